@@ -1,0 +1,1 @@
+"""Brief, goal and verdict: their roles, their rules, and running checks."""

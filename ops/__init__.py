@@ -1,0 +1,1 @@
+"""The command line, settings and everything that wires the other packages together."""

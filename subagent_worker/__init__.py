@@ -1,0 +1,1 @@
+"""Carries agents forward: the one agent loop, its model client, tools and workspace."""
