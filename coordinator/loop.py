@@ -1,0 +1,33 @@
+"""Applies decisions: read, decide, append, until there is nothing left to decide."""
+
+import time
+
+from coordinator.decide import decide
+from coordinator.decision import Facts
+from events.commands import Command
+from events.documents import Machine
+from events.folds.view import View, Views
+from events.store.log import ConflictError
+from events.store.streams import members
+
+LOOK_AGAIN_SECONDS = 0.5
+
+
+async def coordinate(views: Views, command: Command) -> float | None:
+    view = await views.current(command.run)
+    while view.run.position:
+        machines = await _machines(view)
+        decision = decide(view.run, Facts(view.spec, view.goal, machines))
+        if not decision.events:
+            return time.time() + LOOK_AGAIN_SECONDS if decision.look_again else None
+        try:
+            await view.append(*decision.events, commands=decision.commands, seen=view.run.position)
+        except ConflictError:
+            await view.refresh()
+    return None
+
+
+async def _machines(view: View) -> tuple[Machine, ...]:
+    if view.run.live or not any(criterion.needs for criterion in view.criteria):
+        return ()
+    return tuple(member.machine for member in await members(view.log.redis) if member.machine)

@@ -1,0 +1,49 @@
+"""The frozen statement of what is wanted, and the frozen criteria that decide it."""
+
+from msgspec import Struct
+
+
+class Brief(Struct, frozen=True):
+    goal: str
+    acceptance: tuple[str, ...] = ()
+    boundaries: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+    def markdown(self) -> str:
+        sections = {
+            "Acceptance": self.acceptance,
+            "Boundaries": self.boundaries,
+            "Assumptions": self.assumptions,
+        }
+        lists = [
+            f"## {heading}\n" + "\n".join(f"- {item}" for item in items)
+            for heading, items in sections.items()
+            if items
+        ]
+        return "\n\n".join([f"## Goal\n{self.goal}", *lists])
+
+
+class Criterion(Struct, frozen=True):
+    id: str
+    text: str
+    check: str | None = None
+    needs: tuple[str, ...] = ()  # Such as "os:macos", "program:docker" or "person".
+
+    def markdown(self) -> str:
+        check = f"\n  check: {self.check}" if self.check and self.check not in self.text else ""
+        needs = f"\n  needs: {', '.join(self.needs)}" if self.needs else ""
+        return f"- {self.id}: {self.text}{check}{needs}"
+
+
+class Goal(Struct, frozen=True):
+    criteria: tuple[Criterion, ...]
+    # The task itself. It joins the criteria if they all pass before any work is done.
+    fallback: Criterion | None = None
+    may_change: tuple[str, ...] = ()  # Existing tests and check files that the work must alter.
+
+
+class Machine(Struct, frozen=True):
+    """What a judge's machine offers, in the words of a criterion's `needs`."""
+
+    name: str
+    offers: frozenset[str]

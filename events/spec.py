@@ -1,0 +1,104 @@
+"""Everything that is fixed when a run starts, so that no later edit or upgrade alters it."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from events.money import Price
+
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Lifetime = Literal["5m", "1h"]
+Document = Literal["brief", "goal"]
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    """What a model, and the server in front of it, can do."""
+
+    name: str
+    window: int = 200_000
+    max_output: int = 32_000
+    price: Price | None = None
+    cache: Literal["1h", "5m", "off"] = "1h"  # The longest lifetime that the server accepts.
+    thinking: bool = False
+    images: bool = True
+    diagnostics: bool = False
+    silence_seconds: float = 300.0
+
+
+class Role(Struct, frozen=True, kw_only=True):
+    """A prompt, a tool list, what may be written, a model."""
+
+    prompt: str
+    tools: tuple[str, ...]
+    # "checkout" is merged when the agent reports; "copy" is thrown away.
+    writes: Literal["nothing", "checkout", "copy"] = "nothing"
+    only: tuple[str, ...] = ()  # Narrows the writes to these folders.
+    model: str = ""
+    effort: Effort | None = None
+    ceiling: Annotated[int, Meta(gt=0)] | None = None
+    handoffs: bool = True  # Hand off early when that is cheaper; the limits hold regardless.
+    delegate: str = "subagent"
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """One step of a workflow: an agent's work, or an exam by the judge."""
+
+    name: str
+    role: str | None = None
+    exam: Literal["baseline", "verdict"] | None = None
+    instructions: str = ""
+    inputs: tuple[str, ...] = ()  # Earlier steps whose reports the agent is given.
+    produces: Document | None = None  # The step is skipped if the run has it already.
+    confirm: bool = False
+    when: str | None = None  # A command; the step is skipped unless it exits 0.
+    gate: str | None = None  # A command; the step has failed unless it exits 0.
+    retries: Annotated[int, Meta(ge=0)] = 0
+    back_to: str | None = None  # Where a retry starts; by default at this step.
+    conversation: Literal["fresh", "continued"] = "continued"
+
+
+class Workflow(Struct, frozen=True):
+    name: str
+    steps: tuple[Step, ...]
+
+    def step(self, name: str) -> Step:
+        return next(step for step in self.steps if step.name == name)
+
+    def after(self, step: Step) -> tuple[Step, ...]:
+        return self.steps[self.steps.index(step) + 1 :]
+
+
+class Confinement(Struct, frozen=True, kw_only=True):
+    """How the run's commands are walled in."""
+
+    sandbox: str = "auto"
+    network: bool = True
+    allow_write: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    command_seconds: float = 600.0
+    command_memory_gb: float | None = None
+    command_processes: int | None = None
+
+
+class Spec(Struct, frozen=True, kw_only=True):
+    task: str
+    workspace: str
+    branch: str
+    origin: dict[str, Any]  # Owned by the workspace; opaque to everything else.
+    workflow: Workflow
+    roles: dict[str, Role]
+    models: dict[str, Model]
+    checks: tuple[str, ...] = ()
+    may_change: tuple[str, ...] = ()
+    unattended: bool = False
+    in_place: bool = False
+    parallel: int = 4
+    questions: int = 6
+    setup: str | None = None
+    confinement: Confinement = Confinement()
+    platform: str = ""
+    environment: dict[str, str] = {}
+    credentials: str | None = None  # A fingerprint of the key and base URL; None means any.
+
+    def model_of(self, role: str) -> Model:
+        return self.models[self.roles[role].model]

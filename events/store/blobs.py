@@ -1,0 +1,88 @@
+"""Immutable files named by their hash. They are synced before any event points to them."""
+
+import hashlib
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from events.errors import PerennialError
+from events.text import Text, clip, well_formed
+
+T = TypeVar("T")
+
+BLOB_NAME = re.compile(r"[0-9a-f]{32}")
+
+
+class MissingBlobError(PerennialError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"The stored file {path} is missing. Restore it or mount the home.")
+
+
+class DamagedBlobError(PerennialError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"The stored file {path} is damaged. Restore it from a back-up.")
+
+
+def name_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """Replace a file, all or nothing, and return once that would survive a power cut."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@dataclass(frozen=True)
+class Blobs:
+    folder: Path
+
+    def put(self, data: bytes) -> str:
+        name = name_of(data)
+        write_durably(self.folder / name, data)
+        return name
+
+    def get(self, name: str) -> bytes:
+        path = self.folder / name
+        try:
+            if not BLOB_NAME.fullmatch(name):
+                raise FileNotFoundError(name)
+            data = path.read_bytes()
+        except FileNotFoundError:
+            raise MissingBlobError(path) from None
+        if name_of(data) != name:
+            raise DamagedBlobError(path)
+        return data
+
+    def save(self, value: object) -> str:
+        return self.put(msgspec.json.encode(value))
+
+    def load(self, name: str, kind: type[T]) -> T:
+        return msgspec.json.decode(self.get(name), type=kind)
+
+    def keep(self, text: str) -> Text:
+        """Make text fit in an event, storing it if it is long."""
+        text = well_formed(text)
+        head = clip(text)
+        return Text(head) if head == text else Text(head, self.put(text.encode()))
+
+    def text(self, text: Text) -> str:
+        return self.get(text.blob).decode() if text.blob else text.head

@@ -1,0 +1,75 @@
+"""The connection to Redis, and the Lua scripts that run there."""
+
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import ExponentialBackoff
+
+from events.errors import NewerFormatError, UsageError
+from events.store.home import Home
+from events.vocabulary import FORMAT
+
+PREFIX = "perennial:"
+LONGEST_BLOCK_SECONDS = 10
+
+# What a restart or a broken network looks like. Everything sent to Redis is safe to repeat.
+OUTAGE = (exceptions.ConnectionError, exceptions.TimeoutError)
+
+
+def connect(url: str, *, retries: int) -> Redis:
+    """A client that tries each command again, about twice a second; -1 means without end."""
+    retry = Retry(
+        ExponentialBackoff(cap=0.5, base=0.02),
+        retries,
+        OUTAGE,
+        is_retryable=lambda error: not isinstance(error, exceptions.AuthenticationError),
+    )
+    try:
+        pool = BlockingConnectionPool.from_url(
+            url,
+            max_connections=32,
+            timeout=None,
+            retry=retry,
+            socket_connect_timeout=3,
+            socket_timeout=LONGEST_BLOCK_SECONDS + 5,
+            decode_responses=True,
+            protocol=2,
+        )
+    except ValueError as error:
+        raise UsageError(f"PERENNIAL_REDIS_URL is not a Redis URL: {error}") from error
+    return Redis.from_pool(pool)
+
+
+def address_of(url: str) -> str:
+    """The URL without its password, for messages."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+async def pair(redis: Redis, home: Home) -> None:
+    """Bind a new Redis to this home, and refuse one whose events point into another."""
+    identity = home.identify()
+    key = f"{PREFIX}meta"
+    async with redis.pipeline() as pipe:
+        pipe.hsetnx(key, "home", identity.id)
+        pipe.hsetnx(key, "path", str(home.root))
+        pipe.hsetnx(key, "format", str(FORMAT))
+        pipe.hgetall(key)
+        *_, meta = await pipe.execute()
+    if int(meta["format"]) > FORMAT:
+        raise NewerFormatError("The data in Redis")
+    if meta["home"] != identity.id:
+        raise UsageError(
+            f"This Redis belongs to the home first seen at {meta['path']}, not to {home.root}. "
+            "Set PERENNIAL_HOME to that folder, or use another Redis database."
+        )
+
+
+@cache
+def lua(name: str) -> str:
+    folder = Path(__file__).with_name("lua")
+    return (folder / "shared.lua").read_text() + (folder / f"{name}.lua").read_text()

@@ -1,0 +1,202 @@
+"""Takes commands from streams, keeps its claims on them alive, and reclaims those of the dead."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+import msgspec
+from redis.asyncio import Redis
+from redis.exceptions import RedisError, ResponseError
+
+from events.commands import Command
+from events.store.connection import LONGEST_BLOCK_SECONDS, lua
+from events.store.log import ClaimLost
+from events.store.streams import GROUP, MEMBERS, PRESENT, Member, stream_key
+
+logger = logging.getLogger(__name__)
+
+# Returns when the command should come back: None for never, 0 for at once, else a time.
+Handler = Callable[[Command], Awaitable[float | None]]
+
+AT_ONCE = 0.0
+RETRY_SECONDS = 5.0
+DRAIN_SECONDS = 3.0  # honcho kills what is left after five.
+
+
+def process_name(kind: str) -> str:
+    return f"{kind}-{socket.gethostname()[:40]}-{os.getpid()}-{secrets.token_hex(2)}"
+
+
+class Consumer:
+    def __init__(self, redis: Redis, member: Member, streams: Sequence[str], lease: float) -> None:
+        self.member = member
+        self.stopping = asyncio.Event()
+        self._redis = redis
+        self._streams = [stream_key(stream) for stream in streams]
+        self._lease = lease
+        self._heartbeat = redis.register_script(lua("heartbeat"))
+        self._finish = redis.register_script(lua("finish"))
+        self._held: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._slot_freed = asyncio.Event()
+        self._beat_now = asyncio.Event()
+        self._renewed = self._steady_since = time.time()
+
+    async def serve(self, handle: Handler) -> None:
+        """Handle commands until `stopping` is set, then hand back whatever is unfinished."""
+        self._handle = handle
+        await self._join()
+        reading = asyncio.create_task(self._persist(self._read))
+        beating = asyncio.create_task(self._persist(self._beat))
+        try:
+            await self.stopping.wait()
+            reading.cancel()
+            if self._held:
+                await asyncio.wait(self._held.values(), timeout=DRAIN_SECONDS)
+        finally:
+            tasks = [reading, beating, *self._held.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=0.5)
+        with suppress(TimeoutError, RedisError):
+            await asyncio.wait_for(self._leave(), 1)
+
+    async def confirm_claims(self) -> None:
+        """Before spending money: a process that was frozen must first learn what it has lost."""
+        if time.time() - self._renewed > self._lease / 2:
+            await self._renew()
+            await asyncio.sleep(0)  # A lost claim's task has been cancelled, and ends here.
+
+    async def _persist(self, action: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await action()
+            except RedisError as error:
+                logger.warning("Redis refused a command: %s", error)
+                await asyncio.sleep(0.5)
+                with suppress(RedisError):
+                    await self._join()
+
+    async def _join(self) -> None:
+        for stream in self._streams:
+            try:
+                await self._redis.xgroup_create(stream, GROUP, id="0", mkstream=True)
+            except ResponseError as error:
+                if "BUSYGROUP" not in str(error):
+                    raise
+        for dead in cast(list[str], await self._redis.zrangebyscore(PRESENT, 0, time.time() - 600)):
+            await self._forget(dead)
+        await self._redis.hset(MEMBERS, self.member.name, msgspec.json.encode(self.member))
+
+    async def _forget(self, name: str) -> None:
+        await self._redis.hdel(MEMBERS, name)
+        await self._redis.zrem(PRESENT, name)
+        for stream in self._streams:
+            # Deleting a consumer would delete its claims too.
+            if not await self._redis.xpending_range(stream, GROUP, "-", "+", 1, name):
+                await self._redis.xgroup_delconsumer(stream, GROUP, name)
+
+    async def _leave(self) -> None:
+        name = self.member.name
+        for stream in self._streams:
+            # Redis knows best: a cancelled read may have been given entries that never arrived.
+            for pending in await self._redis.xpending_range(stream, GROUP, "-", "+", 10_000, name):
+                entry = str(pending["message_id"])
+                for _, fields in cast(list[Any], await self._redis.xrange(stream, entry, entry)):
+                    await self._finish([], [name, entry, fields["key"], AT_ONCE])
+        await self._forget(name)
+
+    @property
+    def _free(self) -> int:
+        return self.member.slots - len(self._held)
+
+    async def _read(self) -> None:
+        while self._free <= 0:
+            self._slot_freed.clear()
+            await self._slot_freed.wait()
+        replies = await self._redis.xreadgroup(
+            GROUP,
+            self.member.name,
+            dict.fromkeys(self._streams, ">"),
+            count=max(1, min(self._free // len(self._streams), 8)),
+            block=LONGEST_BLOCK_SECONDS * 1000,
+        )
+        for stream, entries in cast(list[Any], replies or []):
+            for entry, fields in entries:
+                await self._take(stream, entry, fields["key"])
+
+    async def _beat(self) -> None:
+        self._beat_now.clear()
+        expired, next_timer = await self._renew()
+        # After an outage every claim looks expired. Their holders get time to renew them.
+        if expired and time.time() - self._steady_since > min(self._lease, 2.0):
+            await self._reclaim()
+        pause = min(1.0, self._lease / 5, max(0.01, next_timer - time.time()))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(pause):
+                await self._beat_now.wait()
+
+    async def _renew(self) -> tuple[bool, float]:
+        began = time.time()
+        held = [part for place in self._held for part in place]
+        lost, expired, next_timer = await self._heartbeat(
+            self._streams, [self.member.name, began, self._lease, *held]
+        )
+        if time.time() - self._renewed > self._lease / 2:
+            self._steady_since = time.time()
+            await self._join()
+        self._renewed = began
+        for stream, entry in lost:
+            if task := self._held.get((stream, entry)):
+                task.cancel()
+        return bool(expired), float(next_timer or "inf")
+
+    async def _reclaim(self) -> None:
+        idle = int(self._lease * 1000)
+        for stream in self._streams:
+            cursor = "0-0"
+            while not self.stopping.is_set():
+                count = max(1, self._free)
+                cursor, entries, *_ = await self._redis.xautoclaim(
+                    stream, GROUP, self.member.name, idle, cursor, count=count
+                )
+                for entry, fields in entries:
+                    if fields and (stream, entry) not in self._held:
+                        await self._take(stream, entry, fields["key"])
+                if cursor == "0-0":
+                    break
+
+    async def _take(self, stream: str, entry: str, key: str) -> None:
+        if self._free <= 0:  # Back in the queue, any free slot can take it.
+            await self._finish([], [self.member.name, entry, key, AT_ONCE])
+            return
+        task = asyncio.create_task(self._carry_out(entry, Command.from_key(key)))
+        self._held[stream, entry] = task
+
+        def release(_: asyncio.Task[None]) -> None:
+            del self._held[stream, entry]
+            self._slot_freed.set()
+
+        task.add_done_callback(release)
+
+    async def _carry_out(self, entry: str, command: Command) -> None:
+        context = {"run": command.run, "agent": command.subject}
+        try:
+            back = await self._handle(command)
+        except ClaimLost:
+            logger.warning("Another process took over", extra=context)
+            back = AT_ONCE  # Without effect, unless the rival was a stale one.
+        except Exception:
+            logger.exception("A command failed and will be tried again", extra=context)
+            back = time.time() + RETRY_SECONDS
+        with suppress(RedisError):  # Unrenewed, the claim expires and the command comes back.
+            await self._finish(
+                [], [self.member.name, entry, command.key, "" if back is None else back]
+            )
+        if back:
+            self._beat_now.set()

@@ -1,0 +1,88 @@
+"""The layout of PERENNIAL_HOME."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from events.errors import NewerFormatError, UsageError
+from events.store.blobs import Blobs, write_durably
+from events.vocabulary import FORMAT
+
+
+class Identity(Struct, frozen=True):
+    id: str
+    format: int
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    root: Path
+
+    @property
+    def blobs(self) -> Blobs:
+        return Blobs(self.root / "blobs")
+
+    @property
+    def repository(self) -> Path:
+        return self.root / "repository.git"
+
+    @property
+    def seats(self) -> Path:
+        return self.root / "seats"
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @property
+    def workbench(self) -> Path:
+        return self.root / "workbench"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def archive(self) -> Path:
+        return self.root / "log.jsonl"
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    def run(self, run: str) -> RunFiles:
+        return RunFiles(self.root / "runs" / run)
+
+    def identify(self) -> Identity:
+        """Create the home if it is new, and return what tells it from every other."""
+        path = self.root / "home.json"
+        try:
+            if not path.exists():
+                self.root.mkdir(parents=True, exist_ok=True)
+                self.root.chmod(0o700)
+                _create_once(path, msgspec.json.encode(Identity(secrets.token_hex(8), FORMAT)))
+            identity = msgspec.json.decode(path.read_bytes(), type=Identity)
+        except (OSError, msgspec.DecodeError) as error:
+            raise UsageError(
+                f"Cannot use {self.root} as the home ({error}). "
+                "Set PERENNIAL_HOME to a folder that you can write."
+            ) from error
+        if identity.format > FORMAT:
+            raise NewerFormatError(f"The home {self.root}")
+        return identity
+
+
+def _create_once(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    write_durably(draft, data)
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        pass  # Another process was first.
+    finally:
+        draft.unlink()

@@ -1,0 +1,36 @@
+-- Prepended to every script.
+local PREFIX = 'perennial:'
+local GROUP = 'perennial'
+local QUEUED = PREFIX .. 'queued' -- hash: command key -> id of its entry in its stream
+local AGAIN = PREFIX .. 'again' -- set: keys that were queued again before they were finished
+local TIMERS = PREFIX .. 'timers' -- sorted set: command key by the time it is due
+
+local function stream_of(key)
+  return PREFIX .. 'commands:' .. string.match(key, '^[^|]+')
+end
+
+-- At most one entry exists for a key, so no two processes ever hold the same subject.
+local function enqueue(key, at)
+  if at > 0 then
+    redis.call('ZADD', TIMERS, at, key)
+    return
+  end
+  redis.call('ZREM', TIMERS, key)
+  local stream = stream_of(key)
+  local id = redis.call('HGET', QUEUED, key)
+  if id and #redis.call('XRANGE', stream, id, id) > 0 then
+    redis.call('SADD', AGAIN, key)
+  else
+    redis.call('HSET', QUEUED, key, redis.call('XADD', stream, '*', 'key', key))
+  end
+end
+
+local function holds(consumer, stream, id)
+  return #redis.call('XPENDING', stream, GROUP, id, id, 1, consumer) > 0
+end
+
+local function last_position(log)
+  local last = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
+  return last and tonumber(string.match(last[1], '^%d+')) or 0
+end
+

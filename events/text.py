@@ -1,0 +1,49 @@
+"""Text that fits in an event, however long or strange it is."""
+
+import msgspec
+from msgspec import Struct
+
+HEAD_BYTES = 300
+
+
+class Text(Struct, frozen=True, omit_defaults=True):
+    """Short text as it is, or the head of long text and the blob that holds all of it."""
+
+    head: str
+    blob: str | None = None
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which neither JSON encoders nor the API accept."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clip(text: str, limit: int = HEAD_BYTES) -> str:
+    """Shorten text until its JSON form, escapes included, is at most `limit` bytes."""
+    head = well_formed(text[:limit])
+    if len(text) <= limit and _stored_size(head) <= limit:
+        return head
+    while (size := _stored_size(head + "…")) > limit:
+        head = head[: len(head) * limit // size]
+    return head + "…"
+
+
+def one_line(text: str, limit: int = 120) -> str:
+    return clip(" ".join(text[: limit * 20].split()), limit)
+
+
+def abridge(text: str, limit: int) -> str:
+    """Keep the head and the tail: output starts with what ran and ends with how it went."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+
+
+def tagged(tag: str, text: str) -> str:
+    """A section of a prompt; nothing at all if it would be empty."""
+    return f"<{tag}>\n{text}\n</{tag}>" if text else ""
+
+
+def _stored_size(text: str) -> int:
+    return len(msgspec.json.encode(text)) - 2
