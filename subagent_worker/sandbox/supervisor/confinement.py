@@ -1,0 +1,114 @@
+"""Confines this process for good: Landlock for files, seccomp for sockets, no capabilities."""
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+
+from . import libc
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .order import Confinement
+
+OLDEST_ABI = 3  # Before it, any file could be truncated.
+SCOPES_ABI = 6
+UNIX_SOCKETS_ABI = 9
+
+# From linux/landlock.h.
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_GET_VERSION = _PATH_BENEATH = 1
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_TRUNCATE, _RESOLVE_UNIX = 1 << 14, 1 << 16
+_RIGHTS_OF_OLDEST_ABI = (1 << 15) - 1
+_RIGHTS_OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _RESOLVE_UNIX
+_ABSTRACT_SOCKETS_AND_SIGNALS = 3
+
+# From linux/prctl.h, capability.h, seccomp.h, filter.h, audit.h and socket.h.
+_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
+_CAPABILITY_VERSION = 0x20080522
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_CALL_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
+_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+_IO_URING_SETUP, _X32_CALLS = 425, 0x40000000
+_ARCHITECTURE_AND_SOCKET_CALL = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
+_AF_UNIX, _AF_NETLINK = 1, 16
+
+
+def landlock_abi() -> int:
+    try:
+        return libc.call("syscall", _CREATE_RULESET, None, 0, _GET_VERSION)
+    except OSError:
+        return 0
+
+
+def confine(walls: "Confinement") -> None:
+    abi = min(landlock_abi(), walls["abi"] or UNIX_SOCKETS_ABI)
+    if abi < OLDEST_ABI:
+        raise OSError("Landlock is not available on this host")
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)  # So root does not regain its capabilities on exec.
+    _restrict_files(walls, abi)
+    if not walls["network"] or abi < UNIX_SOCKETS_ABI:
+        _install(_socket_filter(network=walls["network"], unix=abi >= UNIX_SOCKETS_ABI))
+    libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
+
+
+def _restrict_files(walls: "Confinement", abi: int) -> None:
+    rights = _RIGHTS_OF_OLDEST_ABI | (_RESOLVE_UNIX if abi >= UNIX_SOCKETS_ABI else 0)
+    scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0
+    attributes = struct.pack("QQQ", rights, 0, scopes)
+    ruleset = libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    _grant(ruleset, "/", _READ_DIR)  # Or no folder above a hidden path could be listed.
+    for path in walls["readable"]:
+        _grant(ruleset, path, _READ_FILE | _EXECUTE)
+    for path in walls["writable"]:
+        _grant(ruleset, path, rights)
+    libc.call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
+def _grant(ruleset: int, path: str, rights: int) -> None:
+    try:
+        target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:  # Gone since it was listed, or closed to this user anyway.
+        return
+    if not stat.S_ISDIR(os.fstat(target).st_mode):
+        rights &= _RIGHTS_OF_FILES
+    libc.call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, target), 0)
+    os.close(target)
+
+
+def _socket_filter(*, network: bool, unix: bool) -> bytes:
+    """Landlock alone leaves out UDP and, on older kernels, Unix sockets such as Docker's."""
+    machine = os.uname().machine
+    if machine not in _ARCHITECTURE_AND_SOCKET_CALL:
+        raise OSError(f"sockets cannot be restricted on {machine}")
+    architecture, socket_call = _ARCHITECTURE_AND_SOCKET_CALL[machine]
+
+    def step(code: int, value: int, skip_if_so: int = 0, skip_if_not: int = 0) -> bytes:
+        return struct.pack("HBBI", code, skip_if_so, skip_if_not, value)
+
+    def when(test: int, value: int, verdict: int) -> bytes:
+        return step(test, value, skip_if_not=1) + step(_RETURN, verdict)
+
+    def unless(test: int, value: int, verdict: int) -> bytes:
+        return step(test, value, skip_if_so=1) + step(_RETURN, verdict)
+
+    return (
+        step(_LOAD, _ARCHITECTURE)
+        + unless(_IF_EQUAL, architecture, _FAIL | errno.ENOSYS)
+        + step(_LOAD, _CALL_NUMBER)
+        + when(_IF_AT_LEAST, _X32_CALLS, _FAIL | errno.ENOSYS)
+        + when(_IF_EQUAL, _IO_URING_SETUP, _FAIL | errno.ENOSYS)  # It can make sockets too.
+        + unless(_IF_EQUAL, socket_call, _ALLOW)
+        + step(_LOAD, _FIRST_ARGUMENT)
+        + when(_IF_EQUAL, _AF_UNIX, _ALLOW if unix else _FAIL | errno.EACCES)
+        + when(_IF_EQUAL, _AF_NETLINK, _ALLOW)
+        + step(_RETURN, _ALLOW if network else _FAIL | errno.ENETUNREACH)
+    )
+
+
+def _install(program: bytes) -> None:
+    steps = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
+    libc.prctl(_PR_SET_SECCOMP, _MODE_FILTER, header)

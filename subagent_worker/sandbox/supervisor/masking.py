@@ -1,0 +1,63 @@
+"""Replaces secrets in text, and in a stream that may cut one in two."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+MASK = b"[masked]"
+_SHORTEST = 6  # A placeholder key such as "x" or "none" would riddle all output.
+
+
+def mask(text: str, secrets: "Iterable[str]") -> str:
+    masked = Masker(secrets).feed(text.encode(errors="surrogatepass"), last=True)
+    return masked.decode(errors="surrogatepass")
+
+
+class Masker:
+    def __init__(self, secrets: "Iterable[str]") -> None:
+        self._secrets = [
+            secret.encode(errors="surrogateescape")
+            for secret in secrets
+            if len(secret) >= _SHORTEST
+        ]
+        self._held = b""
+
+    def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
+        """What is safe to store now. Only an ending that may begin a secret is held back."""
+        data = self._held + chunk
+        cut = len(data)
+        if not last:
+            cut = min((_open_ending(data, secret) for secret in self._secrets), default=cut)
+        parts, position = [], 0
+        for start, end in _merged([span for s in self._secrets for span in _spans(data, s)]):
+            if end > cut:
+                cut = min(cut, start)
+                break
+            parts += [data[position:start], MASK]
+            position = end
+        self._held = data[cut:]
+        return b"".join([*parts, data[position:cut]])
+
+
+def _open_ending(data: bytes, secret: bytes) -> int:
+    """Where the longest ending of `data` begins that more data could make into `secret`."""
+    starts = range(max(0, len(data) - len(secret) + 1), len(data))
+    return next((start for start in starts if secret.startswith(data[start:])), len(data))
+
+
+def _spans(data: bytes, secret: bytes) -> list[tuple[int, int]]:
+    spans, end = [], 0
+    while (start := data.find(secret, end)) >= 0:
+        end = start + len(secret)
+        spans.append((start, end))
+    return spans
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

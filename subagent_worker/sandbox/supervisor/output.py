@@ -1,0 +1,45 @@
+"""Stores the head and the tail of a command's output, masked."""
+
+import os
+
+from . import records
+from .masking import Masker
+
+
+class Output:
+    def __init__(self, kept_bytes: int, secrets: tuple[str, ...]) -> None:
+        self.received = 0
+        self._masker = Masker(secrets)
+        self._head = records.private(records.HEAD, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._head_room = kept_bytes // 2
+        self._tail = bytearray()
+        self._tail_size = kept_bytes - self._head_room
+        self._left_out = 0
+        self._is_saved = True
+
+    def add(self, chunk: bytes, *, last: bool = False) -> None:
+        self.received += len(chunk)
+        data = self._masker.feed(chunk, last=last)
+        if rest := data[self._extend_head(data) :]:
+            self._tail += rest
+            excess = max(0, len(self._tail) - self._tail_size)
+            del self._tail[:excess]
+            self._left_out += excess
+            self._is_saved = False
+
+    def save(self, *, durable: bool = False) -> None:
+        if self._tail and (durable or not self._is_saved):
+            gap = b"\n[%d bytes left out]\n" % self._left_out if self._left_out else b""
+            records.replace(records.TAIL, gap + self._tail, durable=durable)
+            self._is_saved = True
+        if durable:
+            os.fsync(self._head)
+
+    def _extend_head(self, data: bytes) -> int:
+        """Once a write falls short, for lack of room or of disk, the rest goes to the tail."""
+        try:
+            written = os.write(self._head, data[: self._head_room])
+        except OSError:
+            written = 0
+        self._head_room = self._head_room - written if written == len(data) else 0
+        return written

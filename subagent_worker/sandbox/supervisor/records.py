@@ -1,0 +1,64 @@
+"""The files in a job's directory, and how they are written without locks."""
+
+import os
+
+MARK = "perennial-job"  # Tells a job's directory from any other, even before it is claimed.
+CLAIM = "claim"  # Whoever creates it runs the command.
+HEARTBEAT = "heartbeat"
+HEAD = "output"
+TAIL = "output.tail"
+OUTCOME = "outcome.json"
+STOP = "stop"
+ENDED = "ended"  # No process of the command is left.
+
+WITHDRAWN = b"withdrawn"  # The claim on a job that was stopped before it began.
+
+
+def outcome_record(ending: str, status: int | None, seconds: float) -> bytes:
+    shown = "null" if status is None else status
+    return f'{{"version":1,"ending":"{ending}","status":{shown},"seconds":{seconds:.3f}}}'.encode()
+
+
+def create(path: str, content: bytes) -> bool:
+    """Publish a whole file durably, unless it exists. Says whether this call made it."""
+    draft = _draft(path, content, durable=True)
+    try:
+        os.link(draft, path)
+    except FileExistsError:
+        if os.stat(draft).st_nlink == 1:  # NFS also says so when it repeats a link that worked.
+            return False
+    finally:
+        os.unlink(draft)
+    sync(os.path.dirname(path) or ".")
+    return True
+
+
+def replace(path: str, content: bytes, *, durable: bool = False) -> None:
+    os.replace(_draft(path, content, durable=durable), path)
+
+
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+def _draft(path: str, content: bytes, *, durable: bool) -> str:
+    draft = f"{path}.{os.urandom(8).hex()}"
+    with open(draft, "xb", opener=private) as file:
+        try:
+            file.write(content)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        except OSError:
+            os.unlink(draft)
+            raise
+    return draft
