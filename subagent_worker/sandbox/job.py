@@ -45,8 +45,8 @@ class Job:
                 return Outcome("stopped", None, 0.0)
             if claim is None or self._is_alive(claim):
                 return None
-            # The first outcome stands, so all observers agree; and a supervisor that was only
-            # cut off ends its command when it is back.
+            # Recorded, so that all observers agree. A supervisor that was only cut off ends its
+            # command when it is back.
             self._create(records.STOP, b"")
             self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
         return msgspec.json.decode(self._read(records.OUTCOME) or b"", type=Outcome)
@@ -75,7 +75,8 @@ class Job:
     def has_processes(self) -> bool:
         """Unlike `outcome`, this counts the children that a command was allowed to leave."""
         claim = self._read(records.CLAIM)
-        return claim is not None and self._read(records.ENDED) is None and self._is_alive(claim)
+        is_over = self._read(records.OUTCOME) is not None and self._read(records.KEEPING) is None
+        return claim is not None and not is_over and self._is_alive(claim)
 
     def _is_alive(self, claim: bytes) -> bool:
         try:
@@ -99,7 +100,7 @@ class Job:
         now = time.monotonic()
         if since and seen == beat and float(since) <= now:
             return now - float(since)
-        records.replace(str(self.directory / name), b"%f %s" % (now, beat))
+        records.replace(str(self.directory / name), b"%r %s" % (now, beat))
         return 0.0
 
     def _read(self, name: str) -> bytes | None:

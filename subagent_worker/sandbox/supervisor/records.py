@@ -9,7 +9,7 @@ HEAD = "output"
 TAIL = "output.tail"
 OUTCOME = "outcome.json"
 STOP = "stop"
-ENDED = "ended"  # No process of the command is left.
+KEEPING = "keeping"  # Exists while children may outlive the outcome.
 
 WITHDRAWN = b"withdrawn"  # The claim on a job that was stopped before it began.
 

@@ -39,14 +39,14 @@ class Watch:
         ending, status = self._follow(deadline=self._began + self._order["seconds"])
         if self._has_exited and self._order["keep_children"]:
             self._drain()
-            self._record(ending, status)
+            self._record(ending, status, keeping=True)
             self._follow(deadline=float("inf"))
             self._end()
             self._output.save(durable=True)
+            os.unlink(records.KEEPING)
         else:
             self._end()
-            self._record(ending, status)
-        os.close(records.private(records.ENDED, os.O_WRONLY | os.O_CREAT))
+            self._record(ending, status, keeping=False)
 
     def _follow(self, deadline: float) -> "Verdict":
         """Until the shell exits or, if it already has, until its last child does."""
@@ -107,13 +107,16 @@ class Watch:
         self._drain()
         self._output.add(b"", last=True)
 
-    def _record(self, ending: str, status: int | None) -> None:
+    def _record(self, ending: str, status: int | None, *, keeping: bool) -> None:
+        """The outcome is the last file to appear, so whoever sees it may remove the directory."""
         record = records.outcome_record(ending, status, time.monotonic() - self._began)
-        while os.path.exists(records.CLAIM):
+        while os.path.exists(records.CLAIM) and not os.path.exists(records.OUTCOME):
             try:
                 self._output.save(durable=True)
-                records.create(records.OUTCOME, record)
-                return
+                if keeping:
+                    records.replace(records.KEEPING, b"")
+                records.replace(records.OUTCOME, record, durable=True)
+                records.sync(".")
             except OSError:  # Hold the result until the disk has room for it.
                 time.sleep(1)
 
