@@ -106,7 +106,7 @@ def test_a_script_sees_the_conversation():
     assert (request.turn, request.latest) == (1, "no\nmore")
     assert [(each.text, each.is_error) for each in request.results] == [("no", True)]
     assert request.text == "task\nread({})\nno\nmore"
-    assert request.headers["Anthropic-Version"] == "2023-06-01"
+    assert request.headers["authorization"] == "Bearer test-key"
 
 
 def test_a_wrong_key_and_an_unknown_model_are_refused():
