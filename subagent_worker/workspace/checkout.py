@@ -1,0 +1,168 @@
+"""An agent's own copy of the files.
+
+A command can rig anything in a checkout, its `.git` above all. So git is run on it only through
+the run's repository and an index kept elsewhere, and no symlink in it is written through.
+"""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Mapping, Set
+from pathlib import Path
+
+from subagent_worker.workspace import lending, litter
+from subagent_worker.workspace.git import GitError, file_errors_as_git_errors, terminated
+from subagent_worker.workspace.relocation import Relocation
+from subagent_worker.workspace.repository import Repository
+from subagent_worker.workspace.store import is_sha256, lay_out, read_optional
+from subagent_worker.workspace.survey import Survey, folders_of, listing, stage, survey
+
+
+class Checkout:
+    """The files at `path`. `desk` is a private directory that goes with them, for one owner.
+
+    Renaming the desk fences its owner off: every later `reset` and `snapshot` of theirs fails.
+    """
+
+    def __init__(self, repository: Repository, path: Path, desk: Path) -> None:
+        self.repository = repository
+        self.path = path.parent.resolve() / path.name
+        self.desk = desk.absolute()
+        self._origin = repository.origin
+        self._store = repository.store
+        self._index = self.desk / "index"
+        self._git = self._store.git.over(self.path, self._index)
+        root = Path(self._origin.root)
+        excluded = tuple(root / each for each in self._origin.excluded)
+        self._relocation = Relocation(root, self.path, excluded)
+        self._in_place = self.path.resolve() == root
+
+    @property
+    def directory(self) -> Path:
+        """The counterpart of the directory in which the run was started."""
+        return self.path / self._origin.subdirectory
+
+    @file_errors_as_git_errors()
+    def reset(self, commit: str, *, clean: bool = True) -> None:
+        """Hold exactly `commit` and what is lent, reusing any files that are there already.
+
+        With `clean=False`, ignored files stay too.
+        """
+        if self._relocation.root.is_relative_to(self.path):
+            raise GitError(f"{self.path} holds the person's own files, and is never reset.")
+        self._take_desk()
+        if self.path.is_symlink():
+            self.path.unlink()
+        self.path.mkdir(parents=True, exist_ok=True)
+        files = set(self._store.paths(commit))
+        if clean:
+            _sweep(self.path, files)
+        else:
+            for path in set(self._survey(files).files) - files:
+                (self.path / path).unlink()
+        self._git.run("read-tree", "--reset", "-u", commit)
+        self._renew_git_directory(commit)
+        lending.make_folder(self.path, self._origin.subdirectory)
+        for path in self._origin.lent:
+            lending.lend(path, self._relocation)
+        self._note_left_out([])
+
+    @file_errors_as_git_errors()
+    def snapshot(self, base: str, message: str) -> str:
+        """A child of `base` that holds the files as they are, or `base` if nothing changed."""
+        self._take_desk()
+        if self.path.is_symlink() and not self._in_place:
+            raise GitError(f"The checkout {self.path} was replaced by a symlink.")
+        found = self._survey(set(self._store.paths(base)))
+        stage(self._git, found.files)
+        commit = self._store.advance(base, self._git.text("write-tree"), message)
+        self._note_left_out(self._worth_mentioning(found))
+        return commit
+
+    def left_out(self) -> list[str]:
+        """What the last snapshot left out, caches aside. A folder's name ends with a slash.
+
+        A `!name` line in `.gitignore` brings one in, unless it is lent or a `.env` file.
+        """
+        return os.fsdecode(read_optional(self.desk / "left-out")).split("\0")[:-1]
+
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The person's environment, with what pointed into their directory pointing in here."""
+        if self._in_place:
+            return dict(env)
+        lent = (self._relocation.root / path for path in self._origin.lent)
+        return self._relocation.environment(env, venvs=filter(litter.is_venv, lent))
+
+    def _take_desk(self) -> None:
+        if not self.desk.is_dir():
+            raise GitError(f"The checkout {self.path} has passed to another worker.")
+        (self.desk / "index.lock").unlink(missing_ok=True)
+
+    def _survey(self, tracked: Set[str]) -> Survey:
+        return survey(self._git, tracked, skipped={*self._origin.lent, *self._origin.excluded})
+
+    def _worth_mentioning(self, found: Survey) -> list[str]:
+        paths = [
+            f"{path}/" if (self.path / path).is_dir() else path
+            for path in found.ignored + found.withheld
+            if not (litter.is_cache(self.path / path) or litter.is_dependency(self.path / path))
+        ]
+        if not self._in_place:
+            paths += [
+                file for lent in self._origin.lent for file in lending.altered(lent, self.path)
+            ]
+        return sorted(paths)
+
+    def _note_left_out(self, paths: list[str]) -> None:
+        (self.desk / "left-out").write_bytes(terminated(paths))
+
+    def _renew_git_directory(self, commit: str) -> None:
+        """Give commands a repository of their own, which borrows the run's objects."""
+        git_dir, ours = self.path / ".git", self._store.path
+        patterns = [
+            *litter.CACHES.split(),
+            *litter.DEPENDENCIES.split(),
+            *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self._origin.lent),
+        ]
+        files = {
+            "objects/info/alternates": bytes(self.repository.objects) + b"\n",
+            "refs/heads/work": f"{commit}\n".encode(),
+            "info/exclude": terminated(patterns, "\n") + read_optional(ours / "info/exclude"),
+            "shallow": read_optional(ours / "shallow"),
+            "packed-refs": read_optional(ours / "packed-refs"),
+        }
+        _remove(git_dir)
+        lay_out(git_dir, files, bare=False, sha256=is_sha256(commit))
+        shutil.copy2(self._index, git_dir / "index")  # Git judges staleness by its date.
+
+
+def _sweep(root: Path, files: Set[str]) -> None:
+    """Remove all but `files`. `git clean` would spare a `.git` that lies among tracked files."""
+    folders = folders_of(files)
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        _make_accessible(root / folder)
+        for path, entry in listing(root, folder):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if is_folder and path in folders:
+                pending.append(path)
+            elif is_folder or path not in files:
+                _remove(root / path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # Some tools, Go for one, leave read-only folders.
+        _sweep(path, frozenset())
+        path.rmdir()
+
+
+def _make_accessible(folder: Path) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)

@@ -1,0 +1,111 @@
+import os
+import venv
+
+import pytest
+
+from subagent_worker.workspace.lending import MAX_COPIED_BYTES, MAX_COPIED_FILES
+
+# What setuptools writes for an editable install, cut down to its working parts.
+FINDER = """\
+import importlib.util, sys
+MAPPING: dict[str, str] = {{'app': '{source}/app'}}
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name in MAPPING:
+            return importlib.util.spec_from_file_location(name, MAPPING[name] + '/__init__.py')
+sys.meta_path.append(Finder)
+"""
+
+
+def test_a_check_has_the_ignored_file_and_the_submodule(person, with_submodule, start):
+    person.commit({".gitignore": "local.cfg\n"}).write({"local.cfg": "setting\n"})
+    run = start()
+    judges_copy = run.agent(run.work("echo two > lib/lib.py"))
+    assert judges_copy.sh("cat local.cfg lib/lib.py; git status --porcelain") == "setting\ntwo"
+
+
+def test_an_edit_to_a_lent_file_stays_in_its_checkout_and_is_reported(person, start):
+    person.commit({".gitignore": "local.cfg\ndata/\n"}).write({"local.cfg": "1", "data/a": "1"})
+    before = person.contents()
+    run = start()
+    agent = run.agent().write({"local.cfg": "2", "data/b": "2", ".gitignore": ""})
+    assert run.changed(agent.snapshot()) == {".gitignore": "modified"}
+    assert agent.checkout.left_out() == ["data/b", "local.cfg"]
+    agent.checkout.reset(run.base)
+    assert agent.contents() == person.contents() == before
+
+
+def test_large_things_are_linked_not_copied(person, start):
+    person.commit({".gitignore": "many/\n*.bin\n"}).write({"big.bin": bytes(MAX_COPIED_BYTES + 1)})
+    person.write({f"many/set/{n}": "x" for n in range(MAX_COPIED_FILES + 1)})
+    agent = start().agent()
+    assert (agent / "big.bin").readlink() == person / "big.bin"
+    assert (agent / "many/set").readlink() == person / "many/set"
+    agent.sh("touch many/mine; rm -rf many/*")
+    assert [path.name for path in (person / "many").iterdir()] == ["set"]
+
+
+@pytest.mark.parametrize("rules", ["", "build/\ndist/\nprogram\n*.so\n"])
+def test_stale_outputs_are_not_lent(person, start, rules):
+    person.commit({".gitignore": rules, "Makefile": ""})
+    person.write(dict.fromkeys(["build/a", "dist/a", "program", "a.so", "a.o"], b"\x7fELF"))
+    (person / "program").chmod(0o755)
+    assert set(start().agent().contents()) == {".gitignore", "Makefile"}
+
+
+def test_a_binary_that_nothing_builds_is_an_input(person, start):
+    person.write({"puzzle": b"\x7fELF"}).sh("chmod +x puzzle")
+    assert os.access(start().agent() / "puzzle", os.X_OK)
+
+
+def test_workspace_packages_in_node_modules_are_the_checkouts_own(person, start):
+    person.commit({"packages/ui/index.js": "old\n"}).write({"node_modules/dep/cli.js": "dep\n"})
+    person.sh(
+        """
+        cd node_modules; mkdir @me .bin .cache
+        ln -s ../../packages/ui @me/ui; ln -s "$PWD/../packages/ui" ui; ln -s ../dep/cli.js .bin/dep
+        """
+    )
+    agent = start().agent().write({"packages/ui/index.js": "new\n"})
+    output = agent.sh("cd node_modules; mkdir .cache; cat @me/ui/index.js ui/index.js .bin/dep")
+    assert output.split() == ["new", "new", "dep"]
+
+
+@pytest.mark.parametrize("hook", ["path", "finder"])
+@pytest.mark.parametrize("place", ["my pröject/.venv", "elsewhere"])
+def test_a_check_tests_the_runs_code_despite_an_editable_install(
+    person, folder, start, place, hook
+):
+    person.commit({"src/app/__init__.py": "WHOSE = 'person'\n"})
+    prefix = folder(place)
+    venv.create(prefix.path, symlinks=True)
+    packages = folder(next(prefix.path.glob("lib/*/site-packages")))
+    packages.write({"dependency/__init__.py": "", "app.pth": f"{person / 'src'}\n"})
+    if hook == "finder":
+        finder = FINDER.format(source=person / "src")
+        packages.write({"app.pth": "import __editable___app\n", "__editable___app.py": finder})
+    program = "import app, dependency; print(app.WHOSE)"
+    prefix.write({"bin/check": f"#!/bin/sh\nexec '{prefix.path}/bin/python' -c '{program}'\n"})
+    (prefix / "bin/check").chmod(0o755)
+    env = {"PATH": f"{prefix.path}/bin:{os.defpath}", "VIRTUAL_ENV": str(prefix.path)}
+    env |= {"LC_ALL": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+    assert person.sh("check", env) == "person"
+
+    run = start()
+    copy = run.agent(run.work("echo \"WHOSE = 'run'\" > src/app/__init__.py"))
+    assert copy.sh("check", copy.checkout.environment(env)) == "run"
+    assert copy.sh(f"'{prefix.path}/bin/check'", copy.checkout.environment(env)) == "run"
+    if place.endswith(".venv"):
+        assert copy.sh(".venv/bin/check", env) == "run"
+        assert copy.snapshot() == copy.base
+
+
+def test_only_paths_into_the_persons_directory_are_moved(person, start, tmp_path):
+    (tmp_path / "alias").symlink_to(person.path)
+    agent = start().agent()
+    stay = {"SIBLING": f"{person.path}2/x", "URL": "http://host:1/x", "HOME": str(person.path)}
+    env = {"PATH": f"/bin:{person / 'bin'}:", "PYTHONPATH": f"{tmp_path}/alias/src"}
+    assert agent.checkout.environment(env | stay) == stay | {
+        "PATH": f"/bin:{agent / 'bin'}:",
+        "PYTHONPATH": str(agent / "src"),
+    }
