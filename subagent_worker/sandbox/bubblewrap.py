@@ -9,14 +9,14 @@ from .walls import ROOT, Access, Rules, access_at
 
 def options(rules: Rules, *, network: bool, see_processes: bool) -> list[str]:
     # The user namespace keeps other processes' environments closed even when they are listed.
-    words = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL"]
     if not network:
         words.append("--unshare-net")
     words += [*_mount(ROOT, rules[ROOT]), "--dev", "/dev"]
     if see_processes:
         words += ["--ro-bind", "/proc", "/proc"]
     else:  # Root needs no capability to change the kernel's settings.
-        words += ["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+        words += ["--unshare-pid", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
 
     mounts = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
     for path in sorted(mounts.keys() - {ROOT}):

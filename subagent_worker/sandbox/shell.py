@@ -113,6 +113,7 @@ class Shell(Struct, frozen=True):
             env=env,
             secrets=self.secrets,
             confinement=confinement,
+            scope_signals=self.see_processes and self.sandbox.kind == "bubblewrap",
             keep_children=keep_children,
             seconds=limits.seconds,
             output_bytes=limits.output_bytes,

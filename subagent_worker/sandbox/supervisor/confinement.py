@@ -54,11 +54,21 @@ def confine(walls: "Confinement") -> None:
     libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
 
 
+def scope_signals() -> None:
+    """Where the kernel can, confine signals alone. This still lets bubblewrap mount."""
+    if landlock_abi() >= SCOPES_ABI:
+        libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)
+        libc.call("syscall", _RESTRICT_SELF, _ruleset(0, _ABSTRACT_SOCKETS_AND_SIGNALS), 0)
+
+
+def _ruleset(rights: int, scopes: int) -> int:
+    attributes = struct.pack("QQQ", rights, 0, scopes)
+    return libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+
+
 def _restrict_files(walls: "Confinement", abi: int) -> None:
     rights = _RIGHTS_OF_OLDEST_ABI | (_RESOLVE_UNIX if abi >= UNIX_SOCKETS_ABI else 0)
-    scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0
-    attributes = struct.pack("QQQ", rights, 0, scopes)
-    ruleset = libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    ruleset = _ruleset(rights, _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0)
     _grant(ruleset, "/", _READ_DIR)  # Or no folder above a hidden path could be listed.
     for path in walls["readable"]:
         _grant(ruleset, path, _READ_FILE | _EXECUTE)

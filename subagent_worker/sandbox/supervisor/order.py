@@ -17,6 +17,7 @@ class Order(TypedDict):
     env: dict[str, str]
     secrets: tuple[str, ...]
     confinement: Confinement | None  # Landlock, which the supervisor applies itself.
+    scope_signals: bool  # For bubblewrap without a PID namespace.
     keep_children: bool
     seconds: float
     output_bytes: int

@@ -5,6 +5,7 @@ import os
 import resource
 
 from . import libc
+from .confinement import confine, scope_signals
 from .processes import tasks_on_host
 
 TYPE_CHECKING = False
@@ -57,9 +58,9 @@ def _become_shell(order: "Order", output: int, command: int) -> "NoReturn":
             libc.call("signal", number, _SIG_DFL)
         _limit_resources(order["processes"])
         if order["confinement"]:
-            from .confinement import confine
-
             confine(order["confinement"])
+        elif order["scope_signals"]:
+            scope_signals()
         os.execve(order["argv"][0], order["argv"], order["env"])
     except (OSError, ValueError) as error:
         os.write(2, f"The command could not start: {error}\n".encode(errors="replace"))
