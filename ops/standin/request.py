@@ -28,6 +28,9 @@ class Request:
     body: Json = field(repr=False)
     raw: bytes = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
+    # By `time.perf_counter`, so that a benchmark can leave the stand-in's own time out.
+    received_at: float
+    replied_at: float | None = None
     # In the API's own shape. `output_tokens` is 0 until the reply begins.
     usage: Json = field(default_factory=dict)
 

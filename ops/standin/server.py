@@ -138,7 +138,8 @@ class StandIn:
 
     async def _create_message(self, http: web.Request) -> web.StreamResponse:
         raw = await http.read()
-        request = Request(schema.parse(raw), raw, http.headers)
+        received_at = time.perf_counter()
+        request = Request(schema.parse(raw), raw, http.headers, received_at)
         prompt = self._admit(request.body)
         request.usage = self._input_usage(prompt) | {"output_tokens": 0}
         if self._keep_requests:
@@ -153,6 +154,7 @@ class StandIn:
         await asyncio.sleep(answer.delay)
         self._cache.write(prompt, self._now())
         message = self._compose(request, prompt, answer)
+        request.replied_at = time.perf_counter()
         send = _send_stream if request.body.get("stream") else _send_whole
         return await send(http, message, answer.fault)
 

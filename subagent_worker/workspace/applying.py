@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 from events.errors import PerennialError
 from subagent_worker.workspace.origin import Origin
 from subagent_worker.workspace.store import EXECUTABLE, FILE, SYMLINK, Difference, Entry, Store
+from subagent_worker.workspace.survey import is_folder
 
 _T = TypeVar("_T")
 _CONFLICTS_NAMED = 20
@@ -137,8 +138,8 @@ def _is_blocked(root: Path, path: str, leaving: Set[Path]) -> bool:
     if obstacle := _obstacle_above(root, path):
         return obstacle not in leaving
     target = root / path
-    if _is_folder(target):
-        return any(each not in leaving and not _is_folder(each) for each in target.rglob("*"))
+    if is_folder(target):
+        return any(each not in leaving and not is_folder(each) for each in target.rglob("*"))
     return target.exists() and not (target.is_file() or target.is_symlink())
 
 
@@ -157,7 +158,7 @@ def _carry_out(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> N
         for target in removals:
             target.unlink()
         for target, draft in drafts.items():
-            if _is_folder(target):
+            if is_folder(target):
                 for empty, _, _ in os.walk(target, topdown=False):
                     Path(empty).rmdir()
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -189,7 +190,3 @@ def _write(draft: Path, version: _Version, like: Path) -> None:
         file.write(version.content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()

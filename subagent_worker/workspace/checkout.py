@@ -15,8 +15,14 @@ from subagent_worker.workspace import lending, litter
 from subagent_worker.workspace.git import GitError, file_errors_as_git_errors, terminated
 from subagent_worker.workspace.relocation import Relocation
 from subagent_worker.workspace.repository import Repository
-from subagent_worker.workspace.store import is_sha256, lay_out, read_optional
-from subagent_worker.workspace.survey import Survey, folders_of, listing, stage, survey
+from subagent_worker.workspace.store import (
+    edit_index,
+    is_sha256,
+    lay_out,
+    parse_differences,
+    read_optional,
+)
+from subagent_worker.workspace.survey import Survey, folders_of, is_folder, listing, stage, survey
 
 
 class Checkout:
@@ -61,7 +67,7 @@ class Checkout:
         else:
             for path in set(self._survey(files).files) - files:
                 (self.path / path).unlink()
-        self._git.run("read-tree", "--reset", "-u", commit)
+        self._restore(commit)
         self._renew_git_directory(commit)
         lending.make_folder(self.path, self._origin.subdirectory)
         for path in self._origin.lent:
@@ -98,6 +104,16 @@ class Checkout:
         if not self.desk.is_dir():
             raise GitError(f"The checkout {self.path} has passed to another worker.")
         (self.desk / "index.lock").unlink(missing_ok=True)
+
+    def _restore(self, commit: str) -> None:
+        """Like `read-tree --reset -u`, which is slower where few files differ."""
+        in_index = self._git.fields("diff-index", "--cached", "-z", commit)
+        on_disk = self._git.fields("diff-files", "-z")
+        # Where both name a path, the later one wins, and that is the commit's version.
+        stale = {path: wanted for path, wanted, _ in parse_differences(on_disk + in_index)}
+        edit_index(self._git, stale, like=commit)
+        missing = terminated(path for path, wanted in stale.items() if wanted)
+        self._git.run("checkout-index", "--force", "--index", "-z", "--stdin", feed=missing)
 
     def _survey(self, tracked: Set[str]) -> Survey:
         return survey(self._git, tracked, skipped={*self._origin.lent, *self._origin.excluded})
@@ -145,15 +161,15 @@ def _sweep(root: Path, files: Set[str]) -> None:
         folder = pending.pop()
         _make_accessible(root / folder)
         for path, entry in listing(root, folder):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if is_folder and path in folders:
+            is_dir = entry.is_dir(follow_symlinks=False)
+            if is_dir and path in folders:
                 pending.append(path)
-            elif is_folder or path not in files:
+            elif is_dir or path not in files:
                 _remove(root / path)
 
 
 def _remove(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
+    if not is_folder(path):
         path.unlink(missing_ok=True)
         return
     try:

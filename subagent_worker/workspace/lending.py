@@ -12,6 +12,7 @@ from pathlib import Path
 
 from subagent_worker.workspace import litter
 from subagent_worker.workspace.relocation import EDITABLE_HOOKS, Relocation
+from subagent_worker.workspace.survey import is_folder
 
 MAX_COPIED_BYTES = 4 * 1024 * 1024
 MAX_COPIED_FILES = 200
@@ -32,9 +33,8 @@ def lend(path: str, relocation: Relocation) -> None:
         _lend_venv(source, draft, relocation)
     elif source.name == "node_modules" and source.is_dir():
         _lend_node_modules(source, draft, relocation)
-    elif source.is_dir() and not source.is_symlink() and not _is_small(source):
-        for inner, counterpart in _open_up(source, draft, relocation):
-            _link(inner, counterpart, relocation)
+    elif is_folder(source) and not _is_small(source):
+        _lend_entries(source, draft, relocation)
     else:
         _copy(source, draft, relocation)
     draft.rename(target)
@@ -79,23 +79,35 @@ def _lend_site_packages(source: Path, target: Path, relocation: Relocation) -> N
     for inner, counterpart in _open_up(source, target, relocation):
         if any(map(inner.match, EDITABLE_HOOKS)):
             _rewrite(inner, counterpart, relocation)
-        elif inner.suffix == ".dist-info" and (inner / "direct_url.json").exists():
-            # Installers reinstall a project whose recorded directory is not the current one.
+        elif inner.suffix == ".dist-info" and is_folder(inner):
+            # uv reinstalls a package whose record is a symlink, or names another directory.
             for record, its_counterpart in _open_up(inner, counterpart, relocation):
-                _rewrite(record, its_counterpart, relocation)
+                is_location = record.name == "direct_url.json"
+                (_rewrite if is_location else _link)(record, its_counterpart, relocation)
         else:
             _link(inner, counterpart, relocation)
 
 
 def _lend_node_modules(source: Path, target: Path, relocation: Relocation) -> None:
-    """A workspace's packages are symlinks here, and come to point at the checkout's own."""
+    """Each package is a real folder, or npm would write it into the lock file as a link.
+
+    A workspace's own packages are symlinks already, and come to point at the checkout's.
+    """
     for inner, counterpart in _open_up(source, target, relocation):
-        if inner.is_dir() and (inner.name == ".bin" or inner.name.startswith("@")):
-            _lend_node_modules(inner, counterpart, relocation)
-        elif inner.is_file():
+        if inner.name in (".cache", ".vite", ".vite-temp", ".tmp"):
+            continue
+        if not is_folder(inner):
             _copy(inner, counterpart, relocation)
-        elif inner.name not in (".cache", ".vite", ".vite-temp", ".tmp"):
-            _link(inner, counterpart, relocation)
+        elif inner.name == ".bin" or inner.name.startswith("@"):
+            _lend_node_modules(inner, counterpart, relocation)
+        else:
+            _lend_entries(inner, counterpart, relocation)
+
+
+def _lend_entries(source: Path, target: Path, relocation: Relocation) -> None:
+    for inner, counterpart in _open_up(source, target, relocation):
+        is_nested = inner.name == "node_modules" and is_folder(inner)
+        (_lend_node_modules if is_nested else _link)(inner, counterpart, relocation)
 
 
 def _open_up(source: Path, target: Path, relocation: Relocation) -> Iterator[tuple[Path, Path]]:
@@ -119,7 +131,7 @@ def _link(source: Path, target: Path, relocation: Relocation) -> None:
 
 
 def _copy(source: Path, target: Path, relocation: Relocation) -> None:
-    if source.is_dir() and not source.is_symlink():
+    if is_folder(source):
         for inner, counterpart in _open_up(source, target, relocation):
             _copy(inner, counterpart, relocation)
     elif _is_file_within(source, MAX_COPIED_BYTES):
@@ -131,10 +143,18 @@ def _copy(source: Path, target: Path, relocation: Relocation) -> None:
 
 def _rewrite(source: Path, target: Path, relocation: Relocation) -> None:
     if _is_file_within(source, _MAX_SCRIPT_BYTES) and b"\0" not in (content := source.read_bytes()):
-        target.write_bytes(relocation.text(content))
+        target.write_bytes(_runnable(relocation.text(content), relocation.checkout))
         shutil.copymode(source, target)
     else:
         _link(source, target, relocation)
+
+
+def _runnable(script: bytes, checkout: Path) -> bytes:
+    """A `#!` line cannot name a Python whose path has a space, so start it through the shell."""
+    first, _, rest = script.partition(b"\n")
+    if " " not in str(checkout) or not first.startswith(b"#!" + bytes(checkout)):
+        return script
+    return b"#!/bin/sh\n'''exec' \"%s\" \"$0\" \"$@\"\n' '''\n%s" % (first[2:], rest)
 
 
 def _is_file_within(path: Path, size: int) -> bool:

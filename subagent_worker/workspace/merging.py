@@ -13,6 +13,8 @@ from subagent_worker.workspace.store import Entry, Store
 _BESIDE = "~yours"
 # Our markers are labelled with commit ids, so a file that merely shows some markers is no conflict.
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+# Git renames a file that clashes with a folder.
+_MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,64}$")
 _HEAD_STAGE, _WORK_STAGE = "2", "3"
 
 
@@ -57,7 +59,7 @@ def unresolved(store: Store, commit: str, paths: Iterable[str]) -> list[str]:
     return [
         path
         for path, oid in present.items()
-        if _MARKER.search(blobs[oid]) or path + _BESIDE in entries
+        if _MARKER.search(blobs[oid]) or path + _BESIDE in entries or _MOVED_ASIDE.search(path)
     ]
 
 

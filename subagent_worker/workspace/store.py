@@ -74,6 +74,24 @@ def read_optional(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
+def parse_differences(fields: list[str]) -> list[Difference]:
+    """Read the raw output of `git diff-tree -z` and its kin."""
+    differences = []
+    for details, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_oid, new_oid, status = details.removeprefix(":").split()
+        old = None if status == "A" else Entry(old_mode, old_oid)
+        new = None if status == "D" else Entry(new_mode, new_oid)
+        differences.append(Difference(path, old, new))
+    return differences
+
+
+def edit_index(git: Git, edits: Mapping[str, Entry | None], *, like: str) -> None:
+    """Replace these paths, or remove those whose entry is None. `like` is any object's id."""
+    absent = Entry("0", "0" * len(like))
+    lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in edits.items()]
+    git.run("update-index", "-z", "--index-info", feed=terminated(lines))
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -94,14 +112,7 @@ class Store:
         return entries
 
     def differences(self, old: str, new: str) -> list[Difference]:
-        fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
-        differences = []
-        for details, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old_oid, new_oid, status = details.removeprefix(":").split()
-            before = None if status == "A" else Entry(old_mode, old_oid)
-            after = None if status == "D" else Entry(new_mode, new_oid)
-            differences.append(Difference(path, before, after))
-        return differences
+        return parse_differences(self.git.fields("diff-tree", "-r", "-z", old, new))
 
     def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
         output = self.git.run("cat-file", "--batch", feed=terminated(set(oids), "\n")).stdout
@@ -118,12 +129,10 @@ class Store:
         tree = self.tree_of(treeish)
         if not edits:
             return tree
-        absent = Entry("0", "0" * len(tree))
-        lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in edits.items()]
         with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
             git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
             git.run("read-tree", tree)
-            git.run("update-index", "-z", "--index-info", feed=terminated(lines))
+            edit_index(git, edits, like=tree)
             return git.text("write-tree", "--missing-ok")
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:

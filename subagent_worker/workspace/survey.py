@@ -29,27 +29,27 @@ def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
 
     def untracked_in(folder: str) -> Iterator[tuple[str, bool]]:
         for path, entry in listing(root, folder):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if not (is_folder or entry.is_symlink() or entry.is_file()):
+            is_dir = entry.is_dir(follow_symlinks=False)
+            if not (is_dir or entry.is_symlink() or entry.is_file()):
                 continue  # A socket or a pipe.
-            if is_folder and path in tracked_folders:
+            if is_dir and path in tracked_folders:
                 yield from untracked_in(path)
-            elif not is_folder and path in tracked:
+            elif not is_dir and path in tracked:
                 found.files.append(path)
             elif entry.name != ".git" and path not in skipped:
-                yield path, is_folder
+                yield path, is_dir
 
     # One question to git for each level of new folders, and none about what an ignored one holds.
     level = dict(untracked_in(""))
     while level:
         rulings = _ignore_rulings(git, level)
         below: dict[str, bool] = {}
-        for path, is_folder in level.items():
+        for path, is_dir in level.items():
             if rulings.get(path):
                 found.ignored.append(path)
             elif _is_withheld(root / path, asked_for=path in rulings):
                 found.withheld.append(path)
-            elif is_folder:
+            elif is_dir:
                 below.update(untracked_in(path))
             else:
                 found.files.append(path)
@@ -69,6 +69,11 @@ def listing(root: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
     prefix = f"{folder}/" if folder else ""
     with os.scandir(root / folder) as entries:
         return [(prefix + entry.name, entry) for entry in entries]
+
+
+def is_folder(path: Path) -> bool:
+    """A real directory, not a symlink to one."""
+    return path.is_dir() and not path.is_symlink()
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:

@@ -106,6 +106,7 @@ def test_a_script_sees_the_conversation():
     assert (request.turn, request.latest) == (1, "no\nmore")
     assert [(each.text, each.is_error) for each in request.results] == [("no", True)]
     assert request.text == "task\nread({})\nno\nmore"
+    assert request.received_at <= request.replied_at
     assert request.headers["authorization"] == "Bearer test-key"
 
 

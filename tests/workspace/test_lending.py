@@ -69,6 +69,7 @@ def test_workspace_packages_in_node_modules_are_the_checkouts_own(person, start)
     agent = start().agent().write({"packages/ui/index.js": "new\n"})
     output = agent.sh("cd node_modules; mkdir .cache; cat @me/ui/index.js ui/index.js .bin/dep")
     assert output.split() == ["new", "new", "dep"]
+    assert not (agent / "node_modules/dep").is_symlink()  # npm would lock it as a link.
 
 
 @pytest.mark.parametrize("hook", ["path", "finder"])
@@ -81,6 +82,8 @@ def test_a_check_tests_the_runs_code_despite_an_editable_install(
     venv.create(prefix.path, symlinks=True)
     packages = folder(next(prefix.path.glob("lib/*/site-packages")))
     packages.write({"dependency/__init__.py": "", "app.pth": f"{person / 'src'}\n"})
+    record = "app-1.dist-info/direct_url.json"
+    packages.write({record: f'{{"url": "{person.path.as_uri()}"}}'})
     if hook == "finder":
         finder = FINDER.format(source=person / "src")
         packages.write({"app.pth": "import __editable___app\n", "__editable___app.py": finder})
@@ -97,6 +100,7 @@ def test_a_check_tests_the_runs_code_despite_an_editable_install(
     assert copy.sh(f"'{prefix.path}/bin/check'", copy.checkout.environment(env)) == "run"
     if place.endswith(".venv"):
         assert copy.sh(".venv/bin/check", env) == "run"
+        assert copy.path.as_uri() in copy.sh(f"cat .venv/lib/*/site-packages/{record}")
         assert copy.snapshot() == copy.base
 
 
@@ -109,3 +113,12 @@ def test_only_paths_into_the_persons_directory_are_moved(person, start, tmp_path
         "PATH": f"/bin:{agent / 'bin'}:",
         "PYTHONPATH": str(agent / "src"),
     }
+
+
+def test_a_venvs_scripts_run_in_a_checkout_whose_path_has_a_space(folder, start, tmp_path):
+    person = folder("plain")
+    venv.create(person / ".venv", symlinks=True)
+    script = f"#!{person.path}/.venv/bin/python\nimport sys; print(sys.prefix)"
+    person.write({".venv/bin/tool": script}).sh("chmod +x .venv/bin/tool")
+    agent = start(person.path, home=tmp_path / "my home").agent()
+    assert agent.sh(".venv/bin/tool") == str(agent / ".venv")

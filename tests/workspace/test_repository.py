@@ -68,7 +68,7 @@ def test_a_conflict_that_markers_cannot_show_drops_neither_side(run, first, seco
     assert "CONFLICT" in conflict.facts
     contents = run.agent(conflict.commit).contents()
     assert [each for each in survivors if each in contents.values()] == survivors
-    has_copy_beside = any(path.endswith("~yours") for path in contents)
+    has_copy_beside = any("~" in path for path in contents)
     assert bool(unresolved(run.repository, conflict.commit, conflict.paths)) == has_copy_beside
 
 
