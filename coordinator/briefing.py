@@ -15,7 +15,11 @@ def opening(view: View, agent: Agent) -> str:
     """All that a generation starts from. Only reports stay behind, as mail."""
     if agent.start.exam:
         closed = view.run.exams[agent.start.exam].closed
-        parts = [_documents(view), _words(view, agent), view.text(closed and closed.dossier)]
+        parts = [
+            _documents(view),
+            _words(view, agent),
+            view.text(closed.dossier if closed else None),
+        ]
     elif agent.start.parent:
         wanted = _documents(view) if agent.generation else _boundaries(view)
         parts = [_assignment(view, agent), wanted, _words(view, agent)]

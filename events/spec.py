@@ -20,6 +20,7 @@ class Model(Struct, frozen=True, kw_only=True):
     price: Price | None = None
     cache: Literal["1h", "5m", "off"] = "1h"  # The longest lifetime that the server accepts.
     thinking: bool = False
+    effort: bool = True
     images: bool = True
     diagnostics: bool = False
     silence_seconds: float = 300.0
@@ -76,8 +77,8 @@ class Confinement(Struct, frozen=True, kw_only=True):
     allow_write: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
     command_seconds: float = 600.0
-    command_memory_gb: float | None = None
-    command_processes: int | None = None
+    command_memory_gb: float = 8.0
+    command_processes: int = 1024
 
 
 class Spec(Struct, frozen=True, kw_only=True):

@@ -20,6 +20,7 @@ Ending = Literal["reported", "incomplete", "failed", "stopped"]
 Result = Literal["pass", "fail", "unverifiable"]
 Purpose = Literal["baseline", "verdict", "condition", "gate"]
 Topic = Literal["agent", "confirm", "baseline", "verdict"]
+Telling = Literal["mail", "reminder", "handoff", "loop", "continue"]
 Fault = Literal[
     "rate_limit",
     "overloaded",
@@ -220,6 +221,7 @@ class AgentEnded(_Event, frozen=True):
     risks: Text | None = None
     changed: Text | None = None
     work: str | None = None
+    set_aside: bool = False
 
 
 class Claimed(_Event, frozen=True):
@@ -262,7 +264,7 @@ class Told(_Event, frozen=True):
 
     agent: str
     text: Text
-    why: Literal["mail", "reminder", "handoff", "loop", "continue"]
+    why: Telling
     characters: int
     read: tuple[int, ...] = ()
 
@@ -301,9 +303,10 @@ class Replied(_Event, frozen=True):
 
 
 class Warmed(_Event, frozen=True):
-    """A request with no reply kept the agent's prefix in the cache."""
+    """A request with no reply kept the agent's prefix in the cache, or tried to."""
 
     agent: str
+    failed: bool = False
 
 
 class RequestFailed(_Event, frozen=True):

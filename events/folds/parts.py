@@ -25,6 +25,7 @@ class Agent:
     start: AgentStarted
     step: str
     seat: str
+    commit: str  # What its work starts from.
     started_at: float
     woken: int  # The position at which it was last queued.
     ended_at: float | None = None
@@ -39,7 +40,6 @@ class Agent:
     parked: Parked | None = None
     parked_position: int = 0
     crashes: int = 0  # Takeovers in a row with no step between them.
-    longest_wait: float = 0.0
 
     generation: GenerationBegan | None = None
     generations: int = 0
@@ -77,6 +77,7 @@ class Agent:
 @dataclass(slots=True)
 class Dispatch:
     event: Dispatched
+    commit: str  # Pieces dispatched together start from the same files, whenever they start.
     ending: AgentEnded | None = None
 
 

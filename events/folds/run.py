@@ -161,7 +161,7 @@ class Run:
                 agent.generations += 1
                 agent.barren = 0 if event.progress else agent.barren + 1
                 _mark_read(agent, event.read)
-            case v.RequestFailed():
+            case v.RequestFailed() | v.Warmed():
                 self._release(self.agents[event.agent])
             case v.CheckedOut():
                 self.agents[event.agent].checkout = event
@@ -169,7 +169,7 @@ class Run:
                 self.agents[event.agent].background.append(event.call)
             case v.Collected():
                 self.agents[event.agent].background.remove(event.job)
-            case v.Warmed() | v.CacheMissed() | v.FileStaged() | v.Conflicted():
+            case v.CacheMissed() | v.FileStaged() | v.Conflicted():
                 pass
             case v.Noted():
                 self.notes.append(event)
@@ -180,7 +180,7 @@ class Run:
                 self._dispatch(event)
             case v.AgentStarted():
                 step = self.visits[-1].step
-                agent = Agent(event, step, event.seat, entry.at, self.position)
+                agent = Agent(event, step, event.seat, self.head, entry.at, self.position)
                 self.agents[event.agent] = agent
                 self._enlist(agent)
             case v.AgentContinued():
@@ -286,8 +286,6 @@ class Run:
     def _claim(self, agent: Agent) -> None:
         if agent.claim:
             agent.crashes += 1
-        if agent.parked and agent.parked.on in ("others", "person"):
-            agent.longest_wait = max(agent.longest_wait, self.updated_at - agent.last_request_at)
         if agent.reservation:  # Its holder died with a request in flight, at an unknown cost.
             self.tally.lower_bound = agent.tally.lower_bound = True
             self._release(agent)
@@ -304,7 +302,7 @@ class Run:
         agent.last_mail = self.position
 
     def _dispatch(self, event: v.Dispatched) -> None:
-        dispatch = Dispatch(event)
+        dispatch = Dispatch(event, self.head)
         self.dispatches.append(dispatch)
         self.open_dispatches.setdefault(event.child, []).append(dispatch)
         if event.child in self.agents:
@@ -316,8 +314,12 @@ class Run:
         self.live[agent.id] = agent
         self.pending.pop(agent.id, None)
         if agent.start.exam:
-            self.exams[agent.start.exam].agent = agent.id
-        elif agent.start.parent is None:
+            exam = self.exams[agent.start.exam]
+            exam.agent, agent.commit = agent.id, exam.opened.commit
+        elif agent.start.parent:
+            agent.commit = self.open_dispatches[agent.id][-1].commit
+        else:
+            agent.commit = self.head
             agent.step = self.visits[-1].step
             self.visits[-1].agent = agent.id
             self.leaders[agent.step] = agent
@@ -393,7 +395,7 @@ class Run:
         self.rested += self.updated_at - (self.resting_since or self.updated_at)
         self.paused, self.resting_since, self.resumed = None, None, self.position
         for agent in self.live.values():
-            agent.barren = 0
+            agent.barren = agent.crashes = 0
 
     def _end(self, event: v.RunEnded) -> None:
         self.ended, self.closing = event, None

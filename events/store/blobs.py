@@ -36,7 +36,7 @@ def write_durably(path: Path, data: bytes) -> None:
     """Replace a file, all or nothing, and return once that would survive a power cut."""
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

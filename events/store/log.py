@@ -124,6 +124,10 @@ class Log:
         """Return when the log has grown past a position, or the time is up."""
         await self.redis.xread({_key(run): f"{after}-0"}, count=1, block=int(seconds * 1000))
 
+    async def decisive(self, runs: Sequence[str]) -> list[int]:
+        """For each run, the position of its last event that was not routine."""
+        return [int(found or 0) for found in await self.redis.hmget(f"{PREFIX}decisive", runs)]
+
     async def runs(self) -> list[str]:
         """Every run's id, oldest first."""
         return cast(list[str], await self.redis.zrange(f"{PREFIX}runs", 0, -1))

@@ -1,0 +1,224 @@
+"""Decides all that a command or a rule can, and prepares the rest for a judge agent."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from events import vocabulary as v
+from events.documents import Brief, Criterion, Machine
+from events.folds.parts import Exam
+from events.folds.view import View
+from events.text import abridge, tagged
+from judge.bench import Bench, Trial
+from judge.rules import boundaries, checks, tampering
+
+OUTPUT_CHARACTERS = 6_000
+DIFF_CHARACTERS = 12_000
+
+
+async def examine(view: View, exam: Exam, bench: Bench, machine: Machine) -> None:
+    """Each finding is recorded as it is made, so a successor goes on with the next."""
+    if exam.closed or not view.run.active:
+        return
+    base, commit = view.run.base, exam.opened.commit
+    examiner = _Examiner(
+        view, exam, bench, machine, await bench.changes(base, commit), await bench.files(base)
+    )
+    for criterion in examiner.criteria():
+        if criterion.id in exam.undecided and (found := await examiner.decide(criterion)):
+            await _record(view, exam, found)
+        if not view.run.active:
+            return
+    await _record(view, exam, await examiner.close())
+
+
+async def _record(view: View, exam: Exam, event: v.Found | v.ExamClosed) -> None:
+    def is_new() -> bool:
+        return not (
+            exam.closed or (isinstance(event, v.Found) and event.criterion in exam.findings)
+        )
+
+    await view.change(lambda run: [event] if is_new() and not (run.closing or run.ended) else [])
+
+
+@dataclass
+class _Examiner:
+    view: View
+    exam: Exam
+    bench: Bench
+    machine: Machine
+    changes: dict[str, str]
+    originals: list[str]
+
+    def criteria(self) -> list[Criterion]:
+        purpose = self.exam.opened.purpose
+        if purpose in ("baseline", "verdict"):
+            return [each for each in self.view.criteria if each.id in self.exam.opened.criteria]
+        step = self.view.spec.workflow.step(self.view.run.visits[-1].step)
+        return [Criterion(purpose, purpose, step.gate if purpose == "gate" else step.when)]
+
+    async def decide(self, criterion: Criterion) -> v.Found | None:
+        if unmet := await self._unmet(criterion):
+            return self._rule(
+                criterion, "unverifiable", f"No live judge offers {', '.join(unmet)}."
+            )
+        if criterion.check:
+            return await self._by_check(criterion, criterion.check)
+        return self._without_check(criterion) if self.exam.opened.purpose == "verdict" else None
+
+    async def close(self) -> v.ExamClosed:
+        if self.exam.opened.purpose != "verdict":
+            return v.ExamClosed(self.exam.id)
+        keep = self.view.blobs.keep
+        crossed = boundaries.breaches(self._brief, self.changes, self.originals)
+        return v.ExamClosed(
+            self.exam.id,
+            dossier=keep(await self._dossier()) if self.exam.undecided else None,
+            breach=keep("\n".join(crossed)) if crossed else None,
+        )
+
+    @property
+    def _brief(self) -> Brief:
+        return self.view.brief or Brief(self.view.spec.task)
+
+    @property
+    def _wanted(self) -> str:
+        return "\n".join([self.view.spec.task, self._brief.goal, *self._brief.acceptance])
+
+    @property
+    def _may_change(self) -> Sequence[str]:
+        return self.view.goal.may_change if self.view.goal else self.view.spec.may_change
+
+    async def _unmet(self, criterion: Criterion) -> list[str]:
+        unmet = []
+        for number, need in enumerate(criterion.needs):
+            if need in self.machine.offers:
+                continue
+            kind, _, name = need.partition(":")
+            lookup = f"command -v -- {shlex.quote(name)}"
+            if kind != "program" or (await self._try(criterion, f"need{number}", lookup)).status:
+                unmet.append(need)
+        return unmet
+
+    def _without_check(self, criterion: Criterion) -> v.Found | None:
+        spec = self.view.spec
+        if not (self.changes or spec.in_place or spec.confinement.allow_write):
+            if any(self._is_new_pass(each) for each in self.exam.findings.values()):
+                return None
+            return self._rule(criterion, "fail", "No file was changed, so nothing shows new work.")
+        deleted = [
+            path
+            for path, status in self.changes.items()
+            if status == "deleted"
+            and tampering.is_test(path)
+            and not boundaries.matches(path, self._may_change)
+        ]
+        if deleted and not any(each.check for each in self.view.criteria):
+            why = f"Tests were deleted, and no check can run the originals: {', '.join(deleted)}"
+            return self._rule(criterion, "unverifiable", why)
+        return None
+
+    def _is_new_pass(self, found: v.Found) -> bool:
+        return found.result == "pass" and not self.view.run.is_guard(found.criterion)
+
+    async def _by_check(self, criterion: Criterion, check: str) -> v.Found:
+        names = tampering.scripts_of(check, self.originals)
+        scripts = {name: await self.bench.read(self.view.run.base, name) for name in names}
+        shell_scripts = [text for name, text in scripts.items() if _is_shell(name, text)]
+        command = checks.harnessed(check, shell_scripts)
+        trial = await self._try(criterion, "check", command)
+        if trial.setup_failed:
+            return self._rule(criterion, "unverifiable", trial.output)
+        shown = _transcript(check, trial)
+        if missing := checks.missing_tools(trial.output):
+            result = self._when_missing(criterion, missing, trial)
+            return self._rule(criterion, result, f"Not found: {', '.join(missing)}.\n{shown}")
+        if trial.status == 0 and self.exam.opened.purpose != "condition":
+            suspects = tampering.suspects(
+                check, scripts, self.changes, self.originals, self._may_change, self._wanted
+            )
+            if doubt := await self._doubt(criterion, check, command, suspects):
+                return self._rule(criterion, "unverifiable", doubt)
+        result: v.Result = "pass" if trial.status == 0 else "fail"
+        evidence = self.view.blobs.keep(shown)
+        signature = checks.signature(trial.output)
+        return v.Found(self.exam.id, criterion.id, result, evidence, "check", signature)
+
+    def _when_missing(self, criterion: Criterion, missing: list[str], trial: Trial) -> v.Result:
+        """A check that lacks a tool never passes. The work is to blame only if it could help."""
+        if all(checks.is_to_be_made(tool, self._wanted) for tool in missing):
+            return "fail"
+        before = self.view.run.baseline.get(criterion.id)
+        known = self.exam.opened.purpose == "baseline" or (
+            before and before.result == "unverifiable"
+        )
+        return "unverifiable" if known or trial.status == 0 else "fail"
+
+    async def _doubt(
+        self, criterion: Criterion, check: str, command: str, suspects: tampering.Suspects
+    ) -> str | None:
+        """Run the check with the original tests. Added ones may need the changes, so may go."""
+        if not suspects.altered:
+            return None
+        base, commit = self.view.run.base, self.exam.opened.commit
+        tries = dict.fromkeys([suspects.altered, suspects.altered + suspects.added_tests])
+        for number, paths in enumerate(tries):
+            restored = await self.bench.with_originals(commit, base, paths)
+            trial = await self._try(criterion, f"originals{number}", command, restored)
+            if trial.status == 0 and not checks.missing_tools(trial.output):
+                return None
+        diff = abridge(await self.bench.diff(base, commit, suspects.altered), DIFF_CHARACTERS)
+        return (
+            f"It passes only with changes that the goal did not foresee, to "
+            f"{', '.join(suspects.altered)}.\n{diff}\nWith the originals:\n{_transcript(check, trial)}"
+        )
+
+    async def _try(
+        self, criterion: Criterion, what: str, command: str, commit: str | None = None
+    ) -> Trial:
+        name = f"{self.exam.id}-{criterion.id}-{what}"
+        return await self.bench.trial(name, commit or self.exam.opened.commit, command)
+
+    def _rule(self, criterion: Criterion, result: v.Result, why: str) -> v.Found:
+        evidence = self.view.blobs.keep(why)
+        return v.Found(self.exam.id, criterion.id, result, evidence, "rule", checks.signature(why))
+
+    async def _dossier(self) -> str:
+        """The result, the disclosed risks and the changes to tests. Never a conversation."""
+        view, base, commit = self.view, self.view.run.base, self.exam.opened.commit
+        all_checks = "\n".join(each.check for each in view.criteria if each.check)
+        names = tampering.scripts_of(all_checks, self.originals)
+        scripts = {name: await self.bench.read(base, name) for name in names}
+        touched = tampering.suspects(
+            all_checks, scripts, self.changes, self.originals, (), ""
+        ).shown
+        diff = await self.bench.diff(base, commit, touched) if touched else ""
+        room = (
+            view.spec.model_of(view.spec.workflow.step(view.run.visits[-1].step).role or "").window
+            // 8
+        )
+        where = (
+            "You are in the real directory, read-only, and can see the processes left running."
+            if view.spec.in_place
+            else f"Your copy holds commit {commit}. `git diff {base}` shows all the work."
+        )
+        sections = {
+            "changed-files": "\n".join(f"{path} ({how})" for path, how in self.changes.items()),
+            "already-decided": "\n".join(
+                f"{found.criterion}: {found.result}" for found in self.exam.findings.values()
+            ),
+            "disclosed-risks": "\n".join(f"- {view.text(end.risks)}" for end in view.run.risks),
+            "changes-to-tests-and-checks": "\n".join([*touched, diff]).strip(),
+        }
+        parts = [tagged(tag, abridge(text, room)) for tag, text in sections.items()]
+        decide = f"Yours to decide: {', '.join(self.exam.undecided)}."
+        return "\n\n".join(part for part in [*parts, where, decide] if part)
+
+
+def _is_shell(name: str, text: str) -> bool:
+    return name.endswith(".sh") or text.partition("\n")[0].endswith(("/sh", " sh", "dash"))
+
+
+def _transcript(check: str, trial: Trial) -> str:
+    ending = "did not finish" if trial.status is None else f"exited {trial.status}"
+    return f"`{check}` {ending}\n{abridge(trial.output, OUTPUT_CHARACTERS)}".strip()

@@ -1,0 +1,27 @@
+"""What this machine offers to criteria."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+
+from events.documents import Machine
+from judge.rules.needs import normalise
+
+
+def this_machine(declared: Iterable[str] = ()) -> Machine:
+    """Judges with the same system, architecture and declared offers share a name and a stream."""
+    system, architecture = (
+        normalise(f"os:{platform.system()}"),
+        normalise(f"arch:{platform.machine()}"),
+    )
+    extra = sorted({normalise(offer) for offer in declared} - {"person"})
+    name = f"{system.removeprefix('os:')}-{architecture.removeprefix('arch:')}"
+    if extra:
+        name += "-" + hashlib.sha256(" ".join(extra).encode()).hexdigest()[:6]
+    offers = {system, architecture, *extra}
+    for folder in os.get_exec_path():
+        with suppress(OSError), os.scandir(folder) as entries:
+            offers.update(f"program:{entry.name}" for entry in entries if entry.name.isascii())
+    return Machine(name, frozenset(offers))

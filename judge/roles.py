@@ -1,0 +1,16 @@
+"""The roles that say what done means, and the one that says whether it is."""
+
+from pathlib import Path
+
+from events.spec import Role
+
+
+def _prompt(role: str) -> str:
+    return (Path(__file__).with_name("prompts") / f"{role}.md").read_text()
+
+
+CLARIFIER = Role(
+    prompt=_prompt("clarifier"), tools=("read", "glance", "ask", "handoff", "submit_brief")
+)
+PLANNER = Role(prompt=_prompt("planner"), tools=("read", "glance", "handoff", "submit_goal"))
+JUDGE = Role(prompt=_prompt("judge"), tools=("read", "bash", "handoff", "verdict"), writes="copy")

@@ -1,0 +1,104 @@
+"""Enforces on the diff those boundaries that speak of whole files.
+
+"Do not change tests/" is one. "Do not change the API of app.py" is not, and is left to the judge.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from events.documents import Brief
+
+_CHANGE = r"(?:touch|modif|chang|edit|alter|rewrit|writ)\w*(?: (?:to|in|into))?"
+_REMOVE = r"(?:delet|remov)\w*"
+_VERBS = rf"(?P<verbs>(?:(?:{_CHANGE}|{_REMOVE})(?:,? or |,? and |, )?)+)"
+_NOT = r"(?:do not|don['’]t|never|must not|should not|may not|no|without|avoid)"  # noqa: RUF001
+_FORBIDS = [
+    rf"\b{_NOT} {_VERBS} (?P<paths>.+)",
+    r"\b(?:leave|keep) (?P<paths>.+?) (?:alone|untouched|unchanged|as (?:it )?is|as they are)\b",
+    r"^(?P<paths>.+?) (?:(?:is|are) (?:off[- ]limits|read-only)|(?:must|should) (?:not change"
+    r"|not be (?:modified|changed|edited|touched)|(?:stay|remain) (?:unchanged|untouched)))\b",
+]
+_CONFINES = [rf"\bonly {_CHANGE} (?P<paths>.+)", rf"\b{_CHANGE} only (?P<paths>.+)"]
+_FILLER = frozenset(
+    "the a any anything file files in under inside within folder folders directory directories "  # noqa: SIM905
+    "dir and or nor of for existing at all else other than from , please".split()
+)
+_EXCEPT = frozenset(("outside", "except", "but", "besides", "apart", "other"))
+_CLAUSE_ENDS = re.compile(r"[;:(]|\s[-—]\s|\b(?:because|since|which|as|while|when)\b")
+
+
+class Rule(Struct, frozen=True):
+    source: str
+    inside: tuple[str, ...]  # Empty for every file.
+    outside: tuple[str, ...]
+    statuses: frozenset[str]
+
+    def forbids(self, path: str, status: str) -> bool:
+        covered = not self.inside or matches(path, self.inside)
+        return covered and not matches(path, self.outside) and status in self.statuses
+
+
+def breaches(brief: Brief, changes: Mapping[str, str], files: Collection[str]) -> list[str]:
+    """A line for each boundary that the changes (path to status) cross."""
+    folders = {path.partition("/")[0] for path in files}
+    lines = []
+    for rule in (
+        rule for text in (*brief.boundaries, brief.goal) for rule in _rules(text, folders)
+    ):
+        if crossed := [path for path, status in changes.items() if rule.forbids(path, status)]:
+            lines.append(f"The boundary “{rule.source}” is crossed by: {', '.join(crossed[:20])}")
+    return lines
+
+
+def matches(path: str, patterns: Collection[str]) -> bool:
+    """A pattern is a file, a folder or a glob. A bare file name matches in any folder."""
+    places = [path, *map(str, PurePosixPath(path).parents)]
+    for pattern in patterns:
+        plain = pattern.removeprefix("./").removesuffix("/**").rstrip("/") or "."
+        anywhere = "/" not in pattern and fnmatchcase(PurePosixPath(path).name, plain)
+        if anywhere or any(fnmatchcase(place, plain.replace("**/", "*")) for place in places):
+            return True
+    return False
+
+
+def _rules(text: str, known: Collection[str]) -> Iterator[Rule]:
+    for sentence in re.split(r"(?<=[.!;])\s+|\n", text):
+        sentence = sentence.strip(" -*").rstrip(".!;")
+        for pattern in (*_FORBIDS, *_CONFINES):
+            found = re.search(pattern, sentence, re.IGNORECASE)
+            if not (found and (named := _paths(found["paths"], known))):
+                continue
+            inside, outside = named if pattern in _FORBIDS else ((), named[0])
+            statuses = {"added", "modified", "deleted"}
+            if "existing" in found["paths"].lower():
+                statuses.remove("added")
+            if not re.search(_CHANGE, found.groupdict().get("verbs", "change"), re.IGNORECASE):
+                statuses = {"deleted"}
+            yield Rule(sentence, inside, outside, frozenset(statuses))
+            break
+
+
+def _paths(phrase: str, known: Collection[str]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """The paths that a phrase names and excepts; None if it names something narrower."""
+    inside: list[str] = []
+    outside: list[str] = []
+    target, open_clause = inside, True
+    for word in re.findall(r"`[^`]+`|,|[^\s,]+", _CLAUSE_ENDS.split(phrase)[0]):
+        bare = word.strip("`\"'“”")
+        if word.lower() in _EXCEPT:
+            target, open_clause = outside, False
+        elif bare in known or re.fullmatch(r"[^'’]*(/[^'’]*|\*[^'’]*|\.[A-Za-z]\w*)", bare):  # noqa: RUF001
+            target.append(bare)
+            open_clause = False
+        elif word.lower() in _FILLER:
+            open_clause = word.lower() in (",", "and")
+        elif open_clause and (inside or outside):
+            break  # "Leave docs/ alone, and keep it short."
+        else:
+            return None
+    in_project = not any(path.startswith(("/", "~")) for path in outside)
+    return (tuple(inside), tuple(outside)) if (inside or outside) and in_project else None

@@ -1,0 +1,63 @@
+"""Running a check so that a missing tool shows, even where the check swallows the error."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Iterable
+
+_MARK = "perennial: not found:"
+_HARNESS = """\
+export PERENNIAL_MISSING="$TMPDIR/.missing"
+command_not_found_handle() {{
+  echo "$1" >> "$PERENNIAL_MISSING"; echo "$1: command not found" >&2; return 127
+}}
+export -f command_not_found_handle
+for tool in {tools}; do command -v "$tool" > /dev/null || echo "$tool" >> "$PERENNIAL_MISSING"; done
+"$BASH" -c {check}
+status=$?
+if [ -s "$PERENNIAL_MISSING" ]; then echo; echo "{mark}" $(< "$PERENNIAL_MISSING"); fi
+exit $status
+"""
+_NAME = r"[A-Za-z_][\w.+-]*"
+_REPORTED = re.compile(rf"^{_MARK} (.+)$", re.MULTILINE)
+_SHELL_COMPLAINT = re.compile(
+    rf"^\S+: (?:line )?\d+: ({_NAME}): (?:command )?not found$", re.MULTILINE
+)
+_CONDITION = re.compile(
+    rf"^\s*(?:(?:if|elif|while|until)\s+!?|!)\s*({_NAME})(?=\s|;|$)", re.MULTILINE
+)
+_VARYING = re.compile(r"\S*/seats/[^/\s]+|0x[0-9a-f]+|\d+\.\d+|\d+ ?m?s\b|\d\d:\d\d(:\d\d)?")
+
+
+def harnessed(check: str, scripts: Iterable[str] = ()) -> str:
+    """Bash tells a handler of each missing command. For `sh`, the scripts' conditions are read."""
+    tools = {
+        name
+        for script in scripts
+        for name in _CONDITION.findall(script)
+        if not re.search(rf"\b{re.escape(name)}\s*\(\)|(-v|which|type) {re.escape(name)}\b", script)
+    }
+    return _HARNESS.format(tools=shlex.join(sorted(tools)), check=shlex.quote(check), mark=_MARK)
+
+
+def missing_tools(output: str) -> list[str]:
+    reported = [name for line in _REPORTED.findall(output) for name in line.split()]
+    return sorted({*reported, *_SHELL_COMPLAINT.findall(output)})
+
+
+def signature(output: str) -> str:
+    """Equal for two runs that differ only in times, addresses and where they ran."""
+    return hashlib.sha256(_VARYING.sub("", output).encode()).hexdigest()[:12]
+
+
+def mentions(text: str, name: str) -> bool:
+    return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text) is not None
+
+
+def is_to_be_made(tool: str, wanted: str) -> bool:
+    """Whether the task is to make or install this tool, so that its absence is no surprise."""
+    verbs = r"make|write|build|create|implement|add|install|provide|ship|package|set up"
+    name = rf"(?<![\w.-]){re.escape(tool)}(?![\w-]|\.\w)"
+    between = r"(?:(?!\b(?:sure|so|that|with|using|pass\w*|until)\b)[^.\n]){0,60}?"
+    passes = r"(?![^.\n]{0,40}\b(?:pass|succeed|green|exit))"
+    return re.search(rf"\b(?:{verbs})\b{between}{name}{passes}", wanted, re.IGNORECASE) is not None

@@ -1,0 +1,67 @@
+"""Building and amending a goal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+
+from events.documents import Brief, Criterion, Goal
+from judge.rules.needs import needs_of
+
+# A criterion's text, its check and what it needs.
+Wish = tuple[str, str | None, Iterable[str]]
+
+
+def of_check(check: str) -> Wish:
+    return f"`{check}` exits 0", check, ()
+
+
+def make_goal(brief: Brief, wishes: Sequence[Wish], may_change: Iterable[str] = ()) -> Goal:
+    """With no criterion, or none that fails before the work, the task itself is judged."""
+    criteria = _numbered(wishes, first=1)
+    task = "\n".join([brief.goal, *(f"- {item}" for item in brief.acceptance)]).strip()
+    (itself,) = _numbered([(task, None, ())], first=len(criteria) + 1)
+    if criteria:
+        return Goal(criteria, itself, tuple(may_change))
+    return Goal((itself,), None, tuple(may_change))
+
+
+def amend_goal(
+    goal: Goal,
+    current: Sequence[Criterion],
+    *,
+    add: Sequence[Wish] = (),
+    drop: Sequence[str] = (),
+    may_change: Iterable[str] = (),
+    retired: Iterable[str] = (),
+) -> Goal:
+    """An id is never used twice, so that no old finding can speak for a new criterion."""
+    ids = [*retired, *(each.id for each in (*current, goal.fallback) if each)]
+    last = max(int(each[1:]) for each in ids if re.fullmatch(r"c\d+", each))
+    kept = tuple(criterion for criterion in current if criterion.id not in drop)
+    fallback = None if goal.fallback in current else goal.fallback
+    criteria = kept + _numbered(add, first=last + 1)
+    return Goal(criteria, fallback, (*goal.may_change, *may_change))
+
+
+def most_criteria(brief: Brief) -> int:
+    """Checking must be in proportion to the task."""
+    return min(24, max(5, len(brief.acceptance) + 2))
+
+
+def restates_boundary(text: str, brief: Brief) -> bool:
+    def words(sentence: str) -> list[str]:
+        return re.findall(r"[\w/]+", sentence.lower())
+
+    forbids = re.match(r"\s*(do not|don't|never) (touch|modify|change|edit)\b", text, re.IGNORECASE)
+    return bool(forbids) or any(
+        SequenceMatcher(None, words(text), words(boundary)).ratio() > 0.8
+        for boundary in brief.boundaries
+    )
+
+
+def _numbered(wishes: Sequence[Wish], first: int) -> tuple[Criterion, ...]:
+    return tuple(
+        # The words of a command claim nothing about platforms.
+        Criterion(f"c{number}", text, check, needs_of(text.replace(check or "\0", ""), needs))
+        for number, (text, check, needs) in enumerate(wishes, first)
+    )

@@ -1,0 +1,46 @@
+"""Ending an agent without losing what it did."""
+
+import asyncio
+import logging
+
+from events import vocabulary as v
+from events.text import Text
+from subagent_worker.agent.shift import Shift
+from subagent_worker.sandbox import stop_jobs
+from subagent_worker.workspace import GitError
+
+logger = logging.getLogger(__name__)
+
+
+async def end_unreported(
+    shift: Shift, ending: v.Ending, summary: str, *, set_aside: bool = False
+) -> None:
+    """Save the checkout as a commit, which the lead is pointed to and a later turn starts from."""
+    agent = shift.agent
+    await stop_jobs(shift.jobs)
+    work = changed = None
+    merged: list[v.Event] = []
+    if agent.checkout and shift.role.writes == "checkout":
+        try:
+            checkout = (await shift.seat()).checkout
+            work = await asyncio.to_thread(
+                checkout.snapshot, agent.checkout.base, agent.start.title
+            )
+            changed = await describe_changes(shift, agent.checkout.base, work)
+        except GitError as error:
+            logger.warning("Could not save a checkout: %s", error)
+            summary += f" Its files could not be saved, and stay in seat {agent.seat}: {error}"
+        if work and changed and shift.view.spec.in_place:  # They are the result, like it or not.
+            merged, work = [v.Merged(agent.id, work, agent.start.title)], None
+    elif agent.checkout:
+        work = agent.checkout.commit
+    kept = shift.view.blobs.keep(summary)
+    ended = v.AgentEnded(agent.id, ending, kept, changed=changed, work=work, set_aside=set_aside)
+    await shift.record(*merged, ended)
+
+
+async def describe_changes(shift: Shift, old: str, new: str) -> Text | None:
+    changes = await asyncio.to_thread((await shift.seat()).repository.changes, old, new)
+    if not changes:
+        return None
+    return shift.view.blobs.keep(", ".join(f"{each.path} ({each.status})" for each in changes))

@@ -1,0 +1,146 @@
+"""One worker's spell with one agent, from its claim until the agent parks or ends."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from events import vocabulary as v
+from events.folds.parts import Agent
+from events.folds.view import View
+from events.forms import Refused
+from events.spec import Lifetime, Model
+from events.store.log import ClaimLost, Writer
+from subagent_worker.agent.conversation import Conversation
+from subagent_worker.agent.room import Room
+from subagent_worker.model.throttle import Throttle
+from subagent_worker.recall import Indexes
+from subagent_worker.seat import Seat, SetupFailed, Site
+
+if TYPE_CHECKING:
+    from subagent_worker.model.client import ModelClient
+    from subagent_worker.tools.toolbox import Toolbox
+
+
+@dataclass(frozen=True)
+class Kit:
+    """What a process gives all its agents. The rules of other packages come in through here."""
+
+    site: Site
+    toolbox: "Toolbox"
+    throttle: Throttle
+    indexes: Indexes
+    client: Callable[[], Awaitable["ModelClient"]]
+    opening: Callable[[View, Agent], str]
+    letter: Callable[[View, v.Event], str]
+    confirm_claims: Callable[[], Awaitable[None]]
+
+
+class Interrupted(Exception):
+    """A wait was cut short, because the run or the worker has something else in mind."""
+
+
+class Shift:
+    def __init__(self, kit: Kit, view: View, agent: Agent, talk: Conversation) -> None:
+        self.kit, self.view, self.agent, self.talk = kit, view, agent, talk
+        self.run = view.run
+        self.role = view.spec.roles[agent.role]
+        self.jobs = view.files.jobs / agent.id
+        self.claim = 0
+        self.recalled = False  # The worker wants its slot back now.
+        self._seat: Seat | None = None
+        self._wait: asyncio.Timeout | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.view.spec.models[self.role.model]
+
+    @property
+    def room(self) -> Room:
+        return Room.of(self.role, self.model)
+
+    @property
+    def lifetime(self) -> Lifetime:
+        return self.talk.generation.lifetime if self.talk.generation else "5m"
+
+    @property
+    def superseded(self) -> bool:
+        return self.agent.claim != self.claim
+
+    @property
+    def must_stop(self) -> bool:
+        return (
+            self.recalled
+            or self.superseded
+            or self.agent.stopping
+            or not self.run.active
+            or self.run.out_of_time(time.time())
+        )
+
+    async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
+        """A checkpoint: one append, which fails if another worker has claimed the agent."""
+        writer = Writer(self.agent.id, self.talk.version)
+        entries = await self.view.append(*events, writer=writer, seen=seen)
+        for entry in entries:
+            self.talk.apply(entry)
+        return entries
+
+    async def store(self, data: bytes) -> str:
+        return await asyncio.to_thread(self.view.blobs.put, data)
+
+    async def seat(self) -> Seat:
+        """The agent's seat, with every earlier holder fenced off."""
+        if self._seat is None:
+            in_place = self.view.spec.in_place
+            seat = Seat(
+                self.view, self.kit.site, self.agent.seat, self.role, self.claim, in_place=in_place
+            )
+            seat.take_desk()
+            await self.view.refresh()
+            if self.superseded:
+                raise ClaimLost(self.agent.id)
+            self._seat = seat
+        return self._seat
+
+    async def workplace(self) -> Seat:
+        """The seat, with the files that the agent should see, made when first needed."""
+        seat, agent = await self.seat(), self.agent
+        if self.role.writes == "nothing":
+            wanted = v.CheckedOut(agent.id, self.run.head, self.run.head)
+        elif agent.checkout:
+            return seat
+        elif agent.unmerged:
+            earlier, work = agent.unmerged
+            wanted = v.CheckedOut(agent.id, earlier.base, work, earlier.conflicts)
+        else:
+            wanted = v.CheckedOut(agent.id, agent.commit, agent.commit)
+        if agent.checkout != wanted:
+            try:
+                async with self.interruptible():
+                    await seat.furnish(wanted.commit, self.jobs / "setup")
+            except SetupFailed as failure:
+                await self.record(wanted)
+                raise Refused(f"{failure}\nThis call was not run; later ones will be.") from None
+            await self.record(wanted)
+        return seat
+
+    @asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
+        """Marks a wait that `interrupt` may end. Nothing may be recorded inside it."""
+        if self.must_stop:
+            raise Interrupted
+        try:
+            async with asyncio.timeout(None) as self._wait:
+                yield
+        except TimeoutError:
+            if self._wait and self._wait.expired():
+                raise Interrupted from None
+            raise
+        finally:
+            self._wait = None
+
+    def interrupt(self) -> None:
+        if self._wait and not self._wait.expired():
+            self._wait.reschedule(0)

@@ -1,0 +1,70 @@
+"""The bytes of a request. Blocks are encoded once, so every worker sends the same prefix."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from events.spec import Effort, Lifetime, Model
+
+encode = msgspec.json.Encoder().encode
+
+
+class Prefix(Struct, frozen=True):
+    """What comes before the conversation. It is the same for all agents of a role in a run."""
+
+    system: str
+    tools: list[dict[str, Any]]
+
+
+class Message(Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    content: list[Raw]
+
+
+class Spot(NamedTuple):
+    """A block's place in a conversation."""
+
+    message: int
+    block: int
+
+
+def text_block(text: str) -> Raw:
+    return Raw(encode({"type": "text", "text": text}))
+
+
+def request_body(
+    *,
+    prefix: Prefix,
+    messages: Sequence[Message],
+    breakpoints: Sequence[Spot],
+    lifetime: Lifetime,
+    model: Model,
+    effort: Effort | None,
+    max_tokens: int,
+    previous: str | None,
+) -> bytes:
+    marker = {"type": "ephemeral"} | ({"ttl": "1h"} if lifetime == model.cache == "1h" else {})
+    system = text_block(prefix.system)
+    sent = list(messages)
+    if model.cache != "off":
+        system = _marked(system, marker)
+        for message, block in set(breakpoints):
+            content = list(sent[message].content)
+            content[block] = _marked(content[block], marker)
+            sent[message] = Message(sent[message].role, content)
+    body: dict[str, Any] = {"model": model.name, "max_tokens": max_tokens}
+    if max_tokens:
+        body["stream"] = True
+    if model.thinking:
+        body["thinking"] = {"type": "adaptive"}
+    if effort and model.effort:
+        body["output_config"] = {"effort": effort}
+    if model.diagnostics and max_tokens:
+        body["diagnostics"] = {"previous_message_id": previous}
+    return encode(body | {"tools": prefix.tools, "system": [system], "messages": sent})
+
+
+def _marked(block: Raw, marker: dict[str, str]) -> Raw:
+    return Raw(bytes(block)[:-1] + b',"cache_control":' + encode(marker) + b"}")

@@ -1,0 +1,145 @@
+"""Puts a reply together from its stream of events, and makes it fit to be sent back."""
+
+import json
+import re
+from collections.abc import Container
+from typing import Any
+
+from msgspec import Struct
+
+from events.money import Usage
+from events.text import well_formed
+
+Json = dict[str, Any]
+
+_TOOL_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """A reply as it is stored. `cut` names the calls whose arguments did not arrive whole."""
+
+    content: list[Json]
+    cut: tuple[str, ...] = ()
+
+
+class Draft:
+    """A reply so far. Fields that it does not know are kept as they came."""
+
+    def __init__(self) -> None:
+        self.message: Json = {}
+        self.complete = False
+        self._usage: Json = {}
+        self._blocks: dict[int, Json] = {}
+        self._arguments: dict[int, str] = {}
+
+    def add(self, event: Json) -> None:
+        match event["type"]:
+            case "content_block_delta":
+                self._extend(event["index"], event["delta"])
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+            case "message_start":
+                self.update(event["message"], event["message"].get("usage"))
+            case "message_delta":
+                self.update(event["delta"], event.get("usage"))
+            case "message_stop":
+                self.complete = True
+
+    def update(self, fields: Json, usage: Json | None) -> None:
+        self.message |= {name: value for name, value in fields.items() if value is not None}
+        self._usage |= {name: value for name, value in (usage or {}).items() if value is not None}
+
+    @property
+    def stop(self) -> str:
+        return str(self.message.get("stop_reason") or "end_turn")
+
+    @property
+    def usage(self) -> Usage | None:
+        usage = self._usage
+        if "input_tokens" not in usage or (self.complete and "output_tokens" not in usage):
+            return None
+
+        def within(group: str, name: str) -> int:
+            return int((usage.get(group) or {}).get(name) or 0)
+
+        return Usage(
+            input=usage["input_tokens"],
+            output=usage.get("output_tokens", 0),
+            cache_read=usage.get("cache_read_input_tokens", 0),
+            cache_write=usage.get("cache_creation_input_tokens", 0),
+            cache_write_1h=within("cache_creation", "ephemeral_1h_input_tokens"),
+            thinking=within("output_tokens_details", "thinking_tokens"),
+            web_searches=within("server_tool_use", "web_search_requests"),
+        )
+
+    @property
+    def miss_reason(self) -> str | None:
+        reason = (self.message.get("diagnostics") or {}).get("cache_miss_reason") or {}
+        return str(reason["type"]) if "type" in reason else None
+
+    def reply(self, used_ids: Container[str], turn: int) -> Reply:
+        """Mend what the API would refuse to take back. Thinking is never touched."""
+        content: list[Json] = []
+        cut: list[str] = []
+        ids: set[str] = set()
+        for index, block in sorted(self._blocks.items()):
+            truncated = self.stop == "max_tokens" and index == max(self._blocks)
+            whole = self._parse_arguments(index, block) and not truncated
+            if block["type"] == "tool_use":
+                given = str(block.get("id"))
+                if given in used_ids or given in ids or not _TOOL_ID.fullmatch(given):
+                    block["id"] = f"call_{turn}_{index}"
+                block["name"] = block.get("name") or "unnamed"
+                ids.add(block.setdefault("id", f"call_{turn}_{index}"))
+                cut += [] if whole else [block["id"]]
+            if not _is_unsendable(block, truncated):
+                content.append(_mended(block))
+        if all("thinking" in block["type"] for block in content):
+            content.append({"type": "text", "text": "(no reply)"})
+        return Reply(content, tuple(cut))
+
+    def _extend(self, index: int, delta: Json) -> None:
+        block = self._blocks[index]
+        match delta["type"]:
+            case "input_json_delta":
+                self._arguments[index] = self._arguments.get(index, "") + delta["partial_json"]
+            case "citations_delta":
+                block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+            case "text_delta" | "thinking_delta":
+                field = delta["type"].removesuffix("_delta")
+                block[field] = (block.get(field) or "") + delta[field]
+            case _:
+                block |= {name: value for name, value in delta.items() if name != "type"}
+
+    def _parse_arguments(self, index: int, block: Json) -> bool:
+        if not block["type"].endswith("tool_use"):
+            return True
+        try:
+            text = self._arguments.get(index, "").strip()
+            arguments = json.loads(text) if text else block.get("input") or {}
+        except (ValueError, RecursionError):
+            arguments = None
+        block["input"] = arguments if isinstance(arguments, dict) else {}
+        return isinstance(arguments, dict)
+
+
+def _is_unsendable(block: Json, truncated: bool) -> bool:
+    match block["type"]:
+        case "text":
+            return not (block.get("text") or "").strip()
+        case "thinking":
+            return truncated and not block.get("signature")
+        case _:
+            return truncated and block["type"] == "server_tool_use"
+
+
+def _mended(value: Any) -> Any:
+    match value:
+        case str():
+            return value if value.isascii() else well_formed(value)
+        case dict():
+            return {_mended(name): _mended(each) for name, each in value.items()}
+        case list():
+            return [_mended(each) for each in value]
+        case _:
+            return value

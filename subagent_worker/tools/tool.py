@@ -1,0 +1,86 @@
+"""What a tool is, and what it can answer."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from events.folds.run import Run
+from events.vocabulary import Event
+from subagent_worker.agent.conversation import Call
+from subagent_worker.files import Picture
+
+if TYPE_CHECKING:
+    from subagent_worker.agent.shift import Shift
+
+
+class Result(Struct, frozen=True):
+    text: str
+    failed: bool = False
+    picture: Picture | None = None
+    bounded: bool = False  # It has kept to the room that it was given, so it is never spilled.
+    waited: bool = False  # It watched something live, so repeating it is no loop.
+    read: tuple[int, ...] = ()  # The mail that it delivers.
+    events: tuple[Event, ...] = ()  # Appended with the result, all or nothing.
+    # If this is no longer so when the result is appended, the tool is entered again.
+    holds_if: Callable[[Run], bool] | None = None
+
+
+class Waiting(Struct, frozen=True):
+    """No result yet. The agent gives up its slot, and the tool is entered again on news."""
+
+    on: Literal["others", "person"]
+    detail: str
+
+
+Handler = Callable[[Any, "Shift", Call], Awaitable[Result | Waiting]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    definition: dict[str, Any]  # As the API takes it.
+    arguments: type
+    run: Handler
+    # A tool that ends the conversation runs after the other calls of its reply.
+    ends: Literal["work", "generation"] | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.definition["name"])
+
+
+def define(name: str, arguments: type[Struct]) -> dict[str, Any]:
+    """A tool's definition, from the type of its arguments and that type's docstring."""
+    (root,), parts = msgspec.json.schema_components([arguments], ref_template="{name}")
+
+    def inlined(node: Any, is_schema: bool = True) -> Any:
+        if isinstance(node, list):
+            return [inlined(each) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if not is_schema:
+            return {key: inlined(value) for key, value in node.items()}
+        if "$ref" in node:
+            return inlined(
+                {k: value for k, value in parts[node["$ref"]].items() if k != "description"}
+            )
+        if choices := [each for each in node.get("anyOf", ()) if each != {"type": "null"}]:
+            return inlined(choices[0])  # Optional is said by not being required.
+        kept = {key: value for key, value in node.items() if key not in ("title", "default")}
+        return {key: inlined(value, key != "properties") for key, value in kept.items()}
+
+    description = " ".join(inspect.cleandoc(arguments.__doc__ or "").split())
+    return {"name": name, "description": description, "input_schema": inlined(root)}
+
+
+def tool(ends: Literal["work", "generation"] | None = None) -> Callable[[Handler], Tool]:
+    """Make a tool of a function whose first parameter is a documented struct."""
+
+    def make(run: Handler) -> Tool:
+        arguments = next(iter(get_type_hints(run).values()))
+        return Tool(define(run.__name__, arguments), arguments, run, ends)
+
+    return make

@@ -1,0 +1,34 @@
+"""Scripts, notes and artifacts that outlast the agent that made them."""
+
+import re
+from pathlib import Path
+
+from events.text import one_line, tagged
+from subagent_worker.files.access import open_entry
+from subagent_worker.files.refusal import FileRefused
+
+MOST_LISTED = 30
+_COMMENT = re.compile(r"""^\s*(?:#(?!!)|//|--|\"\"\"|''')\s*(\w.*?)["']*\s*$""", re.MULTILINE)
+
+
+def index(workbench: Path) -> str:
+    """The most recently changed files with their first comment. Nothing while there are none."""
+    files = [
+        path
+        for pattern in ("*", "*/*")
+        for path in workbench.glob(pattern)
+        if path.is_file() and not path.is_symlink() and not path.name.startswith(".")
+    ]
+    newest = sorted(files, key=lambda path: path.lstat().st_mtime)[-MOST_LISTED:]
+    lines = [f"{path.relative_to(workbench)}: {_description(path)}" for path in sorted(newest)]
+    return tagged("workbench", "\n".join(["In $PERENNIAL_WORKBENCH:", *lines]) if lines else "")
+
+
+def _description(path: Path) -> str:
+    try:
+        with open_entry(path) as entry, open(entry, "rb", closefd=False) as file:
+            head = file.read(1000).decode(errors="replace")
+    except (OSError, FileRefused):
+        head = ""
+    comment = _COMMENT.search(head)
+    return one_line(comment[1], 100) if comment else "(no description)"

@@ -1,0 +1,150 @@
+"""Claims agents and carries them forward, as many at once as there are slots."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from contextlib import AsyncExitStack
+
+from events import vocabulary as v
+from events.commands import Command
+from events.folds.parts import Agent
+from events.folds.view import View, Views
+from events.store.consumer import AT_ONCE, Consumer
+from events.store.streams import backlog
+from events.trouble import is_environmental
+from subagent_worker.agent.conversation import Conversation
+from subagent_worker.agent.ending import end_unreported
+from subagent_worker.agent.loop import carry
+from subagent_worker.agent.shift import Kit, Shift
+from subagent_worker.closing import close_run
+
+logger = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.2
+GRACE_SECONDS = 1.5  # For a reply that is nearly paid for, when the worker is told to stop.
+TIME_SLICE_SECONDS = 10.0
+SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 5
+PARKED_CONVERSATIONS = 64
+
+
+class Worker:
+    def __init__(self, kit: Kit, views: Views, consumer: Consumer) -> None:
+        self._kit, self._views, self._consumer = kit, views, consumer
+        self._shifts: set[Shift] = set()
+        self._parked: OrderedDict[tuple[str, str], Conversation] = OrderedDict()
+        self._quarantine = asyncio.Lock()
+        self._watching: asyncio.Task[None] | None = None
+        self._crowded: set[str] = set()  # Streams in which others wait for a slot.
+
+    async def handle(self, command: Command) -> float | None:
+        view = await self._views.current(command.run)
+        if not command.subject:
+            await close_run(view)
+            return None
+        run, agent = view.run, view.run.live.get(command.subject)
+        if agent is None or not (run.active or agent.claim):
+            return None
+        if later := _waits_until(agent, run.resumed):
+            return later
+        if view.spec.credentials not in (None, self._consumer.member.credentials):
+            reason = (
+                "A worker with another API key or base URL than this run's came to serve it. "
+                "Resume from a shell with the one that should pay."
+            )
+            await view.change(lambda run: [v.RunPaused(reason)] if run.active else [])
+            return None
+        async with AsyncExitStack() as stack:
+            # An agent that was there whenever a worker died takes one step alone, so that the
+            # count of crashes goes on rising only for the one that causes them.
+            if suspect := agent.crashes >= SUSPECT_AFTER:
+                await stack.enter_async_context(self._quarantine)
+            await self._take_shift(view, agent, suspect)
+        if agent.parked:
+            return agent.parked.until
+        return AT_ONCE if agent.id in run.live else None
+
+    async def _take_shift(self, view: View, agent: Agent, suspect: bool) -> None:
+        talk = await self._conversation(view, agent)
+        shift = Shift(self._kit, view, agent, talk)
+        await self._consumer.confirm_claims()
+        (claimed,) = await shift.record(v.Claimed(agent.id, self._consumer.member.name))
+        shift.claim, began = claimed.position, time.monotonic()
+
+        def should_yield() -> bool:
+            if self._consumer.stopping.is_set() or (suspect and not agent.crashes):
+                return True
+            crowded = agent.start.stream in self._crowded
+            return crowded and time.monotonic() - began > TIME_SLICE_SECONDS
+
+        self._shifts.add(shift)
+        if self._watching is None or self._watching.done():
+            self._watching = asyncio.create_task(self._watch())
+        try:
+            if agent.crashes >= SET_ASIDE_AFTER:
+                summary = f"Set aside: its next step crashed a worker {agent.crashes} times."
+                await end_unreported(shift, "failed", summary, set_aside=True)
+            await carry(shift, should_yield)
+        except Exception as error:
+            if is_environmental(error):
+                if not shift.superseded:
+                    await shift.record(v.Parked(agent.id, "pause"))
+                raise
+            # The claim is left standing, so the next one counts this as a crash.
+            logger.exception(
+                "An agent's step failed", extra={"run": view.run.id, "agent": agent.id}
+            )
+            return
+        finally:
+            self._shifts.remove(shift)
+        if agent.parked:
+            self._parked[view.run.id, agent.id] = talk
+            if len(self._parked) > PARKED_CONVERSATIONS:
+                self._parked.popitem(last=False)
+
+    async def _conversation(self, view: View, agent: Agent) -> Conversation:
+        """Only the current generation is read, and of one that is at hand only what is new."""
+        start = agent.generation.version - 1 if agent.generation else 0
+        talk = self._parked.pop((view.run.id, agent.id), None)
+        if talk is None or talk.version < start:
+            talk = Conversation(start, view.blobs.get)
+        entries = await view.log.read(view.run.id, talk.version, agent=agent.id)
+        if len(entries) > 10:
+            await asyncio.to_thread(talk.catch_up, entries)
+        else:
+            talk.catch_up(entries)
+        return talk
+
+    async def _watch(self) -> None:
+        """Bring a pause, a cancel or a shutdown to agents that are in the middle of a wait."""
+        log, stopping_for = self._views.log, 0.0
+        while self._shifts:
+            await asyncio.sleep(WATCH_SECONDS)
+            stopping_for += WATCH_SECONDS * self._consumer.stopping.is_set()
+            try:
+                views = list({shift.view for shift in self._shifts})
+                latest = await log.decisive([view.run.id for view in views]) if views else []
+                for view, position in zip(views, latest, strict=True):
+                    if position > view.run.position:
+                        await view.refresh()
+                full = len(self._shifts) >= self._consumer.member.slots
+                streams = {shift.agent.start.stream for shift in self._shifts} if full else ()
+                self._crowded = {
+                    each for each in streams if (await backlog(log.redis, each)).waiting
+                }
+            except Exception:
+                logger.exception("Could not look for news")
+            for shift in self._shifts:
+                # A command carries on without its worker; only a reply gains from the grace.
+                grace = GRACE_SECONDS if shift.agent.reservation else 0
+                shift.recalled = stopping_for > grace
+                if shift.must_stop:
+                    shift.interrupt()
+
+
+def _waits_until(agent: Agent, resumed: int) -> float | None:
+    """Mail does not shorten a back-off, but a resume or a stop does."""
+    parked = agent.parked
+    if parked is None or parked.on != "api" or agent.stopping or resumed > agent.parked_position:
+        return None
+    return parked.until if parked.until and parked.until > time.time() else None
