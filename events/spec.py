@@ -24,6 +24,7 @@ class Model(Struct, frozen=True, kw_only=True):
     images: bool = True
     diagnostics: bool = False
     silence_seconds: float = 300.0
+    listed: bool = False  # The Models API gave its window.
 
 
 class Role(Struct, frozen=True, kw_only=True):
@@ -97,6 +98,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     questions: int = 6
     setup: str | None = None
     confinement: Confinement = Confinement()
+    notify_webhook: str | None = None
+    notify_command: str | None = None
     platform: str = ""
     environment: dict[str, str] = {}
     credentials: str | None = None  # A fingerprint of the key and base URL; None means any.

@@ -139,7 +139,7 @@ class _Examiner:
             )
             if doubt := await self._doubt(criterion, check, command, suspects):
                 return self._rule(criterion, "unverifiable", doubt)
-        result: v.Result = "pass" if trial.status == 0 else "fail"
+        result = "pass" if trial.status == 0 else "fail"
         evidence = self.view.blobs.keep(shown)
         signature = checks.signature(trial.output)
         return v.Found(self.exam.id, criterion.id, result, evidence, "check", signature)
@@ -168,9 +168,10 @@ class _Examiner:
             if trial.status == 0 and not checks.missing_tools(trial.output):
                 return None
         diff = abridge(await self.bench.diff(base, commit, suspects.altered), DIFF_CHARACTERS)
+        before = _transcript(check, trial)
         return (
             f"It passes only with changes that the goal did not foresee, to "
-            f"{', '.join(suspects.altered)}.\n{diff}\nWith the originals:\n{_transcript(check, trial)}"
+            f"{', '.join(suspects.altered)}.\n{diff}\nWith the originals:\n{before}"
         )
 
     async def _try(

@@ -94,7 +94,13 @@ class Run:
             return "running"
         if self.paused:
             return "paused"
-        return "waiting" if self.open_questions else "running"
+        at_work = any(agent.claim for agent in self.live.values())
+        return "waiting" if self.open_questions or (self.held_up and not at_work) else "running"
+
+    @property
+    def held_up(self) -> list[v.Parked]:
+        """The agents that wait for the API."""
+        return [a.parked for a in self.live.values() if a.parked and a.parked.on == "api"]
 
     @property
     def usd_left(self) -> float:

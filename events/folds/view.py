@@ -47,7 +47,7 @@ class View:
     async def refresh(self) -> list[Entry]:
         """Catch up with the log, and return what was new."""
         async with self._reading:
-            return self._absorb(await self.log.read(self.run.id, self.run.position))
+            return self.absorb(await self.log.read(self.run.id, self.run.position))
 
     async def append(
         self,
@@ -68,8 +68,8 @@ class View:
         if entries[0].position > self.run.position + 1:
             async with self._reading:  # Whoever held the lock may have read far enough.
                 if entries[0].position > self.run.position + 1:
-                    self._absorb(await self.log.read(self.run.id, self.run.position))
-        self._absorb(entries)
+                    self.absorb(await self.log.read(self.run.id, self.run.position))
+        self.absorb(entries)
         return entries
 
     async def change(self, decide: Callable[[Run], Sequence[Event]]) -> None:
@@ -83,7 +83,8 @@ class View:
                 continue
             return
 
-    def _absorb(self, entries: list[Entry]) -> list[Entry]:
+    def absorb(self, entries: list[Entry]) -> list[Entry]:
+        """Fold those of these entries that are new. They must leave no gap."""
         new = [entry for entry in entries if entry.position > self.run.position]
         for entry in new:
             self.run.apply(entry)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -49,6 +50,17 @@ def write_durably(path: Path, data: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def create_once(path: Path, data: bytes) -> None:
+    """Write a file whole, unless another process was first."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    write_durably(draft, data)
+    try:
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        draft.unlink()
 
 
 @dataclass(frozen=True)

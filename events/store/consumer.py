@@ -34,9 +34,16 @@ def process_name(kind: str) -> str:
 
 
 class Consumer:
-    def __init__(self, redis: Redis, member: Member, streams: Sequence[str], lease: float) -> None:
+    def __init__(
+        self,
+        redis: Redis,
+        member: Member,
+        streams: Sequence[str],
+        lease: float,
+        stopping: asyncio.Event,
+    ) -> None:
         self.member = member
-        self.stopping = asyncio.Event()
+        self.stopping = stopping
         self._redis = redis
         self._streams = [stream_key(stream) for stream in streams]
         self._lease = lease
@@ -189,7 +196,7 @@ class Consumer:
         try:
             back = await self._handle(command)
         except ClaimLost:
-            logger.warning("Another process took over", extra=context)
+            logger.warning("Giving up a claim", extra=context)
             back = AT_ONCE  # Without effect, unless the rival was a stale one.
         except Exception:
             logger.exception("A command failed and will be tried again", extra=context)

@@ -1,6 +1,5 @@
 """The layout of PERENNIAL_HOME."""
 
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from events.errors import NewerFormatError, UsageError
-from events.store.blobs import Blobs, write_durably
+from events.store.blobs import Blobs, create_once
 from events.vocabulary import FORMAT
 
 
@@ -65,7 +64,7 @@ class Home:
             if not path.exists():
                 self.root.mkdir(parents=True, exist_ok=True)
                 self.root.chmod(0o700)
-                _create_once(path, msgspec.json.encode(Identity(secrets.token_hex(8), FORMAT)))
+                create_once(path, msgspec.json.encode(Identity(secrets.token_hex(8), FORMAT)))
             identity = msgspec.json.decode(path.read_bytes(), type=Identity)
         except (OSError, msgspec.DecodeError) as error:
             raise UsageError(
@@ -75,14 +74,3 @@ class Home:
         if identity.format > FORMAT:
             raise NewerFormatError(f"The home {self.root}")
         return identity
-
-
-def _create_once(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    write_durably(draft, data)
-    try:
-        os.link(draft, path)
-    except FileExistsError:
-        pass  # Another process was first.
-    finally:
-        draft.unlink()

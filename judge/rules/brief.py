@@ -7,8 +7,8 @@ from events.errors import UsageError
 
 _SECTIONS = {
     "goal": r"goals?|task|objectives?|summary|purpose|what i want",
-    "acceptance": r"acceptance( criteria| tests?)?|(success )?criteria|(definition of )?done( when)?"
-    r"|requirements",
+    "acceptance": r"acceptance( criteria| tests?)?|(success )?criteria|requirements"
+    r"|(definition of )?done( when)?",
     "boundaries": r"boundar(y|ies)|constraints?|limits|restrictions|out of scope|non-?goals",
     "assumptions": r"assumptions?|assumed",
 }

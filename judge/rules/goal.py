@@ -18,8 +18,7 @@ def of_check(check: str) -> Wish:
 def make_goal(brief: Brief, wishes: Sequence[Wish], may_change: Iterable[str] = ()) -> Goal:
     """With no criterion, or none that fails before the work, the task itself is judged."""
     criteria = _numbered(wishes, first=1)
-    task = "\n".join([brief.goal, *(f"- {item}" for item in brief.acceptance)]).strip()
-    (itself,) = _numbered([(task, None, ())], first=len(criteria) + 1)
+    (itself,) = _numbered([(_as_criterion(brief), None, ())], first=len(criteria) + 1)
     if criteria:
         return Goal(criteria, itself, tuple(may_change))
     return Goal((itself,), None, tuple(may_change))
@@ -28,7 +27,6 @@ def make_goal(brief: Brief, wishes: Sequence[Wish], may_change: Iterable[str] = 
 def amend_goal(
     goal: Goal,
     current: Sequence[Criterion],
-    *,
     add: Sequence[Wish] = (),
     drop: Sequence[str] = (),
     may_change: Iterable[str] = (),
@@ -41,6 +39,19 @@ def amend_goal(
     fallback = None if goal.fallback in current else goal.fallback
     criteria = kept + _numbered(add, first=last + 1)
     return Goal(criteria, fallback, (*goal.may_change, *may_change))
+
+
+def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
+    """A criterion that is the brief itself changes with it."""
+
+    def revised(criterion: Criterion) -> Criterion:
+        if criterion.check or criterion.text != _as_criterion(old):
+            return criterion
+        text = _as_criterion(new)
+        return Criterion(criterion.id, text, None, needs_of(text))
+
+    fallback = revised(goal.fallback) if goal.fallback else None
+    return Goal(tuple(map(revised, goal.criteria)), fallback, goal.may_change)
 
 
 def most_criteria(brief: Brief) -> int:
@@ -57,6 +68,10 @@ def restates_boundary(text: str, brief: Brief) -> bool:
         SequenceMatcher(None, words(text), words(boundary)).ratio() > 0.8
         for boundary in brief.boundaries
     )
+
+
+def _as_criterion(brief: Brief) -> str:
+    return "\n".join([brief.goal, *(f"- {item}" for item in brief.acceptance)]).strip()
 
 
 def _numbered(wishes: Sequence[Wish], first: int) -> tuple[Criterion, ...]:

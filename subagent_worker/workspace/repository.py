@@ -38,6 +38,9 @@ class Repository:
     def files(self, commit: str) -> list[str]:
         return self.store.paths(commit)
 
+    def read(self, commit: str, path: str) -> bytes:
+        return self.store.git.run("cat-file", "blob", f"{commit}:{path}").stdout
+
     def diff(self, old: str, new: str, paths: Iterable[str] = (), stat: bool = False) -> bytes:
         form = "--stat=100" if stat else "--patch"
         git = self.store.git.using(GIT_LITERAL_PATHSPECS="1")

@@ -1,0 +1,6 @@
+redis: perennial redis
+coordinator: perennial coordinator
+worker: perennial worker
+judge: perennial judge
+jobs: perennial jobs
+web: perennial serve

@@ -1,0 +1,1 @@
+"""Commands that fork a run, or move it between homes."""

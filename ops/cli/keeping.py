@@ -1,0 +1,1 @@
+"""Commands that account for runs and tidy up after them."""

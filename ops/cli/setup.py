@@ -1,0 +1,104 @@
+"""Commands about the set-up: checking it, and writing, explaining and approving settings."""
+
+from pathlib import Path
+
+import click
+
+from events.errors import UsageError
+from ops.cli.shared import json_option, show, show_json
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> int:
+    """Check the set-up for real: settings, git, the sandbox, Redis, the key and the model.
+
+    \b
+    Example:
+      perennial doctor
+    """
+    from ops.doctor import examine
+
+    findings = examine()
+    if as_json:
+        show_json([finding._asdict() for finding in findings])
+    else:
+        show("\n".join(f"{each.level:<8} {each.subject:<9} {each.text}" for each in findings))
+    return int(any(finding.level == "problem" for finding in findings))
+
+
+@click.command()
+def init() -> None:
+    """Write a commented perennial.toml in the current directory.
+
+    \b
+    Example:
+      perennial init
+    """
+    from ops.settings.explaining import template
+    from ops.settings.loading import FILE_NAME
+
+    try:
+        with Path(FILE_NAME).open("x", encoding="utf-8") as file:
+            file.write(template())
+    except FileExistsError:
+        raise UsageError(f"{FILE_NAME} exists already. Edit it, or remove it first.") from None
+    show(f"Wrote {FILE_NAME}.")
+
+
+@click.command()
+@json_option
+def config(as_json: bool) -> None:
+    """Show each setting's value, and where it came from.
+
+    \b
+    Example:
+      perennial config
+    """
+    from ops.settings import load
+    from ops.settings.explaining import explain, toml_value
+
+    loaded = load()
+    values = explain(loaded)
+    if as_json:
+        show_json({name: {"value": value, "source": source} for name, value, source in values})
+        return
+    for name, value, source in values:
+        show(f"{f'{name} = {toml_value(value)}':<48} # {source}")
+    for request in loaded.unapproved:
+        show(f"\nIgnored until you run `perennial trust`: {request.describe()}")
+
+
+@click.command()
+def trust() -> None:
+    """Approve what this repository's files ask for outside the sandbox. A change asks anew.
+
+    \b
+    Example:
+      perennial config && perennial trust
+    """
+    from ops.settings import load
+    from ops.settings.trust import approve
+
+    loaded = load()
+    for request in loaded.unapproved:
+        approve(loaded.approvals, request)
+        show(f"Approved: {request.describe()}")
+    if not loaded.unapproved:
+        show("Nothing here needs approval.")
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands and options in your shell.
+
+    \b
+    Example:
+      eval "$(perennial completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    root = context.find_root().command
+    shell_complete(root, {}, "perennial", "_PERENNIAL_COMPLETE", f"{shell}_source")

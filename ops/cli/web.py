@@ -1,0 +1,1 @@
+"""The command that serves the web page and the metrics."""

@@ -1,0 +1,67 @@
+"""A whole run on a sample project. Only the model is scripted."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import pathsep
+from pathlib import Path
+
+from ops.demo.script import TASK, reply
+from ops.runs.order import Order
+from ops.settings import Config, load
+from ops.stack import programs
+from ops.stack.posts import Posts
+from ops.standin import StandIn
+
+
+@contextmanager
+def staged() -> Iterator[tuple[Config, Order]]:
+    """A copy of the sample, and settings that lead to a stand-in instead of the API."""
+    usual = load()
+    folder = Path(tempfile.mkdtemp(prefix="perennial-demo-"))
+    project = _copy_sample(folder / "textkit")
+    posts = Posts(usual.home)
+    # A stack that serves real runs is left alone.
+    crew = posts.crew.holder()
+    shared = not (usual.settings.redis_url or posts.run_by_person or crew)
+    environment = {
+        name: value
+        for name, value in usual.inherited.items()
+        if not name.startswith(("ANTHROPIC_", "PERENNIAL_")) or name in _KEPT
+    }
+    with StandIn(reply, key="no-key-is-needed") as api:
+        environment |= {
+            "ANTHROPIC_API_KEY": api.key,
+            "ANTHROPIC_BASE_URL": api.url,
+            "PERENNIAL_HOME": str(usual.home.root if shared else folder / "home"),
+            "XDG_CONFIG_HOME": str(folder),
+            "PATH": pathsep.join([environment.get("PATH", ""), str(Path(sys.executable).parent)]),
+        }
+        config = load(project, environment=environment)
+        if not shared:
+            print(
+                f"A stack is up, so the demo has a home of its own: {config.home.root}",
+                file=sys.stderr,
+            )
+        try:
+            yield config, Order(TASK, unattended=True)
+        finally:
+            Posts(config.home).crew.vacate()  # Its model is about to go away.
+
+
+_KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
+
+
+def _copy_sample(project: Path) -> Path:
+    shutil.copytree(
+        Path(__file__).with_name("sample"), project, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    git = programs.find(programs.GIT)
+    identity = ["-c", "user.name=perennial", "-c", "user.email=perennial@localhost"]
+    plain = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_SYSTEM": "/dev/null"}
+    for arguments in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start textkit"]):
+        subprocess.run([git, *identity, *arguments], cwd=project, env=plain, check=True)
+    return project

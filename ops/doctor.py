@@ -1,0 +1,92 @@
+"""Tries each part of the set-up for real."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from events.errors import PerennialError
+from events.store.connection import address_of
+from events.store.streams import members
+from ops.runs import models, planning
+from ops.runs.session import open_session
+from ops.runs.starting import require_approval, try_sandbox
+from ops.settings import Config, load
+from ops.settings.credentials import fingerprint
+from ops.stack import programs, redis_server
+from ops.stack.reaching import warnings_about
+
+Level = Literal["ok", "warning", "problem"]
+Notes = Iterator[tuple[Level, str]]
+
+
+class Finding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+
+
+def examine() -> list[Finding]:
+    config, findings = load(), list[Finding]()
+    checks: dict[str, Callable[[Config], Notes]] = {
+        "settings": _settings,
+        "git": _git,
+        "sandbox": _sandbox,
+        "redis": _redis,
+        "model": _model,
+    }
+    for subject, check in checks.items():
+        try:
+            findings.extend(Finding(level, subject, text) for level, text in check(config))
+        except PerennialError as error:
+            findings.append(Finding("problem", subject, str(error)))
+    return findings
+
+
+def _settings(config: Config) -> Notes:
+    require_approval(config)
+    workflow, _ = planning.plan(config.settings, solo=False, has_shell=True)
+    yield "ok", f"workflow {workflow.name}; home {config.home.root}"
+
+
+def _git(_: Config) -> Notes:
+    yield "ok", programs.find(programs.GIT)
+
+
+def _sandbox(config: Config) -> Notes:
+    passed_over: list[str] = []
+    sandbox = try_sandbox(config, passed_over.append)
+    yield from (("warning", reason) for reason in passed_over)
+    yield "warning" if sandbox.kind == "none" else "ok", sandbox.describe()
+
+
+def _redis(config: Config) -> Notes:
+    async def look() -> tuple[str, Counter[str], list[str]]:
+        async with open_session(config, lambda _: None) as session:
+            redis = session.log.redis
+            kinds = Counter(member.kind for member in await members(redis))
+            return (await redis.info("server"))["redis_version"], kinds, await warnings_about(redis)
+
+    version, kinds, warnings = asyncio.run(look())
+    where = address_of(redis_server.url_of(config)) if config.settings.redis_url else "embedded"
+    up = ", ".join(f"{number} {kind}" for kind, number in sorted(kinds.items())) or "nothing else"
+    yield "ok", f"{version}, {where}; up: {up}"
+    yield from (("warning", warning) for warning in warnings)
+
+
+def _model(config: Config) -> Notes:
+    if fingerprint(config) is None:
+        yield "warning", "There is no API key. Set ANTHROPIC_API_KEY; `perennial demo` needs none."
+        return
+    _, roles = planning.plan(config.settings, solo=False, has_shell=True)
+    described = {}
+    for name in sorted({role.model for role in roles.values()}):
+        described[name] = model = models.describe(name, config)
+        text = f"{name}: a window of {model.window:,} tokens"
+        if not model.listed:
+            yield "warning", f"{text}, from settings or by default: the Models API did not say"
+        else:
+            yield "ok", text
+        if model.price is None:
+            yield "warning", f"{name} has no known price, so --budget cannot hold"
+    planning.check_room(roles, described, "")

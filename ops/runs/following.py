@@ -1,0 +1,31 @@
+"""Following a run's log as it grows."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+
+from events.folds.view import View
+from events.store.connection import OUTAGE
+from events.vocabulary import Entry
+from ops.runs.session import Session
+
+LOCAL_OUTAGE_SECONDS = 30.0
+
+
+async def entries(session: Session, view: View, after: int) -> AsyncGenerator[list[Entry]]:
+    """Batches of new entries, with the view caught up; an empty one about once a second."""
+    last_contact = time.monotonic()
+    while True:
+        try:
+            batch = await session.log.read(view.run.id, after)
+            view.absorb(batch)
+            after += len(batch)
+            yield batch
+            await session.log.wait(view.run.id, after, 1.0)
+            last_contact = time.monotonic()
+        except OUTAGE:
+            # Someone else's Redis is waited for. Ours stays away only if it was told to.
+            gone = time.monotonic() - last_contact > LOCAL_OUTAGE_SECONDS
+            if gone and not session.config.settings.redis_url:
+                raise
+            await asyncio.sleep(0.5)

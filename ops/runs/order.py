@@ -1,0 +1,27 @@
+"""What is asked of one run, beyond the settings."""
+
+from msgspec import Struct
+
+from events.documents import Brief
+from events.errors import UsageError
+
+MOST_CHECKS = 50
+
+
+class Order(Struct, frozen=True):
+    task: str
+    checks: tuple[str, ...] = ()
+    brief: Brief | None = None
+    clarify: bool = True
+    unattended: bool = False
+    solo: bool = False
+    in_place: bool = False
+    may_change: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.task.strip():
+            raise UsageError('The task is empty. Say what to do: perennial run "Fix the login".')
+        if not all(check.strip() and "\0" not in check for check in self.checks):
+            raise UsageError("A --check is empty. Give a command that exits 0 when all is well.")
+        if len(self.checks) > MOST_CHECKS:
+            raise UsageError(f"A run takes {MOST_CHECKS} checks at most. Put them in a script.")

@@ -1,0 +1,136 @@
+"""A client's connection to a home, and to the stack that serves it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from redis.exceptions import BusyLoadingError, RedisError
+
+from events.commands import COORDINATOR, JOBS
+from events.errors import PerennialError, UsageError
+from events.folds.view import View, Views
+from events.store.connection import OUTAGE, address_of, connect
+from events.store.log import Log
+from events.store.streams import members, outstanding
+from ops.settings import Config
+from ops.settings.credentials import fingerprint
+from ops.stack import embedded, redis_server
+from ops.stack.posts import Posts
+from ops.stack.reaching import reach
+
+START_SECONDS = 30.0
+RETRIES = 20  # About ten seconds: enough for a restart.
+
+
+class StackBusyError(UsageError):
+    """The stack that is up holds another key or base URL, and cannot be replaced now."""
+
+
+@dataclass
+class Session:
+    config: Config
+    views: Views
+    tell: Callable[[str], None]  # For what the person should know on the way.
+
+    @property
+    def log(self) -> Log:
+        return self.views.log
+
+    @property
+    def is_embedded(self) -> bool:
+        return not (self.config.settings.redis_url or Posts(self.config.home).run_by_person)
+
+    async def find(self, name: str) -> View:
+        """A run by its id, a unique prefix of one, or "last"."""
+        runs = await self.log.runs()
+        if not runs:
+            raise UsageError("There is no run yet. `perennial run TASK` starts one.")
+        wanted = name.strip().lower()
+        found = (
+            runs[-1:] if wanted == "last" else [r for r in runs if wanted and r.startswith(wanted)]
+        )
+        if not found:
+            raise UsageError(f"There is no run {name!r}. `perennial list` shows them all.")
+        if len(found) > 1:
+            raise UsageError(f"{name!r} could be {', '.join(found[:5])}. Give more of the id.")
+        return await self.views.current(found[0])
+
+    async def muster(self, *, taking_over: str | None = None) -> str | None:
+        """See that a stack with this shell's credentials is up, and return their fingerprint."""
+        ours = fingerprint(self.config)
+        if not self.is_embedded:
+            await self._check_others(ours)
+        elif ours is None:
+            raise UsageError("There is no API key. Set ANTHROPIC_API_KEY, or try `perennial demo`.")
+        elif await asyncio.to_thread(embedded.ensure_crew, self.config) != ours:
+            if busy := await self._busy_runs(taking_over):
+                raise StackBusyError(
+                    f"Run {busy[0]} is at work here with another API key or base URL. Let it "
+                    "finish, pause it, or use another PERENNIAL_HOME."
+                )
+            await asyncio.to_thread(Posts(self.config.home).crew.vacate)
+            return await self.muster(taking_over=taking_over)
+        return ours
+
+    async def rouse(self, view: View) -> None:
+        """After news for a run: bring back a crew that went away while the run waited."""
+        if not (self.is_embedded and view.run.active):
+            return
+        posts, theirs = Posts(self.config.home), view.spec.credentials
+        with posts.door(entering=True):
+            crew = posts.crew.holder()
+        if crew and theirs in (None, crew[1]):
+            return
+        try:
+            if theirs not in (None, fingerprint(self.config)):
+                raise UsageError("This shell has not the API key and base URL that it runs with.")
+            await self.muster()
+        except UsageError as error:
+            self.tell(f"The run cannot go on yet. {error} Then: perennial resume {view.run.id}")
+
+    async def _check_others(self, ours: str | None) -> None:
+        present = await members(self.log.redis)
+        theirs = {member.credentials for member in present if member.kind in ("worker", "judge")}
+        if ours and theirs - {ours}:
+            raise StackBusyError(
+                "The stack that is up has another API key or base URL than this shell. Restart it "
+                "with yours, or unset ANTHROPIC_API_KEY here to run on the stack's."
+            )
+        if theirs == {None}:
+            raise UsageError("The stack that is up has no key. Restart it with ANTHROPIC_API_KEY.")
+        if missing := {"coordinator", "worker", "judge"} - {member.kind for member in present}:
+            self.tell(f"No {' or '.join(sorted(missing))} is up yet; the run waits for that.")
+
+    async def _busy_runs(self, ignored: str | None) -> list[str]:
+        commands = await outstanding(self.log.redis)
+        runs = {each.run for each in commands if each.stream not in (COORDINATOR, JOBS)} - {ignored}
+        return [run for run in sorted(map(str, runs)) if (await self.views.current(run)).run.active]
+
+
+@asynccontextmanager
+async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIterator[Session]:
+    url, external = redis_server.url_of(config), bool(config.settings.redis_url)
+    if not external:
+        embedded.ensure_store(config)
+    deadline, failures = time.monotonic() + (0 if external else START_SECONDS), list[Exception]()
+
+    def keep_trying(error: Exception) -> bool:
+        failures[:] = [error]
+        return isinstance(error, BusyLoadingError) or time.monotonic() < deadline
+
+    fix = (
+        "Start it, or check PERENNIAL_REDIS_URL."
+        if external
+        else f"See {config.home.root}/stack.log."
+    )
+    if not await reach(url, config.home, keep_trying, tell):
+        raise UsageError(f"Cannot reach Redis at {address_of(url)}: {failures[0]} {fix}")
+    async with connect(url, retries=RETRIES) as redis:
+        try:
+            yield Session(config, Views(Log(redis, config.home)), tell)
+        except OUTAGE as error:
+            raise PerennialError(f"Lost Redis at {address_of(url)}: {error} {fix}") from error
+        except RedisError as error:
+            raise PerennialError(f"Redis refused a command: {error}") from error

@@ -1,0 +1,208 @@
+"""Starting a run. Whatever can be refused is refused before anything is spent."""
+
+import asyncio
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from events import vocabulary as v
+from events.documents import Brief
+from events.errors import UsageError
+from events.folds.view import View
+from events.spec import Confinement, Model, Spec, Workflow
+from events.store.home import RunFiles
+from events.text import one_line, well_formed
+from judge.rules.goal import make_goal, of_check
+from ops.runs import models, planning
+from ops.runs.order import Order
+from ops.runs.session import Session
+from ops.settings import Config
+from ops.settings.credentials import command_environment
+from ops.stack import programs
+from ops.stack.reaching import warnings_about
+from subagent_worker.sandbox import Sandbox, choose_sandbox
+from subagent_worker.workspace import capture
+
+UNPRICED_TOKENS = 50_000_000  # Stands in for the default budget, where dollars cannot be counted.
+
+
+async def start(session: Session, order: Order) -> View:
+    config, settings = session.config, session.config.settings
+    require_approval(config)
+    credentials = await session.muster()
+    sandbox = await asyncio.to_thread(try_sandbox, config, session.tell)
+    workflow, roles = planning.plan(settings, solo=order.solo, has_shell=sandbox.kind != "none")
+    _check_order(order, workflow, config)
+    names = {role.model for role in roles.values()}
+    described = {name: await asyncio.to_thread(models.describe, name, config) for name in names}
+    limits = limits_of(config, described)
+    task, checks = (
+        well_formed(order.task.strip()),
+        tuple(dict.fromkeys(map(well_formed, order.checks))),
+    )
+    planning.check_room(roles, described, task + (order.brief.markdown() if order.brief else ""))
+    if order.in_place:
+        await _refuse_second_writer(session)
+
+    run, title = secrets.token_hex(4), one_line(task.splitlines()[0].lstrip("# "), 72)
+    files = config.home.run(run)
+    try:
+        make_folders(files)
+        await asyncio.to_thread(programs.put_git_on_path)
+        origin = await asyncio.to_thread(
+            capture, config.directory, files.repository, [config.home.root]
+        )
+        spec = Spec(
+            task=task,
+            workspace=str(config.directory),
+            branch=branch_name(run, title),
+            origin=msgspec.to_builtins(origin),
+            workflow=workflow,
+            roles=roles,
+            models=described,
+            checks=checks,
+            may_change=order.may_change,
+            unattended=order.unattended,
+            in_place=order.in_place,
+            parallel=1 if order.in_place else settings.parallel,
+            questions=settings.questions,
+            setup=settings.setup,
+            confinement=_confinement(config),
+            notify_webhook=settings.notify_webhook,
+            notify_command=settings.notify_command,
+            platform=sys.platform,
+            environment=command_environment(config),
+            credentials=credentials,
+        )
+        started = v.RunStarted(v.FORMAT, title, files.blobs.save(spec), origin.base)
+        documents = _documents(order, spec, files)
+    except BaseException:
+        shutil.rmtree(files.root, ignore_errors=True)
+        raise
+    await session.log.append(run, [started, limits, *documents], seen=0)
+    view = await session.views.current(run)
+    await session.rouse(view)
+    session.tell(_introduction(view, config))
+    session.tell(f"Sandbox: {sandbox.describe()}.")
+    for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
+        session.tell(warning)
+    return view
+
+
+def require_approval(config: Config) -> None:
+    for request in config.unapproved:
+        raise UsageError(
+            f"{request.path} sets {', '.join(request.values)}, which a repository may not do until "
+            "you approve it. Read it, then run `perennial trust`."
+        )
+
+
+def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
+    preferred = config.settings.sandbox
+    sandbox, reasons = choose_sandbox(partial(programs.find, programs.BUBBLEWRAP), preferred)
+    if sandbox.kind == "none" and preferred != "none":
+        raise UsageError(
+            f"No sandbox works: {'; '.join(reasons)}. Mend that, or pass --no-sandbox."
+        )
+    for reason in reasons:
+        tell(reason)
+    return sandbox
+
+
+def limits_of(config: Config, described: Mapping[str, Model]) -> v.LimitsSet:
+    settings = config.settings
+    usd = None if settings.budget == "none" else settings.budget
+    unpriced = [name for name, model in described.items() if model.price is None]
+    if usd is None or not unpriced:
+        return v.LimitsSet(usd, settings.max_tokens, settings.max_hours)
+    if "budget" in config.sources:
+        raise UsageError(
+            f"The price of {unpriced[0]} is unknown, so a budget cannot hold. Give one under "
+            f'[models."{unpriced[0]}".price], or use --budget none with --max-tokens.'
+        )
+    return v.LimitsSet(None, settings.max_tokens or UNPRICED_TOKENS, settings.max_hours)
+
+
+def make_folders(files: RunFiles) -> None:
+    files.root.mkdir(mode=0o700, parents=True)
+    for folder in (files.blobs.folder, files.workbench):
+        folder.mkdir()
+
+
+def branch_name(run: str, title: str) -> str:
+    words = re.findall(r"[a-z0-9]+", title.lower())[:5]
+    return f"perennial/{'-'.join([*(word[:16] for word in words), run])}"
+
+
+def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
+    return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
+
+
+def _check_order(order: Order, workflow: Workflow, config: Config) -> None:
+    if order.checks and not any(step.exam == "verdict" for step in workflow.steps):
+        raise UsageError(f"The workflow {workflow.name} has no verdict, so no --check would run.")
+    if config.directory.is_relative_to(config.home.root):
+        raise UsageError("This directory is inside PERENNIAL_HOME. Start in your project's.")
+    for path in map(Path, absolute(config.settings.allow_write, config)):
+        if path.is_relative_to(config.home.root):
+            raise UsageError(f"--allow-write {path} is inside PERENNIAL_HOME. Name another path.")
+
+
+async def _refuse_second_writer(session: Session) -> None:
+    here = session.config.directory
+    for run in await session.log.runs():
+        view = await session.views.current(run)
+        if view.run.ended or not view.spec.in_place:
+            continue
+        root = Path(view.spec.origin["root"])
+        if here.is_relative_to(root) or root.is_relative_to(here):
+            raise UsageError(f"Run {run} works in place here. Let it finish, or cancel it.")
+
+
+def _confinement(config: Config) -> Confinement:
+    settings = config.settings
+    return Confinement(
+        sandbox=settings.sandbox,
+        network=settings.network,
+        allow_write=absolute(settings.allow_write, config),
+        hide=absolute(settings.hide, config),
+        command_seconds=settings.command_seconds,
+        command_memory_gb=settings.command_memory_gb,
+        command_processes=settings.command_processes,
+    )
+
+
+def _documents(order: Order, spec: Spec, files: RunFiles) -> list[v.Event]:
+    """Those that no step is going to produce."""
+    produced = {step.produces for step in spec.workflow.steps} if order.clarify else set()
+    brief, events = order.brief or Brief(spec.task), list[v.Event]()
+    if order.brief or "brief" not in produced:
+        events.append(v.BriefFrozen(files.blobs.save(brief)))
+    judged = any(step.exam == "verdict" for step in spec.workflow.steps)
+    if "goal" not in produced and judged:
+        goal = make_goal(brief, [of_check(check) for check in spec.checks], spec.may_change)
+        events.append(v.GoalFrozen(files.blobs.save(goal)))
+    return events
+
+
+def _introduction(view: View, config: Config) -> str:
+    limits, spec = view.run.limits, view.spec
+    caps = [
+        *([f"${limits.usd:g}"] if limits.usd else []),
+        *([f"{limits.tokens:,} tokens"] if limits.tokens else []),
+        *([f"{limits.hours:g} hours"] if limits.hours else []),
+    ]
+    names = [
+        name + " (price unknown)" * (model.price is None) for name, model in spec.models.items()
+    ]
+    return (
+        f"Run {view.run.id}: {', '.join(sorted(names))}; rounds: {config.settings.rounds}; "
+        f"subagents at once: {spec.parallel}; "
+        + (f"a pause at {' or '.join(caps)}." if caps else "no limit on spending.")
+    )

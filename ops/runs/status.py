@@ -1,0 +1,159 @@
+"""A run as the public JSON shows it."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from events.folds.parts import Agent, Question
+from events.folds.run import Run
+from events.folds.view import View
+from events.money import Tally
+from events.vocabulary import Entry
+
+Json = dict[str, Any]
+
+_EXIT_STATUS = {"achieved": 0, "accepted": 0, "not_achieved": 1, "failed": 1, "cancelled": 1}
+
+
+def exit_status(run: Run) -> int:
+    return _EXIT_STATUS.get(run.state, 3)
+
+
+def summary(view: View) -> Json:
+    """What `list` shows: the part of the status that stays small."""
+    run = view.run
+    return {
+        "id": run.id,
+        "title": run.title,
+        "state": run.state,
+        "reason": reason(view),
+        "workspace": view.spec.workspace,
+        "branch": view.spec.branch,
+        "started_at": run.started_at,
+        "seconds": round(run.seconds(time.time()), 3),
+        "usage": usage(run.tally),
+    }
+
+
+def status(view: View) -> Json:
+    run = view.run
+    questions = [_question(view, each) for each in run.open_questions.values()]
+    return summary(view) | {
+        "step": run.visit.step if run.visit else None,
+        "base": run.base,
+        "commit": run.head,
+        "published": bool(run.ended and run.ended.published),
+        "question": questions[0] if questions else None,
+        "questions": questions,
+        "criteria": criteria(view),
+        "agents": [_agent(agent) for agent in run.agents.values()],
+        "result": result(view),
+        "risks": [view.text(ending.risks) for ending in run.risks],
+        "assumptions": [
+            *(view.brief.assumptions if view.brief else ()),
+            *map(view.text, run.assumptions),
+        ],
+        "limits": {"usd": run.limits.usd, "tokens": run.limits.tokens, "hours": run.limits.hours},
+    }
+
+
+def reason(view: View) -> str:
+    run = view.run
+    if end := run.ended or run.closing:
+        return end.reason
+    if run.paused:
+        return run.paused
+    for question in run.open_questions.values():
+        return f"A question waits for you: {question.asked.text.head}"
+    for parked in run.held_up:
+        return f"{parked.detail.rstrip('.')}. Trying again at {clock(parked.until or 0)}."
+    return ""
+
+
+def result(view: View) -> str:
+    """The last report of an agent that led a step."""
+    for visit in reversed(view.run.visits):
+        ending = view.run.agents[visit.agent].ending if visit.agent else None
+        if ending and not view.spec.workflow.step(visit.step).produces:
+            return "\n\n".join(view.text(text) for text in (ending.summary, ending.details) if text)
+    return ""
+
+
+def criteria(view: View) -> list[Json]:
+    shown = []
+    for criterion in view.criteria:
+        found = view.run.findings.get(criterion.id)
+        shown.append(
+            {
+                "id": criterion.id,
+                "text": criterion.text,
+                "result": found.result if found else "pending",
+                "evidence": view.text(found.evidence) if found else "",
+                "check": criterion.check,
+                "needs": list(criterion.needs),
+                "guard": view.run.is_guard(criterion.id),
+            }
+        )
+    return shown
+
+
+def usage(tally: Tally) -> Json:
+    return {
+        "input_tokens": tally.input,
+        "output_tokens": tally.output,
+        "cache_read_tokens": tally.cache_read,
+        "cache_write_tokens": tally.cache_write,
+        "cost_usd": None if tally.usd is None else round(tally.usd, 8),
+        "cost_is_lower_bound": tally.lower_bound,
+    }
+
+
+def event_json(entry: Entry) -> Json:
+    return {"position": entry.position, "at": entry.at, **msgspec.to_builtins(entry.event)}
+
+
+def clock(moment: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(moment))
+
+
+def _agent(agent: Agent) -> Json:
+    return {
+        "id": agent.id,
+        "role": agent.role,
+        "title": agent.start.title,
+        "parent": agent.start.parent,
+        "state": agent.state,
+        "action": agent.action,
+        "until": agent.parked.until if agent.parked and agent.parked.on == "api" else None,
+        "turns": agent.turns,
+        "generation": max(1, agent.generations),
+        "context_tokens": agent.context,
+        "usage": usage(agent.tally),
+    }
+
+
+def _question(view: View, question: Question) -> Json:
+    asked, visit = question.asked, view.run.visit
+    details = ""
+    if visit and asked.topic == "confirm":
+        details = {
+            "brief": view.brief.markdown() if view.brief else "",
+            "goal": "\n".join(criterion.markdown() for criterion in view.criteria),
+            None: result(view),
+        }[view.spec.workflow.step(visit.step).produces]
+    elif visit and asked.topic in ("baseline", "verdict"):
+        texts = {criterion.id: criterion.text for criterion in view.criteria}
+        details = "\n\n".join(
+            f"{found.criterion}: {texts.get(found.criterion, '')}\n{view.text(found.evidence)}"
+            for found in visit.findings(asked.topic)
+            if found.result == "unverifiable"
+        )
+    return {
+        "id": asked.question,
+        "topic": asked.topic,
+        "agent": asked.agent,
+        "text": view.text(asked.text),
+        "details": details,
+        "options": list(asked.options),
+    }

@@ -1,0 +1,6 @@
+"""Settings: flag, environment, the repository's perennial.toml, the user's file, default."""
+
+from ops.settings.loading import Config, load
+from ops.settings.schema import Settings
+
+__all__ = ["Config", "Settings", "load"]

@@ -1,0 +1,69 @@
+"""Whose account pays, and what must never reach an agent."""
+
+import hashlib
+import re
+from fnmatch import fnmatchcase
+from urllib.parse import unquote, urlsplit
+
+from ops.settings.loading import KEY_VARIABLES, Config
+
+_PROVIDER_VARIABLES = {
+    "anthropic": (*KEY_VARIABLES, "ANTHROPIC_BASE_URL"),
+    "bedrock": ("AWS_PROFILE", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK"),
+    "vertex": ("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS"),
+    "foundry": ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE"),
+}
+_SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH)(_|$)", re.I)
+_TOOLCHAIN = """
+    PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ XDG_DATA_DIRS XDG_DATA_HOME
+    *_PROXY *_proxy SSL_CERT_* *_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO
+    VIRTUAL_ENV PYTHON* PYENV_* PIP_* UV_* POETRY_* CONDA_* MAMBA_*
+    NODE_* NVM_* NPM_CONFIG_* npm_config_* PNPM_* YARN_* COREPACK_* BUN_* DENO_* VOLTA_* FNM_*
+    CARGO_* RUST* GOROOT GOPATH GOPROXY GOFLAGS GOBIN GOPRIVATE GOTOOLCHAIN CGO_*
+    JAVA_* JDK_* MAVEN_* GRADLE_* SDKMAN_* ANDROID_* DOTNET_* GEM_* RBENV_* RUBY* BUNDLE_* PERL5*
+    CC CXX CPP AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH *_INCLUDE_PATH *LIBRARY_PATH PKG_CONFIG_*
+    CMAKE_* MAKEFLAGS CUDA_* SDKROOT DEVELOPER_DIR HOMEBREW_* NIX_* ASDF_* MISE_*
+""".split()  # noqa: SIM905
+
+
+def fingerprint(config: Config) -> str | None:
+    """Tells one key and base URL from another without revealing either. None without a key."""
+    provider, environment = config.settings.provider, config.environment
+    if provider == "anthropic" and not any(map(environment.get, KEY_VARIABLES)):
+        return None
+    names = (*_PROVIDER_VARIABLES[provider], f"ANTHROPIC_{provider.upper()}_BASE_URL")
+    values = [environment.get(name, "").rstrip("/") for name in names]
+    return hashlib.sha256("\n".join([provider, *values]).encode(errors="replace")).hexdigest()[:16]
+
+
+def secrets_of(config: Config, redis_url: str) -> tuple[str, ...]:
+    named = [
+        value
+        for name, value in config.environment.items()
+        # Short or plain values, such as "true" or a path, would mask ordinary output.
+        if name in KEY_VARIABLES
+        or (_SECRET_NAME.search(name) and re.fullmatch(r"[^/\s]\S{15,}", value))
+    ]
+    parts = urlsplit(redis_url)
+    passwords = [parts.password or "", *re.findall(r"password=([^&]+)", parts.query)]
+    return tuple(value for value in (*named, *map(unquote, passwords)) if value)
+
+
+def command_environment(config: Config) -> dict[str, str]:
+    """What commands see of this shell: its PATH and toolchains, and what `pass_env` adds."""
+
+    def passes(name: str) -> bool:
+        if name.startswith(("ANTHROPIC_", "PERENNIAL_")):
+            return False
+        if any(fnmatchcase(name, pattern) for pattern in config.settings.pass_env):
+            return True
+        is_toolchain = any(fnmatchcase(name, pattern) for pattern in _TOOLCHAIN)
+        return is_toolchain and not _SECRET_NAME.search(name)
+
+    seen = {name: value for name, value in config.environment.items() if passes(name)}
+    encodable = {
+        name: value
+        for name, value in seen.items()
+        if value.encode(errors="ignore").decode() == value
+    }
+    return {"TERM": "dumb", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"} | encodable

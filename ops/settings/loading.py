@@ -1,0 +1,161 @@
+"""Gathers settings from all their sources, and remembers where each came from."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from events.errors import UsageError
+from events.store.home import Home
+from ops.settings import trust
+from ops.settings.fields import fields_of, is_table
+from ops.settings.parsing import Values, parse_file, parse_value
+from ops.settings.schema import Settings
+from ops.textfiles import read_text
+
+FILE_NAME = "perennial.toml"
+KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    sources: dict[str, str]  # By dotted name; a default has none.
+    inherited: dict[str, str]  # The process's environment.
+    environment: dict[str, str]  # The same, with what .env adds.
+    directory: Path
+    home: Home
+    approvals: Home  # The home before .env had a say.
+    unapproved: tuple[trust.Request, ...]
+
+
+def load(
+    directory: Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Config:
+    """A flag that is None or empty was not given. What is not approved is left out."""
+    try:
+        directory = (directory or Path.cwd()).resolve()
+    except FileNotFoundError:
+        raise UsageError("The current directory no longer exists. Change to another.") from None
+    shell = dict(os.environ if environment is None else environment)
+    approvals = _home(shell)
+    layers: list[tuple[str, Values]] = []
+    unapproved: list[trust.Request] = []
+
+    def vetted(path: Path, values: Values, risky: Values) -> Values:
+        if trust.is_approved(approvals, request := trust.Request(str(path), risky)):
+            return values
+        unapproved.append(request)
+        return {name: value for name, value in values.items() if name not in risky}
+
+    if (own := user_file(shell)).exists():
+        layers.append((str(own), parse_file(own)))
+    if found := find_upwards(directory, FILE_NAME):
+        values = parse_file(found)
+        layers.append((str(found), vetted(found, values, _risky_settings(values))))
+    if found := find_upwards(directory, ".env"):
+        added = {name: value for name, value in _read_dotenv(found).items() if not shell.get(name)}
+        added = vetted(found, added, _risky_variables(found, added, shell))
+        layers += _variable_layers(added, f" in {found}")
+    else:
+        added = {}
+    layers += _variable_layers(shell, "")
+    for name, value in (flags or {}).items():
+        if value is not None and value != ():
+            flag = f"--{name.replace('_', '-')}"
+            layers.append((flag, {name: parse_value(name, value, flag)}))
+
+    merged, sources = Values(), dict[str, str]()
+    for source, values in layers:
+        _merge(merged, values, source, sources, "")
+    settings = msgspec.convert(merged, Settings, strict=False)
+    combined = shell | added
+    return Config(
+        settings, sources, shell, combined, directory, _home(combined), approvals, tuple(unapproved)
+    )
+
+
+def user_file(environment: Mapping[str, str]) -> Path:
+    return xdg(environment, "XDG_CONFIG_HOME", ".config") / "perennial" / "config.toml"
+
+
+def xdg(environment: Mapping[str, str], variable: str, default: str) -> Path:
+    return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home()) / default)
+
+
+def find_upwards(directory: Path, name: str) -> Path | None:
+    """In the directory, or above it within its repository."""
+    places = [directory, *directory.parents]
+    top = next((n for n, place in enumerate(places) if (place / ".git").exists()), 0)
+    return next((place / name for place in places[: top + 1] if (place / name).is_file()), None)
+
+
+def variable_of(name: str) -> str:
+    return f"PERENNIAL_{name.upper()}"
+
+
+def _home(environment: Mapping[str, str]) -> Home:
+    named = environment.get("PERENNIAL_HOME")
+    root = (
+        Path(named) if named else xdg(environment, "XDG_STATE_HOME", ".local/state") / "perennial"
+    )
+    return Home(root.expanduser().resolve())
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    """With honcho's parser. The file may be the project's own, so only our names are taken."""
+    from honcho.environ import parse
+
+    values: dict[str, str] = {}
+    for number, line in enumerate(read_text(path, "the file").split("\n"), 1):
+        line = line.strip().removeprefix("export ").strip()
+        if line.startswith(("ANTHROPIC_", "PERENNIAL_")):
+            try:
+                values |= parse(line)  # type: ignore[no-untyped-call]
+            except ValueError as error:
+                raise UsageError(f"{path}, line {number}: {error}. Mend its quotes.") from None
+    return values
+
+
+def _risky_settings(values: Values) -> Values:
+    fields = fields_of(Settings)
+    narrows = {"network": False}
+    return {
+        name: value
+        for name, value in values.items()
+        if fields[name].risky and (name, value) not in narrows.items()
+    }
+
+
+def _risky_variables(path: Path, added: dict[str, str], shell: Mapping[str, str]) -> Values:
+    harmless = {
+        variable_of(field.name) for field in fields_of(Settings).values() if not field.risky
+    }
+    harmless.update(KEY_VARIABLES)
+    if any(map(added.get, KEY_VARIABLES)) and not any(map(shell.get, KEY_VARIABLES)):
+        harmless.add("ANTHROPIC_BASE_URL")  # It redirects only the key that came with it.
+    risky = {name: value for name, value in added.items() if name not in harmless}
+    return {} if not risky or trust.is_untracked(path) else risky
+
+
+def _variable_layers(variables: Mapping[str, str], where: str) -> list[tuple[str, Values]]:
+    return [
+        (variable + where, {name: parse_value(name, variables[variable], variable + where)})
+        for name, field in fields_of(Settings).items()
+        if not is_table(field.type) and variables.get(variable := variable_of(name))
+    ]
+
+
+def _merge(into: Values, values: Values, source: str, sources: dict[str, str], prefix: str) -> None:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            _merge(into.setdefault(name, {}), value, source, sources, f"{prefix}{name}.")
+            continue
+        adds_up = prefix + name in ("hide", "allow_write", "pass_env")
+        into[name] = [*into.get(name, ()), *value] if adds_up else value
+        sources[prefix + name] = source

@@ -1,0 +1,50 @@
+"""A repository's own files take no risky effect until the person has approved them once."""
+
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from events.store.blobs import name_of
+from events.store.home import Home
+
+
+class Request(Struct, frozen=True):
+    """What a file asks for. An approval is of exactly these values, in exactly this file."""
+
+    path: str
+    values: dict[str, Any]
+
+    def describe(self) -> str:
+        lines = [
+            f"  {name} = {msgspec.json.encode(value).decode()}"
+            for name, value in self.values.items()
+        ]
+        return "\n".join([f"{self.path} asks for:", *lines])
+
+
+def is_approved(home: Home, request: Request) -> bool:
+    return not request.values or _receipt(home, request).exists()
+
+
+def approve(home: Home, request: Request) -> None:
+    home.identify()
+    receipt = _receipt(home, request)
+    receipt.parent.mkdir(exist_ok=True)
+    receipt.write_text(f"{request.path}\n")
+
+
+def is_untracked(path: Path) -> bool:
+    """Such a file did not come with a clone, so it is the person's own."""
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", path.name]
+    try:
+        listing = subprocess.run(command, cwd=path.parent, capture_output=True)
+    except OSError:
+        return False
+    return listing.returncode == 0 and not listing.stdout and not path.is_symlink()
+
+
+def _receipt(home: Home, request: Request) -> Path:
+    return home.root / "trusted" / name_of(msgspec.json.encode(request, order="sorted"))

@@ -1,0 +1,131 @@
+"""The stack that `perennial run` starts by itself, and that goes away when idle.
+
+It has two halves, each kept up by a supervisor. The store is Redis, which even `status` needs.
+The crew is everything else: it holds a key, and is replaced when another key is wanted.
+"""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Literal, cast
+
+from ops.settings import Config
+from ops.settings.credentials import fingerprint
+from ops.settings.loading import variable_of
+from ops.stack import programs, redis_server
+from ops.stack.posts import Post, Posts
+from ops.stack.supervisor import CREW, PERENNIAL, Supervisor
+
+if TYPE_CHECKING:
+    from redis import Redis
+
+Half = Literal["store", "crew"]
+
+LOG_BYTES = 20 * 2**20
+_STACK_SETTINGS = ("provider", "lease_seconds", "slots", "idle_seconds", "log_format")
+
+
+def ensure_store(config: Config) -> None:
+    posts = Posts(config.home)
+    with posts.door(entering=True):
+        if not (posts.run_by_person or posts.store.holder()):
+            programs.find(programs.REDIS)  # Here, so that the person sees a download or its error.
+            _start("store", posts.store, config)
+
+
+def ensure_crew(config: Config) -> str | None:
+    """Start it if there is none, and return the fingerprint of the one that is up."""
+    posts = Posts(config.home)
+    with posts.door(entering=True):
+        if not posts.crew.holder():
+            _start("crew", posts.crew, config)
+        holder = posts.crew.holder()
+    return holder[1] if holder else None
+
+
+def stop(config: Config) -> bool:
+    posts = Posts(config.home)
+    return any([post.vacate() for post in (posts.up, posts.crew, posts.store, posts.redis)])  # noqa: C419
+
+
+def keep(half: Half, config: Config) -> None:
+    """The supervisor's own process. It inherits its post from whoever started it."""
+    posts, idle_seconds = Posts(config.home), config.settings.idle_seconds
+    supervisor = Supervisor([("redis", "--embedded")] if half == "store" else CREW, os.environ)
+    probe, last_busy = _Probe(redis_server.url_of(config)), time.monotonic()
+    with ExitStack() as until_stopped:
+
+        def is_idle() -> bool:
+            nonlocal last_busy
+            if not config.home.root.exists():
+                return True
+            if probe.has_clients() if half == "store" else probe.has_commands():
+                last_busy = time.monotonic()
+            if time.monotonic() - last_busy < idle_seconds:
+                return False
+            with ExitStack() as door:
+                door.enter_context(posts.door(entering=False))
+                if posts.seconds_since_wanted() < idle_seconds:
+                    return False
+                until_stopped.push(door.pop_all())
+                return True
+
+        supervisor.run(is_idle)
+        if half == "store" and not posts.run_by_person:
+            posts.redis.vacate()  # One may be left from a supervisor that was killed.
+        os._exit(0)  # The post and the door open in the same instant.
+
+
+def _start(half: Half, post: Post, config: Config) -> None:
+    descriptor = post.take(wait=True)
+    assert descriptor is not None
+    environment = config.environment | {"PERENNIAL_HOME": str(config.home.root)}
+    environment["PERENNIAL_JUDGE_OFFERS"] = ",".join(config.settings.judge_offers)
+    for name in _STACK_SETTINGS:
+        environment[variable_of(name)] = str(getattr(config.settings, name))
+    path = config.home.root / "stack.log"
+    if path.exists() and path.stat().st_size > LOG_BYTES:
+        path.replace(path.with_suffix(".log.1"))
+    try:
+        with path.open("ab") as log:
+            process = subprocess.Popen(
+                [*PERENNIAL, "keep", half],
+                env=environment,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[descriptor],
+                start_new_session=True,
+            )
+        post.sign(process.pid, fingerprint(config) or "")
+    finally:
+        os.close(descriptor)
+
+
+class _Probe:
+    """Looks at Redis from outside. While it does not answer, nothing counts as idle."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._look_from = time.monotonic() + 1  # Importing redis would slow the children's start.
+        self._redis: Redis | None = None
+
+    def has_clients(self) -> bool:
+        return self._ask(lambda redis: len(cast(list[object], redis.client_list())) > 1)
+
+    def has_commands(self) -> bool:
+        return self._ask(lambda redis: bool(redis.exists("perennial:queued", "perennial:timers")))
+
+    def _ask(self, question: "Callable[[Redis], bool]") -> bool:
+        if time.monotonic() < self._look_from:
+            return True
+        from redis import Redis, RedisError
+
+        self._redis = self._redis or Redis.from_url(self._url, protocol=2, socket_timeout=2)
+        try:
+            return question(self._redis)
+        except RedisError:
+            return True

@@ -1,0 +1,82 @@
+"""What every long-lived process does: wait for Redis, serve, and stop quickly when told."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from coordinator.loop import coordinate
+from events.commands import COORDINATOR
+from events.documents import Machine
+from events.folds.view import Views
+from events.store.connection import connect
+from events.store.consumer import Consumer, Handler, process_name
+from events.store.log import Log
+from events.store.streams import Member
+from events.trouble import pausing_on_trouble
+from ops.settings import Config
+from ops.settings.credentials import fingerprint
+from ops.stack import logs, redis_server
+from ops.stack.reaching import reach, warnings_about
+from ops.stack.supervisor import stop_with_parent
+
+logger = logging.getLogger(__name__)
+
+COORDINATOR_SLOTS = 32
+THREADS = 128  # Mostly they wait, for git or the disk.
+
+
+@dataclass(frozen=True)
+class Service:
+    kind: str
+    config: Config
+    views: Views
+    stopping: asyncio.Event
+
+    def consumer(
+        self, streams: Sequence[str], slots: int, machine: Machine | None = None
+    ) -> Consumer:
+        member = Member(
+            process_name(self.kind), self.kind, slots, fingerprint(self.config), machine
+        )
+        lease = self.config.settings.lease_seconds
+        return Consumer(self.views.log.redis, member, streams, lease, self.stopping)
+
+    async def consume(self, consumer: Consumer, handle: Handler) -> None:
+        logger.info("Serving as %s", consumer.member.name)
+        patience = 3 * self.config.settings.lease_seconds
+        await consumer.serve(pausing_on_trouble(self.views, handle, patience))
+
+
+async def run_coordinator(service: Service) -> None:
+    consumer = service.consumer([COORDINATOR], COORDINATOR_SLOTS)
+    await service.consume(consumer, partial(coordinate, service.views))
+
+
+def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
+    logs.configure(kind, config.settings.log_format)
+    os.environ.update(config.environment)  # The SDK reads what .env added from here.
+    stop_with_parent()
+    asyncio.Runner().run(_serve(kind, config, main))
+    sys.stderr.flush()
+    os._exit(0)  # Threads that are still in git or on the disk are safe to cut off.
+
+
+async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_default_executor(ThreadPoolExecutor(THREADS))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stopping.set)
+    url = redis_server.url_of(config)
+    if not await reach(url, config.home, lambda _: not stopping.is_set(), logger.info):
+        return
+    redis = connect(url, retries=-1)
+    if config.settings.redis_url:
+        for warning in await warnings_about(redis):
+            logger.warning("%s", warning)
+    await main(Service(kind, config, Views(Log(redis, config.home)), stopping))

@@ -1,0 +1,95 @@
+"""Keeps processes up: starts them, restarts one that dies, and stops them in order."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+# -P keeps the current directory off sys.path: a project may have its own `events` or `ops`.
+PERENNIAL = (sys.executable, "-P", "-m", "ops.cli")
+PARENT_VARIABLE = "PERENNIAL_PARENT_PIPE"
+
+CREW = (("worker",), ("coordinator",), ("judge",), ("jobs",))
+STOP_SECONDS = 6.0
+LONGEST_RESTART_DELAY = 10.0
+
+
+@dataclass
+class _Child:
+    arguments: Sequence[str]
+    process: subprocess.Popen[bytes] | None = None
+    started: float = 0.0
+    delay: float = 0.0
+
+
+class Supervisor:
+    def __init__(self, lines: Sequence[Sequence[str]], environment: Mapping[str, str]) -> None:
+        self._children = [_Child(line) for line in lines]
+        self._environment = {**environment, PARENT_VARIABLE: "1"}
+        self._wake = threading.Event()
+        self._stopping = False
+
+    def run(self, is_done: Callable[[], bool] = lambda: False) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
+            signal.signal(number, self._on_signal)
+        try:
+            while not self._stopping:
+                self._wake.clear()
+                for child in self._children:
+                    self._keep_up(child)
+                if is_done():
+                    break
+                self._wake.wait(1.0 if all(child.process for child in self._children) else 0.05)
+        finally:
+            # Redis goes last: the others hand their claims back through it.
+            self._stop([child for child in self._children if child.arguments[0] != "redis"])
+            self._stop(self._children)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        self._stopping |= number != signal.SIGCHLD
+        threading.Thread(target=self._wake.set).start()  # The main thread may hold its lock.
+
+    def _keep_up(self, child: _Child) -> None:
+        now = time.monotonic()
+        if child.process and child.process.poll() is not None:
+            print(f"{child.arguments[0]} exited {child.process.returncode}; restarting", flush=True)
+            failed_at_once = child.process.returncode > 0 and now - child.started < 5
+            child.delay = min(LONGEST_RESTART_DELAY, 2 * child.delay + 0.5) if failed_at_once else 0
+            assert child.process.stdin
+            child.process.stdin.close()
+            child.process = None
+        if child.process is None and now >= child.started + child.delay:
+            child.started = now
+            child.process = subprocess.Popen(
+                [*PERENNIAL, *child.arguments],
+                env=self._environment,
+                stdin=subprocess.PIPE,  # It closes if this process is killed, and the child stops.
+                process_group=0,
+            )
+
+    def _stop(self, children: Sequence[_Child]) -> None:
+        running = [child.process for child in children if child.process]
+        for process in running:
+            process.terminate()
+        deadline = time.monotonic() + STOP_SECONDS
+        for process in running:
+            try:
+                process.wait(max(0.0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def stop_with_parent() -> None:
+    """In a supervised process: end as on SIGTERM if the supervisor is gone."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if os.environ.pop(PARENT_VARIABLE, None):
+        threading.Thread(target=watch, daemon=True).start()

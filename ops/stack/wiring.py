@@ -1,0 +1,91 @@
+"""The worker and the judge, put together from packages that do not know each other."""
+
+import asyncio
+import importlib
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from coordinator import briefing
+from events.commands import JUDGE, WORK, Command, judge_stream
+from events.store.consumer import Consumer
+from judge.examiner import examine
+from judge.forms import FORMS
+from judge.machine import this_machine
+from ops.settings import Config
+from ops.settings.credentials import secrets_of
+from ops.settings.loading import find_upwards, user_file
+from ops.stack import programs, redis_server
+from ops.stack.bench import SandboxBench
+from ops.stack.posts import RUNTIME
+from ops.stack.service import Service
+from subagent_worker.agent.shift import Kit
+from subagent_worker.model.throttle import Throttle
+from subagent_worker.recall import Indexes
+from subagent_worker.seat import Site
+from subagent_worker.tools.toolbox import Toolbox
+from subagent_worker.worker import Worker
+
+if TYPE_CHECKING:
+    from subagent_worker.model.client import ModelClient
+
+JUDGE_SLOTS = 8
+
+
+async def run_worker(service: Service) -> None:
+    consumer = service.consumer([WORK], service.config.settings.slots)
+    kit = _kit(service, consumer)
+    loading = asyncio.ensure_future(kit.client())  # While the first command is on its way.
+    await service.consume(consumer, Worker(kit, service.views, consumer).handle)
+    loading.cancel()
+
+
+async def run_judge(service: Service) -> None:
+    machine = this_machine(service.config.settings.judge_offers)
+    consumer = service.consumer([JUDGE, judge_stream(machine.name)], JUDGE_SLOTS, machine)
+    kit = _kit(service, consumer)
+    worker = Worker(kit, service.views, consumer)
+
+    async def handle(command: Command) -> float | None:
+        view = await service.views.current(command.run)
+        if exam := view.run.exams.get(command.subject):
+            await examine(view, exam, SandboxBench(view, kit.site, service.stopping), machine)
+            return None
+        return await worker.handle(command)
+
+    await service.consume(consumer, handle)
+
+
+def site_of(config: Config) -> Site:
+    url = redis_server.url_of(config)
+    hidden = [RUNTIME, user_file(config.environment).parent]
+    if url.startswith("unix://"):
+        hidden.append(Path(unquote(urlsplit(url).path)))
+    if dotenv := find_upwards(config.directory, ".env"):
+        hidden.append(dotenv)
+    return Site(tuple(hidden), secrets_of(config, url), partial(programs.find, programs.BUBBLEWRAP))
+
+
+def _kit(service: Service, consumer: Consumer) -> Kit:
+    programs.put_git_on_path()
+    clients: list[ModelClient] = []
+
+    async def client() -> "ModelClient":
+        if not clients:  # Importing the SDK takes seconds, in which claims must still be renewed.
+            module = await asyncio.to_thread(
+                importlib.import_module, "subagent_worker.model.client"
+            )
+            clients.append(module.ModelClient(service.config.settings.provider))
+        return clients[0]
+
+    return Kit(
+        site=site_of(service.config),
+        toolbox=Toolbox(FORMS),
+        throttle=Throttle(service.views.log.redis, consumer.member.credentials),
+        indexes=Indexes(),
+        client=client,
+        opening=briefing.opening,
+        letter=briefing.letter,
+        confirm_claims=consumer.confirm_claims,
+    )

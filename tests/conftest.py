@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support.shell import Shell
+from tests.support.world import World
+
+
+@pytest.fixture
+async def world(tmp_path, monkeypatch):
+    async with World(tmp_path, monkeypatch) as made:
+        yield made
+        # Whatever else a test is about, nothing may be sent that the real API would refuse.
+        assert made.api is None or made.api.rejections == []
+
+
+@pytest.fixture
+def shell(tmp_path):
+    with Shell(tmp_path) as made:
+        yield made

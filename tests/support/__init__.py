@@ -1,0 +1,1 @@
+"""What the tests and benchmarks stand on: a real Redis, real git and a scripted model."""
