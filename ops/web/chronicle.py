@@ -1,0 +1,42 @@
+"""A run's view that also remembers what each agent did, and when it last changed."""
+
+from collections import defaultdict
+
+from events import vocabulary as v
+from events.folds.parts import Agent
+from events.folds.view import View
+from events.store.log import Log
+
+_TOLD_IN_A_TRANSCRIPT = frozenset(
+    (v.GenerationBegan, v.Told, v.Replied, v.ToolFinished, v.RequestFailed, v.CacheMissed)
+) | {v.AgentEnded}
+
+
+class Chronicle(View):
+    def __init__(self, log: Log, run: str) -> None:
+        super().__init__(log, run)
+        # Kept here since an archived run has no agents' logs to read them from.
+        self.stories: dict[str, list[v.Entry]] = defaultdict(list)
+        self.handoffs: dict[str, list[float]] = defaultdict(list)
+        self._changed_at: dict[str, int] = {}
+        self._all_changed_at = 0
+
+    def absorb(self, entries: list[v.Entry]) -> list[v.Entry]:
+        new = super().absorb(entries)
+        for entry in new:
+            event = entry.event
+            if agent := getattr(event, "agent", None):
+                self._changed_at[agent] = entry.position
+                if type(event) in _TOLD_IN_A_TRANSCRIPT:
+                    self.stories[agent].append(entry)
+                    if type(event) is v.GenerationBegan and event.cause != "start":
+                        self.handoffs[agent].append(entry.at)
+            elif isinstance(event, v.RunEnded | v.Forked):  # These stop agents without naming them.
+                self._all_changed_at = entry.position
+        return new
+
+    def changed_since(self, position: int) -> list[Agent]:
+        agents = self.run.agents.values()
+        if not self._all_changed_at <= position <= self.run.position:
+            return list(agents)
+        return [agent for agent in agents if self._changed_at[agent.id] > position]

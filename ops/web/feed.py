@@ -1,0 +1,58 @@
+"""Server-sent events."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+
+from events.store.connection import OUTAGE
+from ops.web import pictures
+from ops.web.chronicle import Chronicle
+from ops.web.shelf import Shelf
+
+# Looking now and then gathers a busy run's events into one message, and an open page holds
+# none of Redis's connections.
+RUN_SECONDS = 0.25
+LIST_SECONDS = 1.0
+
+_NO_NEWS = b":\n\n"  # Keeps a proxy from closing a quiet stream.
+
+
+async def of_runs(shelf: Shelf) -> AsyncIterator[bytes]:
+    sent = None
+    while True:
+        lines = await shelf.lines()
+        yield _NO_NEWS if lines == sent else _message(lines)
+        sent = lines
+        await asyncio.sleep(LIST_SECONDS)
+
+
+async def of_run(chronicle: Chronicle, after: int) -> AsyncIterator[bytes]:
+    """A message's id is a position in the log, so any server can go on from it."""
+    while True:
+        if (position := chronicle.run.position) == after:
+            yield _NO_NEWS
+        else:
+            yield b"id: %d\n" % position + _message(pictures.update(chronicle, after))
+            after = position
+        await asyncio.sleep(RUN_SECONDS)
+        await chronicle.refresh()
+
+
+async def send(request: web.Request, messages: AsyncIterator[bytes]) -> web.StreamResponse:
+    first = await anext(messages)  # An error can still be the response.
+    response = web.StreamResponse(
+        headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+    )
+    with suppress(ConnectionError, *OUTAGE):  # The page sees the stream end, and comes back.
+        await response.prepare(request)
+        await response.write(b"retry: 1000\n" + first)
+        async for message in messages:
+            await response.write(message)
+    return response
+
+
+def _message(data: object) -> bytes:
+    return b"data: " + msgspec.json.encode(data) + b"\n\n"

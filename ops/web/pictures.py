@@ -1,0 +1,78 @@
+"""What the page is sent about a run."""
+
+import time
+
+from events import vocabulary as v
+from events.folds.parts import Agent
+from ops.runs import status
+from ops.runs.status import Json
+from ops.web import actions
+from ops.web.chronicle import Chronicle
+
+CURVE_POINTS = 600
+
+
+def line(chronicle: Chronicle) -> Json:
+    """A run at a glance. Its `seconds` were right `at` that time, and go on unless it rests."""
+    run = chronicle.run
+    return status.summary(chronicle) | {
+        "at": time.time(),
+        "resting": run.resting_since is not None,
+        "results": [
+            run.findings[each.id].result if each.id in run.findings else "pending"
+            for each in chronicle.criteria
+        ],
+    }
+
+
+def update(chronicle: Chronicle, after: int) -> Json:
+    """The run as it is now, with only the agents that have changed since a position."""
+    run = chronicle.run
+    return {
+        **status.status(chronicle),
+        **line(chronicle),
+        "updated_at": run.updated_at,
+        "actions": actions.possible(run),
+        "steps": [(each.step, each.started_at, each.ended_at) for each in run.visits],
+        "agents": [_lane(chronicle, agent) for agent in chronicle.changed_since(after)],
+    }
+
+
+def curve(chronicle: Chronicle, agent: Agent) -> Json:
+    """The context of an agent's requests, as (turn, tokens, those of them read from the cache)."""
+    points: list[tuple[int, int, int]] = []
+    handoffs = []
+    for entry in chronicle.stories[agent.id]:
+        match entry.event:
+            case v.Replied(context=context, cached=cached):
+                points.append((len(points) + 1, context, cached))
+            case v.GenerationBegan(cause="note" | "forced"):
+                handoffs.append(len(points))
+    return {"points": thinned(points, CURVE_POINTS), "handoffs": handoffs}
+
+
+def thinned(points: list[tuple[int, int, int]], limit: int) -> list[tuple[int, int, int]]:
+    """Each stretch keeps its highest and lowest point, so that no peak and no drop is lost."""
+    if len(points) <= limit:
+        return points
+    size, kept = -(-2 * len(points) // limit), {points[0], points[-1]}
+    for start in range(0, len(points), size):
+        stretch = sorted(points[start : start + size], key=lambda point: point[1])
+        kept |= {stretch[0], stretch[-1]}
+    return sorted(kept)
+
+
+def _lane(chronicle: Chronicle, agent: Agent) -> Json:
+    return {
+        "id": agent.id,
+        "role": agent.role,
+        "title": agent.start.title,
+        "parent": agent.start.parent,
+        "state": agent.state,
+        "action": agent.action,
+        "from": agent.started_at,
+        "to": agent.ended_at,
+        "handoffs": chronicle.handoffs.get(agent.id, ()),
+        "usd": agent.tally.usd,
+        "partial": agent.tally.lower_bound,
+    }

@@ -1,0 +1,82 @@
+"""The process behind `perennial serve`."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+
+from events.folds.view import Views
+from events.store.connection import OUTAGE, connect
+from events.store.log import Log
+from ops.runs.session import Session
+from ops.settings import Config
+from ops.stack import embedded, redis_server
+from ops.stack.service import Service, run_service
+from ops.web import address
+from ops.web.api import Api, explain_errors
+from ops.web.guard import Guard, add_headers, token_of
+from ops.web.shelf import Shelf
+
+STATIC = Path(__file__).with_name("static")
+RETRIES = 6  # Under two seconds. Then the page is told that Redis is away, and tries again.
+
+_announce = partial(print, flush=True)
+
+
+def serve(config: Config, host: str, port: int | None, names: Sequence[str]) -> None:
+    listener = address.listen(host, port, _announce)
+    known = frozenset(name.lower() for name in ("localhost", socket.gethostname(), host, *names))
+    guard = Guard(token_of(config.home), known, address.is_loopback(listener))
+    _ensure_store(config)
+    run_service("web", config, partial(run_web, listener, guard))
+
+
+async def run_web(listener: socket.socket, guard: Guard, service: Service) -> None:
+    config = service.config
+    async with connect(redis_server.url_of(config), retries=RETRIES) as redis:
+        session = Session(config, Views(Log(redis, config.home)), _announce)
+        shelf = Shelf(session.log)
+        runner = web.AppRunner(
+            _application(session, shelf, guard),
+            access_log=None,  # An address can hold the token.
+            handler_cancellation=True,
+            shutdown_timeout=0.1,
+        )
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        _announce(f"perennial is at {address.url_of(listener)}/?token={guard.token}")
+        reading = asyncio.create_task(_read_ahead(shelf))
+        try:
+            await service.stopping.wait()
+        finally:
+            reading.cancel()
+            await runner.cleanup()
+
+
+def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Application:
+    async def page(_: web.Request) -> web.FileResponse:
+        await asyncio.to_thread(_ensure_store, session.config)  # It may have been stopped since.
+        return web.FileResponse(STATIC / "index.html")
+
+    app = web.Application(middlewares=[guard.check, explain_errors])
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(Api(session, shelf).routes())
+    app.add_routes([web.get("/", page), web.static("/static", STATIC)])
+    return app
+
+
+async def _read_ahead(shelf: Shelf) -> None:
+    """Fold the logs while the person is still reaching for the browser."""
+    with suppress(*OUTAGE):
+        await shelf.lines()
+
+
+def _ensure_store(config: Config) -> None:
+    # Under honcho, `perennial redis` is starting at this very moment.
+    if not (config.settings.redis_url or "HONCHO_PROCESS_NAME" in os.environ):
+        embedded.ensure_store(config)
