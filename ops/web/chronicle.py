@@ -7,9 +7,16 @@ from events.folds.parts import Agent
 from events.folds.view import View
 from events.store.log import Log
 
-_TOLD_IN_A_TRANSCRIPT = frozenset(
-    (v.GenerationBegan, v.Told, v.Replied, v.ToolFinished, v.RequestFailed, v.CacheMissed)
-) | {v.AgentEnded}
+_STORY = {
+    v.GenerationBegan,
+    v.Told,
+    v.Billed,
+    v.Replied,
+    v.ToolFinished,
+    v.RequestFailed,
+    v.CacheMissed,
+    v.AgentEnded,
+}
 
 
 class Chronicle(View):
@@ -27,7 +34,7 @@ class Chronicle(View):
             event = entry.event
             if agent := getattr(event, "agent", None):
                 self._changed_at[agent] = entry.position
-                if type(event) in _TOLD_IN_A_TRANSCRIPT:
+                if type(event) in _STORY:
                     self.stories[agent].append(entry)
                     if type(event) is v.GenerationBegan and event.cause != "start":
                         self.handoffs[agent].append(entry.at)

@@ -41,10 +41,12 @@ def update(chronicle: Chronicle, after: int) -> Json:
 def curve(chronicle: Chronicle, agent: Agent) -> Json:
     """The context of an agent's requests, as (turn, tokens, those of them read from the cache)."""
     points: list[tuple[int, int, int]] = []
-    handoffs = []
+    handoffs, cached = [], 0
     for entry in chronicle.stories[agent.id]:
         match entry.event:
-            case v.Replied(context=context, cached=cached):
+            case v.Billed(usage=usage):
+                cached = usage.cache_read if usage else 0
+            case v.Replied(context=context):
                 points.append((len(points) + 1, context, cached))
             case v.GenerationBegan(cause="note" | "forced"):
                 handoffs.append(len(points))

@@ -6,7 +6,7 @@ from events import vocabulary as v
 from events.store.blobs import Blobs
 from ops.runs.status import Json
 
-PAGE_ENTRIES = 60
+PAGE_ENTRIES = 90
 SPILL_PAGE_CHARACTERS = 50_000
 
 

@@ -1,0 +1,39 @@
+// Numbers and states as people read them.
+
+import { h } from "./dom.js";
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const count = (number) => compact.format(number);
+export const percent = (share) => `${100 * share}%`;
+export const now = () => Date.now() / 1000;
+export const clock = (at) => new Date(at * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+export const folder = (path) => path.split("/").pop();
+export const cost = (usage) => dollars(usage.cost_usd, usage.cost_is_lower_bound);
+export const elapsed = (run) => duration(run.seconds + (run.resting ? 0 : now() - run.at));
+
+export function dollars(usd, atLeast = false) {
+  return usd === null ? "unknown" : `${atLeast ? "≥ " : ""}$${usd.toFixed(2)}`;
+}
+
+export function cacheHits(usage) {
+  const sent = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
+  return sent ? `${Math.round((100 * usage.cache_read_tokens) / sent)}%` : "–";
+}
+
+export function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  const minutes = Math.floor(whole / 60);
+  const padded = (number) => String(number % 60).padStart(2, "0");
+  if (minutes >= 60) return `${Math.floor(minutes / 60)}h ${padded(minutes)}m`;
+  return minutes ? `${minutes}m ${padded(whole)}s` : `${whole}s`;
+}
+
+export function day(at) {
+  const style = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+  return new Date(at * 1000).toLocaleString([], { ...style, hourCycle: "h23" });
+}
+
+export function badge(state) {
+  return h("span.badge", { "data-state": state }, state.replace("_", " "));
+}
