@@ -1,0 +1,50 @@
+"""What an RQ job does. It names a run and nothing more, so no text or address lies in a queue."""
+
+import logging
+from contextvars import ContextVar
+from typing import Literal, assert_never
+
+from events.folds.view import View
+from events.store.connection import connect
+from events.store.log import Log
+from ops.jobs import notifying, reports, tidying
+from ops.jobs.chores import Chore, Kind, Occasion, occasions
+from ops.settings import Config
+from ops.stack import redis_server
+
+logger = logging.getLogger(__name__)
+
+CONFIG: ContextVar[Config] = ContextVar("config")  # Of the process that works the queue.
+
+
+async def perform(
+    run: str, kind: Kind, event: Literal["asked", "paused", "ended"], position: int
+) -> None:
+    config, chore = CONFIG.get(), Chore(kind, Occasion(event, position))
+    try:
+        async with connect(redis_server.url_of(config), retries=-1) as redis:
+            view = View(Log(redis, config.home), run)
+            await view.refresh()
+            await _do(chore, view, config)
+    except Exception as error:
+        logger.warning("The job %s failed: %r", chore.name, error, extra={"run": run})
+        raise
+
+
+async def _do(chore: Chore, view: View, config: Config) -> None:
+    if chore.kind == "archive":
+        if view.run.position == chore.occasion.position:
+            await view.log.archive(view.run.id)
+        return
+    if chore.occasion not in occasions(view.run):
+        return  # The person has dealt with it meanwhile.
+    match chore.kind:
+        case "report":
+            await reports.write(view)
+        case "webhook" | "command":
+            await notifying.send(chore, view, config)
+        case "tidy":
+            await tidying.tidy(view)
+        case _:
+            assert_never(chore.kind)
+    logger.info("Did the job %s", chore.name, extra={"run": view.run.id})
