@@ -68,7 +68,7 @@ def _lane(chronicle: Chronicle, agent: Agent) -> Json:
     return {
         "id": agent.id,
         "role": agent.role,
-        "title": agent.start.title,
+        "title": agent.start.title if agent.start.parent else agent.id,
         "parent": agent.start.parent,
         "state": agent.state,
         "action": agent.action,

@@ -13,6 +13,7 @@ from aiohttp import web
 from events.folds.view import Views
 from events.store.connection import OUTAGE, connect
 from events.store.log import Log
+from ops.metrics import CONTENT_TYPE, Exporter
 from ops.runs.session import Session
 from ops.settings import Config
 from ops.stack import embedded, redis_server
@@ -59,6 +60,13 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
 
 
 def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Application:
+    exporter = Exporter(session.log)
+
+    async def metrics(_: web.Request) -> web.Response:
+        # A first scrape that outlasts Prometheus's patience still counts towards the next.
+        body = await asyncio.shield(exporter.scrape())
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
+
     async def page(_: web.Request) -> web.FileResponse:
         await asyncio.to_thread(_ensure_store, session.config)  # It may have been stopped since.
         return web.FileResponse(STATIC / "index.html")
@@ -66,7 +74,9 @@ def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Applicatio
     app = web.Application(middlewares=[guard.check, explain_errors])
     app.on_response_prepare.append(add_headers)
     app.add_routes(Api(session, shelf).routes())
-    app.add_routes([web.get("/", page), web.static("/static", STATIC)])
+    app.add_routes(
+        [web.get("/", page), web.get("/metrics", metrics), web.static("/static", STATIC)]
+    )
     return app
 
 

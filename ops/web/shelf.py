@@ -28,8 +28,9 @@ class Shelf:
         """Newest first. A run is read only if it has grown since the last call."""
         async with self._listing:
             changed, mark = await self._log.changed(self._mark)
-            runs, stale = await self._log.runs(), set(changed)
-            self._lines = {run: self._lines[run] for run in self._lines.keys() & runs - stale}
+            runs = await self._log.runs()
+            unchanged = set(runs).difference(changed)
+            self._lines = {run: line for run, line in self._lines.items() if run in unchanged}
             self._mark = mark
             for run in runs:
                 if run not in self._lines:

@@ -39,7 +39,7 @@ def spill_page(blobs: Blobs, spill: str, offset: int) -> Json:
 def _items_of(entry: v.Entry, blobs: Blobs) -> list[Json]:
     match event := entry.event:
         case v.GenerationBegan():
-            kind = "opening" if event.cause == "start" else "handoff"
+            kind = "opening" if event.cause == "start" else "generation"
             return [{"kind": kind, "text": blobs.get(event.opening).decode()}]
         case v.Told():
             return [{"kind": "told", "text": blobs.text(event.text)}]

@@ -47,7 +47,7 @@ export function composer(act) {
 
   function show(run, selected) {
     agent = selected?.parent && selected.to === null ? selected.id : null;
-    box.placeholder = `Say something to ${agent ? selected.title : "whoever leads the work"}`;
+    box.placeholder = agent ? `To ${selected.title}` : "To whoever leads the work";
     element.hidden = !run.actions.includes("say");
   }
   return { element, show };

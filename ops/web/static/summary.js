@@ -48,9 +48,13 @@ function criterion({ id, text, result, evidence, check, guard }) {
   return h(
     "details",
     { open: ["fail", "unverifiable"].includes(result) ? "" : null },
-    h("summary", h("span.muted", id), h("span.prose", text), badge(result)),
+    h("summary", h("span.muted", id), h("span.prose", withCode(text)), badge(result)),
     guard && h("p.muted", "It held before any work, so it proves none."),
-    check && h("pre", `$ ${check}`),
+    check && !text.includes(check) && h("pre", `$ ${check}`),
     evidence ? h("pre", evidence) : h("p.muted", "Not judged yet."),
   );
+}
+
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
 }

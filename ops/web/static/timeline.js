@@ -60,7 +60,7 @@ export function timeline(onSelect) {
     };
 
     fill(sheet, order.slice(first, first + LANES_DRAWN).map(lane));
-    fill(steps, run.steps.map(([name, from, to]) => h("span.step", { title: name, style: span(from, to) }, name)));
+    fill(steps, run.steps.map(([name, from, to]) => h("span.step", { title: name, style: span(from, to) }, h("small", name))));
     length.textContent = duration(end - start);
   }
 

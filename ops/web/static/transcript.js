@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, fold, h } from "./dom.js";
 import { clock } from "./figures.js";
 
-const FOLDED = ["opening", "handoff", "told", "thinking"];
+const FOLDED = ["opening", "generation", "told", "thinking"];
 
 export function transcriptPane(onFigures) {
   const element = h("div.transcript", { role: "log", "aria-label": "Transcript", tabindex: 0 });

@@ -1,0 +1,36 @@
+import aiohttp
+import pytest
+from playwright.async_api import expect
+
+from tests.support.machine import PATIENCE
+from tests.web.support import TOKEN, Site, chromium
+
+expect.set_options(timeout=PATIENCE * 1000 / 3)
+
+
+@pytest.fixture
+async def site(world):
+    made = Site(world)
+    made.start()
+    yield made
+    await made.stop()
+
+
+@pytest.fixture
+async def client(site):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    async with aiohttp.ClientSession(site.url, headers=headers) as made:
+        yield made
+
+
+@pytest.fixture
+async def page(site):
+    async with chromium() as browser:
+        made, errors = await browser.new_page(), []
+        made.on("pageerror", lambda error: errors.append(error.message))
+        made.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
+        made.on("dialog", lambda dialog: dialog.accept())
+        yield made
+        # A refusal that the page has shown to the person is no fault of the page's.
+        notice = await made.locator("#notice").text_content()
+        assert [error for error in errors if error not in notice] == []

@@ -1,0 +1,46 @@
+"""`perennial serve` as a real process."""
+
+import socket
+from subprocess import PIPE
+from urllib.request import ProxyHandler, build_opener
+
+from tests.support.machine import PATIENCE
+
+fetch = build_opener(ProxyHandler({})).open
+
+
+def announced(server):
+    url, _, token = server.stdout.readline().split()[-1].partition("/?token=")
+    return url, token
+
+
+def test_it_starts_the_store_gives_way_to_a_taken_port_and_keeps_its_token(shell):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        first = shell.spawn("perennial", "serve", stdout=PIPE, env=shell.env | {"PORT": port})
+        assert first.stdout.readline() == f"Port {port} is taken, so a free one is used.\n"
+        refused = shell.perennial("serve", "--port", port)
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "--port" in refused.stderr
+
+    url, token = announced(first)
+    with fetch(f"{url}/api/runs/events?token={token}") as stream:
+        assert stream.readline() + stream.readline() == b"retry: 1000\ndata: []\n"
+        first.terminate()
+        assert first.wait(PATIENCE) == 0
+
+    second = shell.spawn("perennial", "serve", stdout=PIPE, env=shell.env | {"PORT": port})
+    assert announced(second) == (f"http://127.0.0.1:{port}", token)
+    assert (shell.home / "web-token").stat().st_mode & 0o077 == 0
+
+
+def test_under_honcho_it_waits_for_redis(shell):
+    environment = shell.env | {"PORT": "0", "HONCHO_PROCESS_NAME": "web.1"}
+    server = shell.spawn("perennial", "serve", stdout=PIPE, stderr=PIPE, env=environment)
+    assert "Waiting for Redis" in server.stderr.readline()
+
+    shell.spawn("perennial", "redis")
+
+    url, token = announced(server)
+    with fetch(f"{url}/api/runs?token={token}") as response:
+        assert response.read() == b"[]"
