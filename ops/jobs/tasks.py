@@ -4,6 +4,7 @@ import logging
 from contextvars import ContextVar
 from typing import Literal, assert_never
 
+from events.errors import PerennialError
 from events.folds.view import View
 from events.store.connection import connect
 from events.store.log import Log
@@ -27,7 +28,8 @@ async def perform(
             await view.refresh()
             await _do(chore, view, config)
     except Exception as error:
-        logger.warning("The job %s failed: %r", chore.name, error, extra={"run": run})
+        cause = str(error) if isinstance(error, PerennialError) else repr(error)
+        logger.warning("The job %s failed: %s", chore.name, cause, extra={"run": run})
         raise
 
 
