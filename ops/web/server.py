@@ -4,14 +4,13 @@ import asyncio
 import os
 import socket
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
 from events.folds.view import Views
-from events.store.connection import OUTAGE, connect
+from events.store.connection import connect
 from events.store.log import Log
 from ops.metrics import CONTENT_TYPE, Exporter
 from ops.runs.session import Session
@@ -51,7 +50,7 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
         await runner.setup()
         await web.SockSite(runner, listener).start()
         _announce(f"perennial is at {address.url_of(listener)}/?token={guard.token}")
-        reading = asyncio.create_task(_read_ahead(shelf))
+        reading = asyncio.create_task(shelf.read_ahead())
         try:
             await service.stopping.wait()
         finally:
@@ -78,12 +77,6 @@ def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Applicatio
         [web.get("/", page), web.get("/metrics", metrics), web.static("/static", STATIC)]
     )
     return app
-
-
-async def _read_ahead(shelf: Shelf) -> None:
-    """Fold the logs while the person is still reaching for the browser."""
-    with suppress(*OUTAGE):
-        await shelf.lines()
 
 
 def _ensure_store(config: Config) -> None:

@@ -1,15 +1,18 @@
-"""The home's runs: a line about each, and the whole of those that were used last."""
+"""The home's runs: a line about each, and the whole of those at work or lately used."""
 
 import asyncio
 from collections import OrderedDict
+from contextlib import suppress
 
 from events.errors import PerennialError
+from events.store.connection import OUTAGE
 from events.store.log import Log
 from ops.runs.status import Json
 from ops.web import pictures
 from ops.web.chronicle import Chronicle
 
-OPEN_RUNS = 32
+RESTING_RUNS = 16  # Paused or ended runs that stay in memory.
+READ_AHEAD_SECONDS = 2.0
 
 
 class Shelf:
@@ -37,6 +40,13 @@ class Shelf:
                     self._lines[run] = await self._line(run)
             return [self._lines[run] for run in reversed(runs)]
 
+    async def read_ahead(self) -> None:
+        """Fold the logs as they grow, so that nobody waits for that when opening a run."""
+        while True:
+            with suppress(*OUTAGE):
+                await self.lines()
+            await asyncio.sleep(READ_AHEAD_SECONDS)
+
     async def _line(self, run: str) -> Json:
         try:
             return pictures.line(await self._current(run))
@@ -44,8 +54,11 @@ class Shelf:
             return {"id": run, "title": run, "state": "unreadable", "reason": str(error)}
 
     async def _current(self, run: str) -> Chronicle:
-        chronicle = self._open[run] = self._open.pop(run, None) or Chronicle(self._log, run)
-        if len(self._open) > OPEN_RUNS:
-            self._open.popitem(last=False)
+        chronicle = self._open[run] = self._open.get(run) or Chronicle(self._log, run)
+        self._open.move_to_end(run)
+        if not chronicle.run.position:
+            resting = [each for each, other in self._open.items() if not other.run.active]
+            for each in resting[:-RESTING_RUNS]:
+                del self._open[each]
         await chronicle.refresh()
         return chronicle

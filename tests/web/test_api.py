@@ -56,20 +56,19 @@ async def test_a_stream_resumes_with_only_what_changed(world, client):
     await world.until(view, lambda run: run.agents["lead"].parked)
     await world.process("coordinator").drain()
     path = f"/api/runs/{view.run.id}/events"
-    async with client.get(path) as response:
-        last, whole = await next_message(response)
     await view.append(
         Dispatched("lead", "1-1", "late", "Late", Text("Late")),
         AgentStarted("late", "subagent", "Late", "seat", "work", parent="lead"),
     )
+    async with client.get(path) as response:
+        last, whole = await next_message(response)
+    await view.append(AgentEnded("late", "failed", Text("No.")))
+
     async with client.get(path, headers={"Last-Event-ID": last}) as response:
         _, missed = await next_message(response)
-        await view.append(AgentEnded("late", "failed", Text("No.")))
-        _, live = await next_message(response)
 
-    assert [agent["id"] for agent in whole["agents"]] == ["lead"]
-    assert "late" in [agent["id"] for agent in missed["agents"]]
-    assert [(agent["id"], agent["state"]) for agent in live["agents"]] == [("late", "failed")]
+    assert [agent["id"] for agent in whole["agents"]] == ["lead", "late"]
+    assert [(agent["id"], agent["state"]) for agent in missed["agents"]] == [("late", "failed")]
 
 
 async def test_bad_requests_get_one_line_and_reach_no_file(world, client):

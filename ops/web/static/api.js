@@ -29,7 +29,10 @@ export function follow(path, { signal, onMessage, onRefusal }) {
 
   // An EventSource gives up on any error status, and does not tell which it was.
   async function diagnose() {
-    const error = await get(path).then(() => null, (error) => error);
+    const error = await get(path).then(
+      () => null,
+      (error) => error,
+    );
     if (signal.aborted) return;
     if (error?.status <= 500) {
       showConnection("");

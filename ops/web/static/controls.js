@@ -9,12 +9,20 @@ const WARNINGS = {
 
 export function controls(act) {
   const button = (name, label) =>
-    h("button", { onclick: () => (!WARNINGS[name] || confirm(WARNINGS[name])) && act({ do: name }) }, label);
+    h(
+      "button",
+      { onclick: () => (!WARNINGS[name] || confirm(WARNINGS[name])) && act({ do: name }) },
+      label,
+    );
   const { element, show } = region("div.controls", (actions) => [
     actions.includes("accept") && button("accept", "Accept"),
     actions.includes("resume") &&
       form(
-        h("input", { "aria-label": "New budget in dollars", placeholder: "New budget, $", size: 12 }),
+        h("input", {
+          "aria-label": "New budget in dollars",
+          placeholder: "New budget, $",
+          size: 12,
+        }),
         "Resume",
         (budget) => act({ do: "resume", budget }),
       ),
@@ -60,7 +68,10 @@ function questionCard({ id, agent, text, details, options }, act) {
     h("h2", agent ? `Question from ${agent}` : "Question"),
     h("p.prose", text),
     details && h("pre", details),
-    h("div.controls", options.map((option) => h("button", { onclick: () => answer(option) }, option))),
+    h(
+      "div.controls",
+      options.map((option) => h("button", { onclick: () => answer(option) }, option)),
+    ),
     form(textBox("Your answer"), "Answer", answer),
   );
 }
@@ -71,7 +82,13 @@ function textBox(label) {
     event.preventDefault();
     event.target.form.requestSubmit();
   }
-  return h("textarea", { "aria-label": label, placeholder: label, rows: 1, required: "", onkeydown });
+  return h("textarea", {
+    "aria-label": label,
+    placeholder: label,
+    rows: 1,
+    required: "",
+    onkeydown,
+  });
 }
 
 /** What was typed is cleared only once the server has taken it. */

@@ -18,7 +18,8 @@ function chart({ points, handoffs }) {
   const ceiling = roundUp(peak);
   const x = (turn) => PLOT.left + ((PLOT.right - PLOT.left) * (turn - 0.5)) / turns;
   const y = (tokens) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * tokens) / ceiling;
-  const steps = (column) => points.map((point) => `V${y(point[column])}H${x(point[0] + 0.5)}`).join("");
+  const steps = (column) =>
+    points.map((point) => `V${y(point[column])}H${x(point[0] + 0.5)}`).join("");
   const label = `Context over ${turns} turns: at most ${count(peak)} tokens, ${handoffs.length} handoffs`;
 
   return svg(
@@ -30,7 +31,9 @@ function chart({ points, handoffs }) {
     ]),
     svg("path.cached", { d: `M${PLOT.left} ${PLOT.bottom}${steps(2)}V${PLOT.bottom}` }),
     svg("path.context", { d: `M${PLOT.left} ${y(points[0][1])}${steps(1)}` }),
-    handoffs.map((turn) => svg("path.handoff", { d: `M${x(turn + 0.5)} ${PLOT.top}V${PLOT.bottom}` })),
+    handoffs.map((turn) =>
+      svg("path.handoff", { d: `M${x(turn + 0.5)} ${PLOT.top}V${PLOT.bottom}` }),
+    ),
     svg("text", { x: PLOT.left, y: 148 }, "turn 1"),
     turns > 1 && svg("text", { x: PLOT.right, y: 148, "text-anchor": "end" }, `${turns}`),
   );

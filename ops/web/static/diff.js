@@ -30,9 +30,16 @@ function draw({ text, cut }) {
   return [
     files.map(({ name, lines }) => {
       const marked = (sign) => lines.filter((line) => line[0] === sign).length;
-      const summary = [h("code", name), h("span.added", `+${marked("+")}`), h("span.removed", `−${marked("-")}`)];
+      const summary = [
+        h("code", name),
+        h("span.added", `+${marked("+")}`),
+        h("span.removed", `−${marked("-")}`),
+      ];
       const details = fold("details", summary, () =>
-        h("pre", lines.map((line) => h(`div.${KINDS[line[0]] ?? "same"}`, line))),
+        h(
+          "pre",
+          lines.map((line) => h(`div.${KINDS[line[0]] ?? "same"}`, line)),
+        ),
       );
       details.open = (room -= lines.length) > 0;
       return details;

@@ -7,7 +7,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 export const count = (number) => compact.format(number);
 export const percent = (share) => `${100 * share}%`;
 export const now = () => Date.now() / 1000;
-export const clock = (at) => new Date(at * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+export const clock = (at) => new Date(at * 1000).toTimeString().slice(0, 8);
 export const folder = (path) => path.split("/").pop();
 export const cost = (usage) => dollars(usage.cost_usd, usage.cost_is_lower_bound);
 export const elapsed = (run) => duration(run.seconds + (run.resting ? 0 : now() - run.at));

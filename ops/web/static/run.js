@@ -81,7 +81,12 @@ function foremost(agents) {
 function drawHeading(run) {
   return [
     h("div.title", h("h1", run.title), badge(run.state)),
-    h("p.muted", h("span", { title: run.workspace }, folder(run.workspace)), " · ", h("code", run.branch)),
+    h(
+      "p.muted",
+      h("span", { title: run.workspace }, folder(run.workspace)),
+      " · ",
+      h("code", run.branch),
+    ),
     run.reason && h("p.reason", run.reason),
   ];
 }

@@ -9,7 +9,10 @@ const needsPerson = (run) => ["waiting", "paused"].includes(run.state);
 export function runsPage(path) {
   const tally = h("span.muted");
   const list = h("div.card.runs");
-  const heading = h("div.row.columns", COLUMNS.map((name) => h("span", name)));
+  const heading = h(
+    "div.row.columns",
+    COLUMNS.map((name) => h("span", name)),
+  );
   const rows = new Map();
   let runs = [];
 
@@ -61,5 +64,7 @@ function cells(run) {
 function results(all) {
   const passed = all.filter((result) => result === "pass").length;
   const state = all.includes("fail") ? "fail" : passed === all.length ? "pass" : "pending";
-  return all.length ? h("span.toned", { "data-state": state }, `${passed} of ${all.length}`) : h("span", "–");
+  return all.length
+    ? h("span.toned", { "data-state": state }, `${passed} of ${all.length}`)
+    : h("span", "–");
 }

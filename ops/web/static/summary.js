@@ -5,7 +5,9 @@ import { badge, cacheHits, cost, count, dollars, elapsed } from "./figures.js";
 
 export function totals() {
   const { element, show } = region("dl.card.totals", (figures) =>
-    figures.map(([name, value, note]) => h("div", h("dt", name), h("dd", h("b", value), h("small", note)))),
+    figures.map(([name, value, note]) =>
+      h("div", h("dt", name), h("dd", h("b", value), h("small", note))),
+    ),
   );
   return { element, show: (run) => show(figuresOf(run)) };
 }
@@ -21,7 +23,8 @@ export function criteria() {
 export function outcome() {
   const { element, show } = region("section.card.outcome", (sections) =>
     Object.entries(sections).map(
-      ([name, texts]) => texts.length > 0 && [h("h2", name), texts.map((text) => h("p.prose", text))],
+      ([name, texts]) =>
+        texts.length > 0 && [h("h2", name), texts.map((text) => h("p.prose", text))],
     ),
   );
   const sectionsOf = (run) => ({
@@ -38,7 +41,11 @@ function figuresOf(run) {
   const sent = usage.input_tokens + read + usage.cache_write_tokens;
   return [
     ["Cost", cost(usage), limits.usd === null ? "no budget" : `of ${dollars(limits.usd)}`],
-    ["Cache hits", cacheHits(usage), `${count(read)} read, ${count(usage.cache_write_tokens)} written`],
+    [
+      "Cache hits",
+      cacheHits(usage),
+      `${count(read)} read, ${count(usage.cache_write_tokens)} written`,
+    ],
     ["Tokens", count(sent + usage.output_tokens), `${count(usage.output_tokens)} of output`],
     ["Time", elapsed(run), !run.resting && run.step && `at step ${run.step}`],
   ];

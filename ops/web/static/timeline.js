@@ -13,7 +13,14 @@ export function timeline(onSelect) {
   const sheet = h("div.sheet");
   const list = h(
     "div.lanes",
-    { role: "listbox", "aria-label": "Agents", tabindex: 0, onscroll: draw, onkeydown, onpointerup },
+    {
+      role: "listbox",
+      "aria-label": "Agents",
+      tabindex: 0,
+      onscroll: draw,
+      onkeydown,
+      onpointerup,
+    },
     sheet,
   );
   let run, agents, selected;
@@ -31,7 +38,10 @@ export function timeline(onSelect) {
     const start = run.steps[0]?.[1] ?? run.started_at;
     const end = Math.max(run.resting ? run.updated_at : now(), start + 0.001);
     const share = (at) => ((at ?? end) - start) / (end - start);
-    const span = (from, to) => ({ left: percent(share(from)), width: percent(share(to) - share(from)) });
+    const span = (from, to) => ({
+      left: percent(share(from)),
+      width: percent(share(to) - share(from)),
+    });
     const first = Math.floor(list.scrollTop / LANE_PIXELS);
 
     const lane = ({ id, depth }, n) => {
@@ -48,19 +58,31 @@ export function timeline(onSelect) {
           title: [agent.title, agent.role, agent.action].filter(Boolean).join(" · "),
           style: { top: `${(first + n) * LANE_PIXELS}px` },
         },
-        h("span.name", { style: { paddingLeft: `${depth}em` } }, agent.title, h("small", agent.action)),
+        h(
+          "span.name",
+          { style: { paddingLeft: `${depth}em` } },
+          agent.title,
+          h("small", agent.action),
+        ),
         h("span.toned", agent.state),
         h(
           "span.track",
           h("i.bar", { style: span(agent.from, agent.to) }),
-          agent.handoffs.map((at) => h("i.handoff", { title: "Handoff", style: { left: percent(share(at)) } })),
+          agent.handoffs.map((at) =>
+            h("i.handoff", { title: "Handoff", style: { left: percent(share(at)) } }),
+          ),
         ),
         h("span.cost", dollars(agent.usd, agent.partial)),
       );
     };
 
     fill(sheet, order.slice(first, first + LANES_DRAWN).map(lane));
-    fill(steps, run.steps.map(([name, from, to]) => h("span.step", { title: name, style: span(from, to) }, h("small", name))));
+    fill(
+      steps,
+      run.steps.map(([name, from, to]) =>
+        h("span.step", { title: name, style: span(from, to) }, h("small", name)),
+      ),
+    );
     length.textContent = duration(end - start);
   }
 
@@ -79,7 +101,14 @@ export function timeline(onSelect) {
   }
 
   function onkeydown(event) {
-    const moves = { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+    const moves = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -10,
+      PageDown: 10,
+      Home: -Infinity,
+      End: Infinity,
+    };
     if (!(event.key in moves && order.length)) return;
     event.preventDefault();
     const wanted = order.findIndex((lane) => lane.id === selected) + moves[event.key];

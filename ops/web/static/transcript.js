@@ -64,7 +64,11 @@ function spill(path, label, offset) {
 
 /** A button that gives way to what it loads. */
 function more(label, load) {
-  const button = h("button.more", { onclick: async () => button.replaceWith(...(await load())) }, label);
+  const button = h(
+    "button.more",
+    { onclick: async () => button.replaceWith(...(await load())) },
+    label,
+  );
   return button;
 }
 
@@ -80,7 +84,11 @@ function content(talk, item) {
   if (FOLDED.includes(item.kind)) {
     return fold("details", gist(item.kind, item.text), () => h("pre", item.text));
   }
-  return h("p.prose", item.ending && h("b.toned", { "data-state": item.ending }, item.ending), item.text);
+  return h(
+    "p.prose",
+    item.ending && h("b.toned", { "data-state": item.ending }, item.ending),
+    item.text,
+  );
 }
 
 function call(talk, item) {
@@ -88,7 +96,10 @@ function call(talk, item) {
     name,
     typeof value === "string" ? value : JSON.stringify(value),
   ]);
-  const body = h("div", values.map(([name, value]) => [h("small", name), h("pre", value)]));
+  const body = h(
+    "div",
+    values.map(([name, value]) => [h("small", name), h("pre", value)]),
+  );
   const details = fold("details", gist(item.tool, values[0]?.[1] ?? ""), () => body);
   talk.calls.set(item.call, { summary: details.firstChild, body });
   return details;
