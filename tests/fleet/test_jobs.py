@@ -107,8 +107,8 @@ async def test_the_reports_keep_a_models_markup_as_text(world):
 
 async def test_an_archived_and_tidied_run_reads_the_same_and_takes_a_follow_up(world):
     script = play(
-        subagent=[write("a"), report(), write("b"), report()],
-        judge=[call("read", path="b"), verdict("pass", "`b` says made", "c3")],
+        subagent=[write("a"), report(), write("b.txt"), report()],
+        judge=[call("read", path="b.txt"), verdict("pass", "`b.txt` says made", "c3")],
     )
     view = await world.run(script, "test -f a", solo=True)
     log, before = world.session.log, (status.status(view), await analyze(view))
@@ -127,7 +127,7 @@ async def test_an_archived_and_tidied_run_reads_the_same_and_takes_a_follow_up(w
     await steering.resume(world.session, fresh, "Now add b")
     await world.settle(fresh)
     assert fresh.run.state == "achieved", status.criteria(fresh)
-    assert world.result(fresh, "b") == "made\n"
+    assert world.result(fresh, "b.txt") == "made\n"
 
 
 async def test_a_question_from_before_a_fork_is_not_news(world):
