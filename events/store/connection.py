@@ -1,7 +1,9 @@
 """The connection to Redis, and the Lua scripts that run there."""
 
+import asyncio
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from redis import exceptions
@@ -18,6 +20,18 @@ LONGEST_BLOCK_SECONDS = 10
 
 # What a restart or a broken network looks like. Everything sent to Redis is safe to repeat.
 OUTAGE = (exceptions.ConnectionError, exceptions.TimeoutError)
+
+
+class _Client(Redis):
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        """redis-py sends inside `wait_for`, which before Python 3.12 can swallow a cancellation."""
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
+        reply = await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError
+        return reply
 
 
 def connect(url: str, *, retries: int) -> Redis:
@@ -41,7 +55,7 @@ def connect(url: str, *, retries: int) -> Redis:
         )
     except ValueError as error:
         raise UsageError(f"PERENNIAL_REDIS_URL is not a Redis URL: {error}") from error
-    return Redis.from_pool(pool)
+    return _Client.from_pool(pool)
 
 
 def address_of(url: str) -> str:

@@ -1,10 +1,9 @@
 """The worker and the judge, put together from packages that do not know each other."""
 
 import asyncio
-import importlib
+from contextlib import aclosing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from coordinator import briefing
@@ -21,14 +20,12 @@ from ops.stack.bench import SandboxBench
 from ops.stack.posts import RUNTIME
 from ops.stack.service import Service
 from subagent_worker.agent.shift import Kit
+from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
 from subagent_worker.recall import Indexes
 from subagent_worker.seat import Site
 from subagent_worker.tools.toolbox import Toolbox
 from subagent_worker.worker import Worker
-
-if TYPE_CHECKING:
-    from subagent_worker.model.client import ModelClient
 
 JUDGE_SLOTS = 8
 
@@ -36,8 +33,9 @@ JUDGE_SLOTS = 8
 async def run_worker(service: Service) -> None:
     consumer = service.consumer([WORK], service.config.settings.slots)
     kit = _kit(service, consumer)
-    loading = asyncio.ensure_future(kit.client())  # While the first command is on its way.
-    await service.consume(consumer, Worker(kit, service.views, consumer).handle)
+    loading = asyncio.ensure_future(kit.models.client())  # While the first command is on its way.
+    async with aclosing(kit.models):
+        await service.consume(consumer, Worker(kit, service.views, consumer).handle)
     loading.cancel()
 
 
@@ -54,7 +52,8 @@ async def run_judge(service: Service) -> None:
             return None
         return await worker.handle(command)
 
-    await service.consume(consumer, handle)
+    async with aclosing(kit.models):
+        await service.consume(consumer, handle)
 
 
 def site_of(config: Config) -> Site:
@@ -69,22 +68,12 @@ def site_of(config: Config) -> Site:
 
 def _kit(service: Service, consumer: Consumer) -> Kit:
     programs.put_git_on_path()
-    clients: list[ModelClient] = []
-
-    async def client() -> "ModelClient":
-        if not clients:  # Importing the SDK takes seconds, in which claims must still be renewed.
-            module = await asyncio.to_thread(
-                importlib.import_module, "subagent_worker.model.client"
-            )
-            clients.append(module.ModelClient(service.config.settings.provider))
-        return clients[0]
-
     return Kit(
         site=site_of(service.config),
         toolbox=Toolbox(FORMS),
         throttle=Throttle(service.views.log.redis, consumer.member.credentials),
         indexes=Indexes(),
-        client=client,
+        models=ModelAccess(service.config.settings.provider),
         opening=briefing.opening,
         letter=briefing.letter,
         confirm_claims=consumer.confirm_claims,

@@ -24,7 +24,7 @@ async def ask_model(shift: Shift) -> None:
         until = now + staggered(held - now, random.random())
         await shift.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
-    client = await shift.kit.client()
+    client = await shift.kit.models.client()
     request = spending.reserve(
         shift.run, agent.id, shift.model, shift.lifetime, talk.tokens, shift.room.max_output
     )
@@ -81,7 +81,7 @@ async def keep_warm(shift: Shift) -> float | None:
         await shift.record(request)
     if agent.reservation is None:
         return None
-    client, draft, began = await shift.kit.client(), Draft(), time.monotonic()
+    client, draft, began = await shift.kit.models.client(), Draft(), time.monotonic()
     try:
         async with shift.interruptible():
             await client.warm(_body(shift, 0), shift.model, draft)

@@ -15,12 +15,12 @@ from events.spec import Lifetime, Model
 from events.store.log import ClaimLost, Writer
 from subagent_worker.agent.conversation import Conversation
 from subagent_worker.agent.room import Room
+from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
 from subagent_worker.recall import Indexes
 from subagent_worker.seat import Seat, SetupFailed, Site
 
 if TYPE_CHECKING:
-    from subagent_worker.model.client import ModelClient
     from subagent_worker.tools.toolbox import Toolbox
 
 
@@ -32,7 +32,7 @@ class Kit:
     toolbox: "Toolbox"
     throttle: Throttle
     indexes: Indexes
-    client: Callable[[], Awaitable["ModelClient"]]
+    models: ModelAccess
     opening: Callable[[View, Agent], str]
     letter: Callable[[View, v.Event], str]
     confirm_claims: Callable[[], Awaitable[None]]

@@ -51,6 +51,10 @@ class ModelClient:
             draft.update(message, message.get("usage"))
             draft.complete = True
 
+    async def aclose(self) -> None:
+        if self._made:
+            await self._made.close()
+
     @property
     def _sdk(self) -> anthropic.AsyncAnthropic:
         if self._made is None:

@@ -71,7 +71,7 @@ async def dispatch(args: Dispatch, shift: Shift, call: Call) -> Result | Waiting
         return Result(f"{sent.child} works in the background. `wait` returns its report.")
     if sent.child not in run.open_dispatches:
         return _report_of(shift, sent.child)
-    if _person_spoke(agent):
+    if _is_addressed(agent):
         text = f"The person has written. {sent.child} works on; `wait` returns its report."
         return Result(text, waited=True)
     return Waiting("others", f"waiting for {', '.join(run.open_dispatches)}")
@@ -85,7 +85,7 @@ async def wait(args: Wait, shift: Shift, _: Call) -> Result | Waiting:
             return _report_of(shift, mail.agent)
     if agent.background:
         return await _next_command(shift, WAIT_SECONDS if args.timeout is None else args.timeout)
-    if agent.inbox:
+    if _is_addressed(agent):
         return Result("A message has come; it follows.", waited=True)
     if agent.start.parent is None and shift.run.open_dispatches:
         return Waiting("others", f"waiting for {', '.join(shift.run.open_dispatches)}")
@@ -119,10 +119,10 @@ async def ask(args: Ask, shift: Shift, call: Call) -> Result | Waiting:
     return Waiting("person", f"asks: {asked.text.head}")
 
 
-def _person_spoke(agent: Agent) -> bool:
-    return any(
-        isinstance(mail, v.Said | v.BriefFrozen | v.GoalFrozen) for mail in agent.inbox.values()
-    )
+def _is_addressed(agent: Agent) -> bool:
+    """Such mail ends a wait. The rest, like an answer to someone else, keeps until then."""
+    urgent = v.Said | v.BriefFrozen | v.GoalFrozen | v.Dispatched
+    return any(isinstance(mail, urgent) for mail in agent.inbox.values())
 
 
 def _report_of(shift: Shift, child: str) -> Result:
@@ -160,7 +160,7 @@ async def _next_command(shift: Shift, seconds: float) -> Result:
                 text = f"Job {key} has ended.\n{describe(job, outcome)}"
                 collected = v.Collected(shift.agent.id, key)
                 return Result(text, failed=outcome.status != 0, events=(collected,))
-        if shift.agent.inbox or time.time() >= deadline:
+        if _is_addressed(shift.agent) or time.time() >= deadline:
             lines = [
                 f"Job {key} runs on.\n{abridge(job.output(), 2000)}" for key, job in jobs.items()
             ]

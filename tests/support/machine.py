@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ops.stack import programs
 
-PATIENCE = 90
+PATIENCE = 60
 
 
 def git(folder, *arguments):

@@ -1,0 +1,157 @@
+"""The real command and real processes: the embedded stack, and honcho's."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from events.store.home import Home
+from ops.stack.posts import Posts
+from ops.standin import HttpError, Reply, call
+from tests.support.machine import RedisServer, commit_files, git, is_alive, wait_for
+from tests.support.scripts import bash, dispatch, in_turn, play, report, write
+
+RUN = ["run", "Make a", "--no-clarify", "--check", "test -f a"]
+MAKES_A = [write("a"), report()]
+PROCFILE = Path(__file__).parents[2] / "Procfile"
+
+
+def children(pid):
+    listing = subprocess.run(
+        ["ps", "-o", "pid=,args=", "--ppid", str(pid)], capture_output=True, text=True
+    )
+    return {line.split()[-1]: int(line.split()[0]) for line in listing.stdout.splitlines()}
+
+
+def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
+    commit_files(
+        shell.project, {f"{name}/__init__.py": "raise SystemExit(9)" for name in ("ops", "events")}
+    )
+
+    done = shell.perennial("demo", "--json")
+
+    shown = json.loads(done.stdout)
+    assert (done.returncode, shown["state"]) == (0, "achieved") and "scripted" in done.stderr
+    assert {agent["role"] for agent in shown["agents"]} == {
+        "clarifier",
+        "planner",
+        "lead",
+        "subagent",
+        "judge",
+    }
+    assert shown["usage"]["cost_usd"] > 0 and shown["question"] is None
+    assert git(shown["workspace"], "rev-parse", shown["branch"]) == shown["commit"]
+    assert [run["id"] for run in shell.json("list")] == [shown["id"]]
+    events = [
+        json.loads(line) for line in shell.perennial("log", "last", "--json").stdout.splitlines()
+    ]
+    assert (events[0]["type"], events[-1]["type"]) == ("run_started", "run_ended")
+    assert "+def reading_minutes" in shell.perennial("diff", shown["id"][:4]).stdout
+    assert "reading.py" in shell.perennial("apply", "last").stdout
+    assert (Path(shown["workspace"]) / "reading.py").exists()
+    assert "**achieved**" in shell.perennial("report", "last").stdout
+    assert shell.perennial("watch", "last").returncode == 0
+    assert "no run 'zzz'" in shell.perennial("status", "zzz").stderr
+
+
+def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
+    stalled = Reply(bash("true"), fault="stall")
+    shell.serve(play(subagent=[in_turn(stalled, write("a")), report()]))
+    shell.env |= {"PERENNIAL_IDLE_SECONDS": "2", "PERENNIAL_LEASE_SECONDS": "1"}
+    running = shell.spawn(
+        "perennial", *RUN, "--solo", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    wait_for(lambda: shell.api.requests)
+    posts = Posts(Home(shell.home))
+    crew = children(posts.crew.holder()[0])
+
+    for pid in (crew["worker"], crew["coordinator"], posts.redis.holder()[0]):
+        os.kill(pid, signal.SIGKILL)
+
+    output, progress = running.communicate()
+    assert running.returncode == 0 and "achieved" in output and "subagent write a" in progress
+    assert "\x1b" not in output + progress
+    assert shell.api.requests[0].raw == shell.api.requests[1].raw
+    wait_for(lambda: not any(post.holder() for post in (posts.crew, posts.store, posts.redis)))
+    assert not is_alive(crew["judge"])
+
+
+def test_ctrl_c_pauses_and_after_a_reboot_resume_is_all_it_takes(shell):
+    shell.serve(play(subagent=[in_turn(Reply(bash("true"), fault="stall"), write("a")), report()]))
+    running = shell.spawn(
+        "perennial", *RUN, "--solo", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    wait_for(lambda: shell.api.requests)
+
+    running.send_signal(signal.SIGINT)
+
+    output, _ = running.communicate()
+    assert running.returncode == 130 and "perennial resume" in output
+    posts = Posts(Home(shell.home))
+    supervisors = [post.holder()[0] for post in (posts.crew, posts.store)]
+    for pid in [
+        *supervisors,
+        *(child for each in supervisors for child in children(each).values()),
+    ]:
+        os.kill(pid, signal.SIGKILL)
+    assert shell.json("status", "last")["state"] == "paused"
+    assert shell.json("resume", "last", PERENNIAL_LEASE_SECONDS="1")["state"] == "achieved"
+
+
+def test_another_key_restarts_an_idle_stack_and_is_refused_by_a_busy_one(shell):
+    shell.serve(play(subagent=[in_turn(Reply(bash("true"), fault="stall"), HttpError(402))]))
+    first = shell.json(*RUN, "--solo", "--detach")
+    wait_for(lambda: shell.api.requests)
+    old_api = shell.api
+    shell.serve(play(subagent=MAKES_A), key="another-key")
+
+    refused = shell.perennial(*RUN, "--solo")
+    assert refused.returncode == 2 and f"Run {first['id']} is at work" in refused.stderr
+
+    assert shell.perennial("pause", "last").returncode == 0
+    assert shell.json(*RUN, "--solo")["state"] == "achieved"
+    assert len(old_api.requests) == 1
+    assert shell.json("cancel", first["id"])["state"] == "cancelled"
+    assert shell.perennial("watch", first["id"]).returncode == 1
+
+
+def test_honcho_runs_and_scales_the_same_processes(shell):
+    shell.serve(
+        play(lead=[dispatch("maker"), report()], maker=[call("ask", question="Sure?"), *MAKES_A])
+    )
+    arguments = ["-f", PROCFILE, "-d", shell.project, "start", "-c", "worker=2"]
+    honcho = shell.spawn("honcho", *arguments, stdout=subprocess.DEVNULL)
+    posts = Posts(Home(shell.home))
+    wait_for(posts.foreground.holder)
+    wait_for(lambda: "1 judge, 2 worker" in shell.perennial("doctor").stdout)
+
+    asked = shell.perennial(*RUN)
+    assert asked.returncode == 3 and "sub-1 asks: Sure?" in asked.stdout
+    assert "another API key" in shell.perennial(*RUN, ANTHROPIC_API_KEY="other").stderr
+    assert shell.perennial("answer", "last", "Yes").returncode == 0
+    assert shell.json("watch", "last")["state"] == "achieved"
+
+    assert not posts.crew.holder()
+    shell.perennial("down")
+    assert honcho.wait(30) is not None and not posts.redis.holder()
+
+
+def test_up_stays_in_the_foreground_until_down(shell):
+    up = shell.spawn("perennial", "up", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    wait_for(Posts(Home(shell.home)).up.holder)
+    wait_for(lambda: "1 judge, 1 worker" in shell.perennial("doctor").stdout)
+
+    assert "already" in shell.perennial("up").stderr
+    assert "is down" in shell.perennial("down").stdout
+    assert up.wait(30) == 0
+
+
+def test_doctor_warns_of_a_redis_that_could_lose_or_evict_data(shell, tmp_path):
+    options = ("--appendonly", "no", "--maxmemory-policy", "allkeys-lru")
+    with RedisServer(tmp_path / "redis", *options) as redis:
+        findings = shell.json("doctor", PERENNIAL_REDIS_URL=redis.url)
+
+    warnings = " ".join(each["text"] for each in findings if each["level"] == "warning")
+    assert "appendonly yes" in warnings and "noeviction" in warnings and "no API key" in warnings
+    assert "redis-password" not in json.dumps(findings)

@@ -1,0 +1,224 @@
+"""`decide`, given past events. Nothing here touches Redis."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from coordinator.decide import decide
+from coordinator.decision import NOTHING, Facts
+from coordinator.ledger import ledger
+from events import vocabulary as v
+from events.commands import COORDINATOR, Command
+from events.documents import Criterion, Goal, Machine
+from events.folds.run import Run
+from events.spec import Spec
+from events.text import Text
+from ops.runs.planning import plan
+from ops.settings import Settings
+
+LINUX = Machine("linux", frozenset({"os:linux"}))
+MAC = Machine("mac", frozenset({"os:macos"}))
+START = [v.RunStarted(1, "Task", "spec", "base"), v.BriefFrozen("brief"), v.GoalFrozen("goal")]
+
+
+def facts(*criteria, machines=(LINUX,), **settings):
+    workflow, roles = plan(Settings(**settings), solo=False, has_shell=True)
+    spec = Spec(
+        task="Task", workspace="", branch="", origin={}, workflow=workflow, roles=roles, models={}
+    )
+    return Facts(spec, Goal(criteria or (Criterion("c1", "It works", "check"),)), machines)
+
+
+class Story:
+    def __init__(self, known):
+        self.facts, self.run, self.events, self.commands = known, Run("r"), [], []
+        self.add(*START)
+
+    def add(self, *events):
+        for event in events:
+            self.events.append(event)
+            self.run.apply(v.Entry(len(self.events), 0.0, None, event))
+
+    def then(self, *events):
+        """Add events, let the coordinator finish deciding, and return what it decided."""
+        self.add(*events)
+        before = len(self.events)
+        while (decision := decide(self.run, self.facts)).events:
+            self.add(*decision.events)
+            self.commands += decision.commands
+        return self.events[before:]
+
+    def examine(self, result, signature=""):
+        exam = self.run.visit.exams[-1]
+        found = [v.Found(exam.id, c, result, Text(""), "check", signature) for c in exam.undecided]
+        return self.then(*found, v.ExamClosed(exam.id))
+
+    def at_work(self):
+        self.then()
+        self.examine("fail")
+        return self
+
+
+def reported(agent):
+    return v.AgentEnded(agent, "reported", Text(f"{agent} is done"))
+
+
+def dispatched(number):
+    return v.Dispatched("lead", f"call{number}", f"sub-{number}", f"Piece {number}", Text("Do it"))
+
+
+def test_while_an_agent_works_nothing_happens():
+    story = Story(facts()).at_work()
+
+    assert decide(story.run, story.facts) == NOTHING
+
+
+def test_only_so_many_subagents_work_at_once_and_a_freed_seat_is_reused():
+    story = Story(facts()).at_work()
+
+    started = story.then(*map(dispatched, range(1, 6)))
+    assert [(each.agent, each.seat) for each in started] == [
+        (f"sub-{n}", f"{n + 1}") for n in (1, 2, 3, 4)
+    ]
+
+    woken, fifth = story.then(reported("sub-2"))
+    assert (woken, fifth.agent, fifth.seat) == (v.Woken("lead"), "sub-5", "3")
+
+
+def test_a_paused_run_decides_nothing_and_a_resume_wakes_everyone():
+    story = Story(facts()).at_work()
+    story.then(dispatched(1))
+
+    assert story.then(v.RunPaused("why"), dispatched(2)) == []
+    assert story.then(v.RunResumed())[:2] == [v.Woken("lead"), v.Woken("sub-1")]
+
+
+def test_the_subagents_of_a_failed_lead_are_stopped_before_the_run_fails():
+    story = Story(facts()).at_work()
+    story.then(dispatched(1))
+
+    assert story.then(v.AgentEnded("lead", "failed", Text("Oh")))[0] == v.StopRequested("sub-1")
+    assert story.then(v.AgentEnded("sub-1", "stopped", Text("")))[-1].outcome == "failed"
+
+
+def test_words_that_cross_with_a_report_continue_the_subagent():
+    story = Story(facts()).at_work()
+    story.then(dispatched(1))
+
+    assert v.AgentContinued("sub-1", "2") in story.then(dispatched(1), reported("sub-1"))
+
+
+def test_each_criterion_goes_to_a_machine_that_can_decide_it():
+    criteria = [
+        Criterion("c1", "Anywhere", "check"),
+        Criterion("c2", "On a Mac", "check", ("os:macos",)),
+        Criterion("c3", "On Windows", "check", ("os:windows",)),
+    ]
+
+    opened = [
+        e
+        for e in Story(facts(*criteria, machines=(LINUX, MAC))).then()
+        if isinstance(e, v.ExamOpened)
+    ]
+
+    assert {each.stream: each.criteria for each in opened} == {
+        "judge": ("c1", "c3"),
+        "judge:mac": ("c2",),
+    }
+
+
+def test_routing_waits_for_a_first_judge():
+    story = Story(facts(Criterion("c1", "On Linux", None, ("os:linux",)), machines=()))
+    story.then()
+
+    assert decide(story.run, story.facts).look_again
+
+
+@pytest.mark.parametrize(("failures", "verdicts"), [("aaaaaa", 3), ("abbbbb", 4), ("abcdef", 6)])
+def test_two_rounds_without_progress_end_the_run(failures, verdicts):
+    story = Story(facts(rounds=6)).at_work()
+
+    for number, failure in enumerate(failures):
+        if not story.run.closing:
+            story.then(v.Merged("lead", f"commit{number}", ""), reported("lead"))
+            story.examine("fail", failure)
+
+    assert story.run.closing.outcome == "not_achieved"
+    assert sum(visit.step == "verdict" for visit in story.run.visits) == verdicts
+
+
+def test_words_that_come_during_a_verdict_reach_the_lead_before_the_run_ends():
+    story = Story(facts()).at_work()
+    story.then(reported("lead"), v.Said(Text("One more thing")))
+
+    assert story.examine("pass")[-1] == v.AgentContinued("lead", "1")
+
+
+def test_the_ledger_grows_with_the_logarithm_of_the_run():
+    story, sizes = Story(facts()).at_work(), {}
+    for number in range(1, 10_001):
+        child = f"sub-{number}"
+        story.add(dispatched(number), v.AgentStarted(child, "subagent", "", "2", "work", "lead"))
+        story.add(v.AgentEnded(child, "reported", Text("Done"), risks=Text("A doubt " * 9)))
+        story.add(v.Noted("lead", Text("A decision " * 20)))
+        if number in (100, 1000, 10_000):
+            sizes[number] = len(ledger(story.run, lambda text: text.head))
+
+    assert sizes[10_000] - sizes[1000] < 1.5 * (sizes[1000] - sizes[100]) < 1000
+    assert "sub-10000 “Piece 10000” reported: Done" in ledger(story.run, lambda text: text.head)
+
+
+class Simulation(Story):
+    """Agents and judges that do as the log says, and a postman who repeats, delays and reorders."""
+
+    def deliver(self, command):
+        run = self.run
+        if command.stream == COORDINATOR:
+            decision = decide(run, self.facts)
+            return decision.events, decision.commands
+        if not command.subject:
+            return [v.RunEnded(run.closing.outcome, "", True)] if run.closing else [], []
+        if not run.active:
+            return [], []
+        if (exam := run.exams.get(command.subject)) and not exam.closed:
+            result = "pass" if len(run.merges) == 12 else "fail"
+            found = v.Found(exam.id, "c1", result, Text(""), "check", str(len(run.merges)))
+            return [found, v.ExamClosed(exam.id)], []
+        if command.subject not in run.live:
+            return [], []
+        if command.subject != "lead":
+            return [v.Merged(command.subject, command.subject, ""), reported(command.subject)], []
+        wanted = 6 * sum(visit.step == "work" for visit in run.visits)
+        if len(run.dispatches) < wanted:
+            return [dispatched(n + 1) for n in range(len(run.dispatches), wanted)], []
+        return [] if run.open_dispatches else [reported("lead")], []
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
+    chance, story = random.Random(seed), Simulation(facts())
+    wake, run = Command(COORDINATOR, "r"), story.run
+    queue = [wake]
+    while queue or run.paused:
+        if run.paused and (not queue or chance.random() < 0.2):
+            events, commands = [v.RunResumed()], []
+        elif run.active and chance.random() < 0.02:
+            events, commands = [v.RunPaused("why")], []
+        else:
+            command = queue.pop(chance.randrange(len(queue)))
+            queue += [command] * (chance.random() < 0.3)
+            events, commands = story.deliver(command)
+        story.add(*events)
+        queue += [*commands, *[wake] * bool(events)]
+        seats = [agent.seat for agent in run.live.values()]
+        assert len(seats) == len(set(seats)) <= 5
+
+    counts = Counter(type(event) for event in story.events)
+    assert run.state == "achieved"
+    assert (counts[v.AgentStarted], counts[v.Merged], counts[v.ExamOpened], counts[v.RunEnded]) == (
+        13,
+        12,
+        3,
+        1,
+    )

@@ -1,0 +1,266 @@
+"""The log, the command streams and blobs, against a real Redis."""
+
+import asyncio
+import errno
+import os
+import time
+from contextlib import suppress
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from events import vocabulary as v
+from events.commands import WORK, Command
+from events.errors import NewerFormatError, UsageError
+from events.folds.run import Run
+from events.store.blobs import Blobs, DamagedBlobError, MissingBlobError
+from events.store.connection import pair
+from events.store.consumer import Consumer
+from events.store.home import Home
+from events.store.log import ClaimLost, ConflictError, Writer
+from events.store.streams import GROUP, Member, outstanding, stream_key
+from events.text import Text, clip
+from tests.support.machine import eventually
+
+STARTED = v.RunStarted(v.FORMAT, "A task", "spec", "base")
+PAUSED = v.RunPaused("why")
+ROUTINE = v.Claimed("a", "worker")
+
+
+@pytest.fixture
+async def log(world):
+    await world.session.log.append("r", [STARTED], seen=0)
+    return world.session.log
+
+
+@pytest.fixture
+async def consume(log):
+    tasks = []
+
+    def start(name, handle, slots=4, lease=30.0):
+        consumer = Consumer(
+            log.redis, Member(name, "worker", slots), [WORK], lease, asyncio.Event()
+        )
+        tasks.append(asyncio.create_task(consumer.serve(handle)))
+        return consumer, tasks[-1]
+
+    yield start
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+
+
+async def queue(log, *subjects, at=0.0):
+    commands = [Command(WORK, "r", subject, at) for subject in subjects]
+    await log.append("r", [ROUTINE], seen=1, commands=commands)
+
+
+async def work_left(log):
+    return [command for command in await outstanding(log.redis) if command.stream == WORK]
+
+
+async def test_of_concurrent_deciders_exactly_one_wins(log):
+    results = await asyncio.gather(
+        *(log.append("r", [PAUSED], seen=1) for _ in range(10)), return_exceptions=True
+    )
+
+    assert sum(isinstance(result, ConflictError) for result in results) == 9
+    assert len(await log.read("r")) == 2
+
+
+async def test_an_agents_routine_does_not_outdate_a_decision(log):
+    await log.append("r", [ROUTINE], seen=1, writer=Writer("a", 0), exclusive=False)
+
+    (entry,) = await log.append("r", [PAUSED], seen=1)
+
+    assert entry.position == 3
+
+
+async def test_a_fenced_writer_appends_and_queues_nothing(log):
+    await log.append("r", [ROUTINE], seen=1, writer=Writer("a", 0))
+
+    with pytest.raises(ClaimLost):
+        await log.append(
+            "r", [PAUSED], seen=2, writer=Writer("a", 0), commands=[Command(WORK, "r")]
+        )
+
+    assert [entry.event for entry in await log.read("r", agent="a")] == [ROUTINE]
+    assert len(await log.read("r")) == 2
+    assert await work_left(log) == []
+
+
+@pytest.mark.parametrize("writer", [None, Writer("a", 0)])
+async def test_an_append_whose_reply_was_lost_lands_once(log, monkeypatch, writer):
+    script = log._append
+
+    async def sent_twice(keys, arguments):
+        await script(keys, arguments)
+        return await script(keys, arguments)
+
+    monkeypatch.setattr(log, "_append", sent_twice)
+    (entry,) = await log.append("r", [PAUSED], seen=1, writer=writer)
+
+    assert entry.position == 2
+    assert len(await log.read("r")) == 2
+
+
+async def test_after_a_cancelled_call_the_next_gets_its_own_reply(log):
+    for turns in range(30):
+        length = len(await log.read("r"))
+        append = asyncio.create_task(log.append("r", [PAUSED], seen=length))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        was_pending = append.cancel()
+        with suppress(asyncio.CancelledError, ConflictError):
+            await append
+        assert append.cancelled() == was_pending
+        assert await log.redis.echo(f"turn {turns}") == f"turn {turns}"
+
+    positions = [entry.position for entry in await log.read("r")]
+    assert positions == list(range(1, len(positions) + 1))
+
+
+async def test_no_event_exceeds_two_kilobytes(log):
+    with pytest.raises(ValueError, match="too big"):
+        await log.append("r", [v.Said(Text("x" * 2048))], seen=1)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text(st.characters(), max_size=600), st.integers(20, 400))
+def test_clipped_text_fits_whatever_it_holds(text, limit):
+    assert len(msgspec.json.encode(clip(text, limit))) <= limit + 2
+
+
+async def test_an_archived_log_reads_as_before_and_an_append_brings_it_back(log):
+    log.home.run("r").root.mkdir(parents=True)
+    await log.append("r", [ROUTINE, ROUTINE], seen=1, writer=Writer("a", 0))
+    before = await log.read("r")
+
+    assert await log.archive("r")
+    assert await log.redis.xlen("perennial:log:r") == 1
+    assert (await log.read("r"), await log.read("r", 1)) == (before, before[1:])
+
+    await log.append("r", [PAUSED], seen=3)
+    assert (await log.read("r"))[:3] == before
+    assert await log.read("r", agent="a") == before[1:]
+
+
+async def test_a_newer_format_is_named_and_left_alone(log, tmp_path):
+    entry = '{"position":2,"at":0,"writer":null,"event":{"type":"from_the_future"}}'
+    await log.redis.xadd("perennial:log:r", {"entry": entry}, id="2-0")
+    (tmp_path / "home.json").write_text('{"id": "x", "format": 2}')
+    await log.redis.hset("perennial:meta", "format", "2")
+
+    with pytest.raises(NewerFormatError, match="Run r"):
+        await log.read("r")
+    with pytest.raises(NewerFormatError):
+        Run.of("r", [v.Entry(1, 0, None, v.RunStarted(2, "", "", ""))])
+    with pytest.raises(NewerFormatError, match="The home"):
+        Home(tmp_path).identify()
+    with pytest.raises(NewerFormatError, match="Redis"):
+        await pair(log.redis, log.home)
+    assert await log.redis.xlen("perennial:log:r") == 2
+
+
+async def test_a_redis_serves_one_home(log, tmp_path):
+    with pytest.raises(UsageError, match="belongs to the home"):
+        await pair(log.redis, Home(tmp_path / "another"))
+
+
+async def test_a_subject_is_never_held_twice_and_no_wake_up_is_lost(log, consume):
+    entered, release = [], asyncio.Event()
+
+    async def handle(command):
+        entered.append(release.is_set())
+        await release.wait()
+
+    consume("one", handle)
+    consume("two", handle)
+    await queue(log, "a")
+    await eventually(lambda: entered)
+    for _ in range(3):
+        await queue(log, "a")
+    release.set()
+
+    async def drained():
+        return not await work_left(log)
+
+    await eventually(drained)
+    assert entered == [False, True]
+    assert await log.redis.xlen(stream_key(WORK)) == 0
+
+
+async def test_a_timer_survives_in_redis_and_fires_no_sooner_than_set(log, consume):
+    fired, due = [], time.time() + 0.3
+
+    async def handle(_):
+        fired.append(time.time())
+
+    await queue(log, "a", at=due)
+    consume("one", handle)
+
+    assert (await eventually(lambda: fired))[0] >= due
+
+
+async def test_reclaiming_follows_its_cursor_past_a_deleted_entry(log, consume):
+    subjects, handled = [f"a{n}" for n in range(300)], set()
+    await queue(log, *subjects)
+    await log.redis.xgroup_create(stream_key(WORK), GROUP, id="0")
+    ((_, entries),) = await log.redis.xreadgroup(GROUP, "dead", {stream_key(WORK): ">"})
+    await log.redis.xdel(stream_key(WORK), entries[5][0])
+
+    async def handle(command):
+        handled.add(command.subject)
+
+    consume("heir", handle, lease=0.2)
+
+    await eventually(lambda: handled == set(subjects) - {"a5"})
+    await queue(log, "a5")
+    await eventually(lambda: handled == set(subjects))
+
+
+async def test_a_stopping_consumer_hands_its_claims_back_without_waiting_for_the_lease(
+    log, consume
+):
+    holders = []
+
+    async def until_stopped(_):
+        holders.append("first")
+        await first.stopping.wait()
+        raise ClaimLost
+
+    async def handle(_):
+        holders.append("second")
+
+    first, serving = consume("first", until_stopped, lease=3600)
+    await queue(log, "a")
+    await eventually(lambda: holders)
+    first.stopping.set()
+    await serving
+    consume("second", handle, lease=3600)
+
+    await eventually(lambda: holders == ["first", "second"])
+
+
+def test_a_blob_is_checked_when_read(tmp_path):
+    blobs = Blobs(tmp_path)
+    name = blobs.put(b"content")
+    (tmp_path / name).write_bytes(b"altered")
+
+    with pytest.raises(DamagedBlobError):
+        blobs.get(name)
+    with pytest.raises(MissingBlobError):
+        blobs.get(f"../{tmp_path.name}/{name}")
+
+
+def test_a_full_disk_leaves_no_blob_behind(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        Blobs(tmp_path).put(b"content")
+
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,160 @@
+"""The API fails in every way that it can, and the run ends as it would have."""
+
+import time
+
+import pytest
+
+from events import vocabulary as v
+from events.store.streams import backlog
+from ops.runs import status, steering
+from ops.standin import Drop, HttpError, Reply
+from subagent_worker.model.faults import back_off, fault_of_error
+from tests.support.machine import eventually
+from tests.support.scripts import bash, dispatch, in_turn, play, report, write
+
+CHECK = "test -f a"
+
+
+def failing_once(fault):
+    return play(subagent=[in_turn(fault, write("a")), report()])
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        (HttpError(429, retry_after=0), "rate_limit"),
+        (HttpError(529), "overloaded"),
+        (HttpError(500), "server"),
+        (HttpError(408), "server"),
+        (Drop(), "network"),
+    ],
+)
+async def test_a_passing_fault_is_waited_out_and_the_same_bytes_are_sent(world, fault, kind):
+    view = await world.run(failing_once(fault), CHECK, solo=True)
+
+    assert view.run.state == "achieved"
+    assert [failed.fault for failed in await world.events(view, v.RequestFailed)] == [kind]
+    assert world.api.requests[0].raw == world.api.requests[1].raw
+    assert not view.run.tally.lower_bound
+
+
+@pytest.mark.parametrize("how", ["close", "end", "error", "stall"])
+async def test_no_part_of_a_broken_stream_runs_and_its_tokens_count(world, how):
+    world.settings('[models."claude-opus-5-5"]\nsilence_seconds = 2' * (how == "stall"))
+
+    view = await world.run(failing_once(Reply(write("never"), fault=how)), CHECK, solo=True)
+
+    assert view.run.agents["subagent"].ending.changed.head == "a (added)"
+    broken = (await world.events(view, v.Billed))[0]
+    assert broken.partial and broken.cost.total > 0
+    assert status.status(view)["usage"]["cost_is_lower_bound"]
+
+
+async def test_a_long_rate_limit_holds_no_slot_shows_why_and_slows_every_worker(world):
+    first = await world.start(failing_once(HttpError(429, retry_after=3600)), CHECK, solo=True)
+    await world.until(first, lambda run: run.state == "waiting")
+    await world.process("worker").kill()
+    await world.spawn("worker")
+
+    second = await world.start(None, CHECK, solo=True)
+    await world.until(second, lambda run: run.state == "waiting")
+
+    assert len(world.api.requests) == 1
+    assert "Rate limited" in status.reason(first) and "Trying again at" in status.reason(first)
+    wakes = [view.run.held_up[0].until for view in (first, second)]
+    assert min(wakes) > time.time() + 3000 and wakes[0] != wakes[1]
+
+    async def no_slot_is_held():
+        return (await backlog(world.session.log.redis, "work")).held == 0
+
+    await eventually(no_slot_is_held)
+
+
+async def test_a_waiting_run_wakes_by_itself_after_every_process_has_restarted(world):
+    view = await world.start(failing_once(HttpError(429, retry_after=1)), CHECK, solo=True)
+    await world.until(view, lambda run: run.held_up or run.ended)
+    for process in list(world.processes):
+        await process.drain()
+    world.redis.kill()
+    world.redis.start()
+    for kind in ("coordinator", "worker", "judge"):
+        await world.spawn(kind)
+
+    await world.settle(view)
+
+    assert view.run.state == "achieved"
+    assert world.api.requests[1].received_at - world.api.requests[0].received_at >= 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (HttpError(401), "ANTHROPIC_API_KEY"),
+        (HttpError(402), "Add credit"),
+        (HttpError(400, "Your credit balance is too low"), "Add credit"),
+        (HttpError(404), "--model"),
+    ],
+)
+async def test_a_bad_key_or_an_empty_account_pauses_until_resumed(world, fault, cause):
+    view = await world.run(failing_once(fault), CHECK, solo=True)
+    assert view.run.state == "paused" and cause in status.reason(view)
+
+    await steering.resume(world.session, view)
+
+    assert (await world.settle(view)).run.state == "achieved"
+
+
+@pytest.mark.parametrize(("refuses", "setting"), [("cache_control", "off"), ("cache_ttl", "5m")])
+async def test_a_gateway_that_refuses_a_cache_field_names_the_setting(world, refuses, setting):
+    script = play(lead=[dispatch("one"), report()], one=[write("a"), report()])
+    world.serve(script, **{refuses: False})
+    view = await world.run(None, CHECK)
+    assert f'cache = "{setting}" under [models."claude-opus-5-5"]' in view.run.paused
+    world.api.rejections.clear()
+
+    world.settings(f'[models."claude-opus-5-5"]\ncache = "{setting}"')
+    world.configure()
+    await steering.resume(world.session, view)
+
+    assert (await world.settle(view)).run.state == "achieved"
+
+
+async def test_pause_and_cancel_cut_into_a_stream(world):
+    script = play(subagent=[Reply(bash("true"), fault="stall")])
+    view = await world.start(script, CHECK, solo=True)
+    await eventually(lambda: world.api.requests)
+
+    await steering.pause(view)
+    await world.until(view, lambda run: run.agents["subagent"].state == "paused")
+    await steering.resume(world.session, view)
+    await eventually(lambda: len(world.api.requests) == 2)
+    await steering.cancel(view)
+
+    async def both_cut():
+        return [each.fault for each in await world.events(view, v.RequestFailed)] == [
+            "interrupted"
+        ] * 2
+
+    await eventually(both_cut)
+    assert view.run.state == "cancelled" and view.run.ended.published
+
+
+async def test_a_worker_with_another_key_never_serves_a_run(world):
+    view = await world.run(play(subagent=[HttpError(402)]), CHECK, solo=True)
+    await world.process("worker").drain()
+    world.setenv(ANTHROPIC_API_KEY="someone-elses")
+    await world.spawn("worker")
+
+    await view.change(lambda _: [v.RunResumed()])
+    await world.settle(view)
+
+    assert "another API key" in view.run.paused
+    assert len(world.api.requests) == 1
+
+
+def test_back_off_doubles_to_a_cap_and_never_undercuts_retry_after():
+    assert [back_off(failures, None, 1.0) for failures in (1, 2, 3, 4, 5000)] == [0.5, 1, 2, 4, 120]
+    assert back_off(4, None, 0.0) == 2
+    assert (back_off(1, 3600, 0.0), back_off(1, 3600, 1.0)) == (3600, 3630)
+    dated = {"retry-after": "Thu, 01 Jan 1970 00:01:00 GMT"}
+    assert fault_of_error(429, None, dated, "model", now=10).retry_after == 50

@@ -1,0 +1,330 @@
+"""Any process may die at any moment, and nothing is lost or paid for twice."""
+
+import asyncio
+import errno
+import os
+import zlib
+from collections import Counter
+
+import pytest
+
+from events import vocabulary as v
+from events.store.blobs import Blobs
+from events.store.log import Log
+from ops.runs import steering, work
+from ops.standin import Reply, call
+from subagent_worker import files
+from subagent_worker.tools import memory
+from tests.support.machine import eventually, wait_for
+from tests.support.scripts import bash, dispatch, play, report, verdict, write
+from tests.support.world import Process
+
+CHECK = "test -f a"
+SHORT_LEASE = 0.3
+BUCKETS = 6
+
+
+def counted(name, then="true"):
+    return bash(f'echo {name} >> "$PERENNIAL_WORKBENCH/ran"; {then}')
+
+
+def ran(view):
+    path = view.files.workbench / "ran"
+    return sorted(path.read_text().split()) if path.exists() else []
+
+
+def blocked(name):
+    return counted(name, 'until [ -e "$PERENNIAL_WORKBENCH/go" ]; do sleep 0.02; done; echo freed')
+
+
+def unblock(view):
+    (view.files.workbench / "go").touch()
+
+
+def eventful_script():
+    def growing(word):
+        return call("edit", path="list", old="end", new=f"{word} end")
+
+    return play(
+        lead=[
+            [dispatch("first piece"), dispatch("second piece")],
+            call("note", text="n"),
+            report(),
+        ],
+        first=[[counted("one"), growing("first")], report()],
+        second=[
+            [growing("second"), write("a")],
+            report(),
+            counted("two", "echo first second end > list"),
+            report(),
+        ],
+        judge=[call("read", path="list"), verdict("pass", "`list` has both words", "c2")],
+    )
+
+
+@pytest.mark.parametrize("bucket", [None, *range(BUCKETS)])
+async def test_a_crash_on_either_side_of_every_append_changes_nothing(world, monkeypatch, bucket):
+    """Each bucket takes its share of the boundaries; None is the undisturbed run."""
+    append, steps, crashed = Log.append, Counter(), set()
+
+    async def crash_once(log, boundary):
+        process = next((each for each in world.processes if each.service.views.log is log), None)
+        if (
+            process
+            and boundary not in crashed
+            and zlib.crc32(repr(boundary).encode()) % BUCKETS == bucket
+        ):
+            crashed.add(boundary)
+            process.task.cancel()
+            world.processes.append(Process(process.kind, process.service.config))
+            await asyncio.Future()
+
+    async def crashing_append(log, run, events, **options):
+        writer = options.get("writer")
+        who = writer.agent if writer else repr(events[0])[:40]
+        boundary = (who, steps[who], [type(event).__name__ for event in events])
+        await crash_once(log, repr(("before", boundary)))
+        entries = await append(log, run, events, **options)
+        steps[who] += any(isinstance(event, v.Replied | v.ToolFinished) for event in events)
+        await crash_once(log, repr(("after", boundary)))
+        return entries
+
+    monkeypatch.setattr(Log, "append", crashing_append)
+    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
+    world.files({"list": "end\n"})
+
+    view = await world.run(eventful_script(), "test -f list", flags={"parallel": 1})
+
+    assert view.run.state == "achieved"
+    assert (len(crashed) > 10) == (bucket is not None)
+    assert work.repository(view).files(view.run.head) == ["README.md", "a", "list"]
+    assert world.result(view, "list") == "first second end\n"
+    assert ran(view) == ["one", "two"]
+    turns = {agent.id: agent.turns for agent in view.run.agents.values()}
+    assert turns == {"lead": 3, "sub-1": 2, "sub-2": 4, "judge": 2}
+    assert len({request.raw for request in world.api.requests}) == 11
+    # Only a reply that was never recorded is asked for again.
+    lost = sum("before" in boundary and "Replied" in boundary for boundary in crashed)
+    assert len(world.api.requests) == 11 + lost
+    assert [len(await world.events(view, kind)) for kind in (v.Merged, v.Noted, v.AgentEnded)] == [
+        2,
+        1,
+        4,
+    ]
+
+
+async def test_a_command_outlives_its_worker_and_runs_once(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
+    view = await world.start(
+        play(subagent=[blocked("build"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: ran(view))
+
+    await world.process("worker").kill()
+    await world.spawn("worker")
+    unblock(view)
+    await world.settle(view)
+
+    assert (view.run.state, ran(view)) == ("achieved", ["build"])
+    assert world.api.requests[1].latest == "freed"
+
+
+async def test_a_call_and_a_command_of_five_leases_are_each_made_once(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=1)
+    world.serve(play(subagent=[Reply(counted("slow", "sleep 5"), delay=5), write("a"), report()]))
+    for _ in range(2):
+        await world.spawn("worker")
+
+    view = await world.run(None, CHECK, solo=True)
+
+    assert (len(world.api.requests), ran(view)) == (3, ["slow"])
+    assert len(await world.events(view, v.Claimed)) == 1
+
+
+async def test_a_worker_that_froze_before_its_write_cannot_make_it_later(world, monkeypatch):
+    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
+    land, frozen = files.land, []
+
+    def freeze_the_first(*arguments):
+        if not frozen:
+            frozen.append(arguments)
+            wait_for(lambda: len(frozen) > 1)
+        land(*arguments)
+
+    monkeypatch.setattr(files, "land", freeze_the_first)
+    script = play(subagent=[write("a", "old\n"), write("a", "new\n"), blocked("x"), report()])
+    view = await world.start(script, CHECK, solo=True)
+    await eventually(lambda: frozen)
+    await world.process("worker").kill()
+    await world.spawn("worker")
+    await eventually(lambda: ran(view))
+
+    land(*frozen[0])
+    frozen.append("thawed")
+    unblock(view)
+
+    assert world.result(await world.settle(view), "a") == "new\n"
+
+
+async def test_a_drained_worker_hands_its_agent_over_at_once(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=3600)
+    view = await world.start(
+        play(subagent=[blocked("build"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: ran(view))
+
+    await world.process("worker").drain()
+    await world.spawn("worker")
+    unblock(view)
+
+    assert ((await world.settle(view)).run.state, ran(view)) == ("achieved", ["build"])
+
+
+async def test_redis_is_killed_in_mid_run(world):
+    view = await world.start(
+        play(subagent=[blocked("build"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: ran(view))
+
+    world.redis.kill()
+    unblock(view)
+    await eventually(lambda: list(view.files.jobs.glob("subagent/*/outcome*")))
+    world.redis.start()
+
+    assert (await world.settle(view)).run.state == "achieved"
+    assert (len(world.api.requests), len(await world.events(view, v.ToolFinished))) == (3, 3)
+
+
+async def test_a_pause_between_calls_gives_each_one_result_and_the_message_comes_after(world):
+    script = play(subagent=[[counted("a"), blocked("b"), counted("c")], write("a"), report()])
+    view = await world.start(script, CHECK, solo=True)
+    await eventually(lambda: ran(view) == ["a", "b"])
+    await steering.pause(view)
+    await world.until(view, lambda run: run.agents["subagent"].state == "paused")
+
+    await steering.say(world.session, view, "Mind the gap")
+    unblock(view)
+    await steering.resume(world.session, view)
+    await world.settle(view)
+
+    blocks = world.api.requests[1].messages[-1]["content"]
+    assert [block["type"] for block in blocks] == ["tool_result"] * 3 + ["text"]
+    assert "Mind the gap" in blocks[-1]["text"]
+    assert ran(view) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("how", ["report", "cancel"])
+async def test_a_background_command_ends_with_its_agent_or_its_run(world, how):
+    held = 'exec 9> "$PERENNIAL_WORKBENCH/lock"; flock 9; echo up >> "$PERENNIAL_WORKBENCH/ran"'
+    server = bash(f"{held}; setsid sleep 600 & wait", background=True)
+    view = await world.start(
+        play(subagent=[server, blocked("x"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: ran(view) == ["up", "x"])
+    lock = ["flock", "-n", view.files.workbench / "lock", "true"]
+    assert await (await asyncio.create_subprocess_exec(*lock)).wait() == 1
+
+    if how == "cancel":
+        await steering.cancel(view)
+    unblock(view)
+    await world.settle(view)
+
+    assert await (await asyncio.create_subprocess_exec(*lock)).wait() == 0
+
+
+async def test_wait_returns_the_end_of_a_background_command(world):
+    build = blocked("build")
+    build["input"]["background"] = True
+    view = await world.start(
+        play(subagent=[build, call("wait"), write("a"), report()]), CHECK, solo=True
+    )
+    await world.until(view, lambda run: run.live and run.live["subagent"].action.startswith("wait"))
+
+    unblock(view)
+    await world.settle(view)
+
+    assert world.api.requests[2].latest.endswith("has ended.\nfreed")
+
+
+async def test_a_step_that_always_crashes_fails_its_agent_alone(world, monkeypatch):
+    def explode(*_, **__):
+        raise RuntimeError("A bug")
+
+    monkeypatch.setattr(memory, "room_for_result", explode)
+    script = play(
+        lead=[[dispatch("doomed one"), dispatch("fine one")], report()],
+        doomed=[write("half"), call("recall", query="boom")],
+        fine=[write("a"), report()],
+    )
+
+    view = await world.run(script, CHECK)
+
+    assert view.run.state == "achieved" and view.run.agents["sub-1"].ending.set_aside
+    news = world.requests("lead")[1].results[0].text
+    assert "Set aside" in news and "half (added)" in news and "recall sub-1" in news
+
+
+@pytest.mark.parametrize("where", ["blob", "edit"])
+async def test_a_full_disk_pauses_the_run_and_the_old_file_survives(world, monkeypatch, where):
+    fsync, full = os.fsync, []
+
+    def fsync_until_full(descriptor):
+        path = os.readlink(f"/proc/self/fd/{descriptor}")  # noqa: PTH115
+        if full and {"blob": "/blobs/", "edit": "/desk-"}[where] in path:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(descriptor)
+
+    def fill(_):
+        full.extend([True] * (len(world.api.requests) == 2))
+        return call("edit", path="a", old="old", new="new")
+
+    monkeypatch.setattr(os, "fsync", fsync_until_full)
+    view = await world.run(
+        play(subagent=[write("a", "old\n"), fill, report()]), "grep new a", solo=True
+    )
+
+    assert "No space left" in view.run.paused
+    assert (view.files.seats / "1" / "files" / "a").read_text() == "old\n"
+    assert all(view.blobs.get(reply.reply) for reply in await world.events(view, v.Replied))
+    full.clear()
+    await steering.resume(world.session, view)
+    assert (await world.settle(view)).run.state == "achieved"
+
+
+async def parked_and_forgotten(world):
+    """A run whose agent waits for an answer, with no worker that remembers it; its first reply."""
+    script = play(subagent=[call("ask", question="Ready?"), write("a"), report()])
+    view = await world.run(script, CHECK, solo=True)
+    await world.process("worker").drain()
+    (reply,) = await world.events(view, v.Replied)
+    return view, view.blobs.folder / reply.reply
+
+
+@pytest.mark.parametrize("harm", ["missing", "damaged"])
+async def test_a_missing_or_damaged_blob_pauses_the_run_until_it_is_restored(world, harm):
+    view, blob = await parked_and_forgotten(world)
+    content = blob.read_bytes()
+    blob.unlink() if harm == "missing" else blob.write_bytes(b"[]")
+    await world.spawn("worker", lease_seconds=SHORT_LEASE)
+
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    assert f"{blob} is {harm}" in view.run.paused and len(world.api.requests) == 1
+    blob.write_bytes(content)
+    await steering.resume(world.session, view)
+    assert (await world.settle(view)).run.state == "achieved"
+
+
+async def test_a_blob_that_this_host_cannot_see_yet_is_waited_for(world, monkeypatch):
+    view, blob = await parked_and_forgotten(world)
+    hidden, get, looks = blob.rename(blob.with_name("elsewhere")), Blobs.get, []
+    monkeypatch.setattr(Blobs, "get", lambda self, name: looks.append(name) or get(self, name))
+    await world.spawn("worker", lease_seconds=60)
+
+    await steering.answer(world.session, view, "Yes")
+    await eventually(lambda: looks.count(blob.name) >= 2)
+    hidden.rename(blob)
+
+    assert (await world.settle(view)).run.state == "achieved"
+    assert world.api.requests[1].turn == 1
