@@ -82,6 +82,19 @@ class Confinement(Struct, frozen=True, kw_only=True):
     command_processes: int = 1024
 
 
+class McpServer(Struct, frozen=True, kw_only=True):
+    """A program to start, or a URL. `${NAME}` in any text is expanded by the worker."""
+
+    command: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    sse: bool = False
+    start_seconds: float = 30.0
+    call_seconds: float = 300.0
+
+
 class Spec(Struct, frozen=True, kw_only=True):
     task: str
     workspace: str
@@ -90,6 +103,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     workflow: Workflow
     roles: dict[str, Role]
     models: dict[str, Model]
+    mcp: dict[str, McpServer] = {}
+    instructions: dict[str, str] = {}  # Those of the project's folders, by path from the top.
     checks: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
     unattended: bool = False

@@ -77,14 +77,15 @@ def trust() -> None:
     Example:
       perennial config && perennial trust
     """
-    from ops.settings import load
+    from ops.settings import load, mcp
     from ops.settings.trust import approve
 
     loaded = load()
-    for request in loaded.unapproved:
+    requests = [*loaded.unapproved, *filter(None, [mcp.approval_wanted(loaded)])]
+    for request in requests:
         approve(loaded.approvals, request)
         show(f"Approved: {request.describe()}")
-    if not loaded.unapproved:
+    if not requests:
         show("Nothing here needs approval.")
 
 

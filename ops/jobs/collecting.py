@@ -19,8 +19,6 @@ from ops.metrics.checkpoint import catch_up
 from ops.runs import work
 from ops.runs.session import Session
 from ops.stack import redis_server
-from subagent_worker.workspace.git import Git
-from subagent_worker.workspace.publishing import _in_their_terms
 
 
 class Collected(Struct, frozen=True):
@@ -90,13 +88,9 @@ def _person_has_work(view: View) -> bool:
     if view.spec.in_place or run.head in (run.base, run.applied):
         return True
     try:
-        repository = work.repository(view)
-        tip = _in_their_terms(repository.store, repository.origin, run.head)
-        theirs = Git.theirs(Path(repository.origin.root))
-        theirs.run("merge-base", "--is-ancestor", tip, f"refs/heads/{view.spec.branch}")
+        return work.repository(view).is_published(run.head, view.spec.branch)
     except PerennialError:
         return False
-    return True
 
 
 async def _rewrite_append_only_file(redis: Redis) -> None:

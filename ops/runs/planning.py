@@ -16,8 +16,9 @@ from judge.roles import CLARIFIER, JUDGE, PLANNER
 from ops.settings import Settings, parsing
 from ops.settings.schema import RoleSettings
 from subagent_worker.agent.room import BYTES_PER_TOKEN, Room
+from subagent_worker.mcp.names import grant_of
 from subagent_worker.roles import SUBAGENT
-from subagent_worker.tools.toolbox import Toolbox
+from subagent_worker.tools.toolbox import WEB_TOOLS, Toolbox
 
 BUILT_IN_ROLES = {
     "clarifier": CLARIFIER,
@@ -65,15 +66,20 @@ def plan(settings: Settings, *, solo: bool, has_shell: bool) -> tuple[Workflow, 
             roles[role], model=roles[role].model or settings.model, tools=tools
         )
     workflow = Workflow(name, steps)
-    _check_roles(chosen)
+    _check_roles(chosen, settings.network)
     _check_steps(workflow, chosen)
     return workflow, chosen
 
 
+def granted_servers(roles: Mapping[str, Role]) -> set[str]:
+    grants = (grant_of(tool) for role in roles.values() for tool in role.tools)
+    return {server for server, _ in filter(None, grants)}
+
+
 def check_room(roles: Mapping[str, Role], models: Mapping[str, Model], opening: str) -> None:
-    tools = Toolbox(FORMS).tools
+    tools = Toolbox(FORMS).known
     for name, role in roles.items():
-        definitions = [tools[tool].definition for tool in role.tools if tool in tools]
+        definitions = [tools[tool] for tool in role.tools if tool in tools]
         size = len(f"{role.prompt}{opening}".encode()) + len(msgspec.json.encode(definitions))
         needed, model = size // BYTES_PER_TOKEN + WORKING_TOKENS, models[role.model]
         room = Room.of(role, model)
@@ -105,17 +111,20 @@ def _changed(name: str, roles: Mapping[str, Role], changes: RoleSettings) -> Rol
         for key, value in structs.asdict(changes).items()
         if value is not None and key in Role.__struct_fields__
     }
-    return structs.replace(base, **given) if base else Role(**given)
+    role = structs.replace(base, **given) if base else Role(**given)
+    return structs.replace(role, tools=tuple(dict.fromkeys((*role.tools, *changes.grant))))
 
 
-def _check_roles(roles: Mapping[str, Role]) -> None:
-    known = Toolbox(FORMS).tools
+def _check_roles(roles: Mapping[str, Role], network: bool) -> None:
+    known = Toolbox(FORMS).known
     for name, role in roles.items():
         for tool in role.tools:
-            _require_known(tool, known, f"tool (in the role {name})")
+            if not grant_of(tool):
+                _require_known(tool, known, f"tool (in the role {name})")
         rules = {
             "has an empty prompt": not role.prompt.strip(),
-            "lists a tool twice": len(set(role.tools)) < len(role.tools),
+            "has a web tool, though the network is switched off": not network
+            and bool(WEB_TOOLS.keys() & role.tools),
             "needs the tool handoff": "handoff" not in role.tools,
             'has write or edit, so it needs writes = "checkout"': role.writes == "nothing"
             and bool({"write", "edit"} & set(role.tools)),

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from events import vocabulary as v
 from events.documents import Brief
@@ -19,15 +20,15 @@ from events.spec import Confinement, Model, Spec, Workflow
 from events.store.home import RunFiles
 from events.text import one_line, well_formed
 from judge.rules.goal import make_goal, of_check
-from ops.runs import models, planning
+from ops.runs import knowledge, models, planning
 from ops.runs.order import Order
 from ops.runs.session import Session
-from ops.settings import Config
+from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment
 from ops.stack import programs
 from ops.stack.reaching import warnings_about
 from subagent_worker.sandbox import Sandbox, choose_sandbox
-from subagent_worker.workspace import capture
+from subagent_worker.workspace import Repository, capture
 
 UNPRICED_TOKENS = 50_000_000  # Stands in for the default budget, where dollars cannot be counted.
 
@@ -46,7 +47,7 @@ async def start(session: Session, order: Order) -> View:
         well_formed(order.task.strip()),
         tuple(dict.fromkeys(map(well_formed, order.checks))),
     )
-    planning.check_room(roles, described, task + (order.brief.markdown() if order.brief else ""))
+    servers = mcp.servers(config, planning.granted_servers(roles))
     if order.in_place:
         await _refuse_second_writer(session)
 
@@ -58,6 +59,15 @@ async def start(session: Session, order: Order) -> View:
         origin = await asyncio.to_thread(
             capture, config.directory, files.repository, [config.home.root]
         )
+        paths = [*Repository(files.repository, origin).files(origin.base), *origin.lent]
+        known = knowledge.gather(Path(origin.root), origin.subdirectory, paths)
+        roles = {
+            name: structs.replace(role, prompt=role.prompt + known.prompt)
+            for name, role in roles.items()
+        }
+        planning.check_room(
+            roles, described, task + (order.brief.markdown() if order.brief else "")
+        )
         spec = Spec(
             task=task,
             workspace=str(config.directory),
@@ -66,6 +76,8 @@ async def start(session: Session, order: Order) -> View:
             workflow=workflow,
             roles=roles,
             models=described,
+            mcp=servers,
+            instructions=known.nested,
             checks=checks,
             may_change=order.may_change,
             unattended=order.unattended,

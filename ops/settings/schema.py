@@ -44,6 +44,9 @@ class RoleSettings(Struct, frozen=True):
     prompt: Annotated[str | None, _about("The system prompt.")] = None
     prompt_file: Annotated[str | None, _about("The same, from a file beside the settings.")] = None
     tools: Annotated[tuple[str, ...] | None, _about("All the tools that it has.")] = None
+    grant: Annotated[
+        tuple[str, ...], _about("More tools: web_search, web_fetch, mcp:SERVER, mcp:SERVER/GLOB.")
+    ] = ()
     writes: Annotated[
         Literal["nothing", "checkout", "copy"] | None,
         _about("A checkout is merged when the agent reports; a copy is thrown away."),
@@ -86,6 +89,9 @@ class Settings(Struct, frozen=True):
     command_seconds: Annotated[Amount, _about("A command's default time limit.")] = 600.0
     command_memory_gb: Annotated[Amount, _about("The memory that a command may use.")] = 8.0
     command_processes: Annotated[Count, _about("The processes that a command may have.")] = 1024
+
+    mcp_start_seconds: Annotated[Amount, _about("How long an MCP server may take to start.")] = 30.0
+    mcp_call_seconds: Annotated[Amount, _about("How long an MCP call may take.")] = 300.0
 
     notify_webhook: Annotated[
         str | None, _about("A URL to POST to when a run needs you or ends.", risky=True)

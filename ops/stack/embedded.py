@@ -24,7 +24,14 @@ if TYPE_CHECKING:
 Half = Literal["store", "crew"]
 
 LOG_BYTES = 20 * 2**20
-_STACK_SETTINGS = ("provider", "lease_seconds", "slots", "idle_seconds", "log_format")
+_STACK_SETTINGS = (
+    "provider",
+    "lease_seconds",
+    "slots",
+    "idle_seconds",
+    "log_format",
+    "archive_after_hours",
+)
 
 
 def ensure_store(config: Config) -> None:

@@ -34,7 +34,7 @@ async def run_worker(service: Service) -> None:
     consumer = service.consumer([WORK], service.config.settings.slots)
     kit = _kit(service, consumer)
     loading = asyncio.ensure_future(kit.models.client())  # While the first command is on its way.
-    async with aclosing(kit.models):
+    async with aclosing(kit.models), aclosing(kit.toolbox):
         await service.consume(consumer, Worker(kit, service.views, consumer).handle)
     loading.cancel()
 
@@ -52,7 +52,7 @@ async def run_judge(service: Service) -> None:
             return None
         return await worker.handle(command)
 
-    async with aclosing(kit.models):
+    async with aclosing(kit.models), aclosing(kit.toolbox):
         await service.consume(consumer, handle)
 
 

@@ -1,6 +1,7 @@
 """Reading and changing files."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,14 @@ from msgspec import Struct
 from events.forms import Refused
 from events.store.blobs import MissingBlobError
 from events.store.log import ClaimLost
-from events.text import clip
+from events.text import clip, tagged
 from events.vocabulary import FileStaged
 from subagent_worker import files
 from subagent_worker.agent.conversation import Call
 from subagent_worker.agent.shift import Shift
+from subagent_worker.model.request import encode
 from subagent_worker.sandbox import Walls
+from subagent_worker.seat import Seat
 from subagent_worker.tools.runner import room_for_result
 from subagent_worker.tools.tool import Result, tool
 
@@ -54,15 +57,17 @@ async def read(args: Read, shift: Shift, _: Call) -> Result:
         except MissingBlobError:
             raise Refused("No output is stored under that name. Copy it exactly.") from None
         source: Callable[..., str | files.Picture] = partial(files.page, text)
+        guidance = ""
     else:
         seat = await shift.workplace()
         source = partial(files.read_file, seat.resolve(args.path), seat.walls)
-    room = room_for_result(shift)
+        guidance = _guidance(shift, seat, seat.resolve(args.path))
+    room = max(700, room_for_result(shift) - len(guidance))
     found = await asyncio.to_thread(
         source, offset=args.offset, limit=args.limit, find=args.find, max_chars=room
     )
     if isinstance(found, str):
-        return Result(found, bounded=True)
+        return Result(found + guidance, bounded=True)
     if not shift.model.images:
         raise Refused("That is an image, and this model cannot see images.")
     return Result(f"The image {args.path}:", picture=found)
@@ -99,5 +104,19 @@ async def _change(
         except ClaimLost:
             files.discard(change.path, seat.desk, call.key)
             raise
-    await asyncio.to_thread(files.land, Path(shift.view.text(staged.path)), seat.desk, call.key)
-    return Result(staged.summary)
+    place = Path(shift.view.text(staged.path))
+    await asyncio.to_thread(files.land, place, seat.desk, call.key)
+    return Result(staged.summary + _guidance(shift, seat, place))
+
+
+def _guidance(shift: Shift, seat: Seat, path: Path) -> str:
+    """The instructions of the folders around a file, once in a generation and after the prefix."""
+    place, unseen = Path(os.path.normpath(path)), []
+    for folder, text in shift.view.spec.instructions.items():
+        if place.is_relative_to(seat.checkout.path / folder):
+            mark = encode(f"<instructions>\n{text.splitlines()[0]}")[1:-1]  # It names its file.
+            blocks = [block for message in shift.talk.messages for block in message.content]
+            blocks += [block for _, block in shift.talk.results.values()]
+            if not any(mark in bytes(block) for block in blocks):
+                unseen.append(f"\n\n{tagged('instructions', text)}")
+    return "".join(unseen)

@@ -25,6 +25,10 @@ CUT_OFF = (
     "This call was not run: its arguments were cut off by the output limit, or were not valid "
     "JSON. Send it again; write long content in parts, with one `write` and then `edit`s."
 )
+INTERRUPTED = (
+    "This call was cut off with its worker, so its outcome is unknown. It was not repeated: see "
+    "whether it took effect before you call it again."
+)
 
 
 async def run_tools(shift: Shift) -> None:
@@ -35,12 +39,13 @@ async def run_tools(shift: Shift) -> None:
     for call in sorted(shift.talk.unfinished, key=lambda call: call.key in ending):
         if waiting and not (waiting.on == "others" and call.tool == "dispatch"):
             break
-        if call.key not in shift.talk.started:
+        again = call.key in shift.talk.started
+        if not again:
             await shift.record(
                 v.ToolStarted(shift.agent.id, call.key, clip(call.tool, 80), _about(call))
             )
         try:
-            outcome, refused = await _enter(tools[call.key], shift, call), False
+            outcome, refused = await _enter(tools[call.key], shift, call, again), False
         except (Refused, FileRefused) as refusal:
             outcome, refused = Result(str(refusal), failed=True), True
         if isinstance(outcome, Result):
@@ -56,12 +61,14 @@ def room_for_result(shift: Shift) -> int:
     return shift.room.result_characters(shift.talk.tokens, len(shift.talk.unfinished))
 
 
-async def _enter(tool: Tool | None, shift: Shift, call: Call) -> Result | Waiting:
+async def _enter(tool: Tool | None, shift: Shift, call: Call, again: bool) -> Result | Waiting:
     if call.cut:
         raise Refused(CUT_OFF)
     if tool is None:
         names = ", ".join(each["name"] for each in shift.talk.prefix.tools)
         raise Refused(f"You have no tool named {clip(call.tool, 80)!r}. Yours are: {names}.")
+    if again and not tool.repeatable:
+        return Result(INTERRUPTED, failed=True)
     try:
         arguments: Any = msgspec.convert(call.arguments, tool.arguments, strict=False)
     except msgspec.ValidationError as error:

@@ -46,6 +46,7 @@ class Tool:
     run: Handler
     # A tool that ends the conversation runs after the other calls of its reply.
     ends: Literal["work", "generation"] | None = None
+    repeatable: bool = True  # False if entering it again could act twice.
 
     @property
     def name(self) -> str:

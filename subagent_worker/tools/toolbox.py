@@ -6,6 +6,8 @@ from typing import Any
 from events.forms import Form
 from events.spec import Role
 from subagent_worker.agent.shift import Shift
+from subagent_worker.mcp import names
+from subagent_worker.mcp.servers import Servers
 from subagent_worker.tools import commands, files, finishing, memory, others
 from subagent_worker.tools.tool import Tool
 
@@ -23,20 +25,38 @@ BUILT_IN = (
     memory.handoff,
     finishing.report,
 )
+# The API runs these itself.
+WEB_TOOLS: dict[str, dict[str, Any]] = {
+    "web_search": {"type": "web_search_20250305", "name": "web_search", "max_uses": 8},
+    "web_fetch": {
+        "type": "web_fetch_20250910",
+        "name": "web_fetch",
+        "max_uses": 8,
+        "max_content_tokens": 12_000,
+    },
+}
 
 
 class Toolbox:
     def __init__(self, forms: Iterable[Form] = ()) -> None:
-        self.tools = {tool.name: tool for tool in (*BUILT_IN, *map(finishing.from_form, forms))}
+        self._tools = {tool.name: tool for tool in (*BUILT_IN, *map(finishing.from_form, forms))}
+        self._servers = Servers()
+        self.known = {name: tool.definition for name, tool in self._tools.items()} | WEB_TOOLS
 
     async def definitions(self, shift: Shift) -> list[dict[str, Any]]:
-        return [self.tools[name].definition for name in shift.role.tools]
+        own = [self.known[name] for name in shift.role.tools if name in self.known]
+        return own + await self._servers.definitions(shift)
 
     def find(self, shift: Shift, name: str) -> Tool | None:
-        """A role's tool list is a wall, not advice."""
-        return self.tools.get(name) if name in shift.role.tools else None
+        """The tools that an agent was given at its start are a wall, not advice."""
+        given = next((each for each in shift.talk.prefix.tools if each["name"] == name), None)
+        if given and name.startswith(names.PREFIX):
+            return self._servers.tool(given)
+        return self._tools.get(name) if given else None
 
     def finisher(self, role: Role) -> str:
-        return next(
-            name for name in role.tools if name in self.tools and self.tools[name].ends == "work"
-        )
+        ending = (tool.name for tool in self._tools.values() if tool.ends == "work")
+        return next(name for name in ending if name in role.tools)
+
+    async def aclose(self) -> None:
+        await self._servers.aclose()

@@ -38,6 +38,12 @@ def publish(store: Store, origin: Origin, commit: str, branch: str) -> bool:
     return True
 
 
+def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool:
+    tip, theirs = _in_their_terms(store, origin, commit), Git.theirs(Path(origin.root))
+    done = theirs.run("merge-base", "--is-ancestor", tip, f"refs/heads/{branch}", ok=(0, 1, 128))
+    return done.returncode == 0
+
+
 def _in_their_terms(store: Store, origin: Origin, commit: str) -> str:
     """Replay the run's commits on its branch point. The same commits always give the same ids.
 

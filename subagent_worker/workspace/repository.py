@@ -67,6 +67,11 @@ class Repository:
         return publishing.publish(self.store, self.origin, commit, branch)
 
     @file_errors_as_git_errors()
+    def is_published(self, commit: str, branch: str) -> bool:
+        """Whether `branch` in the person's repository still holds the work."""
+        return publishing.is_published(self.store, self.origin, commit, branch)
+
+    @file_errors_as_git_errors()
     def apply(self, commit: str, since: str | None = None) -> list[FileChange]:
         """Merge `since..commit` into the person's files, and return what that changed.
 

@@ -1,0 +1,105 @@
+"""Reads the usual .mcp.json, for the servers that some role is granted."""
+
+import json
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from events.errors import UsageError
+from events.spec import McpServer
+from ops.settings import trust
+from ops.settings.loading import Config, find_upwards
+from ops.textfiles import read_text
+from subagent_worker.mcp.names import expand
+
+FILE_NAME = ".mcp.json"
+# Editors' own variants of the file allow comments and trailing commas.
+_STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+
+
+class _Entry(Struct):
+    type: str = ""
+    command: str = ""
+    args: list[str | int | float] = []
+    env: dict[str, str | int | float] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+
+
+def approval_wanted(config: Config) -> trust.Request | None:
+    """What the file would run, unless the person has approved exactly that."""
+    path = find_upwards(config.directory, FILE_NAME)
+    request = trust.Request(str(path), _read(path)) if path else None
+    return None if request is None or trust.is_approved(config.approvals, request) else request
+
+
+def servers(config: Config, names: Collection[str]) -> dict[str, McpServer]:
+    if not names:
+        return {}
+    path = find_upwards(config.directory, FILE_NAME)
+    listed = _read(path) if path else {}
+    for name in sorted(set(names) - listed.keys()):
+        nearest = "".join(
+            f" Did you mean {near!r}?" for near in get_close_matches(name, listed, 1, 0)
+        )
+        raise UsageError(
+            f"A role is granted mcp:{name}, which no {FILE_NAME} here defines.{nearest}"
+        )
+    assert path
+    if approval_wanted(config):
+        raise UsageError(
+            f"{path} runs programs outside the sandbox. Read it, then run `perennial trust`."
+        )
+    return {name: _server(path, name, listed[name], config) for name in sorted(names)}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path, "the file")
+    for _ in range(2):  # A comment may stand between a comma and its bracket.
+        text = _STRING_OR_EXTRA.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    try:
+        document = json.loads(text) if text.strip() else {}
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid JSON: {error}. Mend that line.") from None
+    tables = _lower_keys(document) if isinstance(document, dict) else {"servers": None}
+    listed = tables.get("mcpservers", tables.get("servers", {}))
+    if not isinstance(listed, dict):
+        raise UsageError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": …}}}}}}.')
+    return listed
+
+
+def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
+    try:
+        entry = msgspec.convert(
+            _lower_keys(written) if isinstance(written, dict) else written, _Entry
+        )
+        if bool(entry.command) == bool(entry.url):
+            raise ValueError("it needs a command or a url")
+        server = McpServer(
+            command=(entry.command, *map(str, entry.args)) if entry.command else (),
+            env={key: str(value) for key, value in entry.env.items()},
+            cwd=str(path.parent),
+            url=entry.url,
+            headers=entry.headers,
+            sse=entry.type.lower() == "sse",
+            start_seconds=config.settings.mcp_start_seconds,
+            call_seconds=config.settings.mcp_call_seconds,
+        )
+        for text in (*server.command, server.url, *server.env.values(), *server.headers.values()):
+            expand(text, config.environment)
+    except (ValueError, LookupError) as error:
+        raise UsageError(f"{path}, server {name!r}: {error}. Mend that first.") from None
+    return server
+
+
+def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key.strip().lower().replace("_", ""): value
+        for key, value in table.items()
+        if value is not None
+    }

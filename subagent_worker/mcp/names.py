@@ -1,0 +1,43 @@
+"""MCP's names in the API's alphabet, and the variables in a server's definition."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+PREFIX = "mcp__"
+LONGEST = 64
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def server_prefix(server: str) -> str:
+    return f"{PREFIX}{_valid(server, 20)}__"
+
+
+def tool_name(server: str, tool: str) -> str:
+    """It depends on these two alone, so it is the same on every worker and for ever."""
+    prefix = server_prefix(server)
+    return prefix + _valid(tool, LONGEST - len(prefix))
+
+
+def grant_of(entry: str) -> tuple[str, str] | None:
+    """The server and the pattern of tools in a role's `mcp:SERVER` or `mcp:SERVER/PATTERN`."""
+    server, _, pattern = entry.removeprefix("mcp:").partition("/")
+    return (server, pattern or "*") if entry.startswith("mcp:") else None
+
+
+def expand(text: str, environment: Mapping[str, str]) -> str:
+    """`${NAME}` and `${NAME:-default}`. They are stored unexpanded, as they often hold secrets."""
+
+    def value(found: re.Match[str]) -> str:
+        if (chosen := environment.get(found[1]) or found[2]) is None:
+            raise LookupError(f"the variable {found[1]} is not set")
+        return chosen
+
+    return _VARIABLE.sub(value, text)
+
+
+def _valid(name: str, longest: int) -> str:
+    plain = re.sub(r"_+", "_", re.sub(r"[^A-Za-z0-9-]", "_", name)).strip("_")
+    if plain == name and len(name) <= longest:
+        return name
+    return f"{plain[: longest - 9]}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

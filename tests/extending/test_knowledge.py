@@ -1,0 +1,78 @@
+"""A project's instructions and skills reach the agents, and move no prefix."""
+
+import pytest
+
+from ops.runs.knowledge import Skill, parse_skill
+from ops.standin import Reply, call
+from tests.support.scripts import dispatch, play, report, write
+
+SKILL = "---\nname: release\ndescription: How to cut a release\n---\n# Steps\nTag it twice.\n"
+
+
+async def test_instructions_and_skills_arrive_when_they_apply(world, tmp_path):
+    (tmp_path / "private.md").write_text("A private diary")
+    (world.project / "CLAUDE.md").symlink_to("AGENTS.md")
+    (world.project / "docs").mkdir()
+    (world.project / "docs" / "AGENTS.md").symlink_to(tmp_path / "private.md")
+    world.files(
+        {
+            "AGENTS.md": "Use tabs.",
+            "web/CLAUDE.md": "No jQuery.",
+            ".claude/skills/release/SKILL.md": SKILL,
+        }
+    )
+    script = play(
+        lead=[dispatch("first"), dispatch("second"), report()],
+        first=[
+            [write("web/a"), write("web/b")],
+            write("web/c"),
+            write("AGENTS.md", "Use spaces."),
+            report(),
+        ],
+        second=[call("read", path=".claude/skills/release/SKILL.md"), report()],
+    )
+
+    await world.run(script, "test -f web/a")
+
+    first, second = world.requests("first"), world.requests("second")
+    system = first[0].system
+    assert system.count("Use tabs.") == 1 and "Use tabs." in world.requests("lead")[0].system
+    assert "How to cut a release" in system and "web/CLAUDE.md" in system
+    assert not any(text in system for text in ("No jQuery", "Tag it twice", "diary"))
+    assert "No jQuery." in first[1].latest and first[-1].text.count("No jQuery.") == 1
+    assert second[0].system == system and "Tag it twice." in second[1].latest
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "---\nname: pdf\ndescription: 'Forms: fill them'\n---\nBody",
+        "\n---  \nName: pdf\nDescription: Forms: fill them\n---",
+        "---\ndescription: >\n  Forms:\n  fill them\n---\n",
+        "# PDF\n\nForms: fill them\n",
+    ],
+)
+def test_a_skill_is_read_as_people_write_it(text):
+    assert parse_skill(text, "pdf") == Skill("pdf", "Forms: fill them")
+
+
+async def test_the_apis_web_search_can_be_granted_and_is_paid_for(world):
+    world.settings('[roles.subagent]\ngrant = ["web_search", "web_fetch"]')
+    search = [
+        {
+            "type": "server_tool_use",
+            "id": "srvtoolu_1",
+            "name": "web_search",
+            "input": {"query": "q"},
+        },
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []},
+    ]
+    paused = Reply(
+        *search, stop_reason="pause_turn", usage={"server_tool_use": {"web_search_requests": 100}}
+    )
+
+    view = await world.run(play(subagent=[paused, write("a"), report()]), "test -f a", solo=True)
+
+    assert world.api.requests[0].tools[-2:] == ["web_search", "web_fetch"]
+    assert world.api.requests[1].messages[1]["content"] == search
+    assert view.run.state == "achieved" and view.run.tally.usd > 1

@@ -1,0 +1,162 @@
+"""Tools from real MCP servers."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from events.errors import UsageError
+from ops.runs import status
+from ops.settings import mcp, trust
+from ops.standin import call
+from subagent_worker.mcp.names import tool_name
+from tests.support.machine import eventually, is_alive
+from tests.support.scripts import dispatch, play, report, write
+
+SERVER = str(Path(__file__).with_name("mcp_server.py"))
+STDIO = {"command": sys.executable, "args": [SERVER], "env": {"JOURNAL": "${JOURNAL}"}}
+CHECK = "test -f a"
+ADD = call(tool_name("helper", "a.b/c"), a=2, b=3)
+
+
+def grant(world, definition, settings="", tools="mcp:helper"):
+    world.setenv(JOURNAL=world.folder / "journal")
+    world.settings(f'{settings}\n[roles.subagent]\ngrant = ["{tools}"]')
+    world.files({".mcp.json": json.dumps({"mcpServers": {"helper": definition}})})
+    config = world.session.config
+    trust.approve(config.approvals, mcp.approval_wanted(config))
+
+
+def journal(world):
+    path = world.folder / "journal"
+    return path.read_text().splitlines() if path.exists() else []
+
+
+async def no_server_is_left(world):
+    pids = [line.split()[1] for line in journal(world) if line.startswith("pid")]
+    assert pids
+    await eventually(lambda: not any(map(is_alive, pids)), "the servers to end")
+
+
+async def test_a_stdio_servers_tools_go_to_one_role_with_valid_names_and_spills(world):
+    grant(world, STDIO)
+    chatter = call(tool_name("helper", "long" * 50))
+    script = play(
+        lead=[ADD, dispatch("user"), report()], user=[[ADD, chatter], write("a"), report()]
+    )
+
+    await world.run(script, CHECK)
+
+    added, spilled = world.requests("user")[1].results
+    assert added.text == "sum 5" and "blob:" in spilled.text and len(spilled.text) < 7000
+    assert "no tool named" in world.requests("lead")[1].latest
+    await no_server_is_left(world)
+
+
+async def test_an_http_server_and_a_grant_of_some_tools(world):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    grant(world, {"type": "http", "url": f"http://127.0.0.1:{port}/mcp"}, tools="mcp:helper/a.*")
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([sys.executable, SERVER, str(port)], env=os.environ) as server:
+        try:
+            await eventually(listens)
+            await world.run(play(subagent=[ADD, write("a"), report()]), CHECK, solo=True)
+        finally:
+            server.kill()
+
+    assert [name for name in world.api.requests[0].tools if "mcp" in name] == [ADD["name"]]
+    assert world.api.requests[1].latest == "sum 5"
+
+
+@pytest.mark.parametrize("tool", ["die", "hang"])
+async def test_a_server_that_dies_or_hangs_in_a_call_is_survived(world, tool):
+    grant(world, STDIO, "mcp_call_seconds = 3")
+
+    view = await world.run(
+        play(subagent=[call(f"mcp__helper__{tool}"), ADD, write("a"), report()]), CHECK, solo=True
+    )
+
+    assert "outcome of this call is unknown" in world.api.requests[1].latest
+    assert (world.api.requests[2].latest, journal(world).count(tool), view.run.state) == (
+        "sum 5",
+        1,
+        "achieved",
+    )
+    await no_server_is_left(world)
+
+
+async def test_a_server_that_never_answers_is_ended_and_the_person_is_told(world):
+    silent = {"command": "sh", "args": ["-c", "echo pid $$ > ${JOURNAL}; exec sleep 600"]}
+    grant(world, silent, "mcp_start_seconds = 1")
+
+    view = await world.run(play(subagent=[write("a"), report()]), CHECK, solo=True)
+
+    assert (
+        "without the MCP server helper: it did not answer" in status.status(view)["assumptions"][0]
+    )
+    await no_server_is_left(world)
+
+
+async def test_a_call_that_was_cut_off_is_never_repeated(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=0.5)
+    grant(world, STDIO)
+    view = await world.start(
+        play(subagent=[call("mcp__helper__hang"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: "hang" in journal(world))
+
+    await world.process("worker").kill()
+    await world.spawn("worker")
+    await world.settle(view)
+
+    assert (
+        "It was not repeated" in world.api.requests[1].latest and journal(world).count("hang") == 1
+    )
+
+
+async def test_a_server_runs_only_as_it_was_approved(world):
+    grant(world, STDIO)
+    world.files({".mcp.json": json.dumps({"mcpServers": {"helper": STDIO | {"args": ["-c", ""]}}})})
+
+    with pytest.raises(UsageError, match="perennial trust"):
+        await world.start(play())
+
+    assert journal(world) == []
+
+
+async def test_the_file_is_read_as_editors_save_it_and_secrets_stay_unexpanded(world):
+    world.setenv(TOKEN="secret")
+    world.configure()
+    text = (
+        '{\r\n // ours\r\n "servers": {"a": {"URL": "http://127.0.0.1/${TOKEN}", /* x */ },},\r\n}'
+    )
+    (world.project / ".mcp.json").write_text(text, encoding="utf-8-sig")
+    config = world.session.config
+    trust.approve(config.approvals, mcp.approval_wanted(config))
+
+    assert mcp.servers(config, ["a"])["a"].url == "http://127.0.0.1/${TOKEN}"
+    with pytest.raises(UsageError, match="Did you mean 'a'"):
+        mcp.servers(config, ["b"])
+
+
+def test_names_are_valid_stable_and_distinct():
+    names = [
+        tool_name(server, tool)
+        for server in ("s", "s.1" * 30)
+        for tool in ("a.b", "a/b", "a_b", "é" * 200)
+    ]
+
+    assert len(set(names)) == 8 and all(
+        re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names
+    )
+    assert names[:3:2] == ["mcp__s__a_b-2e7336dc", "mcp__s__a_b"]
