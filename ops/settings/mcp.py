@@ -67,7 +67,7 @@ def _read(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise UsageError(f"{path} is not valid JSON: {error}. Mend that line.") from None
     tables = _lower_keys(document) if isinstance(document, dict) else {"servers": None}
-    listed = tables.get("mcpservers", tables.get("servers", {}))
+    listed: object = tables.get("mcpservers", tables.get("servers", {}))
     if not isinstance(listed, dict):
         raise UsageError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": …}}}}}}.')
     return listed

@@ -67,12 +67,34 @@ class RedactedThinking(Block, tag="redacted_thinking", forbid_unknown_fields=Fal
     data: str
 
 
+class ServerToolUse(ToolUse, tag="server_tool_use"): ...
+
+
+class WebSearchResult(Block, tag="web_search_tool_result"):
+    tool_use_id: ToolId
+    content: Any
+
+
+class WebFetchResult(WebSearchResult, tag="web_fetch_tool_result"): ...
+
+
 class User(Strict, tag_field="role", tag="user"):
     content: str | list[Text | Image | ToolResult]
 
 
 class Assistant(Strict, tag_field="role", tag="assistant"):
-    content: str | list[Text | ToolUse | Thinking | RedactedThinking]
+    content: (
+        str
+        | list[
+            Text
+            | ToolUse
+            | Thinking
+            | RedactedThinking
+            | ServerToolUse
+            | WebSearchResult
+            | WebFetchResult
+        ]
+    )
 
 
 class InputSchema(Struct):
@@ -81,13 +103,19 @@ class InputSchema(Struct):
 
 class Tool(Strict):
     name: ToolName
-    input_schema: InputSchema
+    input_schema: InputSchema | None = None
     description: str = ""
-    type: Literal["custom"] | None = None
+    type: Literal["custom", "web_search_20250305", "web_fetch_20250910"] = "custom"
+    max_uses: int | None = None
+    max_content_tokens: int | None = None
     strict: bool = False
     eager_input_streaming: bool | None = None
     input_examples: list[dict[str, Any]] = []
     cache_control: CacheControl | None = None
+
+    def __post_init__(self) -> None:
+        if self.type == "custom" and self.input_schema is None:
+            raise ValueError("Object missing required field `input_schema`")
 
 
 class ToolChoice(Strict):
