@@ -18,6 +18,7 @@ from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.loop import carry
 from subagent_worker.agent.shift import Kit, Shift
 from subagent_worker.closing import close_run
+from subagent_worker.sandbox import Job
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +71,7 @@ class Worker:
         await self._consumer.confirm_claims()
         (claimed,) = await shift.record(v.Claimed(agent.id, self._consumer.member.name))
         shift.claim, began = claimed.position, time.monotonic()
+        logger.info("Claimed", extra=shift.ids)
 
         def should_yield() -> bool:
             if self._consumer.stopping.is_set() or (suspect and not agent.crashes):
@@ -91,12 +93,12 @@ class Worker:
                     await shift.record(v.Parked(agent.id, "pause"))
                 raise
             # The claim is left standing, so the next one counts this as a crash.
-            logger.exception(
-                "An agent's step failed", extra={"run": view.run.id, "agent": agent.id}
-            )
+            logger.exception("An agent's step failed", extra=shift.ids)
             return
         finally:
             self._shifts.remove(shift)
+        if agent.ending:
+            logger.info("Ended: %s", agent.ending.ending, extra=shift.ids)
         if agent.parked:
             self._parked[view.run.id, agent.id] = talk
             if len(self._parked) > PARKED_CONVERSATIONS:
@@ -137,9 +139,18 @@ class Worker:
             for shift in self._shifts:
                 # A command carries on without its worker; only a reply gains from the grace.
                 grace = GRACE_SECONDS if shift.agent.reservation else 0
-                shift.recalled = stopping_for > grace
+                shift.recalled = stopping_for > grace or _is_cleared(shift)
                 if shift.must_stop:
                     shift.interrupt()
+
+
+def _is_cleared(shift: Shift) -> bool:
+    """A suspect that only waits for a command did not crash anyone. Parking resets its count."""
+    agent = shift.agent
+    if agent.crashes < SUSPECT_AFTER or agent.reservation or not shift.waiting:
+        return False
+    keys = (*shift.talk.started, *agent.background)
+    return any(Job(shift.jobs / key).has_processes() for key in keys)
 
 
 def _waits_until(agent: Agent, resumed: int) -> float | None:

@@ -28,7 +28,7 @@ async def end_unreported(
             )
             changed = await describe_changes(shift, agent.checkout.base, work)
         except GitError as error:
-            logger.warning("Could not save a checkout: %s", error)
+            logger.warning("Could not save a checkout: %s", error, extra=shift.ids)
             summary += f" Its files could not be saved, and stay in seat {agent.seat}: {error}"
         if work and changed and shift.view.spec.in_place:  # They are the result, like it or not.
             merged, work = [v.Merged(agent.id, work, agent.start.title)], None

@@ -48,6 +48,7 @@ class Shift:
         self.run = view.run
         self.role = view.spec.roles[agent.role]
         self.jobs = view.files.jobs / agent.id
+        self.ids = {"run": view.run.id, "agent": agent.id}  # For the process's own log.
         self.claim = 0
         self.recalled = False  # The worker wants its slot back now.
         self._seat: Seat | None = None
@@ -68,6 +69,10 @@ class Shift:
     @property
     def superseded(self) -> bool:
         return self.agent.claim != self.claim
+
+    @property
+    def waiting(self) -> bool:
+        return self._wait is not None
 
     @property
     def must_stop(self) -> bool:

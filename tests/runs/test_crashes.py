@@ -15,6 +15,7 @@ from ops.runs import steering, work
 from ops.standin import Reply, call
 from subagent_worker import files
 from subagent_worker.tools import memory
+from subagent_worker.worker import SET_ASIDE_AFTER, SUSPECT_AFTER
 from tests.support.machine import eventually, wait_for
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 from tests.support.world import Process
@@ -262,6 +263,38 @@ async def test_a_step_that_always_crashes_fails_its_agent_alone(world, monkeypat
     assert view.run.state == "achieved" and view.run.agents["sub-1"].ending.set_aside
     news = world.requests("lead")[1].results[0].text
     assert "Set aside" in news and "half (added)" in news and "recall sub-1" in news
+
+
+async def test_an_agent_whose_command_outlasts_many_workers_is_not_set_aside(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
+    view = await world.start(
+        play(subagent=[blocked("build"), write("a"), report()]), CHECK, solo=True
+    )
+    await eventually(lambda: ran(view))
+    agent = (await world.until(view, lambda run: run.live)).run.agents["subagent"]
+
+    for _ in range(SET_ASIDE_AFTER + 1):
+        await world.process("worker").kill()
+        await view.refresh()
+        last = view.run.position
+        await world.spawn("worker")
+        await world.until(
+            view, lambda _, last=last: agent.claim > last and agent.crashes < SUSPECT_AFTER
+        )
+    unblock(view)
+
+    assert ((await world.settle(view)).run.state, ran(view)) == ("achieved", ["build"])
+
+
+async def test_a_worker_logs_each_claim_and_ending_with_its_ids(world, caplog):
+    caplog.set_level("INFO", "subagent_worker.worker")
+
+    view = await world.run(play(subagent=[write("a"), report()]), CHECK, solo=True)
+
+    lines = [
+        (each.message, each.run, each.agent) for each in caplog.records if each.module == "worker"
+    ]
+    assert lines == [(text, view.run.id, "subagent") for text in ("Claimed", "Ended: reported")]
 
 
 @pytest.mark.parametrize("where", ["blob", "edit"])
