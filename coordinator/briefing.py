@@ -72,7 +72,7 @@ def _boundaries(view: View) -> str:
 
 
 def _assignment(view: View, agent: Agent) -> str:
-    first, *later = [each.event for each in view.run.dispatches if each.event.child == agent.id]
+    first, *later = view.run.assignments[agent.id]
     return "\n\n".join([view.text(first.brief), *(letter(view, each) for each in later)])
 
 

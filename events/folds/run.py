@@ -57,6 +57,7 @@ class Run:
     leaders: dict[str, Agent] = field(default_factory=dict)  # The latest agent of each step.
     spoiled_seats: set[str] = field(default_factory=set)
     dispatches: list[Dispatch] = field(default_factory=list)
+    assignments: dict[str, list[v.Dispatched]] = field(default_factory=dict)  # By subagent.
     open_dispatches: dict[str, list[Dispatch]] = field(default_factory=dict)
     pending: dict[str, v.Dispatched] = field(default_factory=dict)  # Dispatched, not started.
 
@@ -310,6 +311,7 @@ class Run:
     def _dispatch(self, event: v.Dispatched) -> None:
         dispatch = Dispatch(event, self.head)
         self.dispatches.append(dispatch)
+        self.assignments.setdefault(event.child, []).append(event)
         self.open_dispatches.setdefault(event.child, []).append(dispatch)
         if event.child in self.agents:
             self._post(self.agents[event.child], event)
