@@ -45,18 +45,29 @@ class Role(Struct, frozen=True, kw_only=True):
 class Step(Struct, frozen=True, kw_only=True):
     """One step of a workflow: an agent's work, or an exam by the judge."""
 
-    name: str
-    role: str | None = None
-    exam: Literal["baseline", "verdict"] | None = None
-    instructions: str = ""
-    inputs: tuple[str, ...] = ()  # Earlier steps whose reports the agent is given.
-    produces: Document | None = None  # The step is skipped if the run has it already.
-    confirm: bool = False
-    when: str | None = None  # A command; the step is skipped unless it exits 0.
-    gate: str | None = None  # A command; the step has failed unless it exits 0.
-    retries: Annotated[int, Meta(ge=0)] = 0
-    back_to: str | None = None  # Where a retry starts; by default at this step.
-    conversation: Literal["fresh", "continued"] = "continued"
+    name: Annotated[str, Meta(description="Unique in the workflow.")]
+    role: Annotated[str | None, Meta(description="The agent that does it.")] = None
+    exam: Annotated[
+        Literal["baseline", "verdict"] | None,
+        Meta(description="Has the goal examined: before any work, or on the result."),
+    ] = None
+    instructions: Annotated[str, Meta(description="Added to the agent's first message.")] = ""
+    inputs: Annotated[
+        tuple[str, ...], Meta(description="Earlier steps whose reports the agent is given.")
+    ] = ()
+    produces: Annotated[
+        Document | None, Meta(description="What the agent submits; skipped if the run has it.")
+    ] = None
+    confirm: Annotated[bool, Meta(description="The person confirms the result.")] = False
+    when: Annotated[str | None, Meta(description="A command; skipped unless it exits 0.")] = None
+    gate: Annotated[str | None, Meta(description="A command; failed unless it exits 0.")] = None
+    retries: Annotated[
+        int, Meta(ge=0, description="Further tries after a failure. A verdict has `rounds` in all.")
+    ] = 0
+    back_to: Annotated[str | None, Meta(description="Where a retry starts; else here.")] = None
+    conversation: Annotated[
+        Literal["fresh", "continued"], Meta(description="Of the agent, when the step runs again.")
+    ] = "continued"
 
 
 class Workflow(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """The `perennial` command. A command imports what it needs when it runs, to start quickly."""
 
+import io
 import os
 import sys
 
@@ -32,6 +33,8 @@ for module in (running, viewing, steering, history, keeping, setup, processes, w
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a character that we print.
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = perennial.main(prog_name="perennial", standalone_mode=False)
     except PerennialError as error:

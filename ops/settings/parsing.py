@@ -23,7 +23,7 @@ class _Mistake(Exception):
 
 
 def parse_file(path: Path) -> Values:
-    text = read_text(path, "the settings file")
+    text = read_text(path, "the settings file").replace("\N{NO-BREAK SPACE}", " ")
     try:
         values: Values = _checked(tomllib.loads(text), inspect.type_info(Settings), ())
     except tomllib.TOMLDecodeError as error:

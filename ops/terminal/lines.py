@@ -38,8 +38,6 @@ def milestone(event: v.Event) -> str | None:
 def progress(view: View, event: v.Event) -> str | None:
     """What stands in for the live tree when output is piped."""
     match event:
-        case v.StepBegan(again=False):
-            return None
         case v.AgentStarted():
             return f"{event.agent} started: {event.title}"
         case v.ToolStarted():
@@ -48,7 +46,8 @@ def progress(view: View, event: v.Event) -> str | None:
             return f"{event.agent} finished ({spending(view.run.agents[event.agent].tally)})"
         case v.Found():
             purpose = view.run.exams[event.exam].opened.purpose
-            return f"{purpose} {event.criterion} {event.result}: {one_line(event.evidence.head)}"
+            first_line = event.evidence.head.partition("\n")[0]
+            return f"{purpose} {event.criterion} {event.result}: {one_line(first_line)}"
     return milestone(event)
 
 

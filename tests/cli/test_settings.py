@@ -62,7 +62,7 @@ def test_flag_environment_repository_user_default(loading, tmp_path):
     [
         b'\xef\xbb\xbfbudget = 5\r\n\r\nmax_hours = 2\r\nhide = ["x"]\r\n',
         'budget = 5\nmax_hours = 2\nhide = ["x"]'.encode("utf-16"),
-        b'Budget = "$5"\nMAX-HOURS = "2"\nhide = "x"  # caf\xe9\n',
+        b'Budget = "$5"\nMAX-HOURS =\xa0"2"\nhide = "x"  # caf\xe9\n',
     ],
 )
 def test_a_file_as_people_save_it_works_like_a_clean_one(loading, written):

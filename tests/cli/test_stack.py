@@ -51,7 +51,7 @@ def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
     assert "reading.py" in shell.perennial("apply", "last").stdout
     assert (Path(shown["workspace"]) / "reading.py").exists()
     assert "**achieved**" in shell.perennial("report", "last").stdout
-    assert shell.perennial("watch", "last").returncode == 0
+    assert "? c1" in shell.perennial("watch", "last", PYTHONIOENCODING="latin-1").stdout
     assert "no run 'zzz'" in shell.perennial("status", "zzz").stderr
 
 
