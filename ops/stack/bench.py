@@ -2,9 +2,12 @@
 
 import asyncio
 import posixpath
+import re
 import secrets
+import shlex
 import shutil
 from collections.abc import Iterable
+from pathlib import Path
 
 from events.folds.view import View
 from events.store.log import ClaimLost
@@ -71,6 +74,7 @@ class SandboxBench:
         seat.take_desk()
         await seat.furnish(commit, self._view.files.jobs / own)
         seconds = max(CHECK_SECONDS, self._view.spec.confinement.command_seconds)
+        command = _aimed_at(seat.checkout.path, command, self._repository.origin.root)
         await (await seat.shell()).start(job.directory, command, seat.limits(seconds))
 
     async def _discard_copies(self, name: str) -> None:
@@ -84,3 +88,10 @@ class SandboxBench:
 
     def _to_top(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self._directory, path))
+
+
+def _aimed_at(copy: Path, command: str, root: str) -> str:
+    """A check that names the person's directory means the result, not the files that they have."""
+    if shlex.quote(str(copy)) != str(copy) or root == "/":
+        return command  # How it would have to be quoted depends on where it stands.
+    return re.sub(rf"(?<![\w./-]){re.escape(root)}(?![\w.-])", lambda _: str(copy), command)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from events.store.home import Home
 from ops.stack.posts import Posts
-from ops.standin import HttpError, Reply, call
+from ops.standin import HttpError, Reply, call, thinking
 from tests.support.machine import RedisServer, commit_files, git, is_alive, wait_for
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
@@ -155,3 +155,37 @@ def test_doctor_warns_of_a_redis_that_could_lose_or_evict_data(shell, tmp_path):
     warnings = " ".join(each["text"] for each in findings if each["level"] == "warning")
     assert "appendonly yes" in warnings and "noeviction" in warnings and "no API key" in warnings
     assert "redis-password" not in json.dumps(findings)
+
+
+def test_a_parked_agent_wakes_elsewhere_and_its_request_extends_the_last(shell, tmp_path):
+    shell.serve(play(subagent=[[thinking("Hm."), call("ask", question="Ready?")], *MAKES_A]))
+    assert shell.json(*RUN, "--solo", PYTHONHASHSEED="1", TZ="Etc/GMT+12")["state"] == "waiting"
+    shell.perennial("down")
+
+    shell.perennial("answer", "last", "Yes", cwd=tmp_path, PYTHONHASHSEED="2", TZ="Etc/GMT-14")
+
+    assert shell.json("watch", "last")["state"] == "achieved"
+    first, second = (
+        each.raw.replace(b',"cache_control":{"type":"ephemeral"}', b"").partition(b'"tools":')[2]
+        for each in shell.api.requests[:2]
+    )
+    assert second.startswith(first.removesuffix(b"]}"))
+
+
+def test_a_bwrap_that_lacks_permission_is_found_before_any_request(shell, tmp_path):
+    broken = '#!/bin/sh\n[ "$1" = --version ] && echo 0.11 || { echo Permission denied; exit 1; }\n'
+    commit_files(tmp_path / "bin", {"bwrap": broken})
+    shell.env["PATH"] = f"{tmp_path}/bin:{shell.env['PATH']}"
+    shell.serve(play(subagent=MAKES_A))
+
+    insisting = shell.perennial(*RUN, "--solo", PERENNIAL_SANDBOX="bubblewrap")
+    assert (
+        insisting.returncode == 2 and "--no-sandbox" in insisting.stderr and not shell.api.requests
+    )
+
+    done = shell.perennial(*RUN, "--solo")
+    assert done.returncode == 0
+    assert (
+        "does not work here: Permission denied" in done.stderr
+        and "Sandbox: Landlock" in done.stderr
+    )

@@ -81,7 +81,9 @@ async def test_network_for_bash_is_a_setting_and_glance_never_has_it(world, netw
 
 async def test_a_path_in_the_persons_directory_means_the_checkout(world):
     view = await world.run(
-        play(subagent=[write(str(world.project / "a")), report()]), CHECK, solo=True
+        play(subagent=[write(str(world.project / "a")), report()]),
+        f"test -f {world.project}/a",
+        solo=True,
     )
 
     assert view.run.state == "achieved" and not (world.project / "a").exists()

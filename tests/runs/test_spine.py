@@ -3,7 +3,8 @@
 from events import vocabulary as v
 from ops.runs import status, work
 from ops.standin import call
-from tests.support.machine import git
+from subagent_worker import worker
+from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 
 
@@ -128,3 +129,22 @@ async def test_a_check_runs_on_a_throwaway_copy_with_the_starting_shells_path(wo
 
     assert view.run.state == "achieved"
     assert "litter" not in work.repository(view).files(view.run.head)
+
+
+async def test_a_run_that_never_rests_does_not_starve_another(world, monkeypatch):
+    monkeypatch.setattr(worker, "TIME_SLICE_SECONDS", 0.1)
+
+    def subagent(request):
+        if "Toil" in request.opening:
+            return call("read", path="README.md", limit=request.turn + 1)
+        return [write("a"), report()]
+
+    world.serve(play(subagent=subagent))
+    await world.spawn("worker", slots=1)
+    endless = await world.start(None, "false", task="Toil", solo=True, flags={"budget": "none"})
+    await eventually(lambda: world.api.requests)
+
+    small = await world.run(None, "test -f a", solo=True)
+
+    await endless.refresh()
+    assert (small.run.state, endless.run.state) == ("achieved", "running")
