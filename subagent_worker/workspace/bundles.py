@@ -20,6 +20,7 @@ from subagent_worker.workspace.store import Store, is_sha256, lay_out, read_opti
 
 _FORMAT = 1
 _MAX_HEADER_BYTES = 16 * 1024 * 1024
+_FREE_BYTES, _MAX_RATIO = 2**30, 200  # What its objects may add up to, given the file's size.
 
 _CommitId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 
@@ -60,11 +61,26 @@ def unbundle(source: Path, path: Path) -> None:
         lay_out(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
         try:
             store.git.run("index-pack", "--strict", "--stdin", feed=file)
+            _refuse_bomb(store, source)
             complete = terminated(header.commits, "\n")
             store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=complete)
         except GitError as error:
             message = f"Could not read the commits in {source}: {error}"
             raise GitError(message, disk_full=error.disk_full) from error
+
+
+def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
+    """Whether these are commits, whole and with all their history back to the person's HEAD."""
+    cut_at = read_optional(store.path / "shallow").decode().split()
+    wanted = terminated((f"{commit}^{{commit}}" for commit in commits), "\n")
+    walk = store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=wanted, ok=(0, 128))
+    return walk.returncode == 0 and set(cut_at) <= {origin.head}
+
+
+def _refuse_bomb(store: Store, source: Path) -> None:
+    listing = store.git.text("cat-file", "--batch-all-objects", "--batch-check=%(objectsize)")
+    if sum(map(int, listing.split())) > _FREE_BYTES + _MAX_RATIO * source.stat().st_size:
+        raise GitError("they unpack to too much")
 
 
 def _parse(line: bytes, source: Path) -> _Header:

@@ -1,0 +1,60 @@
+"""A log that is put together in memory, and then appears in Redis at once."""
+
+import time
+from collections.abc import Iterable
+
+from events import vocabulary as v
+from events.folds.parts import Agent
+from events.folds.run import Run
+from events.store.blobs import Blobs
+from events.store.connection import PREFIX
+from events.store.log import Log
+from subagent_worker.agent.conversation import Conversation
+from subagent_worker.model.request import encode, text_block
+
+CUT_OFF = (
+    "This call was cut off when the run was copied, so its outcome is unknown. It was not "
+    "repeated: see whether it took effect before you call it again."
+)
+CHANGING_TOOLS = ("bash", "write", "edit")
+
+
+class Draft:
+    def __init__(self, run: str, entries: Iterable[v.Entry]) -> None:
+        self.entries = list(entries)
+        self.run = Run.of(run, self.entries)
+
+    def add(self, *events: v.Event, writer: str | None = None, at: float | None = None) -> None:
+        for event in events:
+            entry = v.Entry(len(self.entries) + 1, at or round(time.time(), 3), writer, event)
+            self.entries.append(entry)
+            self.run.apply(entry)
+
+    def leave_commands_behind(self, blobs: Blobs) -> None:
+        """Commands and staged files stay with the original. None is awaited, repeated or landed."""
+        result = blobs.put(encode([text_block(CUT_OFF)]))
+        for agent, talk in self._conversations(blobs):
+            cut_off = [
+                v.ToolFinished(agent.id, call.key, call.tool, result, "", len(CUT_OFF), failed=True)
+                for call in talk.unfinished
+                if call.tool in CHANGING_TOOLS and call.key in {*talk.started, *talk.effects}
+            ]
+            collected = [v.Collected(agent.id, job) for job in agent.background]
+            self.add(*cut_off, *collected, writer=agent.id)
+
+    async def install(self, log: Log) -> None:
+        await log.install(self.run.id, self.entries)
+        # `last` means the run that came here last, however old its first event is.
+        await log.redis.zadd(f"{PREFIX}runs", {self.run.id: round(time.time(), 3)}, xx=True)
+
+    def _conversations(self, blobs: Blobs) -> Iterable[tuple[Agent, Conversation]]:
+        """As a worker would find them."""
+        logs: dict[str, list[v.Entry]] = {agent: [] for agent in self.run.agents}
+        for entry in self.entries:
+            if entry.writer:
+                logs[entry.writer].append(entry)
+        for agent in self.run.agents.values():
+            start = agent.generation.version - 1 if agent.generation else 0
+            talk = Conversation(start, blobs.get)
+            talk.catch_up(logs[agent.id][start:])
+            yield agent, talk

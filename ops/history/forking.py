@@ -1,0 +1,105 @@
+"""`perennial fork`: a new run that takes one of the lead's turns afresh."""
+
+import asyncio
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import structs
+
+from events import vocabulary as v
+from events.errors import UsageError
+from events.folds.view import View
+from events.store.home import RunFiles
+from ops.history import references, turns
+from ops.history.draft import Draft
+from ops.jobs.tidying import remove_tree
+from ops.runs import steering, work
+from ops.runs.session import Session
+from ops.runs.starting import branch_name, make_folders, require_approval
+
+UNSAVED = (
+    "This run was forked. Your changes since your last handoff or report are not in the files. "
+    "Look at them before you go on."
+)
+
+
+async def fork(
+    session: Session, parent: View, text: str | None = None, turn: int | None = None
+) -> View:
+    if parent.spec.in_place:
+        raise UsageError(
+            f"Run {parent.run.id} works in place, where two runs cannot. Follow it up with "
+            "`perennial resume`, or start a new run."
+        )
+    if text is not None and not text.strip():
+        raise UsageError("The text is empty. Say what the fork should do, or leave it out.")
+    work.repository(parent)
+    leader = turns.leader_of(parent.run, parent.spec)
+    turn = leader.turns if turn is None else turn
+    entries = await session.log.read(parent.run.id)
+    cut = turns.before_turn(entries, leader, turn)
+    draft = Draft(secrets.token_hex(4), entries[:cut])
+    if draft.run.closing or draft.run.ended:
+        raise UsageError(f"The run was ending at turn {turn}. Give an earlier --turn.")
+    require_approval(session.config)
+    await session.muster()
+
+    exact, checkout = True, draft.run.agents[leader.id].checkout
+    if checkout and parent.spec.roles[leader.role].writes == "checkout":
+        commit, exact = turns.files_at(entries, cut, checkout)
+        draft.add(structs.replace(checkout, commit=commit), writer=leader.id)
+
+    run, files = draft.run.id, session.log.home.run(draft.run.id)
+    try:
+        await asyncio.to_thread(_copy, parent.files, files, references.blobs(draft.entries))
+        await asyncio.to_thread(draft.leave_commands_behind, files.blobs)
+        spec = structs.replace(parent.spec, branch=branch_name(run, parent.run.title))
+        draft.add(v.Forked(parent.run.id, files.blobs.save(spec)), parent.run.limits)
+        if not exact:
+            told = v.Told(leader.id, files.blobs.keep(UNSAVED), "mail", len(UNSAVED))
+            draft.add(told, writer=leader.id)
+        draft.add(v.RunPaused("It was forked, and is not yet going."))
+    except BaseException:
+        remove_tree(files.root)
+        raise
+    await draft.install(session.log)
+    session.tell(f"Run {run} goes on from turn {turn} of {leader.id} in run {parent.run.id}.")
+    if not exact:
+        session.tell(f"The files of that turn were not recorded; {leader.id} gets its last saved.")
+    view = await session.views.current(run)
+    await steering.resume(session, view, text)
+    return view
+
+
+def _copy(parent: RunFiles, files: RunFiles, blobs: Iterable[str]) -> None:
+    make_folders(files)
+    for name in blobs:
+        _share(str(parent.blobs.folder / name), str(files.blobs.folder / name))
+    unfinished_objects = shutil.ignore_patterns("tmp_*")
+    shutil.copytree(
+        parent.repository, files.repository, ignore=unfinished_objects, copy_function=_share
+    )
+    if parent.workbench.exists():
+        shutil.copytree(
+            parent.workbench,
+            files.workbench,
+            symlinks=True,
+            copy_function=_copy_if_regular,
+            dirs_exist_ok=True,
+        )
+
+
+def _share(source: str, target: str) -> None:
+    """For files that never change."""
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        shutil.copy2(source, target)
+
+
+def _copy_if_regular(source: str, target: str) -> None:
+    if Path(source).is_file():
+        shutil.copy2(source, target, follow_symlinks=False)

@@ -1,0 +1,135 @@
+"""Runs the `perennial` command, and turns its failures into exceptions."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncGenerator, Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypedDict
+
+_INSTALLED_IN = Path(__file__).resolve().parents[1]
+_LONGEST_LINE = 2**28
+
+
+class PerennialError(Exception):
+    """The command failed. The message is its one line, with the cause and the fix."""
+
+
+class UsageError(PerennialError):
+    """Bad input or settings. Nothing was changed."""
+
+
+class Options(TypedDict, total=False):
+    """The flags of `perennial run`."""
+
+    check: list[str]
+    brief: str | Path
+    no_clarify: bool
+    yes: bool
+    solo: bool
+    rounds: int
+    budget: float | str
+    max_tokens: int
+    max_hours: float
+    model: str
+    workflow: str
+    may_change: list[str]
+    in_place: bool
+    allow_write: list[str | Path]
+    no_sandbox: bool
+
+
+class Call(NamedTuple):
+    """`text` goes through standard input, where a leading `-` or `@` means nothing."""
+
+    name: str
+    run: str | None = None
+    text: str | None = None
+    options: Mapping[str, object] = {"json": True}
+
+    @property
+    def arguments(self) -> list[str]:
+        words = [self.name]
+        for name, given in self.options.items():
+            flag = f"--{name.replace('_', '-')}"
+            for value in given if isinstance(given, list | tuple) else [given]:
+                if value is not None and value is not False:
+                    words.append(flag if value is True else f"{flag}={value}")
+        words += ["--"] if self.run is None else ["--", self.run]
+        return words if self.text is None else [*words, "-"]
+
+
+class Command:
+    def __init__(
+        self, directory: str | Path, executable: str | Path | None, env: Mapping[str, str]
+    ) -> None:
+        self._directory = Path(directory).absolute()
+        if executable or not (_INSTALLED_IN / "subagent_worker").is_dir():
+            self._program = [str(executable or "perennial")]
+        else:
+            self._program = [sys.executable, "-P", "-m", "ops.cli"]
+        self._env = {**os.environ, **env}
+        # The caller's own `events` or `ops` may be on this path, and would shadow perennial's.
+        paths = self._env.pop("PYTHONPATH", "").split(os.pathsep)
+        if sys.executable in self._program and str(_INSTALLED_IN) in paths:
+            self._env["PYTHONPATH"] = str(_INSTALLED_IN)
+
+    def lines(self, call: Call) -> Generator[bytes, None, None]:
+        with self._plumbing(call) as plumbing:
+            with _starting():
+                process = subprocess.Popen([*self._program, *call.arguments], **plumbing)
+            with process:
+                assert process.stdout
+                try:
+                    yield from process.stdout
+                    _check(call, process.wait(), plumbing["stderr"])
+                finally:
+                    process.terminate()
+
+    async def async_lines(self, call: Call) -> AsyncGenerator[bytes, None]:
+        with self._plumbing(call) as plumbing:
+            with _starting():
+                process = await asyncio.create_subprocess_exec(
+                    *self._program, *call.arguments, limit=_LONGEST_LINE, **plumbing
+                )
+            assert process.stdout
+            try:
+                async for line in process.stdout:
+                    yield line
+                _check(call, await process.wait(), plumbing["stderr"])
+            finally:
+                with suppress(ProcessLookupError):
+                    process.terminate()
+                await process.communicate()
+
+    @contextmanager
+    def _plumbing(self, call: Call) -> Iterator[dict[str, Any]]:
+        """Files, not pipes, so that only standard output needs a reader."""
+        with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+            stdin.write((call.text or "").encode(errors="replace"))
+            stdin.seek(0)
+            streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
+            yield {**streams, "cwd": self._directory, "env": self._env}
+
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"Cannot run perennial: {error}. Check the client's directory and executable."
+        ) from error
+
+
+def _check(call: Call, status: int, stderr: IO[bytes]) -> None:
+    if status == 0:
+        return
+    stderr.seek(0)
+    said = stderr.read().decode(errors="replace").splitlines()
+    errors = [line.removeprefix("Error: ") for line in said if line.startswith("Error: ")]
+    message = (errors or said or [f"perennial {call.name} exited {status}."])[-1]
+    raise (UsageError if status == 2 else PerennialError)(message)

@@ -1,0 +1,92 @@
+"""The command's JSON as typed objects. Keys that a later release adds are ignored."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeVar
+
+T = TypeVar("T")
+
+State = Literal[
+    "running", "waiting", "paused", "achieved", "accepted", "not_achieved", "failed", "cancelled"
+]
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None  # None when a price is unknown.
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    details: str
+    options: list[str]
+
+
+@dataclass(frozen=True)
+class Criterion:
+    id: str
+    text: str
+    result: Literal["pass", "fail", "unverifiable", "pending"]
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    role: str
+    state: str
+    turns: int
+    generation: int
+    context_tokens: int
+
+
+@dataclass(frozen=True)
+class Status:
+    id: str
+    state: State
+    reason: str  # Why it waits, paused or ended.
+    workspace: str
+    branch: str
+    result: str  # The lead's last report.
+    question: Question | None
+    criteria: list[Criterion]
+    agents: list[Agent]
+    usage: Usage
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state in ("achieved", "accepted")
+
+
+@dataclass(frozen=True)
+class Event:
+    position: int
+    at: float
+    type: str
+    data: dict[str, Any]  # Its other fields.
+
+
+def parse_status(text: bytes) -> Status:
+    shown = json.loads(text)
+    parts = {
+        "question": shown["question"] and _pick(Question, shown["question"]),
+        "criteria": [_pick(Criterion, each) for each in shown["criteria"]],
+        "agents": [_pick(Agent, each) for each in shown["agents"]],
+        "usage": _pick(Usage, shown["usage"]),
+    }
+    return _pick(Status, shown | parts)
+
+
+def parse_event(line: bytes) -> Event:
+    data = json.loads(line)
+    return Event(data.pop("position"), data.pop("at"), data.pop("type"), data)
+
+
+def _pick(kind: type[T], values: dict[str, Any]) -> T:
+    return kind(**{field.name: values[field.name] for field in fields(kind)})  # type: ignore[arg-type]
