@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 WATCH_SECONDS = 0.2
 GRACE_SECONDS = 1.5  # For a reply that is nearly paid for, when the worker is told to stop.
 TIME_SLICE_SECONDS = 10.0
-SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 5
+SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 8
 PARKED_CONVERSATIONS = 64
 
 

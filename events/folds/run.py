@@ -15,6 +15,17 @@ from events.folds.parts import Agent, Dispatch, Exam, Question, Visit
 from events.money import Tally
 from events.text import Text
 
+# No successor repeats one of these, so each shows that the agent is not what kills its workers.
+_STEPS = (
+    v.ToolStarted,
+    v.ToolFinished,
+    v.Replied,
+    v.Told,
+    v.GenerationBegan,
+    v.CheckedOut,
+    v.FileStaged,
+)
+
 
 @dataclass
 class Run:
@@ -136,14 +147,14 @@ class Run:
     def apply(self, entry: v.Entry) -> None:
         self.position, self.updated_at = entry.position, entry.at
         event = entry.event
+        if isinstance(event, _STEPS):
+            self.agents[event.agent].crashes = 0
         # The frequent events come first.
         match event:
             case v.ToolStarted():
                 self.agents[event.agent].action = f"{event.tool} {event.about}"
             case v.ToolFinished():
-                agent = self.agents[event.agent]
-                agent.crashes = 0
-                _mark_read(agent, event.read)
+                _mark_read(self.agents[event.agent], event.read)
             case v.Requested():
                 self._reserve(self.agents[event.agent], event)
             case v.Billed():
@@ -151,7 +162,7 @@ class Run:
             case v.Replied():
                 agent = self.agents[event.agent]
                 agent.turns += 1
-                agent.context, agent.crashes = event.context, 0
+                agent.context = event.context
             case v.Claimed():
                 self._claim(self.agents[event.agent])
             case v.Parked():
