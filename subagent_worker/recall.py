@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
 
 import msgspec
 
@@ -18,10 +19,31 @@ _WEIGHT = {"report": 2.0, "note": 2.0, "person": 2.0, "brief": 1.3, "handoff": 1
 # Their words are indexed where they take effect, or were found by an earlier search.
 _ECHOES = {"recall", "dispatch", "wait", "report", "note", "handoff", "ask"}
 
-_SEARCH = """
-    SELECT rowid, agent, kind, snippet(records, 0, '', '', '…', 60) FROM records
-    WHERE records MATCH ? ORDER BY bm25(records) * weight, rowid DESC LIMIT ?
+# These are also indexed by the sentence: in a long run, many records hold any few words somewhere.
+_STATEMENTS = {"report", "note", "person"}
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+# What a question is made of, and its answer need not be.
+_FILLER = re.compile(
+    "an?|the|is|are|was|were|be|do|does|did|ha(s|ve|d)|of|in|on|at|to|for|with|and|or|"
+    "i|we|our|its?|this|that|what|which|who|when|where|why|how",
+    re.IGNORECASE,
+)
+
+_TABLE = """
+    CREATE VIRTUAL TABLE {table} USING fts5(
+        text, position UNINDEXED, agent UNINDEXED, kind UNINDEXED, weight UNINDEXED,
+        tokenize = 'porter unicode61'
+    )
 """
+_INSERT = """
+    INSERT INTO {table}(rowid, text, position, agent, kind, weight) VALUES (?, ?, ?, ?, ?, ?)
+"""
+_SEARCH = """
+    SELECT position, agent, kind, snippet({table}, 0, '', '', '…', 60) FROM {table}
+    WHERE {table} MATCH ? ORDER BY bm25({table}) * weight, rowid DESC LIMIT ?
+"""
+
+Hit = tuple[int, str, str, str]
 
 
 class Index:
@@ -31,10 +53,8 @@ class Index:
         self._lock = asyncio.Lock()
         # With no name, SQLite uses a private file on local disk and removes it by itself.
         self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.execute(
-            "CREATE VIRTUAL TABLE records USING fts5(text, agent UNINDEXED, kind UNINDEXED, "
-            "weight UNINDEXED, tokenize = 'porter unicode61')"
-        )
+        for table in ("records", "sentences"):
+            self._db.execute(_TABLE.format(table=table))
         self._about: dict[str, list[int]] = {}
 
     async def catch_up(self) -> None:
@@ -51,37 +71,43 @@ class Index:
         return "\n\n".join(f"{kind}:\n{text}" for kind, text in found)
 
     async def search(self, query: str, characters: int) -> str:
-        """Records with all the words first, then those with any."""
-        words = [f'"{word}"' for word in re.findall(r"\w+(?:[-./]\w+)*", query)[:32]]
-        hits: dict[int, str] = {}
+        words = re.findall(r"\w+(?:[-./]\w+)*", query)
+        words = [word for word in words if not _FILLER.fullmatch(word)] or words
         async with self._lock:
-            for match in dict.fromkeys([" AND ".join(words), " OR ".join(words)] if words else []):
-                rows = await asyncio.to_thread(self._best, match)
-                for rowid, agent, kind, excerpt in rows:
-                    excerpt = " ".join(excerpt.split())[: characters // RESULTS - 50]
-                    hits.setdefault(rowid, f"#{rowid} {kind}, {agent}: {excerpt}")
-        return "\n".join(list(hits.values())[:RESULTS])
+            hits = await asyncio.to_thread(self._ranked, words[:32]) if words else []
+        lines: dict[int, str] = {}
+        for position, agent, kind, excerpt in hits:
+            excerpt = " ".join(excerpt.split())[: characters // RESULTS - 50]
+            lines.setdefault(position, f"#{position} {kind}, {agent}: {excerpt}")
+        return "\n".join(list(lines.values())[:RESULTS])
 
-    def _best(self, match: str) -> list[tuple[int, str, str, str]]:
-        return self._db.execute(_SEARCH, [match, RESULTS]).fetchall()
+    def _ranked(self, words: list[str]) -> list[Hit]:
+        """Sentences with all the words first; then the best records and sentences, in turns."""
+        quoted = [f'"{word}"' for word in words]
+        every, some = " AND ".join(quoted), " OR ".join(quoted)
+        records = self._best("records", every)
+        records += self._best("records", some) if len(records) < RESULTS else []
+        in_turns = chain.from_iterable(zip_longest(records, self._best("sentences", some)))
+        return [*self._best("sentences", every)[: RESULTS // 2], *filter(None, in_turns)]
+
+    def _best(self, table: str, match: str) -> list[Hit]:
+        return self._db.execute(_SEARCH.format(table=table), [match, RESULTS]).fetchall()
 
     def _add(self, entries: Sequence[v.Entry]) -> None:
         for entry in entries:
             for agent, kind, text in self._records(entry.event):
-                self._db.execute(
-                    "INSERT INTO records(rowid, text, agent, kind, weight) VALUES (?, ?, ?, ?, ?)",
-                    [
-                        entry.position,
-                        text[:INDEXED_CHARACTERS],
-                        agent,
-                        kind,
-                        _WEIGHT.get(kind, 1.0),
-                    ],
-                )
-                if kind in ("brief", "report"):
-                    self._about.setdefault(agent, []).append(entry.position)
+                self._insert(entry.position, agent, kind, text[:INDEXED_CHARACTERS])
             self._position = entry.position
         self._db.commit()
+
+    def _insert(self, position: int, agent: str, kind: str, text: str) -> None:
+        source = (position, agent, kind, _WEIGHT.get(kind, 1.0))
+        self._db.execute(_INSERT.format(table="records"), (position, text, *source))
+        if kind in _STATEMENTS:
+            rows = [(None, sentence, *source) for sentence in _SENTENCE_END.split(text)]
+            self._db.executemany(_INSERT.format(table="sentences"), rows)
+        if kind in ("brief", "report"):
+            self._about.setdefault(agent, []).append(position)
 
     def _records(self, event: v.Event) -> Iterator[tuple[str, str, str]]:
         text, blobs = self._view.text, self._view.blobs

@@ -83,6 +83,25 @@ async def test_a_summary_is_capped_and_the_rest_stays_behind_its_pointer(world):
     assert len(summary) < 2300 and "kumquat" not in summary and "kumquat" in recalled
 
 
+@pytest.mark.parametrize("question", ["billing retry limit", "Which retry limit suits billing?"])
+async def test_recall_prefers_words_in_one_sentence_to_the_same_words_scattered(world, question):
+    scattered = report("Billing suits us. Billing is fine. The retry limit is as it was.")
+    script = play(
+        lead=[
+            [dispatch("fact one"), *[dispatch("noise one")] * 9],
+            call("recall", query=question),
+            report(),
+        ],
+        fact=[write("a"), report(f"{FILLER}. The retry limit of billing is 7.")],
+        noise=[scattered],
+    )
+
+    await world.run(script, CHECK)
+
+    best = world.requests("lead")[-1].latest.splitlines()[:3]
+    assert any(hit.endswith("sub-1: The retry limit of billing is 7.") for hit in best)
+
+
 @pytest.mark.parametrize(("obeys", "cause"), [(True, "note"), (False, "forced")])
 async def test_the_lead_stays_under_its_ceiling_and_forgets_nothing(world, obeys, cause):
     world.settings("[roles.lead]\nceiling = 8000")
@@ -297,7 +316,7 @@ def test_a_handoff_comes_near_the_cheapest_point_at_each_models_prices(model, ch
 
 @pytest.mark.parametrize("role", planning.BUILT_IN_ROLES.values())
 def test_the_fixed_prefix_of_every_role_is_small(role):
-    tools = [Toolbox(FORMS).tools[name].definition for name in role.tools]
+    tools = [Toolbox(FORMS).known[name] for name in role.tools]
 
     assert len(role.prompt) + len(json.dumps(tools)) < 3000 * 2.5  # Even at 2.5 bytes a token.
 
