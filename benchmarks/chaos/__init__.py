@@ -1,0 +1,1 @@
+"""Kills, freezes and API faults at random, while many runs go on."""

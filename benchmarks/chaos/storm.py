@@ -1,0 +1,129 @@
+"""Keeps runs going while processes are killed and frozen, then audits every run."""
+
+import asyncio
+import os
+import random
+import signal
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from benchmarks.chaos import workload
+from benchmarks.chaos.audit import audit
+from benchmarks.harness import Stack
+from events import vocabulary as v
+
+LEASE = 1.0
+SETTINGS = f'lease_seconds = {LEASE}\n[models."claude-opus-5-5"]\nsilence_seconds = 3'
+CREW = {"worker": 3, "coordinator": 2, "judge": 2}
+# Dealt like cards, so that a short storm has every kind of fault too.
+DECK = [
+    (fault, kind)
+    for fault in ("kill", "freeze")
+    for kind in ("worker", "worker", "worker", "coordinator", "judge", "redis")
+]
+
+
+@dataclass
+class Outcome:
+    faults: Counter
+    harm: Counter
+    runs: int
+    steps: int
+    takeovers: int
+
+
+class Storm:
+    def __init__(self, stack, seed):
+        self.stack, self.views, self.faults = stack, [], Counter()
+        self._chance, self._frozen = random.Random(seed), set()
+
+    async def rage(self, faults):
+        async with asyncio.TaskGroup() as thaws:
+            deck = []
+            while self.faults.total() < faults:
+                deck = deck or self._chance.sample(DECK, len(DECK))
+                fault, kind = deck.pop()
+                await asyncio.sleep(self._chance.uniform(0.1, 0.8))
+                victim = await self._victim(kind)
+                self.faults[f"{fault} {kind}"] += 1
+                if fault == "freeze":
+                    self._frozen.add(victim)
+                    os.kill(victim.pid, signal.SIGSTOP)
+                    thaws.create_task(self._thaw(victim, self._chance.uniform(0.2, 3) * LEASE))
+                elif kind == "redis":
+                    self.stack.redis.kill()
+                    await asyncio.to_thread(self.stack.redis.start)
+                else:
+                    self.stack.replace(victim)
+
+    async def keep_busy(self, runs, raging):
+        while not raging.done():
+            if len(await self._unfinished()) < runs:
+                job = len(self.views)
+                self.views.append(await self.stack.start(f"Do job-{job}", workload.check_of(job)))
+            else:
+                await asyncio.sleep(0.2)
+
+    async def settle(self, patience):
+        """Nobody resumes anything: a run that needs that is stuck."""
+        deadline = time.monotonic() + patience
+        while await self._unfinished() and time.monotonic() < deadline:
+            await asyncio.sleep(0.2)
+
+    async def _unfinished(self):
+        for view in self.views:
+            if not view.run.ended:
+                await view.refresh()
+        return [view for view in self.views if not (view.run.ended or view.run.paused)]
+
+    async def _victim(self, kind):
+        draw = self._chance.random()
+        while True:
+            crew = [self.stack.redis.process] if kind == "redis" else self.stack.all(kind)
+            if awake := [process for process in crew if process not in self._frozen]:
+                return awake[int(draw * len(awake))]
+            await asyncio.sleep(0.05)
+
+    async def _thaw(self, victim, seconds):
+        await asyncio.sleep(seconds)
+        os.kill(victim.pid, signal.SIGCONT)
+        self._frozen.remove(victim)
+
+
+async def weather(seed, process_faults, *, runs=6, api_fault_rate=0.35, patience=120, prepare=None):
+    model = workload.Model(seed, api_fault_rate)
+    async with Stack(model, SETTINGS, files=workload.FILES, prepare=prepare) as stack:
+        for kind, size in CREW.items():
+            for _ in range(size - 1):
+                stack.spawn(kind)
+        storm = Storm(stack, seed)
+        raging = asyncio.create_task(storm.rage(process_faults))
+        await asyncio.gather(raging, storm.keep_busy(runs, raging))
+        model.fault_rate = 0
+        await storm.settle(patience)
+
+        harm, takeovers = Counter(), 0
+        for job, view in enumerate(storm.views):
+            if found := await audit(stack, model, job, view):
+                print(f"job {job}: {dict(found)}; {view.run.paused or view.run.ended}")
+            harm += found
+            takeovers += _takeovers(await view.log.read(view.run.id))
+        harm["requests that the API refused"] = len(stack.api.rejections)
+        harm["processes that died by themselves"] = sum(not p.is_alive() for p in stack.processes)
+    return Outcome(
+        storm.faults + model.faults, +harm, len(storm.views), len(model.asked), takeovers
+    )
+
+
+def _takeovers(entries):
+    """Claims on agents that their last holder never gave up."""
+    held, count = set(), 0
+    for entry in entries:
+        match entry.event:
+            case v.Claimed(agent):
+                count += agent in held
+                held.add(agent)
+            case v.Parked(agent) | v.AgentEnded(agent):
+                held.discard(agent)
+    return count

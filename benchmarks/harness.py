@@ -1,0 +1,105 @@
+"""The stack as real processes, with a real Redis, against a scripted model."""
+
+import asyncio
+import multiprocessing
+import os
+import sys
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from ops import cli
+from ops.runs.order import Order
+from ops.runs.session import open_session
+from ops.runs.starting import start
+from ops.settings import load
+from ops.standin import StandIn
+from subagent_worker.sandbox import stop_jobs
+from tests.support.machine import RedisServer, clean_environment, commit_files
+
+# Processes are forked from a spare that has done the imports, which take seconds of CPU.
+_spare = multiprocessing.get_context("forkserver")
+_spare.set_forkserver_preload([__name__, "ops.stack.wiring", "subagent_worker.model.client"])
+
+
+class Stack:
+    """`settings` is TOML. `prepare` runs in each process before `perennial KIND` does."""
+
+    def __init__(self, script, settings="", *, files=None, prepare=None):
+        self.api = StandIn(script, keep_requests=False)
+        self.processes = []
+        self._settings, self._prepare = f'budget = "none"\n{settings}', prepare
+        self._files = files or {"README.md": "A project.\n"}
+        self._exits = AsyncExitStack()
+
+    async def __aenter__(self):
+        enter = self._exits.enter_context
+        self.folder = Path(enter(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        self.project, self.log_file = self.folder / "project", self.folder / "stack.log"
+        commit_files(self.project, self._files)
+        self.redis = enter(RedisServer(self.folder / "redis"))
+        enter(self.api)
+        self._environment = clean_environment(self.folder) | {
+            "PERENNIAL_REDIS_URL": self.redis.url,
+            "ANTHROPIC_API_KEY": self.api.key,
+            "ANTHROPIC_BASE_URL": self.api.url,
+        }
+        settings = self.folder / "config" / "perennial" / "config.toml"
+        settings.parent.mkdir(parents=True)
+        settings.write_text(self._settings)
+        config = load(self.project, environment=self._environment)
+        self.session = await self._exits.enter_async_context(open_session(config, lambda _: None))
+        for kind in ("coordinator", "worker", "judge"):
+            self.spawn(kind)
+        return self
+
+    async def __aexit__(self, *_):
+        for process in list(self.processes):
+            self.kill(process)
+        await stop_jobs(self.session.config.home.root / "runs")
+        await self._exits.aclose()
+
+    def spawn(self, kind):
+        arguments = (kind, self.project, self._environment, self.log_file, self._prepare)
+        process = _spare.Process(target=_become, args=arguments, name=kind, daemon=True)
+        process.start()
+        self.processes.append(process)
+        return process
+
+    def kill(self, process):
+        process.kill()
+        process.join()
+        self.processes.remove(process)
+
+    def replace(self, process):
+        self.kill(process)
+        return self.spawn(process.name)
+
+    def all(self, kind):
+        return [process for process in self.processes if process.name == kind]
+
+    async def start(self, task, *checks, **order):
+        return await start(self.session, Order(task, checks, clarify=False, **order))
+
+    async def finish(self, view):
+        """Wait for the end of a run that must succeed."""
+        while not (view.run.ended or view.run.paused or view.run.open_questions):
+            await asyncio.sleep(0.5)
+            await view.refresh()
+        assert view.run.state == "achieved", view.run.paused or view.run.ended
+
+
+def context_of(request):
+    kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    return sum(request.usage[kind] for kind in kinds)
+
+
+def _become(kind, project, environment, log_file, prepare):
+    os.chdir(project)
+    os.environ.clear()
+    os.environ.update(environment)
+    os.dup2(os.open(log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    if prepare:
+        prepare()
+    sys.argv[1:] = [kind]
+    cli.main()
