@@ -431,9 +431,6 @@ class Run:
         self.parent, self.spec, self.applied = event.parent, event.spec, None
         self.started_at, self.rested, self.resting_since = self.updated_at, 0.0, None
         self.tally, self.unbilled_usd, self.unbilled_tokens = Tally(), 0.0, 0
-        for child, dispatch in self.pending.items():
-            unstarted = v.AgentEnded(child, "stopped", Text("The run was forked before it began."))
-            self._post(self.agents[dispatch.agent], unstarted)
         subagents = [agent for agent in self.live.values() if agent.start.parent]
         self._stop_all(subagents, "The run was forked while it worked; its changes are not here.")
         for agent in self.live.values():

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -58,24 +58,21 @@ def is_inside(path: str) -> bool:
 
 def loose_files(root: Path) -> Iterator[tuple[str, Path]]:
     for top in FOLDERS:
-        for folder, _, names in os.walk(root / top):
-            for path in (Path(folder, name) for name in sorted(names)):
-                yield str(path.relative_to(root)), path
+        for folder, folders, names in os.walk(root / top):
+            for path in (Path(folder, name) for name in sorted(folders + names)):
+                if path.is_symlink() or not path.is_dir():
+                    yield str(path.relative_to(root)), path
 
 
 def pack(output: Path, run: str, parts: Mapping[str, Path], loose: Mapping[str, Path]) -> list[str]:
     """Write the file, whole or not at all. Returns the `loose` files that it could not take."""
-    left_out = set(loose)
     with tempfile.TemporaryDirectory(".tmp", ".perennial-", output.parent) as scratch:
         draft = Path(scratch, "archive")
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, msgspec.json.encode(_Manifest(FORMAT, run)))
             for name, path in parts.items():
                 archive.write(path, name)
-            for name, path in loose.items():
-                with suppress(FileRefused, UnicodeEncodeError):
-                    _pack_loose(archive, name, path)
-                    left_out.remove(name)
+            left_out = [name for name in loose if not _pack_loose(archive, name, loose[name])]
         draft.chmod(0o600)
         with draft.open("rb") as file:
             os.fsync(file.fileno())
@@ -109,20 +106,20 @@ def unpack(source: Path, folder: Path) -> str:
         raise Unsound(f"it cannot be unpacked ({error})") from error
 
 
-def _pack_loose(archive: zipfile.ZipFile, name: str, path: Path) -> None:
+def _pack_loose(archive: zipfile.ZipFile, name: str, path: Path) -> bool:
     """A command made these, so no link is followed. Stored as they are, none looks like a bomb."""
-    name.encode()
-    try:
-        with open_entry(path) as entry, open(entry, "rb", closefd=False) as file:
-            member = zipfile.ZipInfo(name)
-            mode = os.fstat(entry).st_mode
-            if not stat.S_ISREG(mode):
-                raise FileRefused(name)
-            member.external_attr = mode << 16
-            with archive.open(member, "w", force_zip64=True) as target:
-                shutil.copyfileobj(file, target)
-    except (FileNotFoundError, PermissionError) as error:
-        raise FileRefused(name) from error
+    with ExitStack() as opened:
+        try:
+            name.encode()
+            entry = opened.enter_context(open_entry(path))
+            file = opened.enter_context(os.fdopen(entry, "rb", closefd=False))
+        except (OSError, FileRefused, UnicodeEncodeError):
+            return False
+        member = zipfile.ZipInfo(name)
+        member.external_attr = os.fstat(entry).st_mode << 16
+        with archive.open(member, "w", force_zip64=True) as target:
+            shutil.copyfileobj(file, target)
+    return True
 
 
 def _unpack_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -> None:

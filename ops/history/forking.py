@@ -20,6 +20,7 @@ from ops.runs import steering, work
 from ops.runs.session import Session
 from ops.runs.starting import branch_name, make_folders, require_approval
 
+STOPPED = "This run was forked, which stopped {}. What they had not reported is not in the files."
 UNSAVED = (
     "This run was forked. Your changes since your last handoff or report are not in the files. "
     "Look at them before you go on."
@@ -47,10 +48,13 @@ async def fork(
     require_approval(session.config)
     await session.muster()
 
+    unreported = ", ".join(draft.run.open_dispatches)
+    news = [STOPPED.format(unreported)] if unreported else []
     exact, checkout = True, draft.run.agents[leader.id].checkout
     if checkout and parent.spec.roles[leader.role].writes == "checkout":
         commit, exact = turns.files_at(entries, cut, checkout)
         draft.add(structs.replace(checkout, commit=commit), writer=leader.id)
+        news += [] if exact else [UNSAVED]
 
     run, files = draft.run.id, session.log.home.run(draft.run.id)
     try:
@@ -58,8 +62,8 @@ async def fork(
         await asyncio.to_thread(draft.leave_commands_behind, files.blobs)
         spec = structs.replace(parent.spec, branch=branch_name(run, parent.run.title))
         draft.add(v.Forked(parent.run.id, files.blobs.save(spec)), parent.run.limits)
-        if not exact:
-            told = v.Told(leader.id, files.blobs.keep(UNSAVED), "mail", len(UNSAVED))
+        for each in news:
+            told = v.Told(leader.id, files.blobs.keep(each), "mail", len(each))
             draft.add(told, writer=leader.id)
         draft.add(v.RunPaused("It was forked, and is not yet going."))
     except BaseException:
