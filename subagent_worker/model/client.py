@@ -1,24 +1,57 @@
 """Sends requests through the Anthropic SDK. Importing this takes seconds."""
 
+import importlib
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import anthropic
 import httpx2
 import msgspec
 
 from events.spec import Model
+from events.text import one_line
 from subagent_worker.model.faults import ModelFault, fault_of_error
 from subagent_worker.model.stream import Draft
 
 _MESSAGES = "/v1/messages"
-_CLIENTS: dict[str, Any] = {
-    "anthropic": anthropic.AsyncAnthropic,
-    "bedrock": anthropic.AsyncAnthropicBedrock,
-    "vertex": anthropic.AsyncAnthropicVertex,
-    "foundry": anthropic.AsyncAnthropicFoundry,
+_KEY, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+
+
+class _Provider(NamedTuple):
+    client: Callable[..., Any]
+    credentials: str  # What a person sets to sign in.
+    url: str
+    library: str | None = None  # From the extra of the provider's name.
+
+
+def _vertex(**options: Any) -> anthropic.AsyncAnthropicVertex:
+    token = os.environ.get("ANTHROPIC_VERTEX_ACCESS_TOKEN") or None
+    return anthropic.AsyncAnthropicVertex(access_token=token, **options)
+
+
+_PROVIDERS = {
+    "anthropic": _Provider(anthropic.AsyncAnthropic, _KEY, _URL),
+    "bedrock": _Provider(
+        anthropic.AsyncAnthropicBedrock,
+        "AWS_REGION and AWS_PROFILE, AWS's access keys or AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_REGION",
+        "boto3",
+    ),
+    "vertex": _Provider(
+        _vertex,
+        "CLOUD_ML_REGION, ANTHROPIC_VERTEX_PROJECT_ID and GOOGLE_APPLICATION_CREDENTIALS or "
+        "ANTHROPIC_VERTEX_ACCESS_TOKEN",
+        "CLOUD_ML_REGION",
+        "google.auth",
+    ),
+    "foundry": _Provider(
+        anthropic.AsyncAnthropicFoundry,
+        "ANTHROPIC_FOUNDRY_RESOURCE and ANTHROPIC_FOUNDRY_API_KEY",
+        "ANTHROPIC_FOUNDRY_RESOURCE",
+    ),
 }
 
 
@@ -29,7 +62,7 @@ class ModelClient:
 
     async def stream(self, body: bytes, model: Model, draft: Draft) -> None:
         """Fill the draft, which keeps the usage so far if this fails or is cancelled."""
-        with _as_faults(model, draft):
+        with _as_faults(self._provider, model, draft):
             events = await self._sdk.post(
                 _MESSAGES,
                 cast_to=object,  # Plain dicts keep the fields that the SDK does not know yet.
@@ -44,7 +77,7 @@ class ModelClient:
             raise ModelFault("stream", "The stream ended before the reply did.")
 
     async def warm(self, body: bytes, model: Model, draft: Draft) -> None:
-        with _as_faults(model, draft):
+        with _as_faults(self._provider, model, draft):
             message: Any = await self._sdk.post(
                 _MESSAGES, cast_to=object, **self._arguments(body, model)
             )
@@ -58,11 +91,14 @@ class ModelClient:
     @property
     def _sdk(self) -> anthropic.AsyncAnthropic:
         if self._made is None:
+            provider = _PROVIDERS[self._provider]
+            if provider.library:  # The SDK would miss it only once a request has been paid for.
+                importlib.import_module(provider.library)
             try:
                 # The log is the one retry layer: a wait there holds no slot and survives a crash.
-                self._made = _CLIENTS[self._provider](max_retries=0)
-            except (ValueError, anthropic.AnthropicError) as error:
-                raise ModelFault("key", f"Cannot set up {self._provider}: {error}") from error
+                self._made = provider.client(max_retries=0)
+            except ValueError as error:
+                raise _cannot_sign_in(self._provider, error) from error
         assert self._made
         return self._made
 
@@ -74,14 +110,15 @@ class ModelClient:
 
 
 @contextmanager
-def _as_faults(model: Model, draft: Draft) -> Iterator[None]:
+def _as_faults(provider: str, model: Model, draft: Draft) -> Iterator[None]:
     try:
         yield
     except anthropic.APIStatusError as error:
         headers = error.response.headers
-        raise fault_of_error(
-            error.status_code, error.body, headers, model.name, time.time()
-        ) from error
+        fault = fault_of_error(error.status_code, error.body, headers, model.name, time.time())
+        ours = _PROVIDERS[provider]
+        detail = fault.detail.replace(_KEY, ours.credentials).replace(_URL, ours.url)
+        raise ModelFault(fault.fault, detail, fault.retry_after) from error
     except (anthropic.APITimeoutError, httpx2.TimeoutException) as error:
         detail = f"The API was silent for too long (silence_seconds is {model.silence_seconds:g})."
         raise ModelFault("stream" if draft.message else "network", detail) from error
@@ -89,9 +126,27 @@ def _as_faults(model: Model, draft: Draft) -> Iterator[None]:
         if draft.message:
             raise ModelFault("stream", f"The stream broke: {error}") from error
         raise ModelFault("network", f"Cannot reach the API: {error.__cause__ or error}") from error
-    except (anthropic.AnthropicError, ImportError) as error:
-        raise ModelFault("key", f"The SDK cannot sign in: {error}") from error
+    except ImportError as error:
+        fix = f"Install perennial-agent[{provider}]."
+        raise ModelFault("setting", f"{provider} needs {error.name}. {fix}") from error
+    except (anthropic.AnthropicError, RuntimeError) as error:
+        raise _cannot_sign_in(provider, error) from error
     except (TypeError, KeyError, ValueError, AttributeError) as error:
         if "authentication" in str(error):
             raise ModelFault("key", "The worker has no key. Set ANTHROPIC_API_KEY.") from error
         raise ModelFault("malformed", f"The reply cannot be read: {error!r}") from error
+    except Exception as error:
+        # The clouds' libraries are optional, so their errors are known by name.
+        module = type(error).__module__
+        if module == "botocore.eventstream":
+            raise ModelFault("stream", f"The stream broke: {error}") from error
+        if not module.startswith(("botocore.", "google.auth.")):
+            raise
+        if type(error).__name__ == "TransportError":
+            raise ModelFault("network", f"Cannot reach {provider} to sign in: {error}") from error
+        raise _cannot_sign_in(provider, error) from error
+
+
+def _cannot_sign_in(provider: str, error: Exception) -> ModelFault:
+    cause, fix = one_line(str(error), 300).rstrip("."), _PROVIDERS[provider].credentials
+    return ModelFault("key", f"Cannot sign in to {provider}: {cause}. Set {fix}.")
