@@ -13,9 +13,8 @@ from ops.history.exporting import export
 from ops.history.importing import import_run
 from ops.runs import status, steering, work
 from ops.runs.report import markdown
-from ops.standin import call
 from tests.support.machine import eventually, git
-from tests.support.scripts import bash, dispatch, play, report, write
+from tests.support.scripts import bash, dispatch, play, report, verdict, write
 from tests.support.world import World
 
 SIMPLE = play(subagent=[write("a"), report()])
@@ -75,10 +74,7 @@ async def test_a_finished_run_is_applied_and_followed_up_in_another_home(world, 
         lead=[dispatch("one"), report(), dispatch("two"), report()],
         one=[bash(f"echo a > a; {tools}"), report()],
         two=[bash("$PERENNIAL_WORKBENCH/tool > b"), report()],
-        judge=[
-            call("read", path="b"),
-            call("verdict", criteria=[{"id": "c2", "result": "pass", "evidence": "b:1 holds b"}]),
-        ],
+        judge=[bash("cat b"), verdict("pass", "`cat b` printed b", "c3")],
     )
     original, file = await world.run(script, "test -f a"), world.folder / "run.zip"
     await work.apply(original)
@@ -98,9 +94,7 @@ async def test_a_finished_run_is_applied_and_followed_up_in_another_home(world, 
 
     await staff(there, script)
     await steering.resume(there.session, view, "Add b")
-    await there.settle(view)
-    if view.run.open_questions:
-        await steering.accept(view)
+    assert (await there.settle(view)).run.state == "achieved"
     assert git(there.project, "show", f"{view.spec.branch}:b") == "b"
     git(there.project, "fsck", "--strict")
 
