@@ -140,8 +140,10 @@ def _report(view: View, ending: v.AgentEnded) -> str:
     if ending.changed:
         fate = "Merged" if ending.ending == "reported" else "Changed, saved but not merged"
         lines.append(f"{fate}: {ending.changed.head}")
-    else:
+    elif ending.ending == "reported" or ending.work:
         lines.append("It changed no file.")
+    else:
+        lines.append("Nothing of its work was saved.")
     if ending.ending != "reported":
         lines.append(f"`dispatch` with agent={ending.agent} continues it where it left off.")
     lines.append(f"In full: recall {ending.agent}")

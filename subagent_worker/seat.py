@@ -26,6 +26,7 @@ from subagent_worker.sandbox import (
     credential_paths,
     stop_jobs,
 )
+from subagent_worker.sandbox.walls import real_path
 from subagent_worker.workspace import Checkout, Origin, Repository
 
 SETUP_SECONDS = 3600.0
@@ -121,7 +122,9 @@ class Seat:
                 writable += (self._cache,) if self.in_place else (self._cache, top)
                 readable += (top, *extra) if self.in_place else extra
             case "checkout":
-                own = tuple(top / folder for folder in self.role.only) or (top,)
+                named = [top / folder for folder in self.role.only] or [top]
+                # A repository could make one of them a link to anywhere.
+                own = [path for path in named if real_path(path).is_relative_to(real_path(top))]
                 writable += (*own, files.workbench, self._cache, *extra)
                 readable += (top,) if self.role.only else ()
                 # Hooks and config in there would later run outside the sandbox.

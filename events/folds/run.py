@@ -257,8 +257,9 @@ class Run:
             case v.Respecified():
                 self.spec = event.spec
             case v.RunPaused():
-                self.paused = self.paused or event.reason
-                self._rest()
+                if self.active:  # The first cause stands, and a late one cannot undo an ending.
+                    self.paused = event.reason
+                    self._rest()
             case v.RunResumed():
                 self._resume()
             case v.RunClosing():

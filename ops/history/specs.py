@@ -7,7 +7,7 @@ from msgspec import structs
 
 from events.spec import McpServer, Role, Spec
 from ops.runs.planning import granted_servers
-from ops.runs.starting import _confinement
+from ops.runs.starting import confinement_of
 from ops.settings import Config
 from ops.settings.credentials import command_environment
 from subagent_worker.workspace import Origin
@@ -46,7 +46,7 @@ def local(spec: Spec, config: Config, origin: Origin) -> Spec:
         mcp=dict.fromkeys(sorted(granted_servers(spec.roles)), McpServer(command=("false",))),
         parallel=settings.parallel,
         setup=settings.setup,
-        confinement=_confinement(config),
+        confinement=confinement_of(config),
         notify_webhook=settings.notify_webhook,
         notify_command=settings.notify_command,
         platform=sys.platform,

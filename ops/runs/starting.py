@@ -85,7 +85,7 @@ async def start(session: Session, order: Order) -> View:
             parallel=1 if order.in_place else settings.parallel,
             questions=settings.questions,
             setup=settings.setup,
-            confinement=_confinement(config),
+            confinement=confinement_of(config),
             notify_webhook=settings.notify_webhook,
             notify_command=settings.notify_command,
             platform=sys.platform,
@@ -177,7 +177,7 @@ async def _refuse_second_writer(session: Session) -> None:
             raise UsageError(f"Run {run} works in place here. Let it finish, or cancel it.")
 
 
-def _confinement(config: Config) -> Confinement:
+def confinement_of(config: Config) -> Confinement:
     settings = config.settings
     return Confinement(
         sandbox=settings.sandbox,

@@ -193,3 +193,15 @@ async def test_in_place_has_one_writer_at_a_time(world):
         await world.start(None, CHECK, in_place=True)
     await steering.cancel(view)
     assert (await world.start(None, CHECK, solo=True, in_place=True)).spec.parallel == 1
+
+
+async def test_a_repository_cannot_point_a_roles_folder_out_of_the_project(world, tmp_path):
+    (tmp_path / "precious").mkdir()
+    (world.project / "docs").symlink_to(tmp_path / "precious")
+    world.files({"perennial.toml": '[roles.subagent]\nonly = ["docs"]'})
+    script = play(subagent=[[bash("touch docs/one"), write("docs/two")], report()])
+
+    await world.run(script, CHECK, solo=True, flags={"rounds": 1})
+
+    assert [each.is_error for each in world.api.requests[1].results] == [True, True]
+    assert list((tmp_path / "precious").iterdir()) == []
