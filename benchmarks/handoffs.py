@@ -26,16 +26,16 @@ READ_AGAIN = [call("read", path="background", limit=100 + n) for n in range(4)]
 
 class Subagents:
     def __init__(self):
-        self._steps = Counter()
+        self.steps = Counter()
 
     def __call__(self, request):
         name = request.opening.split()[0]
         if "<handoff-due>" in request.latest:
             return Reply(call("handoff", summary=NOTE))
-        if request.turn == 0 and self._steps[name]:
+        if request.turn == 0 and self.steps[name]:
             return Reply(*READ_AGAIN)
-        self._steps[name] += 1
-        step = self._steps[name]
+        self.steps[name] += 1
+        step = self.steps[name]
         if step == STEPS[int(name)]:
             return Reply(report())
         # A generation that changes no file counts as barren. A repeated call counts as a loop.
@@ -45,12 +45,19 @@ class Subagents:
 
 async def bills(model, handoffs):
     """The usage of each subagent's requests, and of those among them that wrote a note."""
-    lead = [[dispatch(f"{number} {BRIEF}") for number in range(len(STEPS))], report()]
-    settings = f'model = "{model}"\n[roles.subagent]\nhandoffs = {str(handoffs).lower()}'
-    async with Stack(play(lead=lead, subagent=Subagents()), settings, files=FILES) as stack:
+    pieces = [dispatch(f"{number} {BRIEF}") for number in range(len(STEPS))]
+    lead = [pieces[:8], pieces[8:16], pieces[16:], report()]  # All would not fit in one reply.
+    settings = f"""
+        model = "{model}"
+        roles.lead.ceiling = 200_000
+        roles.subagent.handoffs = {str(handoffs).lower()}
+    """
+    subagents = Subagents()
+    async with Stack(play(lead=lead, subagent=subagents), settings, files=FILES) as stack:
         view = await stack.start("Do every piece", "test -f work-0")
         await stack.finish(view)
         entries = await view.log.read(view.run.id)
+    assert subagents.steps.total() == sum(STEPS)
     usages, notes = {}, []
     for entry in entries:
         match entry.event:

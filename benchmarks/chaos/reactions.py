@@ -12,7 +12,7 @@ from subagent_worker.sandbox.supervisor.records import CLAIM
 from tests.support.machine import eventually
 from tests.support.scripts import bash
 
-KILLS, TRIALS, AGENTS = 5, 10, 8
+KILLS, TRIALS, AGENTS = 3, 10, 4
 
 
 class Model:

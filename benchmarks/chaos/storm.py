@@ -6,6 +6,7 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from benchmarks.chaos import workload
@@ -35,7 +36,7 @@ class Outcome:
 
 class Storm:
     def __init__(self, stack, seed):
-        self.stack, self.views, self.faults = stack, [], Counter()
+        self.stack, self.views, self.faults, self.deaths = stack, [], Counter(), 0
         self._chance, self._frozen = random.Random(seed), set()
 
     async def rage(self, faults):
@@ -44,12 +45,13 @@ class Storm:
             while self.faults.total() < faults:
                 deck = deck or self._chance.sample(DECK, len(DECK))
                 fault, kind = deck.pop()
-                await asyncio.sleep(self._chance.uniform(0.1, 0.8))
+                await asyncio.sleep(self._chance.uniform(0.1, 0.7))
+                self.replace_the_dead()
                 victim = await self._victim(kind)
                 self.faults[f"{fault} {kind}"] += 1
                 if fault == "freeze":
                     self._frozen.add(victim)
-                    os.kill(victim.pid, signal.SIGSTOP)
+                    _signal(victim, signal.SIGSTOP)
                     thaws.create_task(self._thaw(victim, self._chance.uniform(0.2, 3) * LEASE))
                 elif kind == "redis":
                     self.stack.redis.kill()
@@ -71,6 +73,14 @@ class Storm:
         while await self._unfinished() and time.monotonic() < deadline:
             await asyncio.sleep(0.2)
 
+    def replace_the_dead(self):
+        for process in [each for each in self.stack.processes if not each.is_alive()]:
+            lines = self.stack.log_file.read_text().splitlines()
+            last_words = [line for line in lines if " info " not in line][-20:]
+            print(f"A {process.name} exited with {process.exitcode}:", *last_words, sep="\n")
+            self.deaths += 1
+            self.stack.replace(process)
+
     async def _unfinished(self):
         for view in self.views:
             if not view.run.ended:
@@ -87,7 +97,7 @@ class Storm:
 
     async def _thaw(self, victim, seconds):
         await asyncio.sleep(seconds)
-        os.kill(victim.pid, signal.SIGCONT)
+        _signal(victim, signal.SIGCONT)
         self._frozen.remove(victim)
 
 
@@ -102,6 +112,7 @@ async def weather(seed, process_faults, *, runs=6, api_fault_rate=0.35, patience
         await asyncio.gather(raging, storm.keep_busy(runs, raging))
         model.fault_rate = 0
         await storm.settle(patience)
+        storm.replace_the_dead()
 
         harm, takeovers = Counter(), 0
         for job, view in enumerate(storm.views):
@@ -110,10 +121,15 @@ async def weather(seed, process_faults, *, runs=6, api_fault_rate=0.35, patience
             harm += found
             takeovers += _takeovers(await view.log.read(view.run.id))
         harm["requests that the API refused"] = len(stack.api.rejections)
-        harm["processes that died by themselves"] = sum(not p.is_alive() for p in stack.processes)
+        harm["processes that died by themselves"] = storm.deaths
     return Outcome(
         storm.faults + model.faults, +harm, len(storm.views), len(model.asked), takeovers
     )
+
+
+def _signal(process, number):
+    with suppress(ProcessLookupError):  # `replace_the_dead` counts it.
+        os.kill(process.pid, number)
 
 
 def _takeovers(entries):
