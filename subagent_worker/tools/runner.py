@@ -72,8 +72,8 @@ async def _enter(tool: Tool | None, shift: Shift, call: Call, again: bool) -> Re
     try:
         arguments: Any = msgspec.convert(call.arguments, tool.arguments, strict=False)
     except msgspec.ValidationError as error:
-        takes = ", ".join(tool.definition["input_schema"].get("required", ())) or "nothing"
-        raise Refused(f"Bad arguments: {error}. `{tool.name}` requires: {takes}.") from None
+        takes = _outline(tool.definition["input_schema"])
+        raise Refused(f"Bad arguments: {error}. `{tool.name}` takes at least {takes}") from None
     if tool.ends == "work" and any(done.failed for done, _ in shift.talk.results.values()):
         raise Refused(f"Not counted, because another call failed. Read that, then `{tool.name}`.")
     try:
@@ -129,3 +129,15 @@ async def _finish(shift: Shift, call: Call, result: Result, refused: bool) -> No
 def _about(call: Call) -> str:
     named = (call.arguments.get(name) for name in ("command", "path", "title", "query", "question"))
     return one_line(next((value for value in named if isinstance(value, str)), ""), 200)
+
+
+def _outline(schema: dict[str, Any]) -> str:
+    """The required shape as an example, which a small model follows better than a schema."""
+    if schema.get("type") == "array":
+        return f"[{_outline(schema['items'])}]"
+    if schema.get("type") == "object":
+        fields = (
+            f'"{key}": {_outline(schema["properties"][key])}' for key in schema.get("required", ())
+        )
+        return f"{{{', '.join(fields)}}}"
+    return " or ".join(f'"{value}"' for value in schema.get("enum", "…"))

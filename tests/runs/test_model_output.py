@@ -39,7 +39,7 @@ async def test_thinking_goes_back_exactly_as_it_came_from_any_worker(world):
     ("mistake", "answer"),
     [
         (call("teleport", to="x"), "no tool named 'teleport'. Yours are: read, write"),
-        (call("write", path="b"), "missing required field `content`"),
+        (call("write", path="b"), 'takes at least {"path": "…", "content": "…"}'),
         (call("bash", command=["ls"]), "Expected `str`, got `array`"),
         (call("bash", command="ls\0"), "NUL"),
         (call("read", path="/invented/path.py"), "does not exist"),
