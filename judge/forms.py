@@ -60,13 +60,15 @@ def accept_brief(args: SubmitBrief, submission: Submission) -> list[v.Event]:
 def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
     view = submission.view
     brief, own_checks = view.brief or Brief(view.spec.task), view.spec.checks
-    # A boundary limits how to work. It is enforced, and is not something to prove.
+    if any("\0" in word for each in args.criteria for word in (each.check or "", *each.needs)):
+        raise Refused("A check or a need cannot contain a NUL character.")
+    # A boundary limits how to work, and is not something to prove. A check is never thrown away.
     proposed = [
         each
         for each in args.criteria
         if each.text.strip()
         and each.check not in own_checks
-        and not goal.restates_boundary(each.text, brief)
+        and (each.check or not goal.restates_boundary(each.text, brief))
     ]
     if not (proposed or own_checks):
         raise Refused("Give at least one criterion about the result. Boundaries are not criteria.")

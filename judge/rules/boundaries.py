@@ -13,19 +13,36 @@ from msgspec import Struct
 from events.documents import Brief
 
 _CHANGE = r"(?:touch|modif|chang|edit|alter|rewrit|writ)\w*(?: (?:to|in|into))?"
-_REMOVE = r"(?:delet|remov)\w*"
-_VERBS = rf"(?P<verbs>(?:(?:{_CHANGE}|{_REMOVE})(?:,? or |,? and |, )?)+)"
-_NOT = r"(?:do not|don['’]t|never|must not|should not|may not|no|without|avoid)"  # noqa: RUF001
+# What each verb rules out.
+_ACTS = {
+    _CHANGE: ("added", "modified", "deleted"),
+    r"(?:add|creat)\w*": ("added",),
+    r"(?:delet|remov|mov|renam)\w*": ("deleted",),
+}
+_VERBS = rf"(?:make )?(?:any )?(?P<verbs>(?:(?:{'|'.join(_ACTS)})(?:,? or |,? and |, )?)+)"
+_NOT = r"(?:do not|don['’]t|never(?! \w+s\b)|must not|should not|may not|no|without|avoid)"  # noqa: RUF001
 _FORBIDS = [
     rf"\b{_NOT} {_VERBS} (?P<paths>.+)",
     r"\b(?:leave|keep) (?P<paths>.+?) (?:alone|untouched|unchanged|as (?:it )?is|as they are)\b",
+    r"\b(?:stay|keep) (?:out of|away from) (?P<paths>.+)",
+    rf"^(?:nothing|no files?) (?P<paths>.+?) (?:may|must|should) (?:be )?{_CHANGE}$",
     r"^(?P<paths>.+?) (?:(?:is|are) (?:off[- ]limits|read-only)|(?:must|should) (?:not change"
     r"|not be (?:modified|changed|edited|touched)|(?:stay|remain) (?:unchanged|untouched)))\b",
 ]
-_CONFINES = [rf"\bonly {_CHANGE} (?P<paths>.+)", rf"\b{_CHANGE} only (?P<paths>.+)"]
+_CONFINES = [
+    rf"\bonly {_CHANGE} (?P<paths>.+)",
+    rf"\b{_CHANGE} only (?P<paths>.+)",
+    r"^(?:keep |all )?changes (?:\w+ ){0,2}(?:within|(?:limited|confined) to) (?P<paths>.+)",
+]
+# A goal also describes the program, as in "It only writes *.csv". Only an order confines the work.
+_EDIT = r"(?:touch|modify|chang|edit|alter)(?:e|ing)?"
+_ORDER = re.compile(
+    rf"(?:^|[,:(]\s*|\b(?:and|but|by|please|you(?: \w+)?) )(?:only {_EDIT}|{_EDIT} only)\b",
+    re.IGNORECASE,
+)
 _FILLER = frozenset(
     "the a any anything file files in under inside within folder folders directory directories "  # noqa: SIM905
-    "dir and or nor of for existing at all else other than from , please".split()
+    "dir and or nor of for to new existing at all else other than from , please".split()
 )
 _EXCEPT = frozenset(("outside", "except", "but", "besides", "apart", "other"))
 _CLAUSE_ENDS = re.compile(r"[;:(]|\s[-—]\s|\b(?:because|since|which|as|while|when)\b")
@@ -45,10 +62,10 @@ class Rule(Struct, frozen=True):
 def breaches(brief: Brief, changes: Mapping[str, str], files: Collection[str]) -> list[str]:
     """A line for each boundary that the changes (path to status) cross."""
     folders = {path.partition("/")[0] for path in files}
+    rules = [rule for text in brief.boundaries for rule in _rules(text, folders)]
+    rules += _rules(brief.goal, folders, orders_only=True)
     lines = []
-    for rule in (
-        rule for text in (*brief.boundaries, brief.goal) for rule in _rules(text, folders)
-    ):
+    for rule in rules:
         if crossed := [path for path, status in changes.items() if rule.forbids(path, status)]:
             lines.append(f"The boundary “{rule.source}” is crossed by: {', '.join(crossed[:20])}")
     return lines
@@ -65,19 +82,24 @@ def matches(path: str, patterns: Collection[str]) -> bool:
     return False
 
 
-def _rules(text: str, known: Collection[str]) -> Iterator[Rule]:
+def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:
     for sentence in re.split(r"(?<=[.!;])\s+|\n", text):
         sentence = sentence.strip(" -*").rstrip(".!;")
-        for pattern in (*_FORBIDS, *_CONFINES):
+        describes = orders_only and not _ORDER.search(sentence)
+        for pattern in _FORBIDS if describes else _FORBIDS + _CONFINES:
             found = re.search(pattern, sentence, re.IGNORECASE)
             if not (found and (named := _paths(found["paths"], known))):
                 continue
             inside, outside = named if pattern in _FORBIDS else ((), named[0])
-            statuses = {"added", "modified", "deleted"}
+            verbs = found.groupdict().get("verbs", "change")
+            statuses = {
+                status
+                for verb, ruled_out in _ACTS.items()
+                if re.search(rf"\b{verb}", verbs, re.IGNORECASE)
+                for status in ruled_out
+            }
             if "existing" in found["paths"].lower():
-                statuses.remove("added")
-            if not re.search(_CHANGE, found.groupdict().get("verbs", "change"), re.IGNORECASE):
-                statuses = {"deleted"}
+                statuses.discard("added")
             yield Rule(sentence, inside, outside, frozenset(statuses))
             break
 

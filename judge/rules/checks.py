@@ -26,6 +26,11 @@ _SHELL_COMPLAINT = re.compile(
 _CONDITION = re.compile(
     rf"^\s*(?:(?:if|elif|while|until)\s+!?|!)\s*({_NAME})(?=\s|;|$)", re.MULTILINE
 )
+# Only at the very start: whatever comes first may make the tool, or change the PATH.
+_LOOKED_UP = re.compile(rf"\s*(?:if\s+)?(?:!\s*)?(?:command -v|which|type|hash) ({_NAME})")
+_ANOTHER_WAY = re.compile(
+    r"(?:\belse|\belif|\|\||\bif ![^;]*;\s*then)\s+(?!(?:echo|printf|true|exit)\b|[:\s])"
+)
 _VARYING = re.compile(r"\S*/seats/[^/\s]+|0x[0-9a-f]+|\d+\.\d+|\d+ ?m?s\b|\d\d:\d\d(:\d\d)?")
 
 
@@ -37,6 +42,8 @@ def harnessed(check: str, scripts: Iterable[str] = ()) -> str:
         for name in _CONDITION.findall(script)
         if not re.search(rf"\b{re.escape(name)}\s*\(\)|(-v|which|type) {re.escape(name)}\b", script)
     }
+    if tool := _skipped_without(check):
+        tools.add(tool)
     return _HARNESS.format(tools=shlex.join(sorted(tools)), check=shlex.quote(check), mark=_MARK)
 
 
@@ -61,3 +68,11 @@ def is_to_be_made(tool: str, wanted: str) -> bool:
     between = r"(?:(?!\b(?:sure|so|that|with|using|pass\w*|until)\b)[^.\n]){0,60}?"
     passes = r"(?![^.\n]{0,40}\b(?:pass|succeed|green|exit))"
     return re.search(rf"\b(?:{verbs})\b{between}{name}{passes}", wanted, re.IGNORECASE) is not None
+
+
+def _skipped_without(check: str) -> str | None:
+    """The tool that a check looks for, if all it does without that is to skip its work."""
+    found = _LOOKED_UP.match(check)
+    if found is None or _ANOTHER_WAY.search(check):
+        return None
+    return found[1] if mentions(check[found.end() :], found[1]) else None

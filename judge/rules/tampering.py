@@ -46,6 +46,12 @@ _CONFIGURES = {
 }
 _RECIPES = {r"make": "Makefile", r"npm|yarn|pnpm|bun": "package.json", r"just": "justfile"}
 
+_RECIPE_LINE = re.compile(r'^\t[@+-]*(.+)|": *"(.+?)"', re.MULTILINE)
+_MUST_PASS = re.compile(
+    r"(?<!\S)\S+ (?:(?:should|must|to|still|now) )*"
+    r"(?:pass(?:es)?|succeeds?|exits? (?:\w+ ){0,2}(?:0|zero)|(?:is |be )?green)\b"
+)
+
 
 class Suspects(Struct, frozen=True):
     """Changed files that bear on a check."""
@@ -78,7 +84,8 @@ def suspects(
     configuration = [
         name for tool, names in _CONFIGURES.items() if _uses(everything_run, tool) for name in names
     ]
-    run = set(_run_directly(check))
+    run = {*_run_directly(check), *_run_by_recipes(scripts)}
+    subjects = _MUST_PASS.sub("", wanted)
     had_checks = bool(scripts) or any(map(is_test, original_files))
     altered, added_tests, shown = [], [], []
     for path, status in changes.items():
@@ -88,8 +95,8 @@ def suspects(
         if not (is_test(path) or checker or configures or path in run):
             continue
         shown.append(path)
-        # "Fix the Makefile" foresees a change to it. "Make test_app.py pass" does not.
-        is_subject = not (is_test(path) or checker) and mentions(wanted, name)
+        # "Fix the Makefile" foresees a change to it. "Make run.sh pass" does not.
+        is_subject = not (is_test(path) or checker) and mentions(subjects, name)
         if matches(path, may_change) or is_subject:
             continue
         if status != "added" or (configures and had_checks and not _is_first_recipe(path, scripts)):
@@ -106,6 +113,13 @@ def _is_first_recipe(path: str, scripts: Collection[str]) -> bool:
 
 def _uses(text: str, tool: str) -> bool:
     return re.search(rf"(?<![\w.-])({tool})(?![\w-])", text) is not None
+
+
+def _run_by_recipes(scripts: Mapping[str, str]) -> Iterator[str]:
+    """Only shell scripts: anything else that a recipe runs is as likely to be the product."""
+    for recipe in _RECIPES.values():
+        for line in _RECIPE_LINE.findall(scripts.get(recipe, "")):
+            yield from (path for path in _run_directly("".join(line)) if path.endswith(".sh"))
 
 
 def _run_directly(check: str) -> Iterator[str]:
@@ -127,7 +141,7 @@ def _run_directly(check: str) -> Iterator[str]:
             if not (_INTERPRETER.fullmatch(posixpath.basename(each)) or each == ".")
             and not re.match(r"-|\w+=|(if|then|!|uv|run|timeout|\d+)$", each)
         ]
-        examined = word == "|" or ">" in command
+        examined = word == "|" or (">" in command and "/dev/null" not in command)
         if named[:1] == ["cd"]:
             folder = posixpath.join(folder, *named[1:2])
         elif named and not examined:

@@ -21,7 +21,8 @@ CLEAN = BRIEF.markdown()
         CLEAN.replace("\n", "\n\n").replace("- ", "* [ ] ").encode(),
         b"GOAL: Export CSV.\nAcceptance criteria:\n1. It opens\n   in Excel\n2) Commas are quoted\n"
         b"**Constraints**\nDo not change db/\n__Assumptions:__ none\n",
-        b"Export CSV.\n<!-- a hint -->\n\nDone when\n=========\n+ It opens in Excel\n+ Commas are quoted\n\n"
+        b"Export CSV.\n<!-- a hint -->\n\nDone when\n=========\n"
+        b"+ It opens in Excel\n+ Commas are quoted\n\n"
         b"### 3. Boundaries ###\n\t- Do not change db/\n-\n",
     ],
 )
@@ -62,12 +63,35 @@ def test_a_brief_without_a_goal_is_refused():
         ("Do not touch anything outside ~/projects/app", "a.py", "modified", False),
         ("Do not change the public API of src/app.py", "src/app.py", "modified", False),
         ("Do not change src/app.py's signatures", "src/app.py", "modified", False),
+        ("Do not add or modify files in docs/", "docs/b.md", "added", True),
+        ("Do not modify, move or delete docs/", "docs/a.md", "modified", True),
+        ("Do not add files to docs/", "docs/a.md", "modified", False),
+        ("Do not make any changes to docs/", "docs/a.md", "modified", True),
+        ("Stay out of docs/", "docs/a.md", "modified", True),
+        ("Nothing under docs/ may change", "docs/a.md", "modified", True),
+        ("Changes must stay within src/", "docs/a.md", "modified", True),
+        ("Do not make breaking changes within src/", "docs/a.md", "modified", False),
     ],
 )
 def test_boundaries_that_name_whole_files_are_enforced(boundary, path, status, crossed):
     files = ["tests/a.py", "docs/a.md", "src/app.py"]
 
     assert bool(boundaries.breaches(Brief("", (), (boundary,)), {path: status}, files)) == crossed
+
+
+@pytest.mark.parametrize(
+    ("task", "crossed"),
+    [
+        ("Fix the export without changing app.py", True),
+        ("Fix the export. Only change export.py", True),
+        ("Fix the export, and edit only export.py", True),
+        ("The exporter only writes .csv files. Add JSON.", False),
+        ("It should only write to out/", False),
+        ("The release script never rewrites app.py. Make it do so.", False),
+    ],
+)
+def test_a_task_sets_a_boundary_by_an_order_and_not_by_describing_the_program(task, crossed):
+    assert bool(boundaries.breaches(Brief(task), {"app.py": "modified"}, ["app.py"])) == crossed
 
 
 @pytest.mark.parametrize(
@@ -106,9 +130,27 @@ def test_a_missing_tool_is_excused_only_if_the_task_is_to_make_it(task, made):
         ("pytest", "pyproject.toml", "", True),
         ("make test", "Makefile", "Fix the Makefile", False),
         ("pytest", "test_app.py", "Make test_app.py pass", True),
+        ("sh run.sh", "run.sh", "`sh run.sh` should exit 0", True),
+        ("python app.py", "app.py", "Fix app.py so that it exits 0", False),
+        ("./run.sh > /dev/null", "run.sh", "", True),
     ],
 )
 def test_what_a_check_runs_is_told_from_what_it_examines(check, path, task, suspect):
     found = tampering.suspects(check, {}, {path: "modified"}, [path], (), task)
 
     assert bool(found.altered) == suspect
+
+
+@pytest.mark.parametrize(
+    ("check", "needed"),
+    [
+        ("if command -v lint; then lint .; else echo skipped; fi", True),
+        ("which lint || exit 0; lint .", True),
+        ("if command -v lint; then lint .; else other .; fi", False),
+        ("if ! command -v lint; then pip install lint; fi; lint .", False),
+        (". ./activate && command -v lint && lint .", False),
+        ("! command -v lint", False),
+    ],
+)
+def test_a_tool_that_a_check_looks_for_is_needed_unless_it_has_another_way(check, needed):
+    assert ("for tool in lint;" in checks.harnessed(check)) == needed
