@@ -1,5 +1,7 @@
 """What agents are told about their run: the start of each generation, and news on the way."""
 
+from collections.abc import Iterator
+
 from coordinator.ledger import ledger
 from events import vocabulary as v
 from events.folds.parts import Agent, Visit
@@ -42,7 +44,8 @@ def letter(view: View, mail: v.Event) -> str:
         case v.BriefFrozen() | v.GoalFrozen():
             return f"The person changed what is wanted. It is now:\n\n{_documents(view)}"
         case v.AgentContinued():
-            return _sent_back(view) or f"There is more to do.\n\n{_documents(view)}"
+            why = _sent_back(view) or f"There is more to do.\n\n{_documents(view)}"
+            return "\n\n".join([why, *_inputs(view, view.run.agents[mail.agent])])
         case _:
             raise ValueError(f"{type(mail).__name__} is never mail")
 
@@ -78,15 +81,18 @@ def _assignment(view: View, agent: Agent) -> str:
 
 def _step(view: View, agent: Agent) -> str:
     step = view.spec.workflow.step(agent.step)
-    parts = [tagged("instructions", step.instructions)]
-    for name in step.inputs:
-        if (earlier := view.run.leaders.get(name)) and (ending := earlier.ending):
-            texts = (ending.summary, ending.details, ending.risks)
-            report = "\n\n".join(view.text(text) for text in texts if text)
-            parts.append(tagged("input", f"From the step {name}:\n{report}"))
+    parts = [tagged("instructions", step.instructions), *_inputs(view, agent)]
     if step.gate:
         parts.append(tagged("gate", f"This step is done when this exits 0: {step.gate}"))
     return "\n\n".join(part for part in parts if part)
+
+
+def _inputs(view: View, agent: Agent) -> Iterator[str]:
+    for name in view.spec.workflow.step(agent.step).inputs:
+        if (earlier := view.run.leaders.get(name)) and (ending := earlier.ending):
+            texts = (ending.summary, ending.details, ending.risks)
+            report = "\n\n".join(view.text(text) for text in texts if text)
+            yield tagged("input", f"From the step {name}:\n{report}")
 
 
 def _words(view: View, agent: Agent) -> str:

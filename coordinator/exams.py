@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from coordinator import scheduling
 from coordinator.decision import NOTHING, Decision, record
-from coordinator.moves import Place, ask, give_up, redo, retry
+from coordinator.moves import Place, ask, give_up, hear_out, redo, retry
 from events.commands import JUDGE, Command, judge_stream
 from events.documents import Criterion, Machine
 from events.folds.parts import Visit
 from events.text import Text, clip, one_line
-from events.vocabulary import Assumed, ExamOpened, Found, Purpose, Said, StopRequested
+from events.vocabulary import Assumed, ExamOpened, Found, Purpose, StopRequested
 
 STALLED_ROUNDS = 2
 
@@ -46,17 +46,16 @@ def verdict(at: Place) -> Decision | None:
         return _open(at, "verdict", visit.commit, run.criteria(at.facts.goal))
     if run.amended > visit.position:
         busy = [StopRequested(agent.id) for agent in run.live.values() if not agent.stopping]
-        return record(*busy) if _under_way(at) else redo(at)
+        return record(*busy) if _under_way(at) else hear_out(at) or redo(at)
     if _under_way(at):
         return NOTHING
+    if back := hear_out(at):
+        return back
 
     failures = _with_result(visit, "verdict", "fail")
     # A failed check settles the round, so no opinion is paid for.
     if not (failures or visit.breaches) and (opinion := _seek_opinion(at)):
         return opinion
-    leader = run.leaders.get(at.step.back_to or "")
-    if leader and any(isinstance(mail, Said) for mail in leader.inbox.values()):
-        return redo(at, at.step.back_to)
     if failures or visit.breaches:
         return _send_back(at, failures)
     if undecided := _with_result(visit, "verdict", "unverifiable"):
@@ -162,10 +161,11 @@ def _put_to_person(at: Place, undecided: list[Found]) -> Decision:
             "Accept the result, amend the goal, or answer with what the judge got wrong."
         )
         return ask(at, "verdict", text, "accept")
-    if question.answer is None:
+    if question.asked.question in at.run.open_questions:
         return NOTHING
     # Words can change a model's opinion. Against a rule, only other work helps.
-    return redo(at, None if any(each.by == "model" for each in undecided) else at.step.back_to)
+    disputed = question.answer and any(each.by == "model" for each in undecided)
+    return redo(at, None if disputed else at.step.back_to)
 
 
 def _with_result(visit: Visit, purpose: Purpose, result: str) -> list[Found]:

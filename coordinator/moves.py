@@ -9,7 +9,16 @@ from events.folds.parts import Visit
 from events.folds.run import Run
 from events.spec import Step
 from events.text import Text, clip
-from events.vocabulary import Asked, Outcome, RunClosing, StepBegan, StepEnded, Topic
+from events.vocabulary import (
+    Asked,
+    BriefFrozen,
+    Outcome,
+    RunClosing,
+    Said,
+    StepBegan,
+    StepEnded,
+    Topic,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,14 @@ def retry(at: Place, why: str) -> Decision:
 def redo(at: Place, step: str | None = None) -> Decision:
     """Go back for the person's sake, which uses up no retry."""
     return record(StepEnded(at.step.name, "redo"), StepBegan(step or at.step.name, again=True))
+
+
+def hear_out(at: Place) -> Decision | None:
+    """Go back to whoever did the work, if the person has said something that it has not read."""
+    step = at.step.name if at.visit.agent else at.step.back_to
+    leader = at.run.leaders.get(step or "")
+    unread = leader and any(isinstance(mail, Said | BriefFrozen) for mail in leader.inbox.values())
+    return redo(at, step) if unread else None
 
 
 def give_up(at: Place, reason: str, outcome: Outcome = "not_achieved") -> Decision:

@@ -6,7 +6,7 @@ now, which may be nothing.
 
 from coordinator import exams, scheduling
 from coordinator.decision import NOTHING, Decision, Facts, record
-from coordinator.moves import Place, ask, give_up, go_on, redo, retry
+from coordinator.moves import Place, ask, give_up, go_on, hear_out, redo, retry
 from events.folds.run import Run
 from events.vocabulary import StepBegan
 
@@ -75,6 +75,8 @@ def _gate(at: Place) -> Decision | None:
     passed = exams.probe(at, "gate")
     if isinstance(passed, Decision):
         return passed
+    if back := hear_out(at):
+        return back
     return None if passed else retry(at, f"The gate of {at.step.name} still fails")
 
 

@@ -8,6 +8,7 @@ from events import vocabulary as v
 from events.documents import Brief, Criterion, Machine
 from events.folds.parts import Exam
 from events.folds.view import View
+from events.spec import Step
 from events.text import abridge, tagged
 from judge.bench import Bench, Trial
 from judge.rules import boundaries, checks, tampering
@@ -54,8 +55,8 @@ class _Examiner:
         purpose = self.exam.opened.purpose
         if purpose in ("baseline", "verdict"):
             return [each for each in self.view.criteria if each.id in self.exam.opened.criteria]
-        step = self.view.spec.workflow.step(self.view.run.visits[-1].step)
-        return [Criterion(purpose, purpose, step.gate if purpose == "gate" else step.when)]
+        command = self._step.gate if purpose == "gate" else self._step.when
+        return [Criterion(purpose, purpose, command)]
 
     async def decide(self, criterion: Criterion) -> v.Found | None:
         if unmet := await self._unmet(criterion):
@@ -71,11 +72,16 @@ class _Examiner:
             return v.ExamClosed(self.exam.id)
         keep = self.view.blobs.keep
         crossed = boundaries.breaches(self._brief, self.changes, self.originals)
+        role = self._step.role
         return v.ExamClosed(
             self.exam.id,
-            dossier=keep(await self._dossier()) if self.exam.undecided else None,
+            dossier=keep(await self._dossier(role)) if role and self.exam.undecided else None,
             breach=keep("\n".join(crossed)) if crossed else None,
         )
+
+    @property
+    def _step(self) -> Step:
+        return self.view.spec.workflow.step(self.view.run.visits[-1].step)
 
     @property
     def _brief(self) -> Brief:
@@ -184,7 +190,7 @@ class _Examiner:
         evidence = self.view.blobs.keep(why)
         return v.Found(self.exam.id, criterion.id, result, evidence, "rule", checks.signature(why))
 
-    async def _dossier(self) -> str:
+    async def _dossier(self, role: str) -> str:
         """The result, the disclosed risks and the changes to tests. Never a conversation."""
         view, base, commit = self.view, self.view.run.base, self.exam.opened.commit
         all_checks = "\n".join(each.check for each in view.criteria if each.check)
@@ -194,10 +200,7 @@ class _Examiner:
             all_checks, scripts, self.changes, self.originals, (), ""
         ).shown
         diff = await self.bench.diff(base, commit, touched) if touched else ""
-        room = (
-            view.spec.model_of(view.spec.workflow.step(view.run.visits[-1].step).role or "").window
-            // 8
-        )
+        room = view.spec.model_of(role).window // 8
         where = (
             "You are in the real directory, read-only, and can see the processes left running."
             if view.spec.in_place

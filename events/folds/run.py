@@ -214,8 +214,7 @@ class Run:
             case v.StepEnded():
                 visit = self.visits[-1]
                 visit.result, visit.ended_at = event.result, entry.at
-                if visit.question:
-                    self.open_questions.pop(visit.question.asked.question, None)
+                self._withdraw_question()
             case v.ExamOpened():
                 if event.purpose == "verdict" and not self.visits[-1].exams_for("verdict"):
                     self.findings = {}
@@ -243,6 +242,8 @@ class Run:
                 self.words.append(event)
                 for agent in [self.agents[event.to]] if event.to else self.leaders.values():
                     self._post(agent, event)
+                if any(each.asked.topic == "verdict" for each in self.open_questions.values()):
+                    self._withdraw_question()
             case v.Assumed():
                 self.assumptions.append(event.text)
                 self.visits[-1].assumed = True
@@ -394,8 +395,14 @@ class Run:
     def _amend(self, event: v.BriefFrozen | v.GoalFrozen) -> None:
         if event.amended:
             self.amended = self.position
+            self._withdraw_question()
             for agent in {**{a.id: a for a in self.leaders.values()}, **self.live}.values():
                 self._post(agent, event)
+
+    def _withdraw_question(self) -> None:
+        """The step's own, as soon as it is moot, so that nobody is shown it in the meantime."""
+        if self.visit and self.visit.question:
+            self.open_questions.pop(self.visit.question.asked.question, None)
 
     def _answer(self, question: Question, event: v.Answered) -> None:
         question.answer = event

@@ -133,7 +133,7 @@ def _check_roles(roles: Mapping[str, Role], network: bool) -> None:
             ),
         }
         if "dispatch" in role.tools:
-            theirs = roles[role.delegate].tools
+            theirs = roles[role.delegate].tools if role.delegate in roles else ()
             rules["needs a delegate that has report and no dispatch"] = (
                 "dispatch" in theirs or "report" not in theirs
             )
@@ -144,6 +144,8 @@ def _check_roles(roles: Mapping[str, Role], network: bool) -> None:
 def _check_steps(workflow: Workflow, roles: Mapping[str, Role]) -> None:
     _refuse(f"The workflow {workflow.name}", {"has no steps": not workflow.steps})
     earlier: dict[str, Step] = {}
+    verdicts = [step for step in workflow.steps if step.exam == "verdict"]
+    unjudged = workflow.after(verdicts[-1]) if verdicts else ()
     for step in workflow.steps:
         finisher = _FINISHERS["verdict" if step.exam == "verdict" else step.produces]
         finishers = (
@@ -160,9 +162,19 @@ def _check_steps(workflow: Workflow, roles: Mapping[str, Role]) -> None:
             "can go back_to only an earlier step with a role": bool(step.back_to)
             and not (target and target.role and not target.exam),
             "is a verdict, so it needs back_to": step.exam == "verdict" and not step.back_to,
+            "could change files after the last verdict": step in unjudged
+            and _changes_files(step, roles),
         }
         _refuse(f"The step {step.name!r} of the workflow {workflow.name}", rules)
         earlier[step.name] = step
+
+
+def _changes_files(step: Step, roles: Mapping[str, Role]) -> bool:
+    if step.role is None:
+        return False
+    role = roles[step.role]
+    workers = [role, roles[role.delegate]] if "dispatch" in role.tools else [role]
+    return any(each.writes == "checkout" for each in workers)
 
 
 def _refuse(subject: str, rules: Mapping[str, bool]) -> None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from events.folds.parts import Agent
 from events.spec import Model, Role
-from events.vocabulary import Ending, Telling
+from events.vocabulary import AgentEnded, Ending, Telling
 from subagent_worker.agent.conversation import Conversation
 from subagent_worker.agent.room import Room, cheaper_to_hand_off
 
@@ -77,7 +77,7 @@ def next_move(talk: Conversation, agent: Agent, role: Role, model: Model, finish
         return Begin("note")
     if _must_restart(talk, room):
         return Begin("forced")
-    if agent.inbox and not talk.paused_mid_turn:
+    if _has_news(talk, agent) and not talk.paused_mid_turn:
         return DeliverMail()
     if correction := _correction(talk, finisher):
         return correction
@@ -95,6 +95,15 @@ def repeats(signatures: Sequence[str]) -> int:
             times += 1
         most = max(most, times)
     return most
+
+
+def _has_news(talk: Conversation, agent: Agent) -> bool:
+    """While a lead dispatches and waits, reports are kept for `wait` to return."""
+    collecting = bool(talk.calls) and all(call.tool in ("dispatch", "wait") for call in talk.calls)
+    return any(
+        not (collecting and isinstance(mail, AgentEnded) and mail.ending == "reported")
+        for mail in agent.inbox.values()
+    )
 
 
 def _stuck(talk: Conversation, agent: Agent, room: Room) -> str | None:

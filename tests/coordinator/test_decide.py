@@ -222,3 +222,36 @@ def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
         3,
         1,
     )
+
+
+def asked_about_the_verdict():
+    story = Story(facts()).at_work()
+    story.then(reported("lead"))
+    story.examine("unverifiable")
+    assert story.run.state == "waiting"
+    return story
+
+
+@pytest.mark.parametrize(
+    ("news", "step"),
+    [
+        (v.Said(Text("Put the test back")), "work"),
+        (v.BriefFrozen("another", amended=True), "work"),
+        (v.GoalFrozen("another", amended=True), "verdict"),
+    ],
+)
+def test_news_from_the_person_settles_the_question_about_a_verdict_at_once(news, step):
+    story = asked_about_the_verdict()
+
+    story.add(news)
+    assert story.run.state == "running"  # Else `watch` would leave before the coordinator acts.
+
+    assert v.StepBegan(step, again=True) in story.then()
+
+
+def test_a_brief_that_is_amended_during_the_verdict_reaches_the_lead():
+    story = Story(facts()).at_work()
+    story.then(reported("lead"))
+    story.then(v.BriefFrozen("another", amended=True))
+
+    assert v.StepBegan("work", again=True) in story.examine("pass")

@@ -104,6 +104,24 @@ async def test_the_goal_is_in_proportion_and_boundaries_stay_boundaries(world):
     assert [(each.id, each.check) for each in view.criteria] == [("c1", "test -s a"), ("c2", CHECK)]
 
 
+async def test_a_check_is_kept_though_a_boundary_says_the_same(world):
+    criteria = [{"text": "a exists", "check": CHECK}, {"text": "It builds", "check": "test ! -f a"}]
+    script = play(planner=[goal(*criteria)], subagent=MAKES_A)
+    written = Brief("A file", boundaries=("It builds",))
+
+    view = await world.run(script, clarify=True, brief=written, solo=True, flags={"rounds": 1})
+
+    assert status.reason(view) == "c2 failed after 1 round."
+
+
+async def test_a_check_that_no_shell_could_run_is_refused(world):
+    script = play(planner=[goal({"text": "a", "check": "ls\0"}), goal()], subagent=MAKES_A)
+
+    view = await world.run(script, clarify=True, brief=Brief("A file"), solo=True)
+
+    assert "NUL" in world.requests("planner")[1].latest and view.run.state == "achieved"
+
+
 @pytest.mark.parametrize(
     ("criterion", "problem"),
     [
@@ -257,6 +275,22 @@ async def test_say_reaches_a_waiting_lead_which_can_steer_stop_and_continue(worl
     assert "sub-2 stopped" in lead[2].latest and "Hurried." in lead[2].latest
     assert "Hurry up." in world.requests("slow")[2].latest
     assert view.run.state == "achieved"
+
+
+async def test_wait_returns_a_background_report_that_came_before_it_was_called(world):
+    async def once_both_have_ended(_):
+        await eventually(lambda: view.run.dispatches[1:] and not view.run.open_dispatches)
+        return call("wait")
+
+    both = [dispatch("maker", background=True), dispatch("idler", background=True)]
+    script = play(
+        lead=[both, once_both_have_ended, call("wait"), report()], maker=MAKES_A, idler=[report()]
+    )
+    view = await world.start(script, CHECK)
+    await world.settle(view)
+
+    waits = [request.results[0] for request in world.requests("lead")[2:4]]
+    assert not any(each.is_error for each in waits) and view.run.state == "achieved"
 
 
 async def test_say_can_steer_one_subagent(world):

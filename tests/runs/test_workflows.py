@@ -106,6 +106,59 @@ async def test_own_roles_conditions_gates_and_retries_and_a_later_edit_changes_n
     assert "read-only" in requests[2].latest and "exited 1\nbad" in requests[4].latest
 
 
+def workflow_of(*steps):
+    return f'workflow = "own"\nworkflows.own.steps = [{", ".join(f"{{{s}}}" for s in steps)}]'
+
+
+WORK = 'name = "work", role = "subagent"'
+VERDICT = 'name = "verdict", exam = "verdict", back_to = "work"'
+
+
+async def test_a_verdict_with_no_role_leaves_what_has_no_check_to_the_person(world):
+    world.settings(workflow_of(WORK, VERDICT))
+
+    view = await world.run(play(subagent=[write("a"), report()]))
+
+    assert status.status(view)["question"]["topic"] == "verdict"
+
+
+async def test_nothing_may_change_the_files_after_the_last_verdict(world):
+    world.settings(workflow_of(WORK, VERDICT, 'name = "polish", role = "lead"'))
+
+    with pytest.raises(UsageError, match=r"'polish'.* after the last verdict"):
+        await world.start(play())
+
+
+async def test_a_delegate_that_dispatches_is_refused(world):
+    world.settings('roles.lead.delegate = "boss"\nroles.boss = {based_on = "lead", delegate = "x"}')
+
+    with pytest.raises(UsageError, match="needs a delegate"):
+        await world.start(play())
+
+
+async def test_a_continued_step_gets_its_inputs_anew(world):
+    second = 'name = "read", role = "subagent", inputs = ["work"], instructions = "Read it"'
+    world.settings(workflow_of(WORK, f'{second}, gate = "false", retries = 1, back_to = "work"'))
+
+    await world.run(play(subagent=lambda request: report(f"Draft {request.turn + 1}")))
+
+    assert "From the step work:\nDraft 2" in world.api.requests[-1].latest
+
+
+async def test_words_that_come_during_the_last_gate_are_heard(world):
+    world.settings(workflow_of(f'{WORK}, gate = "true"'))
+    world.serve(play(subagent=[report()]))
+    await (await world.spawn("judge")).drain()
+    view = await world.start()
+    await world.until(view, lambda run: run.exams)
+
+    await steering.say(world.session, view, "One more thing")
+    await world.spawn("judge")
+    await world.settle(view)
+
+    assert "One more thing" in world.api.requests[-1].latest and view.run.state == "achieved"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
