@@ -25,8 +25,8 @@ _spare.set_forkserver_preload([__name__, "ops.stack.wiring", "subagent_worker.mo
 class Stack:
     """`settings` is TOML. `prepare` runs in each process before `perennial KIND` does."""
 
-    def __init__(self, script, settings="", *, files=None, prepare=None):
-        self.api = StandIn(script, keep_requests=False)
+    def __init__(self, script, settings="", *, files=None, prepare=None, api=StandIn):
+        self.api = api(script, keep_requests=False)
         self.processes = []
         self._settings, self._prepare = f'budget = "none"\n{settings}', prepare
         self._files = files or {"README.md": "A project.\n"}

@@ -1,0 +1,1 @@
+"""Speed, beside other agent frameworks: `python -m benchmarks.speed [PART]`."""

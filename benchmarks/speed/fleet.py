@@ -1,0 +1,103 @@
+"""Many agents at once, each of which waits two seconds for every reply."""
+
+import asyncio
+import time
+
+from benchmarks.harness import Stack
+from benchmarks.speed.api import Lenient
+from benchmarks.speed.processes import resident_bytes
+from benchmarks.speed.steps import file_text
+from events.store.streams import members
+from ops.standin import Reply, call
+from tests.support.machine import eventually
+from tests.support.scripts import dispatch
+
+REPLY_SECONDS = 2.0
+AGENTS, SLOTS = 500, 16
+DISPATCHES_A_REPLY = 100
+
+
+class Crowd:
+    """A lead that dispatches `size` subagents, which read for ever."""
+
+    def __init__(self, size):
+        self.size, self.dispatched = size, 0
+        self.reading = set()
+        self.requests = 0
+
+    def __call__(self, request):
+        if request.role == "lead":
+            numbers = range(self.dispatched, self.size)[:DISPATCHES_A_REPLY]
+            self.dispatched += len(numbers)
+            calls = [dispatch(f"{number} Read.", background=True) for number in numbers]
+            return Reply(*calls or [call("wait")])
+        self.requests += 1
+        if request.turn:
+            self.reading.add(request.opening)
+        return Reply(call("read", path="file", limit=100 + request.turn), delay=REPLY_SECONDS)
+
+    async def rate(self, seconds):
+        before, began = self.requests, time.perf_counter()
+        await asyncio.sleep(seconds)
+        return (self.requests - before) / (time.perf_counter() - began)
+
+
+def stack_for(crowd, slots):
+    settings = f"""
+        slots = {slots}
+        parallel = {crowd.size}
+        workflow = "crowd"
+        workflows.crowd.steps = [{{ name = "work", role = "lead" }}]
+        roles.lead.handoffs = false
+        roles.subagent.handoffs = false
+    """
+    return Stack(crowd, settings, files={"file": file_text(0)}, api=Lenient)
+
+
+async def workers_up(stack):
+    present = await members(stack.session.log.redis)
+    return sum(member.kind == "worker" for member in present) == len(stack.all("worker"))
+
+
+def memory(stack):
+    processes = [*stack.processes, stack.redis.process]
+    return sum(resident_bytes(process.pid) for process in processes)
+
+
+async def _crowd():
+    script = Crowd(AGENTS)
+    async with stack_for(script, slots=AGENTS + 1) as stack:
+        await eventually(lambda: workers_up(stack))
+        empty, began = memory(stack), time.perf_counter()
+        await stack.start("Have everything read")
+        await eventually(lambda: len(script.reading) == AGENTS, "every agent's first read")
+        ramp = time.perf_counter() - began
+        await asyncio.sleep(2 * REPLY_SECONDS)
+        rate, each = await script.rate(10 * REPLY_SECONDS), (memory(stack) - empty) / AGENTS
+    return (
+        f"{AGENTS} agents on one worker: {rate:.0f} steps a second, "
+        f"{rate * REPLY_SECONDS / AGENTS:.1%} of the ideal; {each / 1e6:.2f} MB each; "
+        f"all had a checkout after {ramp:.0f} s"
+    )
+
+
+async def _rate_of(workers):
+    script = Crowd(workers * SLOTS * 5 // 4)  # Some always wait for a slot.
+    async with stack_for(script, SLOTS) as stack:
+        for _ in range(workers - 1):
+            stack.spawn("worker")
+        await eventually(lambda: workers_up(stack))
+        await stack.start("Have everything read")
+        await eventually(lambda: len(script.reading) >= workers * SLOTS, "every slot's first read")
+        return await script.rate(7 * REPLY_SECONDS)
+
+
+def crowd(_):
+    yield asyncio.run(_crowd())
+
+
+def scaling(_):
+    for workers in (1, 2, 4, 8):
+        rate = asyncio.run(_rate_of(workers))
+        share = rate * REPLY_SECONDS / (workers * SLOTS)
+        yield f"{workers} x {SLOTS} slots: {rate:.1f} steps a second, {share:.1%} of the ideal"
