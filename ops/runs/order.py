@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from events.documents import Brief
 from events.errors import UsageError
+from events.text import well_formed
 
 MOST_CHECKS = 50
 
@@ -25,3 +26,11 @@ class Order(Struct, frozen=True):
             raise UsageError("A --check is empty. Give a command that exits 0 when all is well.")
         if len(self.checks) > MOST_CHECKS:
             raise UsageError(f"A run takes {MOST_CHECKS} checks at most. Put them in a script.")
+        require_utf8(*self.may_change)
+
+
+def require_utf8(*arguments: str) -> None:
+    """For a command or a path, which would mean something else with a byte replaced."""
+    for argument in arguments:
+        if well_formed(argument) != argument:
+            raise UsageError(f"{argument!r} is not valid UTF-8. Type it again.")

@@ -10,8 +10,9 @@ from events import vocabulary as v
 from events.documents import Brief, Goal
 from events.errors import UsageError
 from events.folds.view import View
-from events.text import Text
+from events.text import Text, well_formed
 from judge.rules import goal as goals
+from ops.runs.order import require_utf8
 from ops.runs.session import Session
 
 
@@ -58,6 +59,7 @@ async def amend(
     add = [*map(goals.of_check, checks), *((text, None, ()) for text in criteria)]
     if not all(each.strip() for each in (*checks, *criteria)):
         raise UsageError("A criterion is empty. Say what must hold.")
+    require_utf8(*checks, *criteria, *may_change)
     goal, current = view.goal, view.criteria
     if goal is None and (add or drop or may_change):
         raise UsageError("The run has no goal yet. Amend its brief, or wait for the planner.")
@@ -93,7 +95,7 @@ async def resume(session: Session, view: View, text: str | None = None) -> None:
     changes = await _changes_on_resume(session, view)
     if view.run.ended and view.goal and text:  # A follow-up is judged too.
         goal: Goal = goals.amend_goal(
-            view.goal, view.criteria, [(text, None, ())], retired=_used_ids(view)
+            view.goal, view.criteria, [(well_formed(text), None, ())], retired=_used_ids(view)
         )
         changes.append(v.GoalFrozen(view.blobs.save(goal), amended=True))
     await view.change(lambda run: [*changes, *person.resume(run, words)])

@@ -345,6 +345,18 @@ async def test_a_follow_up_wakes_the_same_lead_and_is_judged_too(world):
     assert "tool.sh: Helps" in world.requests("second")[0].opening
 
 
+async def test_bytes_that_are_no_text_are_refused_in_a_check_and_replaced_in_words(world):
+    view = await world.run(play(subagent=MAKES_A, judge=["Hm."]), CHECK, solo=True)
+
+    with pytest.raises(UsageError, match="not valid UTF-8"):
+        await steering.amend(world.session, view, checks=["ls \udcff"])
+    with pytest.raises(UsageError, match="not valid UTF-8"):
+        await world.start(None, may_change=("caf\udce9",))
+    await steering.resume(world.session, view, "Add a caf\udce9")
+
+    assert view.criteria[-1].text == "Add a caf\N{REPLACEMENT CHARACTER}"
+
+
 async def test_a_clarifier_that_never_submits_fails_the_run(world):
     view = await world.run(play(clarifier=in_turn("Hm.")), clarify=True)
 
