@@ -54,8 +54,7 @@ class Ask(Struct):
 @tool()
 async def dispatch(args: Dispatch, shift: Shift, call: Call) -> Result | Waiting:
     run, agent = shift.run, shift.agent
-    children = {each.event.child for each in run.dispatches} if args.agent else set()
-    if args.agent and args.agent not in children:
+    if args.agent and args.agent not in run.assignments:
         raise Refused(f"There is no subagent {args.agent!r}. Leave `agent` out to start a new one.")
     if args.stop:
         return await _stop(shift, args.agent)
