@@ -18,25 +18,39 @@ DISPATCHES_A_REPLY = 100
 
 
 class Crowd:
-    """A lead that dispatches `size` subagents, which read for ever."""
+    """A lead that dispatches `size` subagents, which read for ever.
 
-    def __init__(self, size):
+    Until `together` of them have their checkouts, those that do are kept waiting for a reply.
+    """
+
+    def __init__(self, size, together):
         self.size, self.dispatched = size, 0
-        self.reading = set()
+        self.together, self.reading = together, 0
+        self.assembled = asyncio.Event()
         self.requests = 0
 
-    def __call__(self, request):
+    async def __call__(self, request):
         if request.role == "lead":
             numbers = range(self.dispatched, self.size)[:DISPATCHES_A_REPLY]
             self.dispatched += len(numbers)
             calls = [dispatch(f"{number} Read.", background=True) for number in numbers]
             return Reply(*calls or [call("wait")])
         self.requests += 1
-        if request.turn:
-            self.reading.add(request.opening)
+        if request.turn == 1 and not self.assembled.is_set():
+            await self._assemble()
         return Reply(call("read", path="file", limit=100 + request.turn), delay=REPLY_SECONDS)
 
+    async def _assemble(self):
+        place = self.reading = self.reading + 1
+        if place == self.together:
+            self.assembled.set()
+        await self.assembled.wait()
+        await asyncio.sleep(REPLY_SECONDS * place / self.together)  # Real agents are not in step.
+
     async def rate(self, seconds):
+        while not self.assembled.is_set():  # It belongs to the stand-in's event loop.
+            await asyncio.sleep(0.1)
+        await asyncio.sleep(3 * REPLY_SECONDS)
         before, began = self.requests, time.perf_counter()
         await asyncio.sleep(seconds)
         return (self.requests - before) / (time.perf_counter() - began)
@@ -65,30 +79,25 @@ def memory(stack):
 
 
 async def _crowd():
-    script = Crowd(AGENTS)
+    script = Crowd(AGENTS, together=AGENTS)
     async with stack_for(script, slots=AGENTS + 1) as stack:
         await eventually(lambda: workers_up(stack))
-        empty, began = memory(stack), time.perf_counter()
+        empty = memory(stack)
         await stack.start("Have everything read")
-        await eventually(lambda: len(script.reading) == AGENTS, "every agent's first read")
-        ramp = time.perf_counter() - began
-        await asyncio.sleep(2 * REPLY_SECONDS)
         rate, each = await script.rate(10 * REPLY_SECONDS), (memory(stack) - empty) / AGENTS
     return (
         f"{AGENTS} agents on one worker: {rate:.0f} steps a second, "
-        f"{rate * REPLY_SECONDS / AGENTS:.1%} of the ideal; {each / 1e6:.2f} MB each; "
-        f"all had a checkout after {ramp:.0f} s"
+        f"{rate * REPLY_SECONDS / AGENTS:.1%} of the ideal; {each / 1e6:.2f} MB each"
     )
 
 
 async def _rate_of(workers):
-    script = Crowd(workers * SLOTS * 5 // 4)  # Some always wait for a slot.
+    script = Crowd(workers * SLOTS + 4, together=workers * SLOTS)  # Some always wait for a slot.
     async with stack_for(script, SLOTS) as stack:
         for _ in range(workers - 1):
             stack.spawn("worker")
         await eventually(lambda: workers_up(stack))
         await stack.start("Have everything read")
-        await eventually(lambda: len(script.reading) >= workers * SLOTS, "every slot's first read")
         return await script.rate(7 * REPLY_SECONDS)
 
 

@@ -27,6 +27,7 @@ from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment
 from ops.stack import programs
 from ops.stack.reaching import warnings_about
+from subagent_worker.model.prices import list_price
 from subagent_worker.sandbox import Sandbox, choose_sandbox
 from subagent_worker.workspace import Repository, capture
 
@@ -37,7 +38,10 @@ async def start(session: Session, order: Order) -> View:
     config, settings = session.config, session.config.settings
     require_approval(config)
     credentials = await session.muster()
-    sandbox = await asyncio.to_thread(try_sandbox, config, session.tell)
+    sandbox, _ = await asyncio.gather(
+        asyncio.to_thread(try_sandbox, config, session.tell),
+        asyncio.to_thread(list_price, settings.model),  # The list loads while the trial runs.
+    )
     workflow, roles = planning.plan(settings, solo=order.solo, has_shell=sandbox.kind != "none")
     _check_order(order, workflow, config)
     names = {role.model for role in roles.values()}

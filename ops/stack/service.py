@@ -1,6 +1,7 @@
 """What every long-lived process does: wait for Redis, serve, and stop quickly when told."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -29,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 COORDINATOR_SLOTS = 32
 THREADS = 128  # Mostly they wait, for git or the disk.
+# With Python's default of 700, importing the SDK or folding a long log is much spent on collecting.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ async def run_coordinator(service: Service) -> None:
 
 
 def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     logs.configure(kind, config.settings.log_format)
     os.environ.update(config.environment)  # The SDK reads what .env added from here.
     stop_with_parent()

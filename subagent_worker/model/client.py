@@ -1,5 +1,6 @@
 """Sends requests through the Anthropic SDK. Importing this takes seconds."""
 
+import asyncio
 import importlib
 import os
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import aiohttp
 import anthropic
 import httpx2
 import msgspec
@@ -16,7 +18,9 @@ from events.text import one_line
 from subagent_worker.model.faults import ModelFault, fault_of_error
 from subagent_worker.model.stream import Draft
 
+CONNECT_SECONDS = 10.0
 _MESSAGES = "/v1/messages"
+_EVENTS = anthropic.AsyncStream[Any]
 _KEY, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
 
 
@@ -63,13 +67,7 @@ class ModelClient:
     async def stream(self, body: bytes, model: Model, draft: Draft) -> None:
         """Fill the draft, which keeps the usage so far if this fails or is cancelled."""
         with _as_faults(self._provider, model, draft):
-            events = await self._sdk.post(
-                _MESSAGES,
-                cast_to=object,  # Plain dicts keep the fields that the SDK does not know yet.
-                stream=True,
-                stream_cls=anthropic.AsyncStream[Any],
-                **self._arguments(body, model),
-            )
+            events = await self._post(body, model, stream=True, stream_cls=_EVENTS)
             async with events:
                 async for event in events:
                     draft.add(event)
@@ -78,9 +76,7 @@ class ModelClient:
 
     async def warm(self, body: bytes, model: Model, draft: Draft) -> None:
         with _as_faults(self._provider, model, draft):
-            message: Any = await self._sdk.post(
-                _MESSAGES, cast_to=object, **self._arguments(body, model)
-            )
+            message = await self._post(body, model)
             draft.update(message, message.get("usage"))
             draft.complete = True
 
@@ -94,19 +90,28 @@ class ModelClient:
             provider = _PROVIDERS[self._provider]
             if provider.library:  # The SDK would miss it only once a request has been paid for.
                 importlib.import_module(provider.library)
+            # The default transport looks at every open connection twice for each request.
+            http = anthropic.DefaultAioHttpClient()
             try:
                 # The log is the one retry layer: a wait there holds no slot and survives a crash.
-                self._made = provider.client(max_retries=0)
+                self._made = provider.client(max_retries=0, http_client=http)
             except ValueError as error:
                 raise _cannot_sign_in(self._provider, error) from error
         assert self._made
         return self._made
 
-    def _arguments(self, body: bytes, model: Model) -> dict[str, Any]:
-        options = {"timeout": httpx2.Timeout(model.silence_seconds, connect=10.0)}
+    async def _post(self, body: bytes, model: Model, **arguments: Any) -> Any:
         if self._provider == "anthropic":
-            return {"content": body, "options": options}
-        return {"body": msgspec.json.decode(body), "options": options}  # These clients rewrite it.
+            arguments["content"] = body
+        else:
+            arguments["body"] = msgspec.json.decode(body)  # These clients rewrite it.
+        sdk, timeout = self._sdk, httpx2.Timeout(model.silence_seconds, connect=CONNECT_SECONDS)
+        # aiohttp's own limits do not cover a server that stops reading the request.
+        async with asyncio.timeout(CONNECT_SECONDS + model.silence_seconds):
+            # Plain dicts keep the fields that the SDK does not know yet.
+            return await sdk.post(
+                _MESSAGES, cast_to=object, options={"timeout": timeout}, **arguments
+            )
 
 
 @contextmanager
@@ -119,10 +124,10 @@ def _as_faults(provider: str, model: Model, draft: Draft) -> Iterator[None]:
         ours = _PROVIDERS[provider]
         detail = fault.detail.replace(_KEY, ours.credentials).replace(_URL, ours.url)
         raise ModelFault(fault.fault, detail, fault.retry_after) from error
-    except (anthropic.APITimeoutError, httpx2.TimeoutException) as error:
+    except (anthropic.APITimeoutError, httpx2.TimeoutException, TimeoutError) as error:
         detail = f"The API was silent for too long (silence_seconds is {model.silence_seconds:g})."
         raise ModelFault("stream" if draft.message else "network", detail) from error
-    except (anthropic.APIConnectionError, httpx2.HTTPError, OSError) as error:
+    except (anthropic.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
         if draft.message:
             raise ModelFault("stream", f"The stream broke: {error}") from error
         raise ModelFault("network", f"Cannot reach the API: {error.__cause__ or error}") from error
