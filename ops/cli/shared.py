@@ -1,5 +1,6 @@
 """What the commands have in common."""
 
+import gc
 import json
 import sys
 from collections.abc import Awaitable, Callable
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ops.stack import OBJECTS_BETWEEN_COLLECTIONS
 from ops.terminal.safety import safe
 
 if TYPE_CHECKING:
@@ -42,22 +44,29 @@ def show_run(view: "View", as_json: bool, *, agents: bool = False) -> None:
         show(overview(view, agents=agents))
 
 
-def in_session(action: "Callable[[Session], Awaitable[T]]", config: "Config | None" = None) -> T:
+def in_session(action: "Callable[[Session], Awaitable[T]]", new_run: "Config | None" = None) -> T:
+    """`new_run` holds the settings of a run that the action is going to start."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     import asyncio
 
     from ops.settings import load
     from ops.stack import embedded
 
-    config = config or load()
+    config = new_run or load()
     if not config.settings.redis_url:
         embedded.ensure_store(config)  # It starts while the Redis client is being imported.
+        if new_run:
+            embedded.call_ahead(config)
     from ops.runs.session import open_session
 
     async def main() -> T:
         async with open_session(config, tell) as session:
             return await action(session)
 
-    return asyncio.run(main())
+    try:
+        return asyncio.run(main())
+    finally:
+        gc.freeze()  # Or exiting would search every module for garbage.
 
 
 def on_run(name: str, action: "Callable[[Session, View], Awaitable[T]]") -> T:

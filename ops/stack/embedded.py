@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Half = Literal["store", "crew"]
 
 LOG_BYTES = 20 * 2**20
+START_SECONDS_APART = 0.4  # The worker has the most to import, and should not share its core.
 _STACK_SETTINGS = (
     "provider",
     "lease_seconds",
@@ -52,6 +53,12 @@ def ensure_crew(config: Config) -> str | None:
     return holder[1] if holder else None
 
 
+def call_ahead(config: Config) -> None:
+    """Start the crew that a new run will want, since its worker takes seconds to be ready."""
+    if fingerprint(config) and not (config.unapproved or Posts(config.home).run_by_person):
+        ensure_crew(config)
+
+
 def stop(config: Config) -> bool:
     posts = Posts(config.home)
     return any([post.vacate() for post in (posts.up, posts.crew, posts.store, posts.redis)])  # noqa: C419
@@ -60,7 +67,8 @@ def stop(config: Config) -> bool:
 def keep(half: Half, config: Config) -> None:
     """The supervisor's own process. It inherits its post from whoever started it."""
     posts, idle_seconds = Posts(config.home), config.settings.idle_seconds
-    supervisor = Supervisor([("redis", "--embedded")] if half == "store" else CREW, os.environ)
+    lines = [("redis", "--embedded")] if half == "store" else CREW
+    supervisor = Supervisor(lines, os.environ, apart=START_SECONDS_APART)
     probe, last_busy = _Probe(redis_server.url_of(config)), time.monotonic()
     with ExitStack() as until_stopped:
 

@@ -22,7 +22,7 @@ from events.store.streams import Member
 from events.trouble import pausing_on_trouble
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
-from ops.stack import logs, redis_server
+from ops.stack import OBJECTS_BETWEEN_COLLECTIONS, logs, redis_server
 from ops.stack.reaching import reach, warnings_about
 from ops.stack.supervisor import stop_with_parent
 
@@ -30,8 +30,6 @@ logger = logging.getLogger(__name__)
 
 COORDINATOR_SLOTS = 32
 THREADS = 128  # Mostly they wait, for git or the disk.
-# With Python's default of 700, importing the SDK or folding a long log is much spent on collecting.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 PERENNIAL = (sys.executable, "-P", "-m", "ops.cli")
 PARENT_VARIABLE = "PERENNIAL_PARENT_PIPE"
 
-CREW = (("worker",), ("coordinator",), ("judge",), ("jobs",))
+# The judge comes before the coordinator, which routes checks to the machines that are up.
+CREW = (("worker",), ("judge",), ("coordinator",), ("jobs",))
 STOP_SECONDS = 6.0
 LONGEST_RESTART_DELAY = 10.0
 
@@ -27,8 +28,12 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(self, lines: Sequence[Sequence[str]], environment: Mapping[str, str]) -> None:
-        self._children = [_Child(line) for line in lines]
+    def __init__(
+        self, lines: Sequence[Sequence[str]], environment: Mapping[str, str], *, apart: float = 0.0
+    ) -> None:
+        """The processes first start in the order of their lines, `apart` seconds apart."""
+        now = time.monotonic()
+        self._children = [_Child(line, None, now, n * apart) for n, line in enumerate(lines)]
         self._environment = {**environment, PARENT_VARIABLE: "1"}
         self._wake = threading.Event()
         self._stopping = False
