@@ -1,7 +1,9 @@
 """Many agents at once, each of which waits two seconds for every reply."""
 
 import asyncio
+import os
 import time
+from contextlib import asynccontextmanager
 
 from benchmarks.harness import Stack
 from benchmarks.speed.api import Lenient
@@ -13,7 +15,7 @@ from tests.support.machine import eventually
 from tests.support.scripts import dispatch
 
 REPLY_SECONDS = 2.0
-AGENTS, SLOTS = 500, 16
+SLOTS = 16
 DISPATCHES_A_REPLY = 100
 
 
@@ -56,7 +58,8 @@ class Crowd:
         return (self.requests - before) / (time.perf_counter() - began)
 
 
-def stack_for(crowd, slots):
+@asynccontextmanager
+async def fleet(crowd, workers, slots):
     settings = f"""
         slots = {slots}
         parallel = {crowd.size}
@@ -65,7 +68,11 @@ def stack_for(crowd, slots):
         roles.lead.handoffs = false
         roles.subagent.handoffs = false
     """
-    return Stack(crowd, settings, files={"file": file_text(0)}, api=Lenient)
+    async with Stack(crowd, settings, files={"file": file_text(0)}, api=Lenient) as stack:
+        for _ in range(workers - 1):
+            stack.spawn("worker")
+        await eventually(lambda: workers_up(stack))
+        yield stack
 
 
 async def workers_up(stack):
@@ -78,31 +85,28 @@ def memory(stack):
     return sum(resident_bytes(process.pid) for process in processes)
 
 
-async def _crowd():
-    script = Crowd(AGENTS, together=AGENTS)
-    async with stack_for(script, slots=AGENTS + 1) as stack:
-        await eventually(lambda: workers_up(stack))
+async def _crowd(agents):
+    script, workers = Crowd(agents, together=agents), os.cpu_count()
+    async with fleet(script, workers, slots=agents // workers + 2) as stack:
         empty = memory(stack)
         await stack.start("Have everything read")
-        rate, each = await script.rate(10 * REPLY_SECONDS), (memory(stack) - empty) / AGENTS
+        rate, each = await script.rate(10 * REPLY_SECONDS), (memory(stack) - empty) / agents
     return (
-        f"{AGENTS} agents on one worker: {rate:.0f} steps a second, "
-        f"{rate * REPLY_SECONDS / AGENTS:.1%} of the ideal; {each / 1e6:.2f} MB each"
+        f"{agents} agents on {workers} workers: {rate:.0f} steps a second, "
+        f"{rate * REPLY_SECONDS / agents:.1%} of the ideal; {each / 1e6:.2f} MB each"
     )
 
 
 async def _rate_of(workers):
     script = Crowd(workers * SLOTS + 4, together=workers * SLOTS)  # Some always wait for a slot.
-    async with stack_for(script, SLOTS) as stack:
-        for _ in range(workers - 1):
-            stack.spawn("worker")
-        await eventually(lambda: workers_up(stack))
+    async with fleet(script, workers, SLOTS) as stack:
         await stack.start("Have everything read")
-        return await script.rate(7 * REPLY_SECONDS)
+        return await script.rate(6 * REPLY_SECONDS)
 
 
 def crowd(_):
-    yield asyncio.run(_crowd())
+    for agents in (200, 500):
+        yield asyncio.run(_crowd(agents))
 
 
 def scaling(_):

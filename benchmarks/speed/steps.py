@@ -57,6 +57,6 @@ def steps(systems):
 
 def storage(_):
     with Lenient(None, keep_requests=False) as api:
-        for count in (125, 250, 500, 1000):
+        for count in (125, 250, 500):
             _, stored = read_files(api, SYSTEMS["perennial"], count)
             yield f"{count} steps: {stored / 1e6:.2f} MB, {stored / count:,.0f} bytes a step"

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from tests.support.machine import commit_files
 from tests.support.scripts import report
 
 TASK = "Read the files."
+PATIENCE = 300
 ENVIRONMENTS = Path(os.environ.get("PEERS", Path(tempfile.gettempdir()) / "perennial-peers"))
 
 # No telemetry, update check or download.
@@ -54,7 +56,7 @@ class Place:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=PATIENCE,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
@@ -79,6 +81,9 @@ def new_place(api, files):
 class Perennial:
     name = "perennial"
 
+    def __init__(self):
+        self._finished = threading.Event()
+
     def install(self):
         return f"perennial {_version(sys.executable, 'perennial-agent')}"
 
@@ -98,12 +103,17 @@ class Perennial:
                 place.run(*PERENNIAL, "down")
 
     def work(self, place):
-        place.run(*PERENNIAL, "run", TASK, "--yes")
+        """Nothing is displayed while the agent works, as with the peers."""
+        self._finished.clear()
+        place.run(*PERENNIAL, "run", TASK, "--yes", "--detach")
+        assert self._finished.wait(PATIENCE), "perennial's agent never came to its last step"
+        place.run(*PERENNIAL, "watch", "last")
 
     def read(self, path):
         return Reply(call("read", path=path))
 
     def finish(self):
+        self._finished.set()
         return Reply(report())
 
     def records(self, place):
