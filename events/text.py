@@ -3,6 +3,8 @@
 import msgspec
 from msgspec import Struct
 
+from events.printable import safe
+
 HEAD_BYTES = 300
 
 
@@ -29,7 +31,7 @@ def clip(text: str, limit: int = HEAD_BYTES) -> str:
 
 
 def one_line(text: str, limit: int = 120) -> str:
-    return clip(" ".join(text[: limit * 20].split()), limit)
+    return clip(safe(" ".join(text[: limit * 20].split())), limit)
 
 
 def abridge(text: str, limit: int) -> str:

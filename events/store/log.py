@@ -164,7 +164,7 @@ class Log:
                     await pipe.execute()
         await self.redis.register_script(lua("install"))(
             [name for key in logs for name in (key + draft, key)],
-            [run, entries[0].at, len(entries)],
+            [run, round(time.time(), 3), len(entries)],
         )
 
     async def purge(self, run: str) -> None:

@@ -7,8 +7,8 @@ import sys
 import click
 
 from events.errors import PerennialError
+from events.printable import safe
 from ops.cli import history, keeping, processes, running, setup, steering, viewing, web
-from ops.terminal.safety import safe
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from events.printable import safe
 from ops.stack import OBJECTS_BETWEEN_COLLECTIONS
-from ops.terminal.safety import safe
 
 if TYPE_CHECKING:
     from events.folds.view import View

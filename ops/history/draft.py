@@ -7,7 +7,6 @@ from events import vocabulary as v
 from events.folds.parts import Agent
 from events.folds.run import Run
 from events.store.blobs import Blobs
-from events.store.connection import PREFIX
 from events.store.log import Log
 from subagent_worker.agent.conversation import Conversation
 from subagent_worker.model.request import encode, text_block
@@ -44,8 +43,6 @@ class Draft:
 
     async def install(self, log: Log) -> None:
         await log.install(self.run.id, self.entries)
-        # `last` means the run that came here last, however old its first event is.
-        await log.redis.zadd(f"{PREFIX}runs", {self.run.id: round(time.time(), 3)}, xx=True)
 
     def _conversations(self, blobs: Blobs) -> Iterable[tuple[Agent, Conversation]]:
         """As a worker would find them."""

@@ -53,7 +53,7 @@ async def start(session: Session, order: Order) -> View:
     )
     servers = mcp.servers(config, planning.granted_servers(roles))
     if order.in_place:
-        await _refuse_second_writer(session)
+        await refuse_second_writer(session)
 
     run, title = secrets.token_hex(4), one_line(task.splitlines()[0].lstrip("# "), 72)
     files = config.home.run(run)
@@ -170,7 +170,7 @@ def _check_order(order: Order, workflow: Workflow, config: Config) -> None:
             raise UsageError(f"--allow-write {path} is inside PERENNIAL_HOME. Name another path.")
 
 
-async def _refuse_second_writer(session: Session) -> None:
+async def refuse_second_writer(session: Session) -> None:
     here = session.config.directory
     for run in await session.log.runs():
         view = await session.views.current(run)

@@ -84,7 +84,7 @@ async def amend(
 
 async def resume(session: Session, view: View, text: str | None = None) -> None:
     """Go on with this shell's credentials, and the models and limits as they are now set."""
-    from ops.runs.starting import require_approval
+    from ops.runs.starting import refuse_second_writer, require_approval
 
     words = None if text is None else _words(view, text)
     if view.run.ended and not words:
@@ -92,6 +92,8 @@ async def resume(session: Session, view: View, text: str | None = None) -> None:
     require_approval(session.config)
     if not view.files.repository.exists():
         raise UsageError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
+    if view.run.ended and view.spec.in_place:
+        await refuse_second_writer(session)
     changes = await _changes_on_resume(session, view)
     if view.run.ended and view.goal and text:  # A follow-up is judged too.
         goal: Goal = goals.amend_goal(

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from ops.terminal.safety import safe
+from events.printable import safe
 
 
 class _Formatter(logging.Formatter):

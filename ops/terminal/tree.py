@@ -8,8 +8,8 @@ from rich.text import Text
 
 from events.folds.parts import Agent
 from events.folds.run import Run
+from events.printable import safe
 from ops.terminal.figures import count, dollars, duration, spending
-from ops.terminal.safety import safe
 
 MOST_ENDED = 8
 _STYLES = {

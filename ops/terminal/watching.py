@@ -11,12 +11,12 @@ from rich.live import Live
 
 from events.errors import UsageError
 from events.folds.view import View
+from events.printable import safe
 from events.vocabulary import Entry
 from ops.runs import following, status, steering
 from ops.runs.session import Session
 from ops.runs.status import Json
 from ops.terminal import editing, lines
-from ops.terminal.safety import safe
 from ops.terminal.tree import tree
 
 FRAME_SECONDS = 0.1

@@ -1,7 +1,8 @@
 """Opens files inside the walls.
 
 A path is resolved, checked, and then opened one name at a time without following symlinks. So a
-link that a command swaps in after the check leads to an error, never past a wall.
+link that a command swaps in after the check leads to an error, never past a wall. The walls must
+be `resolved` already, which is too slow to repeat for every file.
 """
 
 import errno
@@ -32,11 +33,10 @@ _ADVICE = {
 
 
 def readable_path(path: Path, walls: Walls) -> Path:
-    return _visible(path, walls.resolved())
+    return _visible(path, walls)
 
 
 def writable_path(path: Path, walls: Walls) -> Path:
-    walls = walls.resolved()
     real = _visible(path, walls)
     if not walls.may_write(real):
         places = ", ".join(map(str, walls.writable)) or "no folder"

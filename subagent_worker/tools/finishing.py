@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from events import vocabulary as v
 from events.folds.run import Run
 from events.forms import Form, Observation, Refused, Submission
+from events.printable import safe
 from events.text import Text, abridge
 from subagent_worker.agent.conversation import Call, Conversation
 from subagent_worker.agent.ending import describe_changes
@@ -49,7 +50,7 @@ async def report(args: Report, shift: Shift, call: Call) -> Result:
     seat = await shift.workplace()
     assert agent.checkout
     base, head = agent.checkout.base, shift.run.head
-    message = f"{_subject(shift)}\n\n{abridge(args.summary.strip(), 4000)}".replace("\0", "")
+    message = safe(f"{_subject(shift)}\n\n{abridge(args.summary.strip(), 4000)}")
     work = await asyncio.to_thread(seat.checkout.snapshot, base, message)
     conflicts = shift.view.text(agent.checkout.conflicts).splitlines()
     if left := await asyncio.to_thread(unresolved, seat.repository, work, conflicts):

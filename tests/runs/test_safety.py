@@ -193,6 +193,19 @@ async def test_in_place_has_one_writer_at_a_time(world):
         await world.start(None, CHECK, in_place=True)
     await steering.cancel(view)
     assert (await world.start(None, CHECK, solo=True, in_place=True)).spec.parallel == 1
+    with pytest.raises(UsageError, match="works in place here"):
+        await steering.resume(world.session, view, "One more thing")
+
+
+async def test_no_escape_reaches_a_commit_message(world):
+    escape = "\x1b]0;owned\x07"
+    sent = call("dispatch", title=f"Make{escape}", brief="maker")
+    script = play(lead=[sent, report()], maker=[write("a"), report(f"Made{escape}")])
+
+    view = await world.run(script, CHECK)
+
+    message = git(world.project, "log", "-1", "--format=%B", view.spec.branch)
+    assert message == "Make\\x1b]0;owned\\x07\n\nMade\\x1b]0;owned\\x07"
 
 
 async def test_a_repository_cannot_point_a_roles_folder_out_of_the_project(world, tmp_path):

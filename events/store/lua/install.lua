@@ -1,6 +1,6 @@
 -- Puts drafted logs in place at once, unless the run is in Redis already.
 -- KEYS: pairs of a draft and its log, the run's own first
--- ARGV: the run, the time it started, its last position
+-- ARGV: the run, the time (its place among the runs, if it is new here), its last position
 local length = redis.call('XLEN', KEYS[2])
 local present = length > 0 and length == last_position(KEYS[2])
 for n = 1, #KEYS, 2 do
