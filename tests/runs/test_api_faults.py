@@ -1,5 +1,6 @@
 """The API fails in every way that it can, and the run ends as it would have."""
 
+import socket
 import time
 
 import pytest
@@ -158,3 +159,18 @@ def test_back_off_doubles_to_a_cap_and_never_undercuts_retry_after():
     assert (back_off(1, 3600, 0.0), back_off(1, 3600, 1.0)) == (3600, 3630)
     dated = {"retry-after": "Thu, 01 Jan 1970 00:01:00 GMT"}
     assert fault_of_error(429, None, dated, "model", now=10).retry_after == 50
+
+
+async def test_requests_go_through_the_proxy_that_the_environment_names(world):
+    world.serve(play(subagent=[write("a"), report()]))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        base_url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        world.setenv(
+            ANTHROPIC_BASE_URL=base_url, http_proxy=world.api.url, no_proxy="", NO_PROXY=""
+        )
+        view = await world.start(None, CHECK, solo=True)
+
+        await world.until(view, lambda run: run.ended or run.held_up)
+
+    assert view.run.state == "achieved"
