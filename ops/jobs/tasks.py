@@ -15,6 +15,8 @@ from ops.stack import redis_server
 
 logger = logging.getLogger(__name__)
 
+REDIS_RETRIES = 8  # About two seconds. A longer outage fails the job, which is tried again.
+
 CONFIG: ContextVar[Config] = ContextVar("config")  # Of the process that works the queue.
 
 
@@ -23,7 +25,7 @@ async def perform(
 ) -> None:
     config, chore = CONFIG.get(), Chore(kind, Occasion(event, position))
     try:
-        async with connect(redis_server.url_of(config), retries=-1) as redis:
+        async with connect(redis_server.url_of(config), retries=REDIS_RETRIES) as redis:
             view = View(Log(redis, config.home), run)
             await view.refresh()
             await _do(chore, view, config)
