@@ -7,15 +7,16 @@ when a job's worker has died.
 
 import time
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from redis import Redis
 from rq import Queue, Retry, SimpleWorker
+from rq.exceptions import StopRequested
 from rq.job import JobStatus
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 
-from events.store.connection import PREFIX
+from events.store.connection import OUTAGE, PREFIX
 from ops.jobs.chores import Chore
 
 RETRY_SECONDS = (1, 5, 30, 120, 600)
@@ -32,6 +33,13 @@ class _ThreadWorker(SimpleWorker):
 
     def subscribe(self) -> None:
         pass
+
+    def heartbeat(self, *arguments: Any, **options: Any) -> None:
+        """RQ would wait for a lost Redis without end. The run's command comes back instead."""
+        try:
+            super().heartbeat(*arguments, **options)
+        except OUTAGE as error:
+            raise StopRequested from error
 
 
 def work_off(url: str, run: str, lane: str, chores: Sequence[Chore]) -> float | None:

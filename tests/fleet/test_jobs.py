@@ -7,10 +7,11 @@ import pytest
 
 from events import vocabulary as v
 from events.folds.view import View
+from events.store.connection import OUTAGE
 from events.store.streams import outstanding
 from ops.analysis import analyze
 from ops.jobs import queues
-from ops.jobs.chores import occasions
+from ops.jobs.chores import Chore, Occasion, occasions
 from ops.jobs.process import run_jobs
 from ops.runs import status, steering
 from ops.stack.supervisor import PERENNIAL
@@ -137,3 +138,16 @@ async def test_a_question_from_before_a_fork_is_not_news(world):
 
     assert [each.event for each in occasions(view.run)] == ["asked"]
     assert fork.run.open_questions and occasions(fork.run) == []
+
+
+async def test_the_job_worker_does_not_wait_for_a_redis_that_is_gone(world, monkeypatch):
+    dequeue = queues.Queue.dequeue_any
+
+    def without_redis(*arguments, **options):
+        world.redis.kill()
+        return dequeue(*arguments, **options)
+
+    monkeypatch.setattr(queues.Queue, "dequeue_any", without_redis)
+
+    with pytest.raises(OUTAGE):
+        queues.work_off(world.redis.url, "r", "news", [Chore("report", Occasion("ended", 1))])
