@@ -62,6 +62,8 @@ def _documents(view: View) -> str:
         ]
         if view.goal and view.goal.may_change:
             lines.append(f"Expected to change: {', '.join(view.goal.may_change)}")
+        if view.setup:
+            lines.append(f"A clean copy is first set up with: {view.setup}")
         parts.append(tagged("goal", "\n".join(lines)))
     elif view.spec.checks:
         checks = "\n".join(f"- {check}" for check in view.spec.checks)

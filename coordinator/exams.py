@@ -21,14 +21,16 @@ def baseline(at: Place) -> Decision | None:
         untried = [
             criterion
             for criterion in (at.facts.goal.criteria if at.facts.goal else ())
-            if (criterion.check or criterion.needs) and criterion.id not in at.run.baseline
+            # After an amendment all are tried again, since `setup` may have changed.
+            if (criterion.check or criterion.needs)
+            and (criterion.id not in at.run.baseline or at.visit.cause)
         ]
         return _open(at, "baseline", at.run.base, untried) if untried else None
     if _under_way(at):
         return NOTHING
     if at.run.amended > at.visit.position:
         return redo(at)
-    problems = _with_result(at.visit, "baseline", "unverifiable")
+    problems = list(filter(_is_amiss, at.visit.findings("baseline")))
     if not problems or at.visit.assumed:
         return None
     if at.facts.spec.unattended:
@@ -168,11 +170,16 @@ def _put_to_person(at: Place, undecided: list[Found]) -> Decision:
     return redo(at, None if disputed else at.step.back_to)
 
 
+def _is_amiss(found: Found) -> bool:
+    return found.result == "unverifiable" or found.mismatch is not None
+
+
 def _with_result(visit: Visit, purpose: Purpose, result: str) -> list[Found]:
     return [found for found in visit.findings(purpose) if found.result == result]
 
 
 def _listed(findings: Sequence[Found]) -> str:
     room = max(40, 900 // len(findings))
-    lines = (f"\n- {each.criterion}: {one_line(each.evidence.head, room)}" for each in findings)
+    texts = ((each.criterion, (each.mismatch or each.evidence).head) for each in findings)
+    lines = (f"\n- {criterion}: {one_line(text, room)}" for criterion, text in texts)
     return clip("".join(lines), 1000)

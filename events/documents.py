@@ -40,6 +40,7 @@ class Goal(Struct, frozen=True):
     # The task itself. It joins the criteria if they all pass before any work is done.
     fallback: Criterion | None = None
     may_change: tuple[str, ...] = ()  # Existing tests and check files that the work must alter.
+    setup: str | None = None  # In place of the setting.
 
 
 class Machine(Struct, frozen=True):

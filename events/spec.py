@@ -85,6 +85,8 @@ class Confinement(Struct, frozen=True, kw_only=True):
     """How the run's commands are walled in."""
 
     sandbox: str = "auto"
+    overlays: bool = True
+    private_loopback: bool = True
     network: bool = True
     allow_write: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()

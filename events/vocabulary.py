@@ -95,6 +95,7 @@ class RunEnded(_Event, frozen=True):
     outcome: Outcome
     reason: str
     published: bool
+    publishing_error: str = ""
 
 
 class RunReopened(_Event, frozen=True):
@@ -361,6 +362,7 @@ class FileStaged(_Event, frozen=True):
     call: str
     path: Text
     summary: str
+    draft: str | None = None  # Its name there, if not that of the call.
 
 
 class Backgrounded(_Event, frozen=True):
@@ -445,6 +447,10 @@ class Found(_Event, frozen=True):
     evidence: Text
     by: Literal["check", "model", "rule"]
     signature: str = ""
+    # Of a baseline: how the check fares otherwise on the clean copy than as the person has it.
+    mismatch: Text | None = None
+    fails_alone: bool = False  # Tests that pass for the person fail on the clean copy.
+    usual_skips: int | None = None  # How many tests skip for the person, if more do on the copy.
 
 
 class ExamClosed(_Event, frozen=True):

@@ -1,6 +1,6 @@
 """What the judge needs of git and the sandbox. `ops` hands it in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -12,13 +12,22 @@ class Trial(Struct, frozen=True):
     status: int | None  # None if it did not exit by itself, or never ran.
     output: str
     setup_failed: bool = False
+    install_failure: str = ""  # The commit's dependencies could not be installed; it ran anyway.
+    denial: str = ""  # Set if the output looks as though the sandbox was in the way.
 
 
 class Bench(Protocol):
     """One run's commits. Paths are relative to the directory in which checks run."""
 
-    async def trial(self, name: str, commit: str, command: str) -> Trial:
-        """Run the command once for this name, however often and from wherever it is asked for."""
+    setup: str | None
+    lent: Sequence[str]  # The ignored files that a clean copy has.
+    outputs: Sequence[str]  # What the person's builds have left, and a clean copy lacks.
+
+    async def trial(self, name: str, commit: str, command: str, *, clean: bool = True) -> Trial:
+        """Run the command once for this name, however often and from wherever it is asked for.
+
+        Unless `clean`, the copy is as the person has it: with their outputs, and without `setup`.
+        """
 
     async def changes(self, old: str, new: str) -> dict[str, str]:
         """Each changed path, and whether it was added, modified or deleted."""

@@ -1,8 +1,11 @@
 """Decides all that a command or a rule can, and prepares the rest for a judge agent."""
 
+import posixpath
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from msgspec import structs
 
 from events import vocabulary as v
 from events.documents import Brief, Criterion, Machine
@@ -10,8 +13,9 @@ from events.folds.parts import Exam
 from events.folds.view import View
 from events.spec import Step
 from events.text import abridge, tagged
+from judge import diagnosis
 from judge.bench import Bench, Trial
-from judge.rules import boundaries, checks, tampering
+from judge.rules import boundaries, checks, environment, manifests, tampering
 
 OUTPUT_CHARACTERS = 6_000
 DIFF_CHARACTERS = 12_000
@@ -128,27 +132,59 @@ class _Examiner:
         return found.result == "pass" and not self.view.run.is_guard(found.criterion)
 
     async def _by_check(self, criterion: Criterion, check: str) -> v.Found:
-        names = tampering.scripts_of(check, self.originals)
-        scripts = {name: await self.bench.read(self.view.run.base, name) for name in names}
-        shell_scripts = [text for name, text in scripts.items() if _is_shell(name, text)]
-        command = checks.harnessed(check, shell_scripts)
+        base = self.view.run.base
+        command = await diagnosis.harnessed(self.bench, base, self.originals, check)
         trial = await self._try(criterion, "check", command)
+        found = await self._finding(criterion, check, command, trial)
+        if self.exam.opened.purpose != "baseline" or trial.setup_failed:
+            return found
+        name = f"{self.exam.id}-{criterion.id}-theirs"
+        if (odd := await diagnosis.diagnose(self.bench, name, base, check, trial)) is None:
+            return found
+        return structs.replace(
+            found,
+            mismatch=self.view.blobs.keep(odd.text),
+            fails_alone=odd.difference.fails_alone,
+            usual_skips=odd.difference.usual_skips,
+        )
+
+    async def _finding(
+        self, criterion: Criterion, check: str, command: str, trial: Trial
+    ) -> v.Found:
+        is_baseline = self.exam.opened.purpose == "baseline"
+        before = self.view.run.baseline.get(criterion.id)
+        shown = trial.output if trial.setup_failed else _transcript(check, trial)
+        shown = "\n".join(filter(None, [shown, trial.install_failure]))
+        if why := environment.obstacle(trial, before, is_baseline=is_baseline):
+            return self._rule(criterion, "unverifiable", f"{why}\n{shown}")
         if trial.setup_failed:
-            return self._rule(criterion, "unverifiable", trial.output)
-        shown = _transcript(check, trial)
+            return self._rule(criterion, "fail", shown)
         if missing := checks.missing_tools(trial.output):
             result = self._when_missing(criterion, missing, trial)
             return self._rule(criterion, result, f"Not found: {', '.join(missing)}.\n{shown}")
         if trial.status == 0 and self.exam.opened.purpose != "condition":
-            suspects = tampering.suspects(
-                check, scripts, self.changes, self.originals, self._may_change, self._wanted
-            )
+            suspects = await self._suspects(check, self._may_change, self._wanted)
             if doubt := await self._doubt(criterion, check, command, suspects):
                 return self._rule(criterion, "unverifiable", doubt)
         result = "pass" if trial.status == 0 else "fail"
         evidence = self.view.blobs.keep(shown)
         signature = checks.signature(trial.output)
         return v.Found(self.exam.id, criterion.id, result, evidence, "check", signature)
+
+    async def _suspects(
+        self, check: str, may_change: Sequence[str], wanted: str
+    ) -> tampering.Suspects:
+        base, commit, read = self.view.run.base, self.exam.opened.commit, self.bench.read
+        names = tampering.scripts_of(check, self.originals)
+        scripts = {name: await read(base, name) for name in names}
+        versions = {
+            path: (await read(base, path) if how == "modified" else "", await read(commit, path))
+            for path, how in self.changes.items()
+            if how != "deleted" and posixpath.basename(path) in manifests.NAMES
+        }
+        return tampering.suspects(
+            check, scripts, self.changes, self.originals, may_change, wanted, versions
+        )
 
     def _when_missing(self, criterion: Criterion, missing: list[str], trial: Trial) -> v.Result:
         """A check that lacks a tool never passes. The work is to blame only if it could help."""
@@ -194,11 +230,7 @@ class _Examiner:
         """The result, the disclosed risks and the changes to tests. Never a conversation."""
         view, base, commit = self.view, self.view.run.base, self.exam.opened.commit
         all_checks = "\n".join(each.check for each in view.criteria if each.check)
-        names = tampering.scripts_of(all_checks, self.originals)
-        scripts = {name: await self.bench.read(base, name) for name in names}
-        touched = tampering.suspects(
-            all_checks, scripts, self.changes, self.originals, (), ""
-        ).shown
+        touched = (await self._suspects(all_checks, (), "")).shown
         diff = await self.bench.diff(base, commit, touched) if touched else ""
         room = view.spec.model_of(role).window // 8
         where = (
@@ -217,10 +249,6 @@ class _Examiner:
         parts = [tagged(tag, abridge(text, room)) for tag, text in sections.items()]
         decide = f"Yours to decide: {', '.join(self.exam.undecided)}."
         return "\n\n".join(part for part in [*parts, where, decide] if part)
-
-
-def _is_shell(name: str, text: str) -> bool:
-    return name.endswith(".sh") or text.partition("\n")[0].endswith(("/sh", " sh", "dash"))
 
 
 def _transcript(check: str, trial: Trial) -> str:

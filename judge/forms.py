@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from events import vocabulary as v
 from events.documents import Brief
@@ -30,6 +30,7 @@ class SubmitGoal(Struct):
 
     criteria: list[Proposed]
     may_change: list[str] = []
+    setup: str | None = None
 
 
 class Ruling(Struct):
@@ -60,8 +61,9 @@ def accept_brief(args: SubmitBrief, submission: Submission) -> list[v.Event]:
 def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
     view = submission.view
     brief, own_checks = view.brief or Brief(view.spec.task), view.spec.checks
-    if any("\0" in word for each in args.criteria for word in (each.check or "", *each.needs)):
-        raise Refused("A check or a need cannot contain a NUL character.")
+    words = [word for each in args.criteria for word in (each.check or "", *each.needs)]
+    if any("\0" in word for word in (*words, args.setup or "")):
+        raise Refused("A check, a need or `setup` cannot contain a NUL character.")
     # A boundary limits how to work, and is not something to prove. A check is never thrown away.
     proposed = [
         each
@@ -85,7 +87,8 @@ def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
             raise Refused(
                 f"No one machine can decide “{criterion.text}”. Give one for each system."
             )
-    return [v.GoalFrozen(view.blobs.save(frozen))]
+    setup = None if view.spec.setup else (args.setup or "").strip() or None  # The person's wins.
+    return [v.GoalFrozen(view.blobs.save(structs.replace(frozen, setup=setup)))]
 
 
 def accept_verdict(args: Verdict, submission: Submission) -> list[v.Event]:

@@ -2,19 +2,23 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from events.errors import PerennialError
 from events.store.connection import address_of
 from events.store.streams import members
 from ops.runs import models, planning
+from ops.runs.order import Order
 from ops.runs.session import open_session
 from ops.runs.starting import require_approval, try_sandbox
 from ops.settings import Config, load
 from ops.settings.credentials import fingerprint
 from ops.stack import programs, redis_server
 from ops.stack.reaching import warnings_about
+from ops.trying import try_checks
+from subagent_worker.sandbox.bubblewrap import can_overlay
+from subagent_worker.sandbox.private import home_of
 
 Level = Literal["ok", "warning", "problem"]
 Notes = Iterator[tuple[Level, str]]
@@ -24,22 +28,31 @@ class Finding(NamedTuple):
     level: Level
     subject: str
     text: str
+    setup: str | None = None  # Of a check: a set-up command that would probably mend it.
+
+    def json(self) -> dict[str, str | None]:
+        return {k: v for k, v in self._asdict().items() if k != "setup" or self.subject == "check"}
 
 
-def examine() -> list[Finding]:
+def examine(commands: Sequence[str] = ()) -> list[Finding]:
+    """With commands to try as checks, neither Redis nor the model is needed."""
+    Order("Try the checks", tuple(commands))  # It refuses those that a run would.
     config, findings = load(), list[Finding]()
     checks: dict[str, Callable[[Config], Notes]] = {
         "settings": _settings,
         "git": _git,
         "sandbox": _sandbox,
-        "redis": _redis,
-        "model": _model,
     }
+    if not commands:
+        checks |= {"redis": _redis, "model": _model}
     for subject, check in checks.items():
         try:
             findings.extend(Finding(level, subject, text) for level, text in check(config))
         except PerennialError as error:
             findings.append(Finding("problem", subject, str(error)))
+    if commands and not any(finding.level == "problem" for finding in findings):
+        for is_sound, text, setup in asyncio.run(try_checks(config, commands)):
+            findings.append(Finding("ok" if is_sound else "problem", "check", text, setup))
     return findings
 
 
@@ -58,6 +71,11 @@ def _sandbox(config: Config) -> Notes:
     sandbox = try_sandbox(config, passed_over.append)
     yield from (("warning", reason) for reason in passed_over)
     yield "warning" if sandbox.kind == "none" else "ok", sandbox.describe()
+    yield from (("warning", difference) for difference in sandbox.differences())
+    places = [home_of(config.environment), config.directory] if sandbox.overlays else []
+    for place in places:
+        if not can_overlay(sandbox.program, place, config.home.root):
+            yield "warning", f"{place} cannot be shown copy-on-write, as if there were no overlays."
 
 
 def _redis(config: Config) -> Notes:

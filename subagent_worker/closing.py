@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+from pathlib import Path
 
 from events.errors import PerennialError
 from events.folds.view import View
+from events.text import one_line
 from events.vocabulary import RunEnded
 from subagent_worker.sandbox import stop_jobs
-from subagent_worker.seat import repository_of
+from subagent_worker.site import WorkspaceSpec
+from subagent_worker.workspace import Filters
 
 logger = logging.getLogger(__name__)
 
@@ -18,15 +21,23 @@ async def close_run(view: View) -> None:
     if closing is None:
         return
     await stop_jobs(view.files.jobs)
-    published = await publish(view)
-    ended = RunEnded(closing.outcome, closing.reason, published)
+    published, why_not = await publish(view)
+    ended = RunEnded(closing.outcome, closing.reason, published, why_not)
     await view.change(lambda run: [ended] if run.closing is closing else [])
 
 
-async def publish(view: View) -> bool:
-    """The work is safe in the run's own repository, so failing here fails nothing."""
+async def publish(view: View) -> tuple[bool, str]:
+    """The work is safe in the run's own repository, so a failure here is only told."""
+    spec = WorkspaceSpec.of(view)
+    opened = map(Path, spec.confinement.allow_write)
+    # Filters run outside the sandbox, so none does if agents could have changed its scripts.
+    is_exposed = view.spec.in_place or any(
+        path.is_relative_to(spec.root) or spec.root.is_relative_to(path) for path in opened
+    )
+    filters = None if is_exposed else Filters(spec.environment)
     try:
-        return await asyncio.to_thread(repository_of(view).publish, view.run.head, view.spec.branch)
+        publish = spec.repository.publish
+        return await asyncio.to_thread(publish, view.run.head, view.spec.branch, filters), ""
     except PerennialError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})
-        return False
+        return False, one_line(str(error), 500)

@@ -1,83 +1,58 @@
-"""A place to work: a checkout, the walls around it, and a shell inside them."""
+"""A place to work: a checkout with what it needs laid around it, and a sandbox that shows it."""
 
 import asyncio
-import os
 import shutil
-import sys
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
-from events.errors import PerennialError
-from events.folds.view import View
 from events.spec import Role
+from events.store.blobs import write_durably
 from events.store.log import ClaimLost
-from events.text import abridge
-from subagent_worker.sandbox import (
-    Limits,
-    Sandbox,
-    Shell,
-    Walls,
-    choose_sandbox,
-    credential_paths,
-    stop_jobs,
-)
-from subagent_worker.sandbox.walls import real_path
-from subagent_worker.workspace import Checkout, Origin, Repository
-
-SETUP_SECONDS = 3600.0
-
-
-class SetupFailed(Exception):
-    """The `setup` command did not exit 0."""
-
-
-@dataclass
-class Site:
-    """What this process must keep from commands, and the sandbox that works on its machine."""
-
-    hidden: tuple[Path, ...]
-    secrets: tuple[str, ...]
-    find_bwrap: Callable[[], str]
-    _sandboxes: dict[str, Sandbox] = field(default_factory=dict)
-
-    def sandbox(self, preferred: str) -> Sandbox:
-        if preferred not in self._sandboxes:
-            sandbox, reasons = choose_sandbox(self.find_bwrap, preferred)
-            if sandbox.kind == "none" and preferred != "none":
-                raise PerennialError(f"This worker has no sandbox: {'; '.join(reasons)}.")
-            self._sandboxes[preferred] = sandbox
-        return self._sandboxes[preferred]
-
-
-def repository_of(view: View) -> Repository:
-    return Repository(view.files.repository, msgspec.convert(view.spec.origin, Origin))
+from subagent_worker.files import Filesystem
+from subagent_worker.layout import METHODS, Install, Layout, Method, lay_out, mask_of
+from subagent_worker.sandbox import Limits, Shell, credential_paths, private, stop_sandbox
+from subagent_worker.site import Site, WorkspaceSpec
+from subagent_worker.surroundings import Surroundings
+from subagent_worker.workspace import Checkout
+from subagent_worker.workspace.checkout import remove
+from subagent_worker.workspace.git import file_errors_as_git_errors
 
 
 class Seat:
     def __init__(
-        self, view: View, site: Site, name: str, role: Role, claim: int, *, in_place: bool
+        self,
+        spec: WorkspaceSpec,
+        site: Site,
+        name: str,
+        role: Role,
+        jobs: Path,
+        claim: int = 0,
+        *,
+        in_place: bool = False,
     ) -> None:
-        self.view, self.site, self.role, self.in_place = view, site, role, in_place
-        self.folder = view.files.seats / name
+        """`jobs` is the folder of the agent's commands, and so names its sandbox."""
+        self.spec, self.site, self.role, self.jobs, self.in_place = spec, site, role, jobs, in_place
+        self.repository = spec.repository
+        self.folder = spec.files.seats / name
         self.desk = self.folder / f"desk-{claim}"
+        # In place, an agent's sandbox outlives it, so the next in this seat needs another folder.
+        self.storage = self.folder / "outside" / jobs.name
+        self.told_ports: set[int] = set()
         self._claim = claim
-
-    @cached_property
-    def repository(self) -> Repository:
-        return repository_of(self.view)
+        self._shells: dict[bool, tuple[Surroundings, Shell]] = {}
 
     @cached_property
     def checkout(self) -> Checkout:
-        path = Path(self.repository.origin.root) if self.in_place else self.folder / "files"
+        path = self.spec.root if self.in_place else self.folder / "files"
         return Checkout(self.repository, path, self.desk)
 
     def take_desk(self) -> None:
-        """Fence off earlier holders: each of their writes goes through a desk that is now gone."""
+        """Fence off earlier holders: all that they do goes through a desk that is now gone."""
         self.folder.mkdir(parents=True, exist_ok=True)
         claims = {int(desk.name.removeprefix("desk-")): desk for desk in self.folder.glob("desk-*")}
         if any(claim > self._claim for claim in claims):
@@ -89,104 +64,158 @@ class Seat:
                 desk.rename(self.desk)
         self.desk.mkdir(exist_ok=True)
 
-    async def furnish(self, commit: str, jobs: Path) -> None:
-        """Hold exactly this commit, and run the project's set-up command on it."""
-        if self.in_place:
-            return
-        await stop_jobs(jobs)
-        await asyncio.to_thread(self._reset, commit)
-        setup = self.view.spec.setup
-        if setup and self.role.writes != "nothing":
-            shell = await self.shell()
-            job = await shell.start(jobs / str(self._claim), setup, self.limits(SETUP_SECONDS))
-            outcome = await job.wait(float("inf"))
-            if outcome is None or outcome.status != 0:
-                output = abridge(job.output(), 3000)
-                raise SetupFailed(f"The set-up command `{setup}` failed:\n{output}")
-
-    def _reset(self, commit: str) -> None:
-        self.checkout.reset(commit)
-        shutil.rmtree(self.folder / "tmp", ignore_errors=True)
-
     @cached_property
-    def walls(self) -> Walls:
-        files, rules = self.view.files, self.view.spec.confinement
-        root, top = Path(self.repository.origin.root), self.checkout.path
-        extra = tuple(map(Path, rules.allow_write))
-        writable: tuple[Path, ...] = (self.folder / "tmp",)
-        readable: tuple[Path, ...] = (self.repository.objects,)
-        match self.role.writes:
-            case "nothing":
-                readable += (top, files.workbench, self._cache, *extra)
-            case "copy":
-                writable += (self._cache,) if self.in_place else (self._cache, top)
-                readable += (top, *extra) if self.in_place else extra
-            case "checkout":
-                named = [top / folder for folder in self.role.only] or [top]
-                # A repository could make one of them a link to anywhere.
-                own = [path for path in named if real_path(path).is_relative_to(real_path(top))]
-                writable += (*own, files.workbench, self._cache, *extra)
-                readable += (top,) if self.role.only else ()
-                # Hooks and config in there would later run outside the sandbox.
-                readable += (root / ".git",) if self.in_place else ()
-        hidden = (
-            self.view.log.home.root,
-            Path(self.view.spec.workspace) / ".env",
-            root / ".env",
-            *self.site.hidden,
-            *credential_paths(Path(self._person_environment.get("HOME") or Path.home())),
-            *map(Path, rules.hide),
-        )
-        network = rules.network and self.role.writes != "nothing"
-        return Walls(writable, readable, hidden, network).resolved()
+    def method(self) -> Method:
+        """The best way to lay out the files here. It blocks at first."""
+        rules, root = self.spec.confinement, self.spec.root
+        if not self.site.sandbox(rules).mounts:
+            return "apart"
+        # No layer may lie inside another, and a role's own folders are mounted one by one.
+        is_plain = not (self.role.only or self.site.home.is_relative_to(root))
+        return "overlay" if is_plain and self.site.can_overlay(rules, root) else "bind"
 
-    async def shell(self) -> Shell:
-        return await asyncio.to_thread(lambda: self._shell)
+    @property
+    def layout(self) -> Layout | None:
+        try:
+            return msgspec.json.decode((self.desk / "layout.json").read_bytes(), type=Layout)
+        except FileNotFoundError:
+            return None
 
-    @cached_property
-    def _shell(self) -> Shell:
-        env = self.checkout.environment(self._person_environment)
-        if self.role.writes != "copy":
-            env["PERENNIAL_WORKBENCH"] = str(self.view.files.workbench)
-        self._cache.mkdir(parents=True, exist_ok=True)
-        for folder in self.walls.writable:
-            with suppress(OSError):  # It may be a file, or not ours to create.
-                folder.mkdir(parents=True, exist_ok=True)
-        return Shell(
-            sandbox=self.site.sandbox(self.view.spec.confinement.sandbox),
-            walls=self.walls,
-            cwd=self.checkout.directory,
-            scratch=self.folder / "tmp",
-            cache=self._cache,
-            env=env,
-            secrets=self.site.secrets,
-            see_processes=self.in_place,
-        )
+    def set_layout(self, layout: Layout) -> None:
+        write_durably(self.desk / "layout.json", msgspec.json.encode(layout))
+        self._shells.clear()
+
+    async def reset(
+        self, commit: str, install: Install | None = None, *, with_outputs: bool = False
+    ) -> None:
+        """Hold exactly this commit, what is lent and `install`, and nothing that was written.
+
+        `with_outputs` adds what the person's own builds have left. In place, no file changes.
+        """
+        await self.stop()
+        await asyncio.to_thread(self._reset, commit, install, with_outputs)
+
+    async def stop(self) -> None:
+        """End the sandbox and all that runs in it. Its files stay."""
+        if not self.desk.exists():
+            raise ClaimLost(self.folder)
+        await stop_sandbox(self.jobs)
+
+    def is_touched(self) -> bool:
+        """Whether a command has written anything since `checkout.mark_untouched`."""
+        around = self.surroundings()
+        tops = {self.checkout.path, around.scratch, *(m.source for m in around.walls.mounts)}
+        return any(any(self.checkout.touched(top)) for top in tops)
+
+    async def shell(self, *, for_setup: bool = False) -> Shell:
+        """A role that writes nothing has no network, except to be set up."""
+        known = self._shells.get(for_setup)
+        return (known or await asyncio.to_thread(self._open, for_setup))[1]
+
+    def surroundings(self) -> Surroundings:
+        return self._open(False)[0]
+
+    @contextmanager
+    def files(self) -> Iterator[Filesystem]:
+        """The files as commands see them. It blocks."""
+        around, shell = self._open(False)
+        with shell.root() as root:
+            yield Filesystem(root, around.walls)
 
     def limits(self, seconds: float) -> Limits:
-        rules = self.view.spec.confinement
+        rules = self.spec.confinement
         memory = int(rules.command_memory_gb * 2**30)
         return Limits(seconds, processes=rules.command_processes, memory_bytes=memory)
 
     def resolve(self, path: str) -> Path:
-        """A model's path. One in the person's directory, as a task may give, means the checkout."""
-        text = path.replace("$PERENNIAL_WORKBENCH", str(self.view.files.workbench))
-        text = text.replace("$TMPDIR", str(self.folder / "tmp"))
+        """A model's path. One in the person's directory means the agent's copy, wherever it is."""
+        around, root = self.surroundings(), self.spec.root
+        text = path.replace("$PERENNIAL_WORKBENCH", str(self.spec.files.workbench))
+        text = text.replace("$TMPDIR", str(around.tmp))
         if text.startswith("~/"):
-            text = f"{self._person_environment.get('HOME') or Path.home()}{text[1:]}"
-        named, root = Path(text), Path(self.repository.origin.root)
-        if named.is_relative_to(root) and not named.is_relative_to(self.view.log.home.root):
-            return self.checkout.path / named.relative_to(root)
-        return self.checkout.directory / named
+            text = f"{private.home_of(self.spec.environment)}{text[1:]}"
+        named = Path(text)
+        opened = (Path(each) for each in self.spec.confinement.allow_write)
+        real = [self.site.home, *(each for each in opened if root in each.parents)]
+        if named.is_relative_to(root) and not any(map(named.is_relative_to, real)):
+            return around.top / named.relative_to(root)
+        return around.top / self.spec.origin.subdirectory / named
 
-    @property
-    def _cache(self) -> Path:
-        # The judge shares none: a cache is a place to plant code.
-        return self.folder / "cache" if self.role.writes == "copy" else self.view.files.cache
+    def _open(self, for_setup: bool) -> tuple[Surroundings, Shell]:
+        if for_setup not in self._shells:
+            spec = self.spec
+            around = Surroundings(
+                spec,
+                self.site,
+                self.role,
+                self.checkout,
+                None if self.in_place else self._usable_layout(),
+                self.storage,
+                self.folder / "tmp",
+                spec.confinement.network and (for_setup or self.role.writes != "nothing"),
+            )
+            self._shells[for_setup] = (
+                around,
+                Shell(
+                    sandbox=around.sandbox,
+                    walls=around.walls,
+                    cwd=around.top / spec.origin.subdirectory,
+                    env=around.environment,
+                    jobs=self.jobs,
+                    fence=self.desk,
+                    secrets=self.site.secrets,
+                    on_host=self.in_place,
+                ),
+            )
+        return self._shells[for_setup]
 
-    @property
-    def _person_environment(self) -> dict[str, str]:
-        spec = self.view.spec
-        if spec.platform == sys.platform:
-            return spec.environment
-        return {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
+    @file_errors_as_git_errors()
+    def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
+        self._shells.clear()
+        if self.in_place:
+            remove(self.storage)
+            return
+        kept = self._reusable_copies(install)
+        self.set_layout(Layout(self.method, state="used"))
+        self.checkout.reset(commit, keep=kept)
+        for leftover in (self.storage.parent, self.folder / "tmp", mask_of(self.checkout)):
+            remove(leftover)
+        origin = self.spec.origin
+        lent = (*origin.lent, *origin.outputs) if with_outputs else origin.lent
+        self._lay_out(self.method, lent, install)
+
+    def _lay_out(self, method: Method, lent: tuple[str, ...], install: Install | None) -> Layout:
+        spec = self.spec
+        secret = (*credential_paths(private.home_of(spec.environment)), *self.site.hidden)
+        hidden = {
+            str(path.relative_to(spec.root))
+            for path in (*secret, *map(Path, spec.confinement.hide))
+            if spec.root in path.parents
+        }
+        layout = lay_out(spec, self.checkout, method, lent, hidden, install)
+        self.checkout.mark_untouched()
+        self.set_layout(layout)
+        return layout
+
+    def _reusable_copies(self, install: Install | None) -> set[str]:
+        """Those that nothing has changed since they were made, as far as can be known."""
+        before = self.layout
+        if (
+            not before
+            or self.spec.setup
+            or (before.method, before.install) != (self.method, install)
+        ):
+            return set()
+        return {p for p in before.copied if not any(self.checkout.touched(self.checkout.path / p))}
+
+    @file_errors_as_git_errors()
+    def _usable_layout(self) -> Layout:
+        """Work in progress stays as it is, also if another release or host has laid it out."""
+        layout, lent = self.layout, self.spec.origin.lent
+        if layout and METHODS.index(layout.method) >= METHODS.index(self.method):
+            return layout
+        for path in lent if layout else ():  # Of these, an overlay leaves only what was changed.
+            remove(self.checkout.path / path)
+        layout = structs.replace(self._lay_out("apart", lent, None), sees_root=layout is None)
+        self.set_layout(layout)
+        return layout

@@ -1,10 +1,12 @@
 """Scripts, notes and artifacts that outlast the agent that made them."""
 
+import os
 import re
 from pathlib import Path
 
+from events.decoding import to_text
 from events.text import one_line, tagged
-from subagent_worker.files.access import open_entry
+from subagent_worker.files.access import Filesystem
 from subagent_worker.files.refusal import FileRefused
 
 MOST_LISTED = 30
@@ -26,8 +28,8 @@ def index(workbench: Path) -> str:
 
 def _description(path: Path) -> str:
     try:
-        with open_entry(path) as entry, open(entry, "rb", closefd=False) as file:
-            head = file.read(1000).decode(errors="replace")
+        with Filesystem.of_host() as host, host.open_entry(path) as entry:
+            head = to_text(os.read(entry, 1000))
     except (OSError, FileRefused):
         head = ""
     comment = _COMMENT.search(head)

@@ -41,6 +41,10 @@ class View:
     def criteria(self) -> tuple[Criterion, ...]:
         return self.run.criteria(self.goal)
 
+    @property
+    def setup(self) -> str | None:
+        return (self.goal and self.goal.setup) or self.spec.setup
+
     def text(self, text: Text | None) -> str:
         return self.blobs.text(text) if text else ""
 

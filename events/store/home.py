@@ -1,5 +1,6 @@
 """The layout of PERENNIAL_HOME."""
 
+import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,18 @@ from msgspec import Struct
 from events.errors import NewerFormatError, UsageError
 from events.store.blobs import Blobs, create_once
 from events.vocabulary import FORMAT
+
+# Not $TMPDIR: every shell must find the same place, and a socket's path must be short.
+RUNTIME = Path(f"/tmp/perennial-{os.getuid()}")
+
+
+def runtime_folder() -> Path:
+    """Where sockets and locks are, since several hosts may mount one home."""
+    RUNTIME.mkdir(mode=0o700, exist_ok=True)
+    status = RUNTIME.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise UsageError(f"{RUNTIME} is not private to you. Remove it.")
+    return RUNTIME
 
 
 class Identity(Struct, frozen=True):
@@ -44,6 +57,10 @@ class RunFiles:
     @property
     def cache(self) -> Path:
         return self.root / "cache"
+
+    @property
+    def installs(self) -> Path:
+        return self.root / "installs"
 
     @property
     def archive(self) -> Path:

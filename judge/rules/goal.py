@@ -38,7 +38,7 @@ def amend_goal(
     kept = tuple(criterion for criterion in current if criterion.id not in drop)
     fallback = None if goal.fallback in current else goal.fallback
     criteria = kept + _numbered(add, first=last + 1)
-    return Goal(criteria, fallback, (*goal.may_change, *may_change))
+    return Goal(criteria, fallback, (*goal.may_change, *may_change), goal.setup)
 
 
 def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
@@ -51,7 +51,7 @@ def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
         return Criterion(criterion.id, text, None, needs_of(text))
 
     fallback = revised(goal.fallback) if goal.fallback else None
-    return Goal(tuple(map(revised, goal.criteria)), fallback, goal.may_change)
+    return Goal(tuple(map(revised, goal.criteria)), fallback, goal.may_change, goal.setup)
 
 
 def most_criteria(brief: Brief) -> int:

@@ -5,9 +5,11 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath
+from types import MappingProxyType
 
 from msgspec import Struct
 
+from judge.rules import manifests
 from judge.rules.boundaries import matches
 from judge.rules.checks import mentions
 
@@ -33,7 +35,6 @@ _CONFIGURES = {
         *("pyproject.toml", "setup.cfg", "ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini"),
         *(".flake8", ".pylintrc", ".coveragerc"),
     ),
-    r"npm|yarn|pnpm|npx|bun": ("package.json", ".npmrc"),
     r"jest|vitest|mocha|eslint|tsc|playwright": (
         *("jest.config.*", "vitest.config.*", "playwright.config.*", ".mocharc*"),
         *(".eslintrc*", "eslint.config.*", ".eslintignore", "tsconfig*.json"),
@@ -44,6 +45,11 @@ _CONFIGURES = {
     r"just": ("justfile", "Justfile"),
     r"rspec|rake": (".rspec", "Rakefile"),
 }
+# Dependencies are installed for every check, whatever it runs.
+_STEERS_INSTALLS = (
+    *("package.json", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-workspace.yaml"),
+    *("pyproject.toml", "uv.toml", "poetry.toml"),
+)
 _RECIPES = {r"make": "Makefile", r"npm|yarn|pnpm|bun": "package.json", r"just": "justfile"}
 
 _RECIPE_LINE = re.compile(r'^\t[@+-]*(.+)|": *"(.+?)"', re.MULTILINE)
@@ -78,12 +84,18 @@ def suspects(
     original_files: Collection[str],
     may_change: Collection[str],
     wanted: str,
+    versions: Mapping[str, tuple[str, str]] = MappingProxyType({}),
 ) -> Suspects:
-    """`scripts` holds the original text of `scripts_of`; `wanted` is the task and the brief."""
+    """`scripts` holds the original text of `scripts_of`; `wanted` is the task and the brief.
+
+    `versions` holds each changed manifest as it was and as it is.
+    """
     everything_run = "\n".join([check, *scripts.values()])
     configuration = [
         name for tool, names in _CONFIGURES.items() if _uses(everything_run, tool) for name in names
     ]
+    configuration += _STEERS_INSTALLS
+    commands = "\n".join([check, *(text for n, text in scripts.items() if n != "package.json")])
     run = {*_run_directly(check), *_run_by_recipes(scripts)}
     subjects = _MUST_PASS.sub("", wanted)
     had_checks = bool(scripts) or any(map(is_test, original_files))
@@ -97,7 +109,8 @@ def suspects(
         shown.append(path)
         # "Fix the Makefile" foresees a change to it. "Make run.sh pass" does not.
         is_subject = not (is_test(path) or checker) and mentions(subjects, name)
-        if matches(path, may_change) or is_subject:
+        is_harmless = path in versions and not manifests.steers(path, *versions[path], commands)
+        if matches(path, may_change) or is_subject or (is_harmless and not is_test(path)):
             continue
         if status != "added" or (configures and had_checks and not _is_first_recipe(path, scripts)):
             altered.append(path)

@@ -9,19 +9,27 @@ from ops.cli.shared import json_option, show, show_json
 
 
 @click.command()
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="CMD",
+    help="Run CMD as a judge would, and say what differs from this directory. Calls no model.",
+)
 @json_option
-def doctor(as_json: bool) -> int:
+def doctor(checks: tuple[str, ...], as_json: bool) -> int:
     """Check the set-up for real: settings, git, the sandbox, Redis, the key and the model.
 
     \b
-    Example:
+    Examples:
       perennial doctor
+      perennial doctor --check "pytest -q"
     """
     from ops.doctor import examine
 
-    findings = examine()
+    findings = examine(checks)
     if as_json:
-        show_json([finding._asdict() for finding in findings])
+        show_json([finding.json() for finding in findings])
     else:
         show("\n".join(f"{each.level:<8} {each.subject:<9} {each.text}" for each in findings))
     return int(any(finding.level == "problem" for finding in findings))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -127,8 +127,9 @@ def say(run: str, text: str, agent: str | None, as_json: bool) -> None:
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Add one to judge.")
 @click.option("--drop", multiple=True, metavar="ID", help="Remove a criterion.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Allow changes to these tests.")
+@click.option("--setup", metavar="CMD", help="Prepare each clean checkout with this command.")
 @json_option
-def amend(run: str, brief: Path | None, as_json: bool, **goal: tuple[str, ...]) -> None:
+def amend(run: str, brief: Path | None, as_json: bool, **goal: Any) -> None:
     """Change the brief or the goal. With no option, edit the brief in $EDITOR.
 
     \b

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from events.errors import NewerFormatError
 from events.store.blobs import BLOB_NAME
-from subagent_worker.files.access import open_entry
+from subagent_worker.files.access import Filesystem
 from subagent_worker.files.refusal import FileRefused
 
 FORMAT = 1
@@ -111,7 +111,8 @@ def _pack_loose(archive: zipfile.ZipFile, name: str, path: Path) -> bool:
     with ExitStack() as opened:
         try:
             name.encode()
-            entry = opened.enter_context(open_entry(path))
+            host = opened.enter_context(Filesystem.of_host())
+            entry = opened.enter_context(host.open_entry(path))
             file = opened.enter_context(os.fdopen(entry, "rb", closefd=False))
         except (OSError, FileRefused, UnicodeEncodeError):
             return False

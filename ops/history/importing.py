@@ -130,6 +130,7 @@ def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
         root=here.root,
         is_repository=here.is_repository,
         lent=here.lent,
+        outputs=here.outputs,
         excluded=here.excluded,
     )
 

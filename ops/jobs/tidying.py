@@ -37,7 +37,8 @@ async def tidy(view: View) -> list[str]:
     litter = [
         *(seat for seat in files.seats.glob("*") if seat not in doubts),
         *(folder for folder in files.jobs.glob("*") if folder.name not in unsettled),
-        *files.root.glob(f"{files.cache.name}*"),  # With the stand-in for $HOME that leads there.
+        *files.root.glob(f"{files.cache.name}*"),  # Release 0.1 had a second folder beside it.
+        files.installs,
     ]
     return list(doubts.values()) if await discard(view, litter) else ["It was resumed meanwhile."]
 

@@ -6,6 +6,7 @@ from events.folds.view import View
 from events.text import abridge
 from ops.runs import status, work
 from ops.terminal.figures import duration, spending
+from subagent_worker.site import repository_of
 
 EVIDENCE_CHARACTERS = 1500
 _GUARD = " (it held before the work)"
@@ -27,6 +28,9 @@ async def markdown(view: View) -> str:
     sections = {
         "What changed": "\n\n".join(filter(None, ["\n".join(commits), _fenced(stat)]))
         or "Nothing.",
+        "Taken from your working tree": "\n".join(
+            f"- {_plain(line)}" for line in work.taken_from_working_tree(repository_of(view).origin)
+        ),
         "The agents' own account": _fenced(shown["result"]),
         "Criteria": "\n\n".join(criteria),
         "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),

@@ -6,7 +6,6 @@ import secrets
 import shutil
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,15 +19,16 @@ from events.spec import Confinement, Model, Spec, Workflow
 from events.store.home import RunFiles
 from events.text import one_line, well_formed
 from judge.rules.goal import make_goal, of_check
-from ops.runs import knowledge, models, planning
+from ops.runs import knowledge, models, planning, work
 from ops.runs.order import Order
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment
 from ops.stack import programs
 from ops.stack.reaching import warnings_about
+from ops.stack.site import site_of
 from subagent_worker.model.prices import list_price
-from subagent_worker.sandbox import Sandbox, choose_sandbox
+from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import Repository, capture
 
 UNPRICED_TOKENS = 50_000_000  # Stands in for the default budget, where dollars cannot be counted.
@@ -105,7 +105,9 @@ async def start(session: Session, order: Order) -> View:
     view = await session.views.current(run)
     await session.rouse(view)
     session.tell(_introduction(view, config))
-    session.tell(f"Sandbox: {sandbox.describe()}.")
+    session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
+    for line in work.taken_from_working_tree(origin):
+        session.tell(line)
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
         session.tell(warning)
     return view
@@ -121,7 +123,7 @@ def require_approval(config: Config) -> None:
 
 def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
     preferred = config.settings.sandbox
-    sandbox, reasons = choose_sandbox(partial(programs.find, programs.BUBBLEWRAP), preferred)
+    sandbox, reasons = site_of(config).probe(confinement_of(config))
     if sandbox.kind == "none" and preferred != "none":
         raise UsageError(
             f"No sandbox works: {'; '.join(reasons)}. Mend that, or pass --no-sandbox."
@@ -185,6 +187,8 @@ def confinement_of(config: Config) -> Confinement:
     settings = config.settings
     return Confinement(
         sandbox=settings.sandbox,
+        overlays=settings.overlays,
+        private_loopback=settings.private_loopback,
         network=settings.network,
         allow_write=absolute(settings.allow_write, config),
         hide=absolute(settings.hide, config),

@@ -145,9 +145,10 @@ def _question(view: View, question: Question) -> Json:
     elif visit and asked.topic in ("baseline", "verdict"):
         texts = {criterion.id: criterion.text for criterion in view.criteria}
         details = "\n\n".join(
-            f"{found.criterion}: {texts.get(found.criterion, '')}\n{view.text(found.evidence)}"
+            f"{found.criterion}: {texts.get(found.criterion, '')}\n"
+            + "\n".join(view.text(text) for text in (found.mismatch, found.evidence) if text)
             for found in visit.findings(asked.topic)
-            if found.result == "unverifiable"
+            if found.result == "unverifiable" or found.mismatch
         )
     return {
         "id": asked.question,

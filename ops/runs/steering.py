@@ -55,13 +55,14 @@ async def amend(
     criteria: Sequence[str] = (),
     drop: Sequence[str] = (),
     may_change: Sequence[str] = (),
+    setup: str | None = None,
 ) -> None:
     add = [*map(goals.of_check, checks), *((text, None, ()) for text in criteria)]
     if not all(each.strip() for each in (*checks, *criteria)):
         raise UsageError("A criterion is empty. Say what must hold.")
-    require_utf8(*checks, *criteria, *may_change)
+    require_utf8(*checks, *criteria, *may_change, setup or "")
     goal, current = view.goal, view.criteria
-    if goal is None and (add or drop or may_change):
+    if goal is None and (add or drop or may_change or setup):
         raise UsageError("The run has no goal yet. Amend its brief, or wait for the planner.")
     if unknown := set(drop) - {criterion.id for criterion in current}:
         ids = ", ".join(criterion.id for criterion in current)
@@ -70,10 +71,13 @@ async def amend(
         old = view.brief or Brief(view.spec.task)
         goal = goals.amend_goal(goal, current, add, drop, may_change, _used_ids(view))
         goal = goals.follow_brief(goal, old, brief or old)
+        goal = structs.replace(goal, setup=setup or goal.setup)
         if not goal.criteria:
             raise UsageError("That would leave no criterion. Add one, or use `perennial accept`.")
     new_brief = view.blobs.save(brief) if brief and brief != view.brief else None
-    new_goal = view.blobs.save(goal) if goal and (add or drop or may_change or brief) else None
+    new_goal = (
+        view.blobs.save(goal) if goal and (add or drop or may_change or brief or setup) else None
+    )
     if not (new_brief or (new_goal and goal != view.goal)):
         raise UsageError(
             "That changes nothing. `perennial amend --help` shows what can be amended."

@@ -4,10 +4,13 @@ import asyncio
 
 from events.errors import UsageError
 from events.folds.view import View
+from events.text import one_line
 from events.vocabulary import Applied
 from ops.stack import programs
-from subagent_worker.seat import repository_of
-from subagent_worker.workspace import FileChange, Repository
+from subagent_worker.site import repository_of
+from subagent_worker.workspace import FileChange, Origin, Repository
+
+MOST_NAMED = 20
 
 
 def repository(view: View) -> Repository:
@@ -15,6 +18,21 @@ def repository(view: View) -> Repository:
         raise UsageError(f"The files of run {view.run.id} were freed by gc. Its log remains.")
     programs.put_git_on_path()
     return repository_of(view)
+
+
+def taken_from_working_tree(origin: Origin) -> list[str]:
+    """What a run started from beside the person's last commit, a line for each kind."""
+    kinds = {
+        "Uncommitted changes, which are the branch's first commit": origin.uncommitted,
+        "Untracked files, which stay off the branch unless the run changes them": origin.untracked,
+        "Files that your git overlooks, whose changes only `apply` brings": origin.unwatched,
+    }
+    return [f"{kind}: {_named(paths)}" for kind, paths in kinds.items() if paths]
+
+
+def _named(paths: tuple[str, ...]) -> str:
+    more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
+    return ", ".join(one_line(path) for path in paths[:MOST_NAMED]) + more
 
 
 async def diff(view: View, *, stat: bool = False) -> bytes:

@@ -73,11 +73,19 @@ class Settings(Struct, frozen=True):
     max_tokens: Annotated[Count | None, _about("Tokens, of all kinds, until a pause.")] = None
     max_hours: Annotated[Amount | None, _about("Hours of running until a pause.")] = None
 
-    setup: Annotated[str | None, _about("A command that prepares each checkout.")] = None
+    setup: Annotated[
+        str | None, _about("A command that prepares a clean checkout, such as a build.")
+    ] = None
     sandbox: Annotated[
         Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"],
         _about("The first that works, or this one.", risky=True),
     ] = "auto"
+    overlays: Annotated[
+        bool, _about("Show ignored files and $HOME copy-on-write, where the machine can.")
+    ] = True
+    private_loopback: Annotated[
+        bool, _about("Give each agent its own loopback, where the machine can.", risky=True)
+    ] = True
     network: Annotated[bool, _about("`bash` can reach the network.", risky=True)] = True
     allow_write: Annotated[
         tuple[str, ...], _about("More paths that subagents may write.", risky=True)

@@ -10,11 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from events.errors import UsageError
-from events.store.home import Home
-
-# Not $TMPDIR: every shell must find the same place, and a socket's path must be short.
-RUNTIME = Path(f"/tmp/perennial-{os.getuid()}")
+from events.store.home import Home, runtime_folder
 
 
 @dataclass(frozen=True)
@@ -69,11 +65,7 @@ class Post:
 class Posts:
     def __init__(self, home: Home) -> None:
         name = hashlib.sha256(f"{home.identify().id}{home.root}".encode(errors="replace"))
-        self.folder = RUNTIME / name.hexdigest()[:16]
-        RUNTIME.mkdir(mode=0o700, exist_ok=True)
-        status = RUNTIME.lstat()
-        if status.st_uid != os.getuid() or status.st_mode & 0o077:
-            raise UsageError(f"{RUNTIME} is not private to you. Remove it.")
+        self.folder = runtime_folder() / name.hexdigest()[:16]
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self.socket = self.folder / "redis.sock"
         self.redis = Post(self.folder / "redis")  # The server itself.

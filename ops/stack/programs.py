@@ -7,7 +7,9 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,23 +25,46 @@ class Program(NamedTuple):
 
 REDIS = Program("redis-server", ("redis-server", "valkey-server"), (7, 0))
 BUBBLEWRAP = Program("bubblewrap", ("bwrap",), (0, 6))
+BUBBLEWRAP_WITH_OVERLAYS = Program("bubblewrap", ("bwrap",), (0, 11))
+PASTA = Program("passt", ("pasta",), (2024, 11))
 GIT = Program("git", ("git",), (2, 38))
 
+_RETRY_SECONDS = 86_400
 
-def find(program: Program) -> str:
+
+def find(program: Program, *, fetch: bool = True) -> str:
     for name in program.names:
         if (path := shutil.which(name)) and _version(path) >= program.oldest:
             return path
-    prefix = xdg(os.environ, "XDG_CACHE_HOME", ".cache") / "perennial" / program.package
+    prefix = _cache() / program.package
     if not (prefix / ".complete").exists():
+        if not fetch:
+            raise UsageError(f"{program.package} is not on PATH. Install it.")
         _fetch(program, prefix)
     return str(prefix / "bin" / program.names[0])
+
+
+def find_optional(program: Program) -> str:
+    """After a failed download, none is tried for a day, since each would hold up a start."""
+    failure = _cache() / f"{program.package}.failed"
+    is_recent = failure.exists() and time.time() - failure.stat().st_mtime < _RETRY_SECONDS
+    try:
+        return find(program, fetch=not is_recent)
+    except UsageError:
+        with suppress(OSError):
+            if not is_recent:
+                failure.touch()
+        raise
 
 
 def put_git_on_path() -> None:
     git = find(GIT)
     if git != shutil.which("git"):
         os.environ["PATH"] = os.pathsep.join([str(Path(git).parent), *os.get_exec_path()])
+
+
+def _cache() -> Path:
+    return xdg(os.environ, "XDG_CACHE_HOME", ".cache") / "perennial"
 
 
 def _version(path: str) -> tuple[int, ...]:
@@ -49,7 +74,8 @@ def _version(path: str) -> tuple[int, ...]:
         ).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ()
-    found = re.search(r"(\d+)\.(\d+)", said)
+    # pasta's version is a date, as in 2025_06_11 or 0.0~git20250611.
+    found = re.match(r"pasta \S*?(20\d\d)_?(\d\d)", said) or re.search(r"(\d+)\.(\d+)", said)
     return tuple(map(int, found.groups())) if found else ()
 
 

@@ -2,9 +2,6 @@
 
 import asyncio
 from contextlib import aclosing
-from functools import partial
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from coordinator import briefing
 from events.commands import JUDGE, WORK, Command, judge_stream
@@ -12,18 +9,14 @@ from events.store.consumer import Consumer
 from judge.examiner import examine
 from judge.forms import FORMS
 from judge.machine import this_machine
-from ops.settings import Config
-from ops.settings.credentials import secrets_of
-from ops.settings.loading import find_upwards, user_file
-from ops.stack import programs, redis_server
+from ops.stack import programs
 from ops.stack.bench import SandboxBench
-from ops.stack.posts import RUNTIME
 from ops.stack.service import Service
+from ops.stack.site import site_of
 from subagent_worker.agent.shift import Kit
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
 from subagent_worker.recall import Indexes
-from subagent_worker.seat import Site
 from subagent_worker.tools.toolbox import Toolbox
 from subagent_worker.worker import Worker
 
@@ -48,22 +41,12 @@ async def run_judge(service: Service) -> None:
     async def handle(command: Command) -> float | None:
         view = await service.views.current(command.run)
         if exam := view.run.exams.get(command.subject):
-            await examine(view, exam, SandboxBench(view, kit.site, service.stopping), machine)
+            await examine(view, exam, SandboxBench.of(view, kit.site, service.stopping), machine)
             return None
         return await worker.handle(command)
 
     async with aclosing(kit.models), aclosing(kit.toolbox):
         await service.consume(consumer, handle)
-
-
-def site_of(config: Config) -> Site:
-    url = redis_server.url_of(config)
-    hidden = [RUNTIME, user_file(config.environment).parent]
-    if url.startswith("unix://"):
-        hidden.append(Path(unquote(urlsplit(url).path)))
-    if dotenv := find_upwards(config.directory, ".env"):
-        hidden.append(dotenv)
-    return Site(tuple(hidden), secrets_of(config, url), partial(programs.find, programs.BUBBLEWRAP))
 
 
 def _kit(service: Service, consumer: Consumer) -> Kit:

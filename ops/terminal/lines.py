@@ -88,11 +88,17 @@ def _next_steps(view: View, shown: Json) -> list[str]:
     steps = []
     if shown["question"]:
         steps.append(f"Answer with: perennial answer {run.id} TEXT")
+        if shown["question"]["topic"] == "baseline":
+            steps.append(
+                f"Or try again with a set-up command: perennial amend {run.id} --setup CMD"
+            )
         if shown["question"]["topic"] == "verdict":
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
         steps.append(f"Go on with: perennial resume {run.id}")
     if run.ended and run.head not in (run.base, run.applied) and not view.spec.in_place:
         steps += [f"The work is on the branch {view.spec.branch}."] * run.ended.published
+        if error := run.ended.publishing_error:
+            steps.append(f"The branch was not published: {error}")
         steps.append(f"See it: perennial diff {run.id}   Take it: perennial apply {run.id}")
     return steps

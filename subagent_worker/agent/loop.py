@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import assert_never
 
 from events import vocabulary as v
-from events.text import clip
+from events.text import abridge, clip
 from subagent_worker.agent import asking, generations, moves
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.shift import Interrupted, Shift
-from subagent_worker.tools.runner import run_tools
+from subagent_worker.tools.commands import collect, ended_jobs
+from subagent_worker.tools.runner import room_for_result, run_tools
 
 MAIL_AT_ONCE = 50
+NEWS_CHARACTERS = 6_000
 
 
 async def carry(shift: Shift, should_yield: Callable[[], bool]) -> None:
@@ -38,6 +40,10 @@ async def _move(shift: Shift) -> None:
     finisher = shift.kit.toolbox.finisher(shift.role)
     move = moves.next_move(shift.talk, shift.agent, shift.role, shift.model, finisher)
     match move:
+        case moves.AskModel() if not shift.talk.paused_mid_turn and (ended := ended_jobs(shift)):
+            news = await collect(shift, ended[0])
+            text = abridge(news.text, min(NEWS_CHARACTERS, room_for_result(shift)))
+            await _tell(shift, "mail", text, (), *news.events)
         case moves.AskModel():
             await asking.ask_model(shift)
         case moves.RunTools():
@@ -58,6 +64,8 @@ async def _move(shift: Shift) -> None:
             assert_never(move)
 
 
-async def _tell(shift: Shift, why: v.Telling, text: str, read: tuple[int, ...] = ()) -> None:
+async def _tell(
+    shift: Shift, why: v.Telling, text: str, read: tuple[int, ...] = (), *more: v.Event
+) -> None:
     kept = shift.view.blobs.keep(text)
-    await shift.record(v.Told(shift.agent.id, kept, why, len(text.encode()), read))
+    await shift.record(v.Told(shift.agent.id, kept, why, len(text.encode()), read), *more)

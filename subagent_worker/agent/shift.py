@@ -17,8 +17,10 @@ from subagent_worker.agent.conversation import Conversation
 from subagent_worker.agent.room import Room
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
+from subagent_worker.preparing import Problems, prepare
 from subagent_worker.recall import Indexes
-from subagent_worker.seat import Seat, SetupFailed, Site
+from subagent_worker.seat import Seat
+from subagent_worker.site import Site, WorkspaceSpec
 
 if TYPE_CHECKING:
     from subagent_worker.tools.toolbox import Toolbox
@@ -98,9 +100,14 @@ class Shift:
     async def seat(self) -> Seat:
         """The agent's seat, with every earlier holder fenced off."""
         if self._seat is None:
-            in_place = self.view.spec.in_place
             seat = Seat(
-                self.view, self.kit.site, self.agent.seat, self.role, self.claim, in_place=in_place
+                WorkspaceSpec.of(self.view),
+                self.kit.site,
+                self.agent.seat,
+                self.role,
+                self.jobs,
+                self.claim,
+                in_place=self.view.spec.in_place,
             )
             seat.take_desk()
             await self.view.refresh()
@@ -109,26 +116,37 @@ class Shift:
             self._seat = seat
         return self._seat
 
-    async def workplace(self) -> Seat:
+    async def workplace(self, *, for_commands: bool = False) -> Seat:
         """The seat, with the files that the agent should see, made when first needed."""
         seat, agent = await self.seat(), self.agent
         if self.role.writes == "nothing":
-            wanted = v.CheckedOut(agent.id, self.run.head, self.run.head)
-        elif agent.checkout:
+            return await self._fresh_view(seat, for_commands)
+        if agent.checkout:
             return seat
-        elif agent.unmerged:
+        if agent.unmerged:
             earlier, work = agent.unmerged
             wanted = v.CheckedOut(agent.id, earlier.base, work, earlier.conflicts)
         else:
             wanted = v.CheckedOut(agent.id, agent.commit, agent.commit)
-        if agent.checkout != wanted:
-            try:
-                async with self.interruptible():
-                    await seat.furnish(wanted.commit, self.jobs / "setup")
-            except SetupFailed as failure:
-                await self.record(wanted)
-                raise Refused(f"{failure}\nThis call was not run; later ones will be.") from None
+        async with self.interruptible():
+            problems = await prepare(seat, wanted.commit)
+        await self.record(wanted)
+        _refuse_once(problems)
+        return seat
+
+    async def _fresh_view(self, seat: Seat, for_commands: bool) -> Seat:
+        """The run's head as it is now, with nothing that an earlier command wrote."""
+        wanted = v.CheckedOut(self.agent.id, self.run.head, self.run.head)
+        state = seat.layout.state if seat.layout and self.agent.checkout == wanted else "used"
+        problems = Problems()
+        async with self.interruptible():
+            if for_commands and state != "ready" and not seat.in_place:
+                problems = await prepare(seat, wanted.commit)
+            elif state == "used":
+                await seat.reset(wanted.commit)
+        if self.agent.checkout != wanted:
             await self.record(wanted)
+        _refuse_once(problems)
         return seat
 
     @asynccontextmanager
@@ -149,3 +167,8 @@ class Shift:
     def interrupt(self) -> None:
         if self._wait and not self._wait.expired():
             self._wait.reschedule(0)
+
+
+def _refuse_once(problems: Problems) -> None:
+    if text := "\n".join(filter(None, (problems.install, problems.setup))):
+        raise Refused(f"{text}\nThis call was not run; later ones will be.")

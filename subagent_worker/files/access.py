@@ -1,4 +1,4 @@
-"""Opens files inside the walls.
+"""Opens files as a sandbox's commands see them, and inside the same walls.
 
 A path is resolved, checked, and then opened one name at a time without following symlinks. So a
 link that a command swaps in after the check leads to an error, never past a wall. The walls must
@@ -10,15 +10,17 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from subagent_worker.sandbox.walls import Walls, real_path
+from subagent_worker.sandbox.walls import Walls
 
 from .refusal import FileRefused
 
 _KERNEL_FOLDERS = (Path("/proc"), Path("/sys"), Path("/dev"))
 _SHARED_MEMORY = Path("/dev/shm")
 _TO_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_MOST_LINKS = 40
 _ADVICE = {
     errno.ENOENT: "does not exist. Read its folder to see what is there.",
     errno.ENOTDIR: "lies below something that is not a folder. Check the path.",
@@ -32,36 +34,94 @@ _ADVICE = {
 }
 
 
-def readable_path(path: Path, walls: Walls) -> Path:
-    return _visible(path, walls)
+@dataclass(frozen=True)
+class Filesystem:
+    root: int  # A descriptor of the sandbox's `/`.
+    walls: Walls
 
+    @classmethod
+    @contextmanager
+    def of_host(cls, walls: Walls | None = None) -> Iterator["Filesystem"]:
+        root = os.open("/", _TO_PASS_THROUGH)
+        try:
+            yield cls(root, walls or Walls())
+        finally:
+            os.close(root)
 
-def writable_path(path: Path, walls: Walls) -> Path:
-    real = _visible(path, walls)
-    if not walls.may_write(real):
-        places = ", ".join(map(str, walls.writable)) or "no folder"
-        raise FileRefused(
-            f"{real} is read-only. You may write in {places}. The person can open another "
-            "path with --allow-write PATH (the setting allow_write)."
-        )
-    return real
+    def readable_path(self, path: Path) -> Path:
+        try:
+            str(path).encode()
+            with refusing(path):
+                real = self._resolve(path)
+        except ValueError:
+            raise FileRefused(f"{str(path)!a} is not a valid path. Check its characters.") from None
+        named = (*self.walls.writable, *self.walls.readable, *(m.path for m in self.walls.mounts))
+        if any(map(real.is_relative_to, _KERNEL_FOLDERS)) and not (
+            real.is_relative_to(_SHARED_MEMORY) and any(map(real.is_relative_to, named))
+        ):
+            raise FileRefused(f"{path} belongs to the kernel. Look at it with a command.")
+        if not self.walls.may_read(real):
+            raise FileRefused(f"{path} is hidden from agents. Do the task without it.")
+        return real
 
+    def writable_path(self, path: Path) -> Path:
+        real = self.readable_path(path)
+        if not self.walls.may_write(real):
+            own = (mount.path for mount in self.walls.mounts if mount.writable)
+            places = ", ".join(map(str, (*own, *self.walls.writable))) or "no folder"
+            raise FileRefused(
+                f"{real} is read-only. You may write in {places}. The person can open another "
+                "path with --allow-write PATH (the setting allow_write)."
+            )
+        return real
 
-def _visible(path: Path, walls: Walls) -> Path:
-    try:
-        str(path).encode()
-        with refusing(path):
-            real = real_path(path)
-    except ValueError:
-        raise FileRefused(f"{str(path)!a} is not a valid path. Check its characters.") from None
-    is_named = any(map(real.is_relative_to, (*walls.writable, *walls.readable)))
-    if any(map(real.is_relative_to, _KERNEL_FOLDERS)) and not (
-        is_named and real.is_relative_to(_SHARED_MEMORY)
-    ):
-        raise FileRefused(f"{path} belongs to the kernel. Look at it with a command.")
-    if not walls.may_read(real):
-        raise FileRefused(f"{path} is hidden from agents. Do the task without it.")
-    return real
+    def exists(self, path: Path) -> bool:
+        return os.access(f".{path}", os.F_OK, dir_fd=self.root)
+
+    @contextmanager
+    def open_folder(self, path: Path, *, create: bool = False) -> Iterator[int]:
+        """A descriptor of the folder at a resolved path, to use as `dir_fd`."""
+        folder = os.dup(self.root)
+        try:
+            for name in path.parts[1:]:
+                if create and not os.access(name, os.F_OK, dir_fd=folder):
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                    sync_folder(folder)
+                parent, folder = folder, os.open(name, _TO_PASS_THROUGH, dir_fd=folder)
+                os.close(parent)
+            yield folder
+        finally:
+            os.close(folder)
+
+    @contextmanager
+    def open_entry(self, path: Path) -> Iterator[int]:
+        """A descriptor for reading the file or folder at a resolved path."""
+        name = path.name or "."
+        with self.open_folder(path.parent) as folder:
+            # Look first, since merely opening a FIFO or a device has effects.
+            _require_plain(path, os.stat(name, dir_fd=folder, follow_symlinks=False))
+            entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            _require_plain(path, os.fstat(entry))
+            yield entry
+        finally:
+            os.close(entry)
+
+    def _resolve(self, path: Path) -> Path:
+        """Like `os.path.realpath`, but an absolute symlink starts at the sandbox's root."""
+        real, pending, links = "/", list(reversed(path.parts)), 0
+        while pending:
+            step = os.path.normpath(os.path.join(real, pending.pop()))  # noqa: PTH118
+            try:
+                target = os.readlink(f".{step}", dir_fd=self.root)
+            except OSError:  # No symlink, or nothing at all.
+                real = "/" + step.lstrip("/")
+                continue
+            if (links := links + 1) > _MOST_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+            pending += reversed(Path(target).parts)
+        return Path(real)
 
 
 @contextmanager
@@ -76,50 +136,18 @@ def refusing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_folder(path: Path, *, create: bool = False) -> Iterator[int]:
-    """A descriptor of the folder at a resolved path, to use as `dir_fd`."""
-    folder = os.open("/", _TO_PASS_THROUGH)
+def reopened(folder: int) -> Iterator[int]:
+    """A descriptor that can list and sync the folder, which one from `open_folder` cannot."""
+    descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
     try:
-        for name in path.parts[1:]:
-            if create and status_of(name, folder) is None:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-                sync_folder(folder)
-            parent, folder = folder, os.open(name, _TO_PASS_THROUGH, dir_fd=folder)
-            os.close(parent)
-        yield folder
+        yield descriptor
     finally:
-        os.close(folder)
-
-
-@contextmanager
-def open_entry(path: Path) -> Iterator[int]:
-    """A descriptor for reading the file or folder at a resolved path."""
-    name = path.name or "."
-    with open_folder(path.parent) as folder:
-        # Look first, since merely opening a FIFO or a device has effects.
-        _require_plain(path, os.stat(name, dir_fd=folder, follow_symlinks=False))
-        entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    try:
-        _require_plain(path, os.fstat(entry))
-        yield entry
-    finally:
-        os.close(entry)
-
-
-def status_of(name: str, folder: int) -> os.stat_result | None:
-    try:
-        return os.stat(name, dir_fd=folder, follow_symlinks=False)
-    except FileNotFoundError:
-        return None
+        os.close(descriptor)
 
 
 def sync_folder(folder: int) -> None:
-    descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
-    try:
+    with reopened(folder) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _require_plain(path: Path, status: os.stat_result) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from subagent_worker.sandbox.walls import Walls
+from events.decoding import Encoding, encoding_of, is_binary
+from events.text import well_formed
 
-from .access import open_entry, refusing, writable_path
-from .encoding import Encoding, detect, newline_of, printable, with_newlines
+from .access import Filesystem, refusing
+from .newlines import newline_of, with_newlines
 from .refusal import FileRefused
 from .replacing import line_at, replace
 
@@ -28,18 +29,19 @@ class _Original(Struct, frozen=True):
     status: os.stat_result
     encoding: Encoding | None  # None if the file is not text.
     text: str = ""
+    is_exact: bool = True  # Whether the text, encoded again, gives the same bytes.
 
 
-def plan_write(path: Path, content: str, walls: Walls) -> Change:
+def plan_write(files: Filesystem, path: Path, content: str) -> Change:
     """A file that exists keeps its encoding, line endings, final newline, mode and owner."""
-    path = writable_path(path, walls)
+    path = files.writable_path(path)
     size = _count(len(content.splitlines()), "line")
     with refusing(path):
         try:
-            original = _load(path)
+            original = _load(files, path)
         except FileNotFoundError:
             return Change(
-                path, printable(f"Created {path} ({size})."), _encode(content, Encoding())
+                path, well_formed(f"Created {path} ({size})."), _encode(content, Encoding())
             )
     if "\n" in original.text:
         content = with_newlines(content, newline_of(original.text))
@@ -48,29 +50,34 @@ def plan_write(path: Path, content: str, walls: Walls) -> Change:
     return _revision(path, f"Rewrote {path} ({size}).", content, original)
 
 
-def plan_edit(path: Path, old: str, new: str, walls: Walls, *, every: bool = False) -> Change:
+def plan_edit(files: Filesystem, path: Path, old: str, new: str, *, every: bool = False) -> Change:
     """Replace the one occurrence of `old`, or `every` one. All other bytes stay as they are."""
-    path = writable_path(path, walls)
+    path = files.writable_path(path)
     with refusing(path):
-        original = _load(path)
+        original = _load(files, path)
     if original.encoding is None:
         raise FileRefused(f"{path} is binary or too large to edit. Change it with a command.")
+    if not original.is_exact:
+        raise FileRefused(
+            f"{path} has bytes that its encoding, {original.encoding.codec}, would not keep. "
+            "Change it with a command."
+        )
     text, starts = replace(original.text, old, new, every=every)
     where = f"{_count(len(starts), 'place')}, from line {line_at(original.text, starts[0])}"
     return _revision(path, f"Edited {path} ({where}).", text, original)
 
 
-def _load(path: Path) -> _Original:
-    with open_entry(path) as entry, open(entry, "rb", closefd=False) as file:
+def _load(files: Filesystem, path: Path) -> _Original:
+    with files.open_entry(path) as entry, open(entry, "rb", closefd=False) as file:
         status = os.fstat(entry)
         if status.st_size > _LARGEST_BYTES:
             return _Original(status, None)
         data = file.read(_LARGEST_BYTES)
-    encoding = detect(data)
-    try:
-        return _Original(status, encoding, encoding.decode(data) if encoding else "")
-    except UnicodeDecodeError:
+    encoding = encoding_of(data)
+    if is_binary(text := encoding.decode(data)):
         return _Original(status, None)
+    is_exact = encoding.mark + text.encode(encoding.codec, "replace") == data
+    return _Original(status, encoding, text, is_exact)
 
 
 def _revision(path: Path, summary: str, text: str, original: _Original) -> Change:
@@ -79,7 +86,7 @@ def _revision(path: Path, summary: str, text: str, original: _Original) -> Chang
     data = _encode(text, original.encoding or Encoding())
     status = original.status
     mode = stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID)  # As any write does.
-    return Change(path, printable(summary), data, mode, (status.st_uid, status.st_gid))
+    return Change(path, well_formed(summary), data, mode, (status.st_uid, status.st_gid))
 
 
 def _encode(text: str, encoding: Encoding) -> bytes:

@@ -1,94 +1,71 @@
 """Puts a change on disk in two steps, so that the caller can record it in between.
 
-Landing is one rename out of the worker's desk. It cannot happen twice, nor after the desk has
-been renamed away from a worker that lost its claim.
+The new bytes are staged beside their target, under a name that no other worker uses, and landing is
+one rename. So it happens once, and only after it was recorded, whichever worker gets there first.
 """
 
-import errno
 import os
+import re
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from .access import open_folder, refusing, status_of, sync_folder
+from .access import Filesystem, refusing, reopened, sync_folder
 from .changes import Change
 
 
-def stage(change: Change, desk: Path, name: str) -> None:
-    """Write and sync the new bytes. A failure leaves nothing behind."""
-    parent = change.path.parent
-    missing = list(takewhile(lambda folder: not os.path.lexists(folder), change.path.parents))
-    existing = missing[-1].parent if missing else parent
-    desk_folder = os.open(desk, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with refusing(change.path), open_folder(existing) as folder:
-            is_near = _can_rename(desk_folder, folder)
-        if is_near:
-            _write(change, desk_folder, name)
-        else:
-            _write_beside(change, name, missing)
-    finally:
-        os.close(desk_folder)
-
-
-def land(path: Path, desk: Path, name: str) -> None:
-    """Rename the staged file into place, unless it is gone. `path` is the change's."""
-    if (desk / name).exists():
-        with refusing(path), open_folder(path.parent, create=True) as folder:
-            with suppress(FileNotFoundError):
-                os.rename(desk / name, path.name, dst_dir_fd=folder)
-            sync_folder(folder)
-    elif desk.exists():
-        with refusing(path), suppress(FileNotFoundError), open_folder(path.parent) as folder:
-            os.rename(_beside(name), path.name, src_dir_fd=folder, dst_dir_fd=folder)
-            sync_folder(folder)
-
-
-def discard(path: Path, desk: Path, name: str) -> None:
-    """Remove a staged file that will not land. Without the desk, it is the successor's."""
-    (desk / name).unlink(missing_ok=True)
-    if desk.exists():
-        with suppress(OSError), open_folder(path.parent) as folder:
-            os.unlink(_beside(name), dir_fd=folder)
-
-
-def _beside(name: str) -> str:
-    return f".perennial-{name}.tmp"
-
-
-def _can_rename(source: int, target: int) -> bool:
-    """Two mounts of one device count as two. Linux says so before it looks for the file."""
-    absent = os.urandom(16).hex()
-    try:
-        os.rename(absent, absent, src_dir_fd=source, dst_dir_fd=target)
-    except OSError as error:
-        if error.errno == errno.EXDEV:
-            return False
-    return os.fstat(source).st_dev == os.fstat(target).st_dev
-
-
-def _write_beside(change: Change, name: str, missing: list[Path]) -> None:
+def stage(files: Filesystem, change: Change, call: str, claim: int) -> str:
+    """Write and sync the new bytes, and return the draft's name. A failure leaves nothing."""
+    draft = f"{call}.{claim}"
+    missing = list(takewhile(lambda folder: not files.exists(folder), change.path.parents))
     with refusing(change.path):
         try:
-            with open_folder(change.path.parent, create=True) as folder:
-                _write(change, folder, _beside(name))
+            with files.open_folder(change.path.parent, create=True) as folder:
+                _remove_earlier_drafts(folder, call, claim)
+                _write(change, folder, _file_name(draft))
         except OSError:
             for made in missing:
-                with suppress(OSError), open_folder(made.parent) as folder:
+                with suppress(OSError), files.open_folder(made.parent) as folder:
                     os.rmdir(made.name, dir_fd=folder)
             raise
+    return draft
+
+
+def land(files: Filesystem, path: Path, draft: str) -> None:
+    """Rename the draft into place, unless that has happened."""
+    with refusing(path), suppress(FileNotFoundError), files.open_folder(path.parent) as folder:
+        os.rename(_file_name(draft), path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        sync_folder(folder)
+
+
+def land_from_desk(staged: Path, path: Path) -> None:
+    """Release 0.1 staged a file in the worker's desk wherever it could."""
+    if staged.exists():
+        with Filesystem.of_host() as host, host.open_folder(path.parent, create=True) as folder:
+            os.rename(staged, path.name, dst_dir_fd=folder)
+
+
+def _file_name(draft: str) -> str:
+    return f".perennial-{draft}.tmp"
+
+
+def _remove_earlier_drafts(folder: int, call: str, claim: int) -> None:
+    """They are from attempts that crashed before they were recorded."""
+    pattern = re.compile(rf"\.perennial-{re.escape(call)}\.([0-9]+)\.tmp")
+    with reopened(folder) as readable:
+        for found in filter(None, map(pattern.fullmatch, os.listdir(readable))):  # noqa: PTH208
+            if int(found[1]) <= claim:
+                os.unlink(found[0], dir_fd=folder)
 
 
 def _write(change: Change, folder: int, name: str) -> None:
-    if status_of(name, folder):  # From an attempt that crashed before it was recorded.
-        os.unlink(name, dir_fd=folder)
     descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(change.data)
             file.flush()
             if change.owner:
-                with suppress(PermissionError):  # Only root can give a file away.
+                with suppress(OSError):  # Only root can give a file away.
                     os.fchown(descriptor, *change.owner)
             os.fchmod(descriptor, change.mode)
             os.fsync(descriptor)

@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
-from .encoding import printable
+from events.text import well_formed
 
 _WIDEST_ROW = 2000
 _FOOTER_ROOM = 50
@@ -50,7 +50,7 @@ def page_stream(
             shown.append(f"[There is more. Go on with offset={row.number}.]")
             break
         shown.append(str(row))
-    return printable("\n".join(shown) or _why_nothing(offset, find, last))[:max_chars]
+    return well_formed("\n".join(shown) or _why_nothing(offset, find, last))[:max_chars]
 
 
 def _why_nothing(offset: int, find: str | None, last: int) -> str:

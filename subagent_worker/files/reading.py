@@ -5,25 +5,24 @@ import os
 import stat
 from pathlib import Path
 
-from subagent_worker.sandbox.walls import Walls
+from events.decoding import SAMPLE_BYTES, encoding_of, is_binary
 
-from .access import open_entry, readable_path, refusing
-from .encoding import SAMPLE_BYTES, detect
+from .access import Filesystem, refusing
 from .paging import page, page_stream
 from .pictures import Picture, load_picture, looks_like_picture
 from .refusal import FileRefused
 
 
 def read_file(
+    files: Filesystem,
     path: Path,
-    walls: Walls,
     *,
     offset: int = 1,
     limit: int | None = None,
     find: str | None = None,
     max_chars: int,
 ) -> str | Picture:
-    with refusing(path), open_entry(readable_path(path, walls)) as entry:
+    with refusing(path), files.open_entry(files.readable_path(path)) as entry:
         status = os.fstat(entry)
         if stat.S_ISDIR(status.st_mode):
             return page(_listing(entry), offset=offset, limit=limit, find=find, max_chars=max_chars)
@@ -31,7 +30,8 @@ def read_file(
         with open(entry, "rb", closefd=False) as file:
             if looks_like_picture(sample) and (picture := load_picture(file)):
                 return picture
-            if (encoding := detect(sample)) is None:
+            encoding = encoding_of(sample)
+            if is_binary(encoding.decode(sample)):
                 kind = "a damaged or enormous image" if looks_like_picture(sample) else "binary"
                 raise FileRefused(
                     f"{path} is {kind} ({status.st_size:,} bytes). "

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from .encoding import newline_of, printable, with_newlines
+from .newlines import newline_of, with_newlines
 from .refusal import FileRefused
 
 _MOST_PLACES = 5
@@ -64,4 +64,4 @@ def _nearest(text: str, old: str) -> str:
 
 def _show(lines: list[str], indexes: list[int]) -> str:
     rows = (f"{at + 1}\t{lines[at][:_WIDEST_LINE]}".removesuffix("\r") for at in indexes)
-    return printable("\n".join(rows))
+    return "\n".join(rows)

@@ -1,42 +1,80 @@
 """Walls as mounts and namespaces."""
 
+import os
+import subprocess
+import tempfile
 from collections.abc import Iterator
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from .walls import ROOT, Access, Rules, access_at
+from .walls import ROOT, Access, Mount, Rules, Walls, access_at, rules_in_force
 
 
-def options(rules: Rules, *, network: bool, see_processes: bool) -> list[str]:
+def options(walls: Walls, *, own_network: bool, own_processes: bool) -> list[str]:
     # The user namespace keeps other processes' environments closed even when they are listed.
-    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL"]
-    if not network:
+    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
+    if own_network:
         words.append("--unshare-net")
-    words += [*_mount(ROOT, rules[ROOT]), "--dev", "/dev"]
-    if see_processes:
+    rules = {
+        path: access
+        for path, access in rules_in_force(walls).items()
+        if not _is_redirected(path, walls.mounts)
+    }
+    words += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
+    if own_processes:  # Root needs no capability to change the kernel's settings.
+        words += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
+        words += ["--ro-bind", "/proc/sys", "/proc/sys"]
+    else:
         words += ["--ro-bind", "/proc", "/proc"]
-    else:  # Root needs no capability to change the kernel's settings.
-        words += ["--unshare-pid", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
 
-    mounts = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
-    for path in sorted(mounts.keys() - {ROOT}):
-        words += _mount(path, mounts[path])
+    places = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
+    mounts = {each.path: each for each in walls.mounts}
+    for path in sorted(places.keys() - {ROOT}):
+        if path in mounts:
+            words += _mount(mounts[path])
+        elif os.path.lexists(path):
+            words += _bind(path, places[path])
     for path, access in rules.items():  # Last, since the holes in it needed mount points.
-        if access is Access.HIDDEN and path.is_dir():
+        if access is Access.HIDDEN and path.is_dir() and not _may_stay_writable(path, rules):
             words += ["--remount-ro", str(path)]
     return words
 
 
-def _mount(path: Path, access: Access) -> list[str]:
-    match access:
-        case Access.WRITE:
-            return ["--bind", str(path), str(path)]
-        case Access.READ:
-            return ["--ro-bind", str(path), str(path)]
-        case Access.HIDDEN if path.is_dir():
-            return ["--tmpfs", str(path)]
-        case Access.HIDDEN:
-            return ["--ro-bind", "/dev/null", str(path)]
+@cache
+def can_overlay(program: str, lower: Path, storage: Path) -> bool:
+    """Tries it. The kernel refuses a folder with mounts beneath it, and storage on NFS."""
+    with tempfile.TemporaryDirectory(dir=storage, ignore_cleanup_errors=True) as folder:
+        mount = Mount(lower, Path(folder, "upper"), (lower,))
+        make_folders(mount)
+        words = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "true"]
+        return subprocess.run([program, *words], capture_output=True).returncode == 0
+
+
+def make_folders(mount: Mount) -> None:
+    if not mount.source.exists():
+        mount.source.mkdir(parents=True, exist_ok=True)
+    if mount.layers:
+        mount.work.mkdir(exist_ok=True)
+
+
+def _mount(mount: Mount) -> list[str]:
+    if not mount.layers:
+        return ["--bind" if mount.writable else "--ro-bind", str(mount.source), str(mount.path)]
+    sources = [word for layer in reversed(mount.layers) for word in ("--overlay-src", str(layer))]
+    return [*sources, "--overlay", str(mount.source), str(mount.work), str(mount.path)]
+
+
+def _bind(path: Path, access: Access) -> list[str]:
+    if access is Access.HIDDEN:
+        return ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]
+    return ["--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path)]
+
+
+def _may_stay_writable(hidden: Path, rules: Rules) -> bool:
+    """In a copy of $HOME it is just an empty folder, where a browser can keep its profile."""
+    has_holes = any(hidden in path.parents for path in rules)
+    return access_at(hidden.parent, rules) is Access.PRIVATE and not has_holes
 
 
 def _movable_parents(rules: Rules) -> Iterator[Path]:
@@ -44,3 +82,13 @@ def _movable_parents(rules: Rules) -> Iterator[Path]:
     for path in rules:
         if access_at(path.parent, rules) is Access.WRITE:
             yield from takewhile(lambda parent: parent not in rules, path.parents)
+
+
+def _is_redirected(path: Path, mounts: tuple[Mount, ...]) -> bool:
+    """Whether a command has put a symlink in the way, which bubblewrap would follow."""
+    return any(
+        (mount.source / place.relative_to(mount.path)).is_symlink()
+        for mount in mounts
+        for place in (path, *path.parents)
+        if mount.path in place.parents
+    )

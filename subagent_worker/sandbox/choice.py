@@ -1,20 +1,24 @@
-"""Finds a sandbox that works here, by trying it."""
+"""Finds a sandbox that works here, and what it can do, by trying it."""
 
+import asyncio
+import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
+
+from msgspec import structs
 
 from events.errors import PerennialError, UsageError
 
 from . import seatbelt
-from .job import Job
+from .job import stop_jobs
 from .kinds import Kind, Sandbox
 from .shell import Limits, Shell
 from .supervisor.confinement import OLDEST_ABI, landlock_abi
-from .walls import Walls
+from .walls import Mount, Walls
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _NATIVE: dict[str, tuple[Kind, ...]] = {
@@ -24,60 +28,90 @@ _NATIVE: dict[str, tuple[Kind, ...]] = {
 _TRIAL = "echo > ../outside; read -r line < ../hidden && echo > leaked; echo > inside"
 
 
+class Programs(NamedTuple):
+    """Each returns a program's path, which may take a download, or raises `PerennialError`."""
+
+    bubblewrap: Callable[[], str]
+    bubblewrap_with_overlays: Callable[[], str] | None = None
+    pasta: Callable[[], str] | None = None
+
+
 def choose_sandbox(
-    find_bwrap: Callable[[], str], preferred: str = "auto"
+    programs: Programs, storage: Path, preferred: str = "auto"
 ) -> tuple[Sandbox, list[str]]:
-    """The first sandbox that works, or the kind "none"; and why those before it did not."""
+    """The first sandbox that works, or the kind "none"; and why those before it did not.
+
+    `storage` is a folder on the disk that will receive the sandbox's writes.
+    """
     if preferred not in ("auto", *_KINDS):
         raise UsageError(f"There is no sandbox {preferred!r}. Use auto, {', '.join(_KINDS)}.")
     named = tuple(kind for kind in _KINDS if kind == preferred)
     reasons: list[str] = []
     for kind in named or _NATIVE.get(sys.platform, ()):
         try:
-            return probe(kind, find_bwrap), reasons
+            return probe(kind, programs, storage), reasons
         except UsageError as error:
             reasons.append(str(error))
     return Sandbox("none"), reasons
 
 
-def probe(kind: Kind, find_bwrap: Callable[[], str]) -> Sandbox:
-    """Run a command that tries the walls. Raises `UsageError` unless it works and they hold."""
+def probe(kind: Kind, programs: Programs, storage: Path) -> Sandbox:
+    """The most that works of this kind. Raises `UsageError` if it does not, or a wall gives."""
     if kind == "none":
         return Sandbox("none")
     try:
-        sandbox = _locate(kind, find_bwrap)
-        with tempfile.TemporaryDirectory(prefix="perennial-probe-") as folder:
-            _try_walls(sandbox, Path(folder))
+        if kind not in _NATIVE.get(sys.platform, ()):
+            raise UsageError(f"it does not exist on {sys.platform}")
+        if kind == "bubblewrap":
+            return _best_bubblewrap(programs, storage)
+        if kind == "seatbelt":
+            return _tried(Sandbox(kind, seatbelt.PROGRAM), storage)
+        if (abi := landlock_abi()) < OLDEST_ABI:
+            raise UsageError("it needs Linux 6.2 or later, with Landlock switched on")
+        return _tried(Sandbox(kind, abi=abi), storage)
     except (OSError, PerennialError) as error:
         raise UsageError(f"{kind} does not work here: {error}") from error
+
+
+def _best_bubblewrap(programs: Programs, storage: Path) -> Sandbox:
+    pasta = ""
+    with suppress(PerennialError):
+        if programs.pasta and os.access("/dev/net/tun", os.R_OK | os.W_OK):
+            pasta = programs.pasta()
+
+    def with_pasta_if_it_works(sandbox: Sandbox) -> Sandbox:
+        with suppress(OSError, PerennialError):
+            if pasta:
+                return _tried(structs.replace(sandbox, pasta=pasta), storage)
+        return _tried(sandbox, storage)
+
+    with suppress(OSError, PerennialError):
+        if find := programs.bubblewrap_with_overlays:
+            return with_pasta_if_it_works(Sandbox("bubblewrap", find(), overlays=True))
+    return with_pasta_if_it_works(Sandbox("bubblewrap", programs.bubblewrap()))
+
+
+def _tried(sandbox: Sandbox, storage: Path) -> Sandbox:
+    with tempfile.TemporaryDirectory(".tmp", "probe-", storage, True) as folder:
+        asyncio.run(_try_walls(sandbox, Path(folder).resolve()))
     return sandbox
 
 
-def _locate(kind: Kind, find_bwrap: Callable[[], str]) -> Sandbox:
-    if kind not in _NATIVE.get(sys.platform, ()):
-        raise UsageError(f"it does not exist on {sys.platform}")
-    if kind == "bubblewrap":
-        return Sandbox(kind, find_bwrap())
-    if kind == "seatbelt":
-        return Sandbox(kind, seatbelt.PROGRAM)
-    if (abi := landlock_abi()) < OLDEST_ABI:
-        raise UsageError("it needs Linux 6.2 or later, with Landlock switched on")
-    return Sandbox(kind, abi=abi)
-
-
-def _try_walls(sandbox: Sandbox, folder: Path) -> None:
-    work, hidden = folder / "work", folder / "hidden"
+async def _try_walls(sandbox: Sandbox, folder: Path) -> None:
+    work, hidden, lower, jobs = (folder / name for name in ("work", "hidden", "lower", "jobs"))
+    work.mkdir()
+    lower.mkdir()
     hidden.write_text("secret\n")
-    shell = Shell(
-        sandbox, Walls(hidden=(hidden,)), work, work, folder / "cache", {"HOME": str(work)}
-    )
-    job = Job(folder / "job")
-    job.prepare()
-    shell.launch(job, _TRIAL, Limits(seconds=20), keep_children=False)
-    while (outcome := job.outcome()) is None:
-        time.sleep(0.002)
+    mounts = (Mount(lower, folder / "upper", (lower,)),) if sandbox.overlays else ()
+    walls = Walls((work,), (), (hidden,), network=True, mounts=mounts)
+    try:
+        shell = Shell(sandbox, walls, work, {}, jobs, fence=folder)
+        job = await shell.start(jobs / "trial", _TRIAL, Limits(seconds=20))
+        await job.wait(30)
+    finally:
+        await stop_jobs(jobs)
     if not (work / "inside").exists():
-        raise UsageError(" ".join(job.output().split()) or f"a trial command {outcome.ending}")
+        raise UsageError(" ".join(job.output().split()) or "a trial command did not run")
     if (folder / "outside").exists():
         raise UsageError("a write outside the walls succeeded")
     if (work / "leaked").exists():

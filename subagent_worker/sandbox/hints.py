@@ -1,24 +1,40 @@
-"""Turns the error of a denied command into the setting that would allow it."""
+"""Recognises errors that come from the sandbox, and says what would mend them."""
 
 import re
 
-_WRITE = re.compile(
-    r"read-only file system|\bEROFS\b|\bEACCES\b|permission denied(?! \(publickey)", re.IGNORECASE
-)
+from .kinds import Sandbox
+
+_READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
+_DENIED = re.compile(r"\bEACCES\b|permission denied(?! \(publickey)", re.IGNORECASE)
 _NETWORK = re.compile(
     r"network is (unreachable|down)|\bENET(UNREACH|DOWN)\b|\bEAI_AGAIN\b|could not resolve host"
-    r"|temporary failure in name resolution",
+    r"|temporary failure in name resolution|network was disabled",
     re.IGNORECASE,
 )
+_RENAME = re.compile(r"invalid cross-device link|\bEXDEV\b", re.IGNORECASE)
+_ALLOW_WRITE = "The person can open another path with --allow-write PATH (the setting allow_write)."
 
 
-def denial_hint(output: str) -> str:
-    """One line for output that looks like a sandbox's denial; otherwise the empty string."""
-    if _WRITE.search(output):
+def denial_hint(output: str, sandbox: Sandbox) -> str:
+    """One line for output that looks like this sandbox's denial; otherwise the empty string."""
+    if sandbox.kind == "none":
+        return ""
+    if sandbox.mounts and _READ_ONLY.search(output):
+        return f"The sandbox may have denied a write outside the project. {_ALLOW_WRITE}"
+    if not sandbox.mounts and _DENIED.search(output):
         return (
-            "The sandbox may have denied this. Put temporary files in $TMPDIR, not /tmp. The "
-            "person can open another path with --allow-write PATH (the setting allow_write)."
+            "The sandbox may have denied this. Put temporary files in $TMPDIR, not /tmp, and name "
+            f"the project's files by relative paths. {_ALLOW_WRITE}"
         )
     if _NETWORK.search(output):
-        return "The sandbox may have denied this. The setting `network` lets commands connect."
+        return "The sandbox may have denied this. The setting `network` lets `bash` connect."
+    if sandbox.overlays and _RENAME.search(output):
+        return "A folder that holds the person's ignored files cannot be renamed here. Use `mv`."
     return ""
+
+
+def port_notice(ports: set[int]) -> str:
+    return (
+        f"Another agent listens on port {', '.join(map(str, sorted(ports)))}, and this machine "
+        "gives you one loopback to share. What answers there is not your code: use another port."
+    )

@@ -1,6 +1,7 @@
-"""A command as seen from any process or host: all that is known of it is in its directory."""
+"""A command or a sandbox as any process or host sees it: by the records in its directory."""
 
 import asyncio
+import socket
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from .supervisor import records
-from .supervisor.processes import birth_of, exists, whereabouts
+from .supervisor.processes import birth_of, exists, kill, whereabouts
 
 Ending = Literal["exited", "timed_out", "stopped", "too_much_output", "lost"]
 
 SILENCE_SECONDS = 60.0  # For a supervisor on another host, which only its heartbeat shows alive.
 _STOP_SECONDS = 5.0
+_PROMPT_SECONDS = 5.0  # For a longer command, polling is prompt enough.
 
 
 class Outcome(Struct, frozen=True):
@@ -25,12 +27,20 @@ class Outcome(Struct, frozen=True):
 
 
 class Job:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, supervisor: socket.socket | None = None) -> None:
+        """`supervisor` is a connection that closes when the command ends, which spares polling."""
         self.directory = directory
+        self._supervisor = supervisor
 
     async def wait(self, seconds: float) -> Outcome | None:
         """None if the command still runs after `seconds`. Cancelling leaves it running."""
         began = time.monotonic()
+        if self._supervisor:
+            with self._supervisor, suppress(OSError):  # A time-out is one.
+                self._supervisor.setblocking(False)
+                connection, self._supervisor = self._supervisor, None
+                async with asyncio.timeout(min(seconds, _PROMPT_SECONDS)):
+                    await asyncio.get_running_loop().sock_recv(connection, 1)
         while (outcome := self.outcome()) is None:
             waited = time.monotonic() - began
             if waited >= seconds:
@@ -67,13 +77,22 @@ class Job:
         (self.directory / records.STOP).touch(mode=0o600)  # Empty, so a full disk allows it.
         if not self.is_claimed():
             self._create(records.CLAIM, records.WITHDRAWN)
+        elif supervisor := self.local_supervisor():
+            kill([supervisor], records.NUDGE)
+
+    def local_supervisor(self) -> int | None:
+        """Its process id, if it lives on this machine."""
+        match (self._read(records.CLAIM) or b"").decode().split("\n"):
+            case [*place, pid, birth] if tuple(place) == whereabouts():
+                return int(pid) if exists(int(pid)) and birth_of(int(pid)) == birth else None
+        return None
 
     def is_claimed(self) -> bool:
         """Whether the command was begun, or stopped before that."""
         return self._read(records.CLAIM) is not None
 
     def has_processes(self) -> bool:
-        """Unlike `outcome`, this counts the children that a command was allowed to leave."""
+        """Whether it was begun, and is not over."""
         claim = self._read(records.CLAIM)
         is_over = self._read(records.OUTCOME) is not None and self._read(records.KEEPING) is None
         return claim is not None and not is_over and self._is_alive(claim)
@@ -114,13 +133,13 @@ class Job:
 
 
 async def stop_jobs(parent: Path) -> None:
-    """Stop every job at any depth below `parent`, and wait briefly for their processes to end."""
+    """Stop every command and sandbox below `parent`, and wait briefly for them to end."""
     jobs = await asyncio.to_thread(_stop_all, parent)
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):
             for job in jobs:
                 while job.has_processes():
-                    await asyncio.sleep(0.01)
+                    await asyncio.sleep(0.002)
 
 
 def _stop_all(parent: Path) -> list[Job]:

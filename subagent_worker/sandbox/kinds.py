@@ -13,6 +13,28 @@ class Sandbox(Struct, frozen=True):
     kind: Kind
     program: str = ""
     abi: int = 0  # The newest version of Landlock to use; 0 for whatever the kernel has.
+    overlays: bool = False  # Whether it can show a folder copy-on-write.
+    pasta: str = ""  # The program that connects a loopback of its own, if that works here.
+
+    @property
+    def mounts(self) -> bool:
+        """Whether it can show a folder at another path."""
+        return self.kind == "bubblewrap"
+
+    def differences(self) -> list[str]:
+        """How commands fare otherwise than in the person's shell, on this machine."""
+        found = []
+        if not self.mounts:
+            found.append("Commands work at another path than yours, which some tools notice.")
+        if not self.mounts and self.kind != "none":
+            found.append("/tmp is read-only, so tools must use $TMPDIR.")
+        if not self.overlays:
+            found.append("Ignored files are copied for each agent and check, which is slower.")
+        if not self.overlays and self.kind != "none":
+            found.append("$HOME is read-only, and package caches start empty.")
+        if not self.pasta:
+            found.append("Agents share your loopback, so two cannot use one port.")
+        return found
 
     def describe(self) -> str:
         """One line that says which walls are up."""

@@ -1,25 +1,47 @@
-"""Starts commands: turns walls and limits into an order, and hands it to a new supervisor."""
+"""A worker's handle on one sandbox. It starts the supervisor if there is none, and talks to it."""
 
 import asyncio
+import hashlib
 import marshal
 import os
+import secrets
 import shutil
+import socket
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from . import bubblewrap, landlock, seatbelt
-from .home import furnish_home
-from .job import Job
-from .kinds import Sandbox
-from .supervisor.order import Confinement, Order
-from .supervisor.start import READ_AND_RUN
-from .walls import Walls, real_path, rules_in_force
+from events.errors import PerennialError
+from events.store.home import runtime_folder
+from events.store.log import ClaimLost
 
+from . import bubblewrap, landlock, loopback, seatbelt
+from .job import Job, stop_jobs
+from .kinds import Sandbox
+from .supervisor import messages
+from .supervisor.order import (
+    DONE,
+    FENCED,
+    OUTDATED,
+    CommandOrder,
+    Confinement,
+    Request,
+    SandboxOrder,
+)
+from .walls import Walls, rules_in_force
+
+IDLE_SECONDS = 600.0
+_START_SECONDS = 60.0
+_RECORDS = "sandbox"  # The folder, among an agent's jobs, in which each supervisor is one too.
 _MIB = 1 << 20
-_NEEDED_BY_PYTHON = ("LD_LIBRARY_PATH",)
+_NEEDED_BY_SUPERVISOR = ("LD_LIBRARY_PATH", "PATH")
 _SUPERVISOR = (
     *(sys.executable, "-I", "-S", "-X", "utf8", "-c"),
     "import sys; sys.path.append(sys.argv[1]); from supervisor.main import main; main()",
@@ -35,111 +57,188 @@ class Limits(Struct, frozen=True):
     kept_bytes: int = 4 * _MIB  # Of longer output, the head and the tail are stored.
 
 
-class Shell(Struct, frozen=True):
+@dataclass(frozen=True)
+class Shell:
+    """All shells with the same `jobs` share one sandbox, which `stop_jobs(jobs)` ends.
+
+    Everything that a sandbox writes is on disk, so one that has ended is simply started again.
+    """
+
     sandbox: Sandbox
-    walls: Walls
+    walls: Walls  # Resolved.
     cwd: Path
-    scratch: Path  # Becomes $TMPDIR, and is always writable.
-    cache: Path  # Receives what is written to ~/.cache and the like, if the walls allow it.
     env: dict[str, str]
+    jobs: Path
+    fence: Path  # Once this folder is gone, nothing is done for this shell's holder.
     secrets: tuple[str, ...] = ()
-    see_processes: bool = False  # List the host's processes; their environments stay closed.
+    on_host: bool = False  # Share the host's loopback, and list its processes.
 
-    async def start(
-        self, directory: Path, command: str, limits: Limits, *, keep_children: bool = False
-    ) -> Job:
-        """Begin the command, unless one was ever begun or stopped in `directory`.
+    async def start(self, directory: Path, command: str, limits: Limits) -> Job:
+        """Begin the command, unless one was ever begun or stopped in `directory`."""
+        Job(directory).prepare()  # Before the thread, which goes on if this call is cancelled.
+        return await asyncio.to_thread(self.launch, directory, command, limits)
 
-        With `keep_children`, what the command leaves running lives on until the job is stopped.
-        """
-        job = Job(directory)
-        job.prepare()  # Before the thread, which goes on if this call is cancelled.
-        await asyncio.to_thread(self.launch, job, command, limits, keep_children=keep_children)
-        return job
-
-    def launch(self, job: Job, command: str, limits: Limits, *, keep_children: bool) -> None:
+    def launch(self, directory: Path, command: str, limits: Limits) -> Job:
         """The blocking part of `start`, for a job that is prepared."""
-        if job.is_claimed():
-            return
-        self.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        order = self._order(job.directory, command, limits, keep_children)
-        # The supervisor detaches, and closes stderr once it has the claim or has lost it.
-        launch = subprocess.run(
-            _SUPERVISOR,
-            input=marshal.dumps(dict(order)),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            cwd=job.directory,
-            env={name: os.environ[name] for name in _NEEDED_BY_PYTHON if name in os.environ},
-            start_new_session=True,
-        )
-        if not job.is_claimed():
-            raise _launch_error(launch.stderr.decode(errors="replace"))
-
-    def _order(self, directory: Path, command: str, limits: Limits, keep_children: bool) -> Order:
-        walls, env = self._surroundings(directory)
-        rules = rules_in_force(walls)
-        cwd = str(real_path(self.cwd))
-        wrapper: list[str] = []
-        confinement = None
-        match self.sandbox.kind:
-            case "bubblewrap":
-                wrapper = [self.sandbox.program, "--chdir", cwd]
-                wrapper += bubblewrap.options(
-                    rules, network=walls.network, see_processes=self.see_processes
-                )
-                if not keep_children:
-                    wrapper.append("--die-with-parent")
-                # These would let a command's files be loaded into bwrap, outside the walls.
-                for name in [name for name in env if name.startswith("LD_")]:
-                    wrapper += ["--setenv", name, env.pop(name)]
-            case "landlock":
-                readable, writable = landlock.grants(rules)
-                confinement = Confinement(
-                    readable=readable,
-                    writable=writable,
-                    network=walls.network,
-                    abi=self.sandbox.abi,
-                )
-            case "seatbelt":
-                wrapper = [self.sandbox.program, *seatbelt.options(rules, network=walls.network)]
-            case "none":
-                pass
-        bash = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/bash"
-        return Order(
-            argv=[*wrapper, bash, "-c", READ_AND_RUN, "bash"],
+        if Job(directory).is_claimed():
+            return Job(directory)
+        order = CommandOrder(
+            directory=str(directory),
+            shell=self._shell,
             command=command,
-            cwd=cwd,
-            env=env,
+            cwd=str(self.cwd),
+            env=self.env,
             secrets=self.secrets,
-            confinement=confinement,
-            scope_signals=self.see_processes and self.sandbox.kind == "bubblewrap",
-            keep_children=keep_children,
             seconds=limits.seconds,
             output_bytes=limits.output_bytes,
             kept_bytes=min(limits.kept_bytes, limits.output_bytes),
             processes=limits.processes,
             memory_bytes=limits.memory_bytes,
         )
+        connection, _ = self._ask(order)
+        return Job(directory, connection)
 
-    def _surroundings(self, directory: Path) -> tuple[Walls, dict[str, str]]:
-        """The walls and the environment, with what every command needs added."""
-        walls = structs.replace(
-            self.walls,
-            writable=(*self.walls.writable, self.scratch),
-            hidden=(*self.walls.hidden, directory.absolute()),
-        ).resolved()
-        env = self.env | {"TMPDIR": str(self.scratch)}
-        real_home = real_path(Path(env.get("HOME") or Path.home()))
-        if self.sandbox.kind == "none" or walls.may_write(real_home):
-            return walls, env
-        home = furnish_home(real_home, real_path(self.cache), walls)
-        env |= {"HOME": str(home), "XDG_CACHE_HOME": str(home / ".cache")}
-        return structs.replace(walls, readable=(*walls.readable, home)), env
+    @contextmanager
+    def root(self) -> Iterator[int]:
+        """A descriptor of `/` as commands see it."""
+        if self.sandbox.mounts:
+            connection, (root,) = self._ask(None)
+            connection.close()
+        else:
+            root = os.open("/", os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            yield root
+        finally:
+            os.close(root)
+
+    @property
+    def shares_loopback(self) -> bool:
+        """Against its will: `on_host` asks for that."""
+        return self.walls.network and not (self._has_pasta or self.on_host)
+
+    def foreign_ports(self) -> set[int]:
+        """The ports on the host's loopback at which another sandbox's server listens."""
+        return loopback.ports_of_others(self._socket)
+
+    def _ask(self, command: CommandOrder | None) -> tuple[socket.socket, list[int]]:
+        request = Request(
+            identity=self._identity, fence=str(self.fence), hidden=self._hidden, command=command
+        )
+        deadline, starts = time.monotonic() + _START_SECONDS, 0
+        while time.monotonic() < deadline:
+            connection, reply = socket.socket(socket.AF_UNIX), OUTDATED
+            with suppress(ConnectionError, FileNotFoundError):  # There is none, or it is ending.
+                connection.connect(str(self._socket))
+                messages.send(connection, request)
+                reply, files = messages.receive(connection)
+            if reply == DONE:
+                return connection, files
+            connection.close()
+            if reply == FENCED or not self.fence.exists():
+                raise ClaimLost(self.fence)
+            if reply != OUTDATED:
+                raise _error(reply)
+            time.sleep(min(0.01 * starts, 0.5))
+            self._start_supervisor()
+            starts += 1
+        raise PerennialError("A sandbox did not start within a minute. Resume to try again.")
+
+    def _start_supervisor(self) -> None:
+        record = Job(self.jobs / _RECORDS / secrets.token_hex(4))
+        record.prepare()
+        for mount in self.walls.mounts:
+            bubblewrap.make_folders(mount)
+        # It detaches, and closes stderr once it listens or has found that another one does.
+        done = subprocess.run(
+            _SUPERVISOR,
+            input=marshal.dumps(dict(self._order(record.directory))),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            cwd=record.directory,
+            env={"PATH": os.defpath}
+            | {name: os.environ[name] for name in _NEEDED_BY_SUPERVISOR if name in os.environ},
+            start_new_session=True,
+        )
+        if not record.is_claimed():
+            shutil.rmtree(record.directory, ignore_errors=True)
+        if done.stderr:
+            raise _error(done.stderr.decode(errors="replace"))
+
+    def _order(self, folder: Path) -> SandboxOrder:
+        walls, bwrap, pasta, confinement = self._walls, [], [], None
+        if self._has_pasta:
+            words, resolver = loopback.pasta_options(folder)
+            pasta = [self.sandbox.pasta, *words]
+            walls = structs.replace(walls, mounts=(*walls.mounts, *resolver))
+        if self.sandbox.kind == "bubblewrap":
+            own_network = bool(pasta) or not walls.network
+            words = bubblewrap.options(
+                walls, own_network=own_network, own_processes=not self.on_host
+            )
+            bwrap = [self.sandbox.program, *words]
+        if self.sandbox.kind == "landlock":
+            readable, writable = landlock.grants(rules_in_force(walls))
+            confinement = Confinement(
+                readable=readable, writable=writable, network=walls.network, abi=self.sandbox.abi
+            )
+        return SandboxOrder(
+            socket=str(self._socket),
+            identity=self._identity,
+            bubblewrap=bwrap,
+            own_processes=bool(bwrap) and not self.on_host,
+            pasta=pasta,
+            confinement=confinement,
+            hidden=self._hidden,
+            idle_seconds=IDLE_SECONDS,
+        )
+
+    @cached_property
+    def _walls(self) -> Walls:
+        """No command may reach a supervisor's socket or records."""
+        ours = (runtime_folder().resolve(), self.jobs.resolve())
+        return structs.replace(self.walls, hidden=(*self.walls.hidden, *ours))
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        mounted = {mount.path for mount in self.walls.mounts}
+        return [str(path) for path in self.walls.hidden if path not in mounted]
+
+    @cached_property
+    def _identity(self) -> str:
+        """Hidden paths are no part of it: more can be added to a sandbox that runs."""
+        walls = (self.walls.writable, self.walls.mounts, self.walls.network)
+        return _digest(repr((self.sandbox.kind, self._has_pasta, self.on_host, walls)))
+
+    @cached_property
+    def _socket(self) -> Path:
+        folder = runtime_folder() / "sandboxes"
+        folder.mkdir(exist_ok=True)
+        return folder / _digest(repr(self.jobs))
+
+    @cached_property
+    def _shell(self) -> list[str]:
+        bash = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/bash"
+        if self.sandbox.kind != "seatbelt":
+            return [bash]
+        profile = seatbelt.options(rules_in_force(self._walls), network=self.walls.network)
+        return [self.sandbox.program, *profile, bash]
+
+    @property
+    def _has_pasta(self) -> bool:
+        return bool(self.sandbox.pasta) and self.walls.network and not self.on_host
 
 
-def _launch_error(report: str) -> OSError:
-    """The supervisor reports a failed system call by its number, so a full disk reads as one."""
+async def stop_sandbox(jobs: Path) -> None:
+    """End it and all that runs in it. Unlike `stop_jobs`, this lets a command begin later."""
+    await stop_jobs(jobs / _RECORDS)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
+
+
+def _error(report: str) -> OSError | PerennialError:
+    """A failed system call is reported by its number, so that a full disk reads as one."""
     if report.isdigit():
         return OSError(int(report), os.strerror(int(report)))
-    return OSError(f"The command's supervisor did not start. {report}".strip())
+    return PerennialError(f"The sandbox did not start: {report.strip()}")

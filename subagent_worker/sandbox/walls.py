@@ -13,6 +13,7 @@ ROOT = Path("/")
 class Access(Enum):
     HIDDEN = auto()
     READ = auto()
+    PRIVATE = auto()  # Writable, but the writes land in a folder of the sandbox's own.
     WRITE = auto()
 
 
@@ -24,6 +25,20 @@ def access_at(path: Path, rules: Rules) -> Access:
     return next((rules[place] for place in (path, *path.parents) if place in rules), Access.READ)
 
 
+class Mount(Struct, frozen=True):
+    """Shows the folder `source` at `path`, in place of what is there."""
+
+    path: Path
+    source: Path
+    layers: tuple[Path, ...] = ()  # Seen beneath `source`, copy-on-write; the topmost first.
+    writable: bool = True
+
+    @property
+    def work(self) -> Path:
+        """An overlay needs an empty folder beside the one that receives its writes."""
+        return self.source.with_name(f"{self.source.name}.work")
+
+
 class Walls(Struct, frozen=True):
     """Absolute paths of files or folders, which need not exist."""
 
@@ -31,19 +46,21 @@ class Walls(Struct, frozen=True):
     readable: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     network: bool = False
+    mounts: tuple[Mount, ...] = ()
 
     def may_read(self, path: Path) -> bool:
         return access_at(path, self.rules()) is not Access.HIDDEN
 
     def may_write(self, path: Path) -> bool:
-        return access_at(path, self.rules()) is Access.WRITE
+        return access_at(path, self.rules()) in (Access.WRITE, Access.PRIVATE)
 
     def rules(self) -> Rules:
-        """Of two rules for one path, the stricter holds."""
+        """Of two rules for one path, the stricter holds, but a mount replaces what was there."""
         return (
             dict.fromkeys(self.writable, Access.WRITE)
             | dict.fromkeys(self.readable, Access.READ)
             | dict.fromkeys(self.hidden, Access.HIDDEN)
+            | {each.path: Access.PRIVATE if each.writable else Access.READ for each in self.mounts}
         )
 
     def resolved(self) -> "Walls":
@@ -60,6 +77,7 @@ class Walls(Struct, frozen=True):
             writable=tuple(real_path(path) for path in self.writable if not is_planted(path)),
             hidden=tuple(map(real_path, self.hidden)),
             network=self.network,
+            mounts=self.mounts,
         )
         readable = (
             real_path(path)
@@ -75,10 +93,15 @@ def real_path(path: Path) -> Path:
 
 
 def rules_in_force(walls: Walls) -> Rules:
-    """The rules that a kernel can attach to something and that change anything, outermost first."""
-    present = {path: rule for path, rule in walls.rules().items() if os.path.lexists(path)}
-    rules = {ROOT: access_at(ROOT, present)}
-    for path in sorted(present):
-        if present[path] is not access_at(path, rules):
-            rules[path] = present[path]
+    """The rules that change anything, outermost first.
+
+    A path that does not exist yet keeps its rule only if it is to be hidden in a read-only place.
+    """
+    wanted, mounted = walls.rules(), {each.path for each in walls.mounts}
+    rules = {ROOT: access_at(ROOT, wanted)}
+    for path in sorted(wanted):
+        change = (access_at(path, rules), wanted[path])
+        matters = os.path.lexists(path) or change == (Access.READ, Access.HIDDEN)
+        if path in mounted or (matters and change[0] is not change[1]):
+            rules[path] = wanted[path]
     return rules

@@ -10,14 +10,12 @@ from msgspec import Struct
 
 from events.forms import Refused
 from events.store.blobs import MissingBlobError
-from events.store.log import ClaimLost
 from events.text import clip, tagged
 from events.vocabulary import FileStaged
 from subagent_worker import files
 from subagent_worker.agent.conversation import Call
 from subagent_worker.agent.shift import Shift
 from subagent_worker.model.request import encode
-from subagent_worker.sandbox import Walls
 from subagent_worker.seat import Seat
 from subagent_worker.tools.runner import room_for_result
 from subagent_worker.tools.tool import Result, tool
@@ -51,21 +49,36 @@ class Edit(Struct):
 
 @tool()
 async def read(args: Read, shift: Shift, _: Call) -> Result:
-    if args.path.startswith("blob:"):
+    room = room_for_result(shift)
+
+    def from_blob(name: str) -> tuple[str | files.Picture, str]:
         try:
-            text = shift.view.blobs.get(args.path.removeprefix("blob:")).decode(errors="replace")
+            text = shift.view.blobs.get(name).decode(errors="replace")
         except MissingBlobError:
             raise Refused("No output is stored under that name. Copy it exactly.") from None
-        source: Callable[..., str | files.Picture] = partial(files.page, text)
-        guidance = ""
+        limit = max(700, room)
+        return files.page(
+            text, offset=args.offset, limit=args.limit, find=args.find, max_chars=limit
+        ), ""
+
+    def from_file(seat: Seat) -> tuple[str | files.Picture, str]:
+        path = seat.resolve(args.path)
+        guidance = _guidance(shift, seat, path)
+        with seat.files() as filesystem:
+            found = files.read_file(
+                filesystem,
+                path,
+                offset=args.offset,
+                limit=args.limit,
+                find=args.find,
+                max_chars=max(700, room - len(guidance)),
+            )
+        return found, guidance
+
+    if args.path.startswith("blob:"):
+        found, guidance = await asyncio.to_thread(from_blob, args.path.removeprefix("blob:"))
     else:
-        seat = await shift.workplace()
-        source = partial(files.read_file, seat.resolve(args.path), seat.walls)
-        guidance = _guidance(shift, seat, seat.resolve(args.path))
-    room = max(700, room_for_result(shift) - len(guidance))
-    found = await asyncio.to_thread(
-        source, offset=args.offset, limit=args.limit, find=args.find, max_chars=room
-    )
+        found, guidance = await asyncio.to_thread(from_file, await shift.workplace())
     if isinstance(found, str):
         return Result(found + guidance, bounded=True)
     if not shift.model.images:
@@ -75,45 +88,47 @@ async def read(args: Read, shift: Shift, _: Call) -> Result:
 
 @tool()
 async def write(args: Write, shift: Shift, call: Call) -> Result:
-    return await _change(
-        shift, call, args.path, lambda at, walls: files.plan_write(at, args.content, walls)
-    )
+    return await _change(shift, call, args.path, partial(files.plan_write, content=args.content))
 
 
 @tool()
 async def edit(args: Edit, shift: Shift, call: Call) -> Result:
-    def plan(path: Path, walls: Walls) -> files.Change:
-        return files.plan_edit(path, args.old, args.new, walls, every=args.every)
-
+    plan = partial(files.plan_edit, old=args.old, new=args.new, every=args.every)
     return await _change(shift, call, args.path, plan)
 
 
 async def _change(
-    shift: Shift, call: Call, path: str, plan: Callable[[Path, Walls], files.Change]
+    shift: Shift, call: Call, path: str, plan: Callable[[files.Filesystem, Path], files.Change]
 ) -> Result:
     """Stage, record, rename. The staged file exists once, so the change happens once."""
     seat = await shift.workplace()
+
+    def stage() -> tuple[files.Change, str]:
+        with seat.files() as filesystem:
+            change = plan(filesystem, seat.resolve(path))
+            return change, files.stage(filesystem, change, call.key, shift.claim)
+
+    def land(place: Path, draft: str) -> str:
+        files.land_from_desk(seat.desk / draft, place)
+        with seat.files() as filesystem:
+            files.land(filesystem, place, draft)
+        return _guidance(shift, seat, place)
+
     staged = shift.talk.effects.get(call.key)
     if not isinstance(staged, FileStaged):
-        change = await asyncio.to_thread(plan, seat.resolve(path), seat.walls)
-        await asyncio.to_thread(files.stage, change, seat.desk, call.key)
+        change, draft = await asyncio.to_thread(stage)
         target = shift.view.blobs.keep(str(change.path))
-        staged = FileStaged(shift.agent.id, call.key, target, clip(change.summary))
-        try:
-            await shift.record(staged)
-        except ClaimLost:
-            files.discard(change.path, seat.desk, call.key)
-            raise
+        staged = FileStaged(shift.agent.id, call.key, target, clip(change.summary), draft)
+        await shift.record(staged)
     place = Path(shift.view.text(staged.path))
-    await asyncio.to_thread(files.land, place, seat.desk, call.key)
-    return Result(staged.summary + _guidance(shift, seat, place))
+    return Result(staged.summary + await asyncio.to_thread(land, place, staged.draft or call.key))
 
 
 def _guidance(shift: Shift, seat: Seat, path: Path) -> str:
     """The instructions of the folders around a file, once in a generation and after the prefix."""
     place, unseen = Path(os.path.normpath(path)), []
     for folder, text in shift.view.spec.instructions.items():
-        if place.is_relative_to(seat.checkout.path / folder):
+        if place.is_relative_to(seat.surroundings().top / folder):
             mark = encode(f"<instructions>\n{text.splitlines()[0]}")[1:-1]  # It names its file.
             blocks = [block for message in shift.talk.messages for block in message.content]
             blocks += [block for _, block in shift.talk.results.values()]

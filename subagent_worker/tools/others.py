@@ -14,7 +14,7 @@ from subagent_worker.agent import asking
 from subagent_worker.agent.conversation import Call
 from subagent_worker.agent.shift import Shift
 from subagent_worker.sandbox import Job
-from subagent_worker.tools.commands import describe
+from subagent_worker.tools.commands import collect, ended_jobs
 from subagent_worker.tools.tool import Result, Waiting, tool
 
 WAIT_SECONDS = 1800.0
@@ -154,11 +154,8 @@ async def _next_command(shift: Shift, seconds: float) -> Result:
     jobs = {key: Job(shift.jobs / key) for key in shift.agent.background}
     deadline = time.time() + seconds
     while True:
-        for key, job in jobs.items():
-            if outcome := job.outcome():
-                text = f"Job {key} has ended.\n{describe(job, outcome)}"
-                collected = v.Collected(shift.agent.id, key)
-                return Result(text, failed=outcome.status != 0, events=(collected,))
+        for key in ended_jobs(shift):
+            return await collect(shift, key)
         if _is_addressed(shift.agent) or time.time() >= deadline:
             lines = [
                 f"Job {key} runs on.\n{abridge(job.output(), 2000)}" for key, job in jobs.items()

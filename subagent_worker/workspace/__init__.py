@@ -6,6 +6,7 @@ commit ids, relies on no lock, and can be repeated after a crash. Every call blo
 
 from subagent_worker.workspace.capture import capture
 from subagent_worker.workspace.checkout import Checkout
+from subagent_worker.workspace.conversion import Filters
 from subagent_worker.workspace.git import GitError
 from subagent_worker.workspace.merging import Conflict
 from subagent_worker.workspace.origin import Origin
@@ -15,6 +16,7 @@ __all__ = [
     "Checkout",
     "Conflict",
     "FileChange",
+    "Filters",
     "GitError",
     "Origin",
     "Repository",

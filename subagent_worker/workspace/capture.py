@@ -1,18 +1,21 @@
-"""Starts a run's repository from what the person sees. Their own repository is only read."""
+"""Starts a run's repository from what the person sees. Their own is only read."""
 
-import hashlib
 import os
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from events.errors import UsageError
 from subagent_worker.workspace import litter
+from subagent_worker.workspace.conversion import filter_drivers
 from subagent_worker.workspace.git import Git, file_errors_as_git_errors, terminated
 from subagent_worker.workspace.origin import Origin
 from subagent_worker.workspace.store import SUBMODULE, Entry, Store, lay_out, read_optional
 from subagent_worker.workspace.survey import Survey, stage, survey
+
+_REF_LINE = "%(objectname) %(refname)"
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class _Source:
     sha256: bool = False
     head: str | None = None
     index: dict[str, Entry] = field(default_factory=dict)
-    sparse: frozenset[str] = frozenset()  # In the index, and absent from the disk on purpose.
+    unwatched: frozenset[str] = frozenset()  # Marked skip-worktree or assume-unchanged.
     files: dict[str, bytes] = field(default_factory=dict)  # To carry into our git directory.
 
 
@@ -40,25 +43,33 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
 
     store = Store(repository)
     lay_out(store.path, source.files, bare=True, sha256=source.sha256)
-    _copy_history(source, store)
+    recorded = _as_their_git_would_commit(source, store)
+    _copy_history(source, store, recorded)
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
         git = store.git.over(source.root, Path(scratch, "index"))
-        found = survey(git, _tracked(source.root, source.index), excluded)
+        tracked = _tracked(source.root, source.index)
+        found = survey(git, tracked, excluded)
         stage(git, found.files)
         seen = git.text("write-tree")
 
-    recorded = store.edited(seen, _kept_otherwise(source, store.entries(seen)))
-    branch_point = store.advance(source.head, recorded, "Record the files as the run found them")
+    branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
     base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
+    lent, outputs = _sort_left_out(source.root, found)
+    uncommitted = store.differences(source.head, branch_point) if source.head else []
     return Origin(
         root=str(source.root),
         subdirectory=_relative(directory, source.root),
         is_repository=source.git_dir is not None,
         base=base,
         head=source.head,
-        lent=_to_lend(source.root, found),
+        lent=lent,
         excluded=tuple(sorted(excluded)),
         branch_point=None if branch_point == base else branch_point,
+        outputs=outputs,
+        uncommitted=_storable(change.path for change in uncommitted),
+        untracked=_storable(set(found.files) - tracked) if source.git_dir else (),
+        unwatched=_storable(source.unwatched.intersection(found.files)),
+        converts=True,
     )
 
 
@@ -74,21 +85,21 @@ def _inspect(directory: Path) -> _Source:
     git = Git.theirs(root)
     git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
     head = git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
-    index, sparse = _read_index(root)
+    index, unwatched = _read_index(root)
     ignore_files = (_global_ignore_file(git), git_dir / "info/exclude")
-    list_tags = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    refs = ("refs/heads", "refs/remotes", "refs/tags")
     return _Source(
         root=root,
         git_dir=git_dir,
         sha256=git.text("rev-parse", "--show-object-format") == "sha256",
         head=head,
         index=index,
-        sparse=sparse,
+        unwatched=unwatched,
         files={
             "info/exclude": b"\n".join(map(read_optional, ignore_files)),
             "shallow": read_optional(git_dir / "shallow"),
-            # Builds take their version from `git describe`.
-            "packed-refs": git.run(*list_tags, "--merged", head).stdout if head else b"",
+            # Builds take their version from `git describe`, and checks compare with origin/main.
+            "packed-refs": git.run("for-each-ref", f"--format={_REF_LINE}", *refs).stdout,
         },
     )
 
@@ -100,14 +111,14 @@ def _global_ignore_file(git: Git) -> Path:
 
 
 def _read_index(root: Path) -> tuple[dict[str, Entry], frozenset[str]]:
-    index, sparse = {}, set()
-    for line in Git.theirs(root).fields("ls-files", "--stage", "-t", "-z"):
+    index, unwatched = {}, set()
+    for line in Git.theirs(root).fields("ls-files", "--stage", "-v", "-z"):
         details, _, path = line.partition("\t")
         tag, mode, oid, _ = details.split()
         index[path] = Entry(mode, oid)
-        if tag == "S" and not os.path.lexists(root / path):
-            sparse.add(path)
-    return index, frozenset(sparse)
+        if tag == "S" or tag.islower():
+            unwatched.add(path)
+    return index, frozenset(unwatched)
 
 
 def _tracked(root: Path, index: dict[str, Entry]) -> set[str]:
@@ -120,14 +131,30 @@ def _tracked(root: Path, index: dict[str, Entry]) -> set[str]:
     return tracked
 
 
-def _copy_history(source: _Source, store: Store) -> None:
+def _as_their_git_would_commit(source: _Source, store: Store) -> str | None:
+    """The tree of `git commit -a`, made with their filters but in an index and a store of ours."""
+    if source.git_dir is None:
+        return None
+    theirs = Git.theirs(source.root)
+    index = source.root / theirs.text("rev-parse", "--git-path", "index")
+    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
+        git = _borrowing(theirs, source.git_dir).using(
+            GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
+        )
+        if index.exists():
+            shutil.copy2(index, Path(scratch, "index"))  # Git judges staleness by its date.
+            # Git passes over a filter that fails, unless it is required.
+            required = {f"filter.{name}.required": "true" for name in filter_drivers(theirs)}
+            git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
+        return git.text("write-tree", "--missing-ok")
+
+
+def _copy_history(source: _Source, store: Store, recorded: str | None) -> None:
     """Copy, not borrow: the run must survive whatever happens to the person's repository."""
-    if not (source.git_dir and source.head):
+    if not (source.git_dir and recorded):
         return
-    tags = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
-    # Quoted, because the variable is a list and a path may hold its separator.
-    objects = str(source.git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
-    store.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"').run(
+    refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
+    _borrowing(store.git, source.git_dir).run(
         "pack-objects",
         "--revs",
         "--quiet",
@@ -135,35 +162,35 @@ def _copy_history(source: _Source, store: Store) -> None:
         "--window=0",  # Their deltas are reused; looking for better ones would take minutes.
         "--missing=allow-any",  # A partial clone lacks old blobs.
         str(store.path / "objects/pack/pack"),
-        feed=terminated([source.head, *tags], "\n"),
+        feed=terminated([*filter(None, [source.head]), *refs, recorded], "\n"),
     )
 
 
-def _kept_otherwise(source: _Source, seen: dict[str, Entry]) -> dict[str, Entry]:
-    """The entries of the person's index that stand for something else on their disk."""
-
-    def differs_only_in_line_endings(path: str, entry: Entry) -> bool:
-        file = source.root / path
-        if path not in seen or seen[path] == entry or seen[path].mode != entry.mode:
-            return False
-        content = b"" if file.is_symlink() else file.read_bytes().replace(b"\r\n", b"\n")
-        blob = b"blob %d\0%s" % (len(content), content)
-        return hashlib.new("sha256" if source.sha256 else "sha1", blob).hexdigest() == entry.oid
-
-    return {
-        path: entry
-        for path, entry in source.index.items()
-        if entry.mode == SUBMODULE
-        or path in source.sparse
-        or differs_only_in_line_endings(path, entry)
-    }
+def _borrowing(git: Git, git_dir: Path) -> Git:
+    # Quoted, because the variable is a list and a path may hold its separator.
+    objects = str(git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"')
 
 
-def _to_lend(root: Path, found: Survey) -> tuple[str, ...]:
-    lent = [path for path in found.ignored if litter.is_worth_lending(root / path, ignored=True)]
-    lent += [path for path in found.withheld if litter.is_worth_lending(root / path, ignored=False)]
-    # A name that is not valid UTF-8 could not be stored with the run.
-    return tuple(sorted(path for path in lent if path.encode(errors="replace").decode() == path))
+def _sort_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What a build may need, and what a build has made. Secrets and caches are neither."""
+    sources = litter.Sources(found.files)
+    ignored = set(found.ignored)
+    lent, outputs = list[str](), list[str]()
+    for path in (*found.ignored, *found.withheld):
+        place = root / path
+        if litter.is_secret(place) or litter.is_mere_cache(place) or not os.access(place, os.R_OK):
+            continue
+        is_input = litter.is_dependency(place) or not (
+            litter.is_output(place, ignored=path in ignored) or sources.compile_to(root, path)
+        )
+        (lent if is_input else outputs).append(path)
+    return _storable(lent), _storable(outputs)
+
+
+def _storable(paths: Iterable[str]) -> tuple[str, ...]:
+    """A name that is not valid UTF-8 could not be stored with the run."""
+    return tuple(sorted(path for path in paths if path.encode(errors="replace").decode() == path))
 
 
 def _relative(path: Path, root: Path) -> str:

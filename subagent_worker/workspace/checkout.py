@@ -8,21 +8,30 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Set
+from contextlib import suppress
 from pathlib import Path
 
-from subagent_worker.workspace import lending, litter
+from subagent_worker.workspace import litter
 from subagent_worker.workspace.git import GitError, file_errors_as_git_errors, terminated
-from subagent_worker.workspace.relocation import Relocation
 from subagent_worker.workspace.repository import Repository
 from subagent_worker.workspace.store import (
+    WORK_BRANCH,
     edit_index,
     is_sha256,
     lay_out,
     parse_differences,
     read_optional,
 )
-from subagent_worker.workspace.survey import Survey, folders_of, is_folder, listing, stage, survey
+from subagent_worker.workspace.survey import (
+    Survey,
+    folders_of,
+    is_folder,
+    listing,
+    make_folder,
+    stage,
+    survey,
+)
 
 
 class Checkout:
@@ -39,23 +48,16 @@ class Checkout:
         self._store = repository.store
         self._index = self.desk / "index"
         self._git = self._store.git.over(self.path, self._index)
-        root = Path(self._origin.root)
-        excluded = tuple(root / each for each in self._origin.excluded)
-        self._relocation = Relocation(root, self.path, excluded)
-        self._in_place = self.path.resolve() == root
-
-    @property
-    def directory(self) -> Path:
-        """The counterpart of the directory in which the run was started."""
-        return self.path / self._origin.subdirectory
+        self._root = Path(self._origin.root)
+        self._in_place = self.path.resolve() == self._root
 
     @file_errors_as_git_errors()
-    def reset(self, commit: str, *, clean: bool = True) -> None:
-        """Hold exactly `commit` and what is lent, reusing any files that are there already.
+    def reset(self, commit: str, *, clean: bool = True, keep: Set[str] = frozenset()) -> None:
+        """Hold exactly `commit` and the paths in `keep`, reusing any files that are there already.
 
         With `clean=False`, ignored files stay too.
         """
-        if self._relocation.root.is_relative_to(self.path):
+        if self._root.is_relative_to(self.path):
             raise GitError(f"{self.path} holds the person's own files, and is never reset.")
         self._take_desk()
         if self.path.is_symlink():
@@ -63,15 +65,13 @@ class Checkout:
         self.path.mkdir(parents=True, exist_ok=True)
         files = set(self._store.paths(commit))
         if clean:
-            _sweep(self.path, files)
+            _sweep(self.path, files, keep)
         else:
             for path in set(self._survey(files).files) - files:
                 (self.path / path).unlink()
         self._restore(commit)
         self._renew_git_directory(commit)
-        lending.make_folder(self.path, self._origin.subdirectory)
-        for path in self._origin.lent:
-            lending.lend(path, self._relocation)
+        make_folder(self.path, self._origin.subdirectory)
         self._note_left_out([])
 
     @file_errors_as_git_errors()
@@ -93,12 +93,25 @@ class Checkout:
         """
         return os.fsdecode(read_optional(self.desk / "left-out")).split("\0")[:-1]
 
-    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """The person's environment, with what pointed into their directory pointing in here."""
-        if self._in_place:
-            return dict(env)
-        lent = (self._relocation.root / path for path in self._origin.lent)
-        return self._relocation.environment(env, venvs=filter(litter.is_venv, lent))
+    def untracked(self, commit: str) -> list[str]:
+        """What lies here that could be no part of a commit, dependencies included."""
+        found = survey(self._git, set(self._store.paths(commit)), set(self._origin.excluded))
+        return found.ignored + found.withheld
+
+    def mark_untouched(self) -> None:
+        """`touched` counts from now."""
+        (self.desk / "untouched").write_bytes(b"-")
+
+    def touched(self, top: Path) -> Iterator[Path]:
+        """What has changed at or below `top` since the mark. No command can set that date back."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            since, pending = (self.desk / "untouched").stat().st_ctime_ns, [str(top)]
+            while pending:
+                status = os.lstat(path := pending.pop())
+                if status.st_ctime_ns > since:
+                    yield Path(path)
+                if stat.S_ISDIR(status.st_mode) and os.access(path, os.R_OK | os.X_OK):
+                    pending += (f"{path}/{name}" for name in os.listdir(path))  # noqa: PTH208
 
     def _take_desk(self) -> None:
         if not self.desk.is_dir():
@@ -124,10 +137,13 @@ class Checkout:
             for path in found.ignored + found.withheld
             if not (litter.is_cache(self.path / path) or litter.is_dependency(self.path / path))
         ]
-        if not self._in_place:
-            paths += [
-                file for lent in self._origin.lent for file in lending.altered(lent, self.path)
-            ]
+        settings = (p for p in self._origin.lent if not litter.is_dependency(self._root / p))
+        paths += [
+            str(file.relative_to(self.path))
+            for path in settings
+            for file in self.touched(self.path / path)
+            if file.is_file() and not litter.is_cache(file)
+        ]
         return sorted(paths)
 
     def _note_left_out(self, paths: list[str]) -> None:
@@ -143,19 +159,19 @@ class Checkout:
         ]
         files = {
             "objects/info/alternates": bytes(self.repository.objects) + b"\n",
-            "refs/heads/work": f"{commit}\n".encode(),
+            f"refs/heads/{WORK_BRANCH}": f"{commit}\n".encode(),
             "info/exclude": terminated(patterns, "\n") + read_optional(ours / "info/exclude"),
             "shallow": read_optional(ours / "shallow"),
             "packed-refs": read_optional(ours / "packed-refs"),
         }
-        _remove(git_dir)
+        remove(git_dir)
         lay_out(git_dir, files, bare=False, sha256=is_sha256(commit))
         shutil.copy2(self._index, git_dir / "index")  # Git judges staleness by its date.
 
 
-def _sweep(root: Path, files: Set[str]) -> None:
-    """Remove all but `files`. `git clean` would spare a `.git` that lies among tracked files."""
-    folders = folders_of(files)
+def _sweep(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:
+    """Remove all else. `git clean` would spare a `.git` that lies among tracked files."""
+    folders = folders_of(files | keep)
     pending = [""]
     while pending:
         folder = pending.pop()
@@ -164,11 +180,12 @@ def _sweep(root: Path, files: Set[str]) -> None:
             is_dir = entry.is_dir(follow_symlinks=False)
             if is_dir and path in folders:
                 pending.append(path)
-            elif is_dir or path not in files:
-                _remove(root / path)
+            elif path not in keep and (is_dir or path not in files):
+                remove(root / path)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
+    """A file, a symlink or a folder, if it is there."""
     if not is_folder(path):
         path.unlink(missing_ok=True)
         return

@@ -1,4 +1,4 @@
-"""Runs git so that no setting, hook or variable of anyone's can change what it does."""
+"""Runs git without anyone's hooks, and with the person's settings only where they are asked for."""
 
 import errno
 import os
@@ -22,6 +22,7 @@ _SETTINGS = {
     "core.fsmonitor": "false",
     "core.fsync": "objects,index,reference",
     "core.fsyncMethod": "batch",
+    "core.splitIndex": "false",
     "core.quotePath": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
@@ -69,12 +70,18 @@ class Git:
     @classmethod
     def theirs(cls, directory: Path) -> "Git":
         """For plumbing in the person's repository, where their `safe.directory` counts."""
-        names = ("HOME", "XDG_CONFIG_HOME")
+        names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GNUPGHOME")
         return cls(directory, {name: os.environ[name] for name in names if name in os.environ})
 
     def using(self, **variables: str | Path) -> "Git":
         added = {name: str(value) for name, value in variables.items()}
         return replace(self, variables={**self.variables, **added})
+
+    def configured(self, settings: Mapping[str, str]) -> "Git":
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return self.using(**variables)
 
     def over(self, work_tree: Path, index: Path) -> "Git":
         return replace(self, cwd=work_tree).using(GIT_WORK_TREE=work_tree, GIT_INDEX_FILE=index)

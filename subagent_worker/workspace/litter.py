@@ -3,6 +3,9 @@
 import fnmatch
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 
@@ -10,23 +13,33 @@ def _any_of(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns.split())))
 
 
-CACHES = """
-    __pycache__ *.py[co] .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
-    .coverage .ipynb_checkpoints .eslintcache .parcel-cache .turbo .next .gradle *.tsbuildinfo
-    *.o *.lo *.gcda *.gcno *.class .DS_Store .*.sw[op] .perennial-*.tmp
+_MERE_CACHES = """
+    __pycache__ *.py[co] .pytest_cache .mypy_cache .ruff_cache .hypothesis .coverage .eslintcache
+    .ipynb_checkpoints .DS_Store .*.sw[op] .perennial-*.tmp
+"""
+CACHES = f"""{_MERE_CACHES}
+    .tox .nox .eggs .parcel-cache .turbo .next .gradle *.tsbuildinfo *.o *.lo *.gcda *.gcno *.class
 """
 DEPENDENCIES = "node_modules .venv *.egg-info"
 
+_MERE_CACHE = _any_of(_MERE_CACHES)
 _CACHE = _any_of(CACHES)
 _DEPENDENCY = _any_of(DEPENDENCIES)
 _SECRET = _any_of(".env .env.* .envrc")
 _SAMPLE = _any_of("*.example *.sample *.template *.dist")
-_COMPILED = _any_of("*.a *.so *.dylib *.rlib *.whl")
+_COMPILED = _any_of("*.a *.node *.so *.dylib *.rlib *.whl")
 _USUALLY_OUTPUT = _any_of(
     "build _build build-* cmake-build-* dist target out bin obj site coverage htmlcov .cache"
     " .nuxt .svelte-kit *.log *.d *.exe *.dll *.jar"
 )
 _EXECUTABLE_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+# The ending of a generated file, and those of the sources that it is made from.
+_MADE_FROM = {
+    **dict.fromkeys((".js", ".mjs", ".cjs"), (".ts", ".tsx", ".mts", ".cts", ".jsx", ".coffee")),
+    **dict.fromkeys((".c", ".cpp"), (".pyx", ".y", ".l")),
+    ".css": (".scss", ".sass", ".less"),
+}
+_FILES_SAMPLED = 200
 _BUILD_FILES = (
     "Makefile",
     "CMakeLists.txt",
@@ -51,7 +64,15 @@ def is_venv(path: Path) -> bool:
 
 
 def is_dependency(path: Path) -> bool:
-    return bool(_DEPENDENCY.match(path.name)) or is_venv(path) or _holds(path, "conda-meta")
+    if _DEPENDENCY.match(path.name) or is_venv(path) or _holds(path, "conda-meta"):
+        return True
+    # What was added to a venv that is seen through an overlay has no pyvenv.cfg beside it.
+    return _holds(path, "lib") and any(path.glob("lib/py*/site-packages"))
+
+
+def is_mere_cache(path: Path) -> bool:
+    """One that changes how fast a tool runs, and not what it does."""
+    return bool(_MERE_CACHE.match(path.name))
 
 
 def is_cache(path: Path) -> bool:
@@ -79,16 +100,40 @@ def is_beside_a_build(path: Path) -> bool:
     return any(_holds(path.parent, name) for name in _BUILD_FILES)
 
 
-def is_worth_lending(path: Path, *, ignored: bool) -> bool:
-    """Whether a build may need this. Its outputs stay behind: a stale one could pass a check."""
-    if is_secret(path) or is_cache(path) or not os.access(path, os.R_OK):
-        return False
-    if is_dependency(path):
+def is_output(path: Path, *, ignored: bool) -> bool:
+    """Whether a build made this thing that is left out. A stale one could pass a check."""
+    if is_cache(path):
         return True
     if ignored:
-        return not (_USUALLY_OUTPUT.match(path.name) or is_product(path))
+        return bool(_USUALLY_OUTPUT.match(path.name)) or is_product(path)
     # A binary that nobody ignores, and that nothing beside it builds, is an input.
-    return path.is_file() and not is_beside_a_build(path)
+    return not path.is_file() or is_beside_a_build(path)
+
+
+class Sources:
+    """Knows output by its likeness to the project's files, such as lib/a.js to src/a.ts."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._files = set(files)
+        self._endings: dict[str, set[str]] = defaultdict(set)
+        for file in self._files:
+            stem, ending = os.path.splitext(file.rpartition("/")[2])  # noqa: PTH122
+            self._endings[stem].add(ending)
+
+    def compile_to(self, root: Path, path: str) -> bool:
+        place = root / path
+        if not place.is_dir():
+            stem = path.removesuffix(place.suffix)
+            return any(stem + each in self._files for each in _MADE_FROM.get(place.suffix, ()))
+        if not is_beside_a_build(place):
+            return False
+        sample = islice(place.rglob("*"), _FILES_SAMPLED)
+        alike = [
+            not self._endings[file.stem].isdisjoint({file.suffix, *_MADE_FROM[file.suffix]})
+            for file in sample
+            if file.suffix in _MADE_FROM
+        ]
+        return 2 * sum(alike) >= len(alike) > 0
 
 
 def _holds(directory: Path, name: str) -> bool:

@@ -13,6 +13,11 @@ class Origin(Struct, frozen=True):
     head: str | None  # Their HEAD, if they had one.
     lent: tuple[str, ...] = ()  # Ignored things that every checkout gets.
     excluded: tuple[str, ...] = ()  # Never looked at, such as perennial's own home.
-    # `base` as their git would record it, where that differs: with submodules as links, files
-    # outside a sparse checkout, and line endings converted. The published branch starts here.
+    # What `git commit -a` would have recorded, where that is not `base`. The branch starts here.
     branch_point: str | None = None
+    outputs: tuple[str, ...] = ()  # What their builds had left, and no checkout gets.
+    uncommitted: tuple[str, ...] = ()  # Tracked files that differed from `head`.
+    untracked: tuple[str, ...] = ()  # In `base`, but on the branch only if the run changes them.
+    unwatched: tuple[str, ...] = ()  # Their git is told to overlook changes to these.
+    # False in a run of release 0.1, whose branch must keep the ids that it was published with.
+    converts: bool = False

@@ -1,16 +1,27 @@
-"""Points what refers to the person's directory at a checkout instead."""
+"""Points what refers to the person's directory at a checkout instead.
 
+Only a sandbox that cannot mount the checkout at the person's own path needs this.
+"""
+
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import translate
+from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 # The files in site-packages through which an editable install finds its source.
-EDITABLE_HOOKS = ("*.pth", "*.egg-link", "_*editable*.py")
+_EDITABLE_HOOKS = ("*.pth", "*.egg-link", "_*editable*.py")
 
 _FINDER_ENTRY = re.compile(r"""['"]([\w.]+)['"][:,] ['"](/[^'"]+)['"]""")
 _SITE_PACKAGES = "lib*/py*/*-packages"
+_LOCATING = (*_EDITABLE_HOOKS, "direct_url.json", "pyvenv.cfg", "bin/*", ".bin/*", ".modules.yaml")
+_LOCATING_NAME = re.compile("|".join(translate(f"*/{pattern}") for pattern in _LOCATING))
+_MAX_SCRIPT_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,15 @@ class Relocation:
             content = new.join(re.split(mention, content))
         return content
 
+    def copied(self, top: Path) -> None:
+        """Mend the symlinks, scripts and editable installs in a copy that lies in the checkout."""
+        below = (f"{folder}/{name}" for folder, *names in os.walk(top) for name in chain(*names))
+        for name in chain([str(top)], () if top.is_symlink() else below):
+            if os.path.islink(name):  # noqa: PTH114
+                self._retarget(Path(name))
+            elif _LOCATING_NAME.match(name):
+                self._rewrite(Path(name))
+
     def environment(self, env: Mapping[str, str], venvs: Iterable[Path]) -> dict[str, str]:
         moved = {
             name: value if name == "HOME" else self._path_list(value) for name, value in env.items()
@@ -63,8 +83,57 @@ class Relocation:
     def _exempt(self) -> tuple[Path, ...]:
         return (*self.excluded, self.checkout)
 
+    def _retarget(self, link: Path) -> None:
+        """A relative link within the root means the same here. One that leaves it does not."""
+        original = self.root / link.parent.relative_to(self.checkout)
+        destination = os.path.normpath(original / (written := link.readlink()))
+        if written.is_absolute() or self.root not in Path(destination).parents:
+            link.unlink()
+            link.symlink_to(self.path(destination))
+
+    def _rewrite(self, file: Path) -> None:
+        if not file.is_file() or file.stat().st_size > _MAX_SCRIPT_BYTES:
+            return
+        content = file.read_bytes()
+        if b"\0" not in content and (changed := self.text(content)) != content:
+            mode = file.stat().st_mode
+            file.unlink()  # It may be read-only, or a hard link.
+            file.write_bytes(self._runnable(changed))
+            file.chmod(mode)
+
+    def _runnable(self, script: bytes) -> bytes:
+        """A `#!` line cannot name a Python whose path has a space, so the shell starts it."""
+        first, _, rest = script.partition(b"\n")
+        if " " not in str(self.checkout) or not first.startswith(b"#!" + bytes(self.checkout)):
+            return script
+        return b"#!/bin/sh\n'''exec' \"%s\" \"$0\" \"$@\"\n' '''\n%s" % (first[2:], rest)
+
     def _path_list(self, value: str) -> str:
         return os.pathsep.join(map(self.path, value.split(os.pathsep)))
+
+
+def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) -> dict[Path, Path]:
+    """Each folder of the project that a Python holds a copy of, with that Python's prefix.
+
+    A check that imported such a copy would test the person's code.
+    """
+    copies = {}
+    for prefix in dict.fromkeys([*_python_prefixes(env), *venvs]):
+        for record in _readable(prefix, ["*.dist-info/direct_url.json"]):
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                install = json.loads(record.read_bytes())
+                folder = Path(unquote(urlsplit(install["url"]).path))
+                if folder.is_relative_to(root) and not install["dir_info"].get("editable"):
+                    copies[folder] = prefix
+    return copies
+
+
+def _readable(prefix: Path, patterns: Iterable[str]) -> list[Path]:
+    """The files of these names in a Python installation's site-packages."""
+    if not os.access(prefix, os.R_OK | os.X_OK):
+        return []
+    found = (file for name in patterns for file in prefix.glob(f"{_SITE_PACKAGES}/{name}"))
+    return sorted(file for file in found if os.access(file, os.R_OK))
 
 
 def _python_prefixes(env: Mapping[str, str]) -> Iterator[Path]:
@@ -80,11 +149,8 @@ def _python_prefixes(env: Mapping[str, str]) -> Iterator[Path]:
 
 def _editable_sources(prefix: Path) -> Iterator[str]:
     """The directories that a Python installation's editable installs are imported from."""
-    if not os.access(prefix, os.R_OK | os.X_OK):
-        return
-    hooks = [hook for name in EDITABLE_HOOKS for hook in prefix.glob(f"{_SITE_PACKAGES}/{name}")]
-    for hook in sorted(hooks):
-        content = os.fsdecode(hook.read_bytes()) if os.access(hook, os.R_OK) else ""
+    for hook in _readable(prefix, _EDITABLE_HOOKS):
+        content = os.fsdecode(hook.read_bytes())
         if hook.suffix != ".py":
             yield from (line.rstrip() for line in content.splitlines() if line.startswith("/"))
             continue

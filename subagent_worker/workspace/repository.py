@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from subagent_worker.workspace import applying, bundles, merging, publishing
+from subagent_worker.workspace.conversion import Filters
 from subagent_worker.workspace.git import file_errors_as_git_errors
 from subagent_worker.workspace.merging import Conflict
 from subagent_worker.workspace.origin import Origin
@@ -59,12 +60,13 @@ class Repository:
         return self.store.advance(commit, tree, "Restore the original files")
 
     @file_errors_as_git_errors()
-    def publish(self, commit: str, branch: str) -> bool:
+    def publish(self, commit: str, branch: str, filters: Filters | None = None) -> bool:
         """Point `branch` in the person's repository at the work, and say whether it now does.
 
         It does not if they have no repository, or have committed to the branch or checked it out.
+        Without `filters`, a change to a path that needs one raises `PerennialError`.
         """
-        return publishing.publish(self.store, self.origin, commit, branch)
+        return publishing.publish(self.store, self.origin, commit, branch, filters)
 
     @file_errors_as_git_errors()
     def is_published(self, commit: str, branch: str) -> bool:

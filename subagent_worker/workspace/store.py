@@ -10,6 +10,7 @@ from typing import NamedTuple
 from subagent_worker.workspace.git import EMAIL, NAME, Git, terminated
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+WORK_BRANCH = "perennial-work"  # Checked out in a sandbox, beside the person's own branches.
 
 # Files go in and come out byte for byte, whatever a `.gitattributes` asks for.
 _ATTRIBUTES = "* -text -filter -ident !working-tree-encoding\n"
@@ -52,7 +53,7 @@ def lay_out(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: bo
     for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
         (git_dir / folder).mkdir(parents=True, exist_ok=True)
     standard = {
-        "HEAD": b"ref: refs/heads/work\n",
+        "HEAD": b"ref: refs/heads/%s\n" % WORK_BRANCH.encode(),
         "config": (config + _SHA256 if sha256 else config).encode(),
         "info/attributes": _ATTRIBUTES.encode(),
     }

@@ -76,6 +76,16 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
+def make_folder(root: Path, folder: str) -> bool:
+    """Create a folder under `root`. A symlink in the way could lead out of it, so gives False."""
+    for name in filter(None, folder.split("/")):
+        root /= name
+        if name == ".." or (os.path.lexists(root) and not is_folder(root)):
+            return False
+        root.mkdir(exist_ok=True)
+    return True
+
+
 def folders_of(paths: Iterable[str]) -> set[str]:
     folders: set[str] = set()
     for path in paths:

@@ -1,5 +1,6 @@
 import pytest
 
+from subagent_worker.files import Filesystem
 from subagent_worker.sandbox import Walls
 
 
@@ -11,12 +12,6 @@ def work(tmp_path):
 
 
 @pytest.fixture
-def walls(work):
-    return Walls(writable=(work,), hidden=(work.parent,))
-
-
-@pytest.fixture
-def desk(work):
-    folder = work.with_name("desk")
-    folder.mkdir()
-    return folder
+def files(work):
+    with Filesystem.of_host(Walls(writable=(work,), hidden=(work.parent,))) as host:
+        yield host

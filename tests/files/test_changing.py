@@ -1,23 +1,9 @@
 import errno
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from subagent_worker.files import FileRefused, discard, land, plan_edit, plan_write, stage
-
-
-@pytest.fixture(params=["near", "on another device"])
-def any_desk(request, desk):
-    if request.param == "near":
-        yield desk
-        return
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        far = Path(folder, "desk")
-        far.mkdir()
-        assert far.stat().st_dev != desk.stat().st_dev
-        yield far
+from subagent_worker.files import FileRefused, land, land_from_desk, plan_edit, plan_write, stage
 
 
 @pytest.mark.parametrize(
@@ -29,30 +15,29 @@ def any_desk(request, desk):
         (b"\xef\xbb\xbfa\nb\n", b"\xef\xbb\xbfx\ny\n"),
         ("\ufeffa\nb".encode("utf-16-be"), "\ufeffx\ny".encode("utf-16-be")),
         (b"a\nb\n\xe9\n", b"x\ny\n\xe9\n"),
-        (b"a\nb\n\xc3\xa9\xff", b"x\ny\n\xc3\xa9\xff"),
     ],
 )
-def test_an_edit_keeps_all_other_bytes(work, walls, before, after):
+def test_an_edit_keeps_all_other_bytes(work, files, before, after):
     (work / "file").write_bytes(before)
-    assert plan_edit(work / "file", "a\nb", "x\ny", walls).data == after
+    assert plan_edit(files, work / "file", "a\nb", "x\ny").data == after
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
     [
         (b"\xef\xbb\xbfa\r\n", b"\xef\xbb\xbf\xc3\xa9\r\nb\r\n"),
-        (b"\xe8\n", b"\xe9\nb\n"),
+        ("Le thé et la crème sont déjà prêts.\n".encode("cp1252"), b"\xe9\nb\n"),
         (b"\0\r\n", b"\xc3\xa9\nb"),
     ],
 )
-def test_a_write_spells_text_as_the_old_file_did(work, walls, before, after):
+def test_a_write_spells_text_as_the_old_file_did(work, files, before, after):
     (work / "file").write_bytes(before)
-    assert plan_write(work / "file", "é\nb", walls).data == after
+    assert plan_write(files, work / "file", "é\nb").data == after
 
 
-def test_every_occurrence_is_replaced_literally(work, walls):
+def test_every_occurrence_is_replaced_literally(work, files):
     (work / "file").write_text("\na.a.\n")
-    change = plan_edit(work / "file", "a.", r"\1", walls, every=True)
+    change = plan_edit(files, work / "file", "a.", r"\1", every=True)
     assert (change.data, "2 places, from line 2" in change.summary) == (b"\n\\1\\1\n", True)
 
 
@@ -65,13 +50,13 @@ def test_every_occurrence_is_replaced_literally(work, walls):
         ("@@@@@@", "", "Nothing in it comes close"),
         ("", "x", "empty"),
         ("one", "one", "the same"),
-        ("one", "\u2603", "latin-1"),
+        ("one", "\u2603", "encoding, .*, has no"),
     ],
 )
-def test_a_bad_edit_says_what_to_do(work, walls, old, new, reason):
+def test_a_bad_edit_says_what_to_do(work, files, old, new, reason):
     (work / "file").write_bytes(b"def one():\n    return 1\ndef two():\n    return 2\n### \xe9\n")
     with pytest.raises(FileRefused, match=reason):
-        plan_edit(work / "file", old, new, walls)
+        plan_edit(files, work / "file", old, new)
 
 
 @pytest.mark.parametrize(
@@ -85,77 +70,92 @@ def test_a_bad_edit_says_what_to_do(work, walls, old, new, reason):
         ("fifo/below", "not a folder"),
     ],
 )
-def test_a_write_is_refused(work, walls, name, reason):
+def test_a_write_is_refused(work, files, name, reason):
     (work / "dangling").symlink_to("../../outside")
     os.mkfifo(work / "fifo")
     with pytest.raises(FileRefused, match=reason):
-        plan_write(work / name, "x", walls)
+        plan_write(files, work / name, "x")
 
 
-def test_a_change_lands_once_and_makes_its_folders(work, walls, any_desk):
-    change = plan_write(work / "a/b/file", "new", walls)
-    stage(change, any_desk, "1")
-    stage(change, any_desk, "1")
+def test_a_change_lands_once_and_makes_its_folders(work, files):
+    change = plan_write(files, work / "a/b/file", "new")
+    stage(files, change, "1", claim=1)
+    stage(files, change, "1", claim=1)
     assert not change.path.exists()
-    land(change.path, any_desk, "1")
+    land(files, change.path, "1.1")
     assert change.path.read_text() == "new"
     change.path.write_text("later")
-    land(change.path, any_desk, "1")
+    land(files, change.path, "1.1")
     assert [path.read_text() for path in change.path.parent.iterdir()] == ["later"]
 
 
-def test_an_edit_through_a_symlink_keeps_the_link_and_the_mode(work, walls, any_desk):
+def test_an_edit_through_a_symlink_keeps_the_link_and_the_mode(work, files):
     (work / "script").write_text("old\n")
     (work / "script").chmod(0o750)
     (work / "link").symlink_to("script")
-    change = plan_edit(work / "link", "old\n", "new", walls)
-    stage(change, any_desk, "1")
-    land(change.path, any_desk, "1")
+    change = plan_edit(files, work / "link", "old\n", "new")
+    stage(files, change, "1", claim=1)
+    land(files, change.path, "1.1")
     assert (work / "link").is_symlink()
     assert ((work / "link").read_text(), change.path.stat().st_mode & 0o777) == ("new\n", 0o750)
 
 
-def test_only_the_worker_that_has_the_desk_can_land(work, walls, any_desk):
-    change = plan_write(work / "file", "new", walls)
-    stage(change, any_desk, "1")
-    successor = any_desk.rename(any_desk.with_name("successor"))
-    land(change.path, any_desk, "1")
-    discard(change.path, any_desk, "1")
-    with pytest.raises(FileNotFoundError):
-        stage(change, any_desk, "2")
-    assert (change.path.exists(), any_desk.exists()) == (False, False)
-    land(change.path, successor, "1")
-    assert change.path.read_text() == "new"
+def test_a_worker_that_lost_its_claim_cannot_disturb_its_successors_draft(work, files):
+    stage(files, plan_write(files, work / "file", "crashed"), "1", claim=4)
+    recorded = stage(files, plan_write(files, work / "file", "new"), "1", claim=6)
+    stage(files, plan_write(files, work / "file", "thawed"), "1", claim=5)
+    land(files, work / "file", recorded)
+    assert sorted(path.read_text() for path in work.iterdir()) == ["new", "thawed"]
+    assert (work / "file").read_text() == "new"
 
 
-def test_a_discarded_change_leaves_nothing(work, walls, any_desk):
-    change = plan_write(work / "file", "new", walls)
-    stage(change, any_desk, "1")
-    discard(change.path, any_desk, "1")
-    land(change.path, any_desk, "1")
-    assert [*work.iterdir(), *any_desk.iterdir()] == []
+def test_a_file_that_the_first_release_staged_in_its_desk_lands(work, tmp_path):
+    (tmp_path / "7-1").write_text("new")
+    for _ in range(2):
+        land_from_desk(tmp_path / "7-1", work / "folder/file")
+    assert (work / "folder/file").read_text() == "new"
 
 
 @pytest.mark.parametrize("name", ["file", "a/b/new"])
-def test_a_full_disk_keeps_the_old_file_and_leaves_nothing(
-    work, walls, any_desk, monkeypatch, name
-):
+def test_a_full_disk_keeps_the_old_file_and_leaves_nothing(work, files, monkeypatch, name):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     (work / "file").write_text("old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        stage(plan_write(work / name, "new", walls), any_desk, "1")
-    assert [path.read_text() for path in (*work.iterdir(), *any_desk.iterdir())] == ["old"]
+        stage(files, plan_write(files, work / name, "new"), "1", claim=1)
+    assert [path.read_text() for path in work.iterdir()] == ["old"]
 
 
-def test_a_folder_swapped_for_a_symlink_before_landing_is_refused(work, walls, any_desk, tmp_path):
+def test_a_folder_swapped_for_a_symlink_before_landing_is_refused(work, files, tmp_path):
     (work / "folder").mkdir()
-    change = plan_write(work / "folder/file", "new", walls)
-    stage(change, any_desk, "1")
+    change = plan_write(files, work / "folder/file", "new")
+    stage(files, change, "1", claim=1)
     (work / "folder").rename(tmp_path / "outside")
     (work / "folder").symlink_to(tmp_path / "outside")
     with pytest.raises(FileRefused):
-        land(change.path, any_desk, "1")
+        land(files, change.path, "1.1")
     assert not (tmp_path / "outside/file").exists()
+
+
+@pytest.mark.parametrize(
+    ("codec", "comment", "old", "new"),
+    [
+        ("shift_jis", "合計金額を計算する関数です。税込みの価格を返します。", "税込み", "税抜き"),
+        ("gbk", "这个函数计算订单的总价，并且返回含税的价格。", "含税", "不含税"),  # noqa: RUF001
+        ("cp1251", "Функция считает общую сумму заказа.", "общую", "полную"),
+        ("cp1252", "Die Größe wird für jede Änderung geprüft.", "Größe", "Länge"),
+        ("utf-8", "Plain words only.", "Plain", "日本語の"),
+    ],
+)
+def test_an_edit_keeps_the_files_encoding(work, files, codec, comment, old, new):
+    text = f"# {comment}\ndef total(order):\n    return order.sum\n"
+    (work / "file.py").write_bytes(text.encode(codec))
+    assert plan_edit(files, work / "file.py", old, new).data == text.replace(old, new).encode(codec)
+
+
+def test_an_edit_that_would_lose_a_byte_is_refused(work, files):
+    (work / "file").write_bytes(b"\xef\xbb\xbfone \xff two\n")
+    with pytest.raises(FileRefused, match="would not keep"):
+        plan_edit(files, work / "file", "one", "1")

@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from subagent_worker.files import FileRefused, page, read_file, reading
+from subagent_worker.files import FileRefused, Filesystem, page, read_file
 
 
 @pytest.fixture
-def read(walls):
-    return lambda path, **options: read_file(path, walls, max_chars=1000, **options)
+def read(files):
+    return lambda path, **options: read_file(files, path, max_chars=1000, **options)
 
 
 def test_a_page_says_how_to_go_on():
@@ -62,7 +62,9 @@ def test_a_huge_line_is_not_loaded_whole(work, read):
         ("é\r\n".encode("utf-8-sig"), "1\té"),
         ("é\r\n".encode("utf-16"), "1\té"),
         ("café\n".encode("latin-1"), "1\tcafé"),
-        ("é".encode() + b"\xff\n", "1\té\ufffd"),
+        ('print("こんにちは")\n'.encode("shift_jis"), '1\tprint("こんにちは")'),
+        ("BM25 é\n".encode(), "1\tBM25 é"),  # It begins as a bitmap does.
+        (b"\x1b[31mred\x1b[0m\n", "1\t\x1b[31mred\x1b[0m"),
     ],
 )
 def test_encodings(work, read, data, shown):
@@ -73,7 +75,7 @@ def test_encodings(work, read, data, shown):
 def test_a_folder_is_listed(work, read):
     (work / "b").mkdir()
     (work / os.fsdecode(b"a\xff")).touch()
-    assert read(work) == "1\ta?\n2\tb/"
+    assert read(work) == "1\ta\ufffd\n2\tb/"
 
 
 def test_a_picture_is_known_by_content_and_scaled(work, read):
@@ -129,7 +131,7 @@ def test_a_symlink_swapped_in_after_the_check_is_refused(work, read, monkeypatch
     (work.parent / "log").write_text("private")
     (work / "folder").mkdir()
     (work / "folder/log").touch()
-    check = reading.readable_path
+    check = Filesystem.readable_path
 
     def check_then_swap(*arguments):
         path = check(*arguments)
@@ -137,7 +139,7 @@ def test_a_symlink_swapped_in_after_the_check_is_refused(work, read, monkeypatch
         (work / swapped).symlink_to(target)
         return path
 
-    monkeypatch.setattr(reading, "readable_path", check_then_swap)
+    monkeypatch.setattr(Filesystem, "readable_path", check_then_swap)
     with pytest.raises(FileRefused):
         read(work / "folder/log")
     assert (work / "folder/log").read_text() == "private"

@@ -2,73 +2,73 @@
 
 import asyncio
 import os
-import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import pytest
 from msgspec import structs
 
-from subagent_worker.sandbox import Job, Limits, Outcome, Sandbox, Shell, Walls, probe, stop_jobs
+from ops.stack.site import PROGRAMS
+from subagent_worker.sandbox import Limits, Programs, Shell, Walls, private, probe, stop_jobs
 
 
 class World:
     secret = "sk-test-0123456789"
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root):
         self.root = root
         self.person = root / "person"
         self.home = root / "perennial"
         self.checkout = self.home / "run/checkout"
         self.cache = self.home / "run/cache"
         self.jobs = self.home / "run/jobs"
-        for folder in (self.person, self.checkout):
+        for folder in (self.person, self.checkout, self.cache):
             folder.mkdir(parents=True)
         self.walls = Walls((self.checkout, self.cache), (), (self.home,), network=True)
         self.env = {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.person),
+            "TMPDIR": str(self.cache),
         }
         self._numbers = count()
 
-    def shell(self, sandbox: Sandbox, **changes: object) -> Shell:
-        scratch = self.home / "run/scratch"
-        shell = Shell(
-            sandbox, self.walls, self.checkout, scratch, self.cache, self.env, (self.secret,)
-        )
-        return structs.replace(shell, **changes)
+    def shell(self, sandbox, name=None, **changes):
+        """Shells of one `name` share a sandbox."""
+        jobs = self.jobs / (name or sandbox.kind)
+        shell = Shell(sandbox, self.walls, self.checkout, self.env, jobs, self.home, (self.secret,))
+        shell = replace(shell, **changes)
+        mounts = private.copy_on_write(self.person, jobs.with_suffix(".home"), None)
+        walls = structs.replace(shell.walls, mounts=tuple(mounts) if sandbox.overlays else ())
+        return replace(shell, walls=walls.resolved())
 
-    async def start(
-        self, shell: Shell, command: str, *, keep_children: bool = False, **limits: float
-    ) -> Job:
+    async def start(self, shell, command, **limits):
         directory = self.jobs / str(next(self._numbers))
-        bounds = structs.replace(Limits(seconds=120), **limits)
-        return await shell.start(directory, command, bounds, keep_children=keep_children)
+        return await shell.start(directory, command, structs.replace(Limits(120), **limits))
 
-    async def run(self, shell: Shell, command: str, **limits: float) -> tuple[Outcome, str]:
+    async def run(self, shell, command, **limits):
         job = await self.start(shell, command, **limits)
         outcome = await job.wait(150)
         assert outcome is not None
         return outcome, job.output()
 
-    async def output(self, shell: Shell, command: str) -> str:
+    async def output(self, shell, command):
         """Of a command that must succeed."""
         outcome, output = await self.run(shell, command)
         assert (outcome.ending, outcome.status) == ("exited", 0), output
         return output
 
     @staticmethod
-    async def until(condition: Callable[[], object]) -> None:
+    async def until(condition):
         async with asyncio.timeout(30):
             while not condition():
                 await asyncio.sleep(0.005)
 
 
 @pytest.fixture
-async def world() -> AsyncIterator[World]:
+async def world():
     # Not `tmp_path`, which is too long for a Unix socket.
     with tempfile.TemporaryDirectory() as root:
         world = World(Path(root).resolve())
@@ -77,27 +77,29 @@ async def world() -> AsyncIterator[World]:
 
 
 @pytest.fixture(scope="session")
-def bwrap() -> str:
-    program = shutil.which("bwrap")
-    assert program, "These tests need bubblewrap."
-    return program
+def sandboxes(tmp_path_factory):
+    storage = tmp_path_factory.mktemp("probes")
+    found = {
+        "overlays": probe("bubblewrap", PROGRAMS, storage),
+        "bubblewrap": probe("bubblewrap", Programs(PROGRAMS.bubblewrap), storage),
+        "landlock": probe("landlock", PROGRAMS, storage),
+        "none": probe("none", PROGRAMS, storage),
+    }
+    assert found["overlays"].overlays, "These tests need bubblewrap 0.11, and overlays."
+    assert found["overlays"].pasta, "These tests need pasta, and access to /dev/net/tun."
+    return found
 
 
-@pytest.fixture(scope="session", params=["bubblewrap", "landlock"])
-def sandbox(request: pytest.FixtureRequest, bwrap: str) -> Sandbox:
-    return probe(request.param, lambda: bwrap)
+@pytest.fixture(params=["overlays", "bubblewrap", "landlock"])
+def sandbox(request, sandboxes):
+    return sandboxes[request.param]
 
 
-@pytest.fixture(scope="session", params=["bubblewrap", "landlock", "none"])
-def shell_kind(request: pytest.FixtureRequest, bwrap: str) -> Sandbox:
-    return probe(request.param, lambda: bwrap)
+@pytest.fixture(params=["overlays", "landlock", "none"])
+def shell(request, world, sandboxes):
+    return world.shell(sandboxes[request.param])
 
 
 @pytest.fixture
-def shell(world: World, shell_kind: Sandbox) -> Shell:
-    return world.shell(shell_kind)
-
-
-@pytest.fixture
-def bare_shell(world: World) -> Shell:
-    return world.shell(Sandbox("none"))
+def bare_shell(world, sandboxes):
+    return world.shell(sandboxes["none"])

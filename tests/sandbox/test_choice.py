@@ -1,44 +1,54 @@
 import pytest
 
 from events.errors import PerennialError, UsageError
-from subagent_worker.sandbox import Sandbox, choose_sandbox, probe
+from ops.stack.site import PROGRAMS
+from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, probe
 
 
 @pytest.fixture
-def fake_bwrap(tmp_path):
-    def make(script):
-        program = tmp_path / "bwrap"
-        program.write_text(f"#!/bin/sh\n{script}\n")
+def fake(tmp_path):
+    def make(script, name="bwrap"):
+        program = tmp_path / name
+        program.write_text(f"#!/bin/bash\n{script}\n")
         program.chmod(0o755)
         return lambda: str(program)
 
     return make
 
 
-def test_bubblewrap_comes_first(bwrap):
-    assert choose_sandbox(lambda: bwrap) == (Sandbox("bubblewrap", bwrap), [])
+def test_bubblewrap_comes_first_with_all_that_it_can_do(tmp_path):
+    sandbox, reasons = choose_sandbox(PROGRAMS, tmp_path)
+    assert (sandbox.kind, sandbox.differences(), reasons) == ("bubblewrap", [], [])
 
 
-def test_a_bwrap_without_permission_gives_way_to_landlock_with_the_reason(fake_bwrap):
-    sandbox, reasons = choose_sandbox(fake_bwrap("echo 'uid map: Permission denied' >&2; exit 1"))
+def test_a_bwrap_without_overlays_and_a_broken_pasta_are_done_without(tmp_path, fake):
+    old = fake(f'[[ "$*" != *--overlay* ]] && exec {PROGRAMS.bubblewrap()} "$@"')
+    sandbox, _ = choose_sandbox(Programs(old, old, fake("exit 1", "pasta")), tmp_path)
+    assert sandbox == Sandbox("bubblewrap", old())
+    assert len(sandbox.differences()) == 3
+
+
+def test_a_bwrap_without_permission_gives_way_to_landlock_with_the_reason(tmp_path, fake):
+    denied = fake("echo 'uid map: Permission denied' >&2; exit 1")
+    sandbox, [reason] = choose_sandbox(Programs(denied, denied), tmp_path)
     assert sandbox.describe().startswith("Landlock")
-    assert reasons == ["bubblewrap does not work here: uid map: Permission denied"]
+    assert reason.startswith("bubblewrap does not work") and "uid map: Permission denied" in reason
 
 
-def test_a_bwrap_that_puts_up_no_wall_is_found_out(fake_bwrap):
-    find = fake_bwrap('until [ "${1##*/}" = bash ]; do shift; done; exec "$@"')
+def test_a_bwrap_that_puts_up_no_wall_is_found_out(tmp_path, fake):
+    lax = fake(f'exec {PROGRAMS.bubblewrap()} "${{@/#--ro-bind/--bind}}"')
     with pytest.raises(UsageError, match="a write outside the walls succeeded"):
-        probe("bubblewrap", find)
+        probe("bubblewrap", Programs(lax), tmp_path)
 
 
-def test_a_named_sandbox_is_not_swapped_for_another():
+def test_a_named_sandbox_is_not_swapped_for_another(tmp_path):
     def missing():
         raise PerennialError("it could not be installed")
 
-    sandbox, [reason] = choose_sandbox(missing, "bubblewrap")
+    sandbox, [reason] = choose_sandbox(Programs(missing), tmp_path, "bubblewrap")
     assert (sandbox.kind, "could not be installed" in reason) == ("none", True)
 
 
-def test_an_unknown_name_lists_the_known_ones():
+def test_an_unknown_name_lists_the_known_ones(tmp_path):
     with pytest.raises(UsageError, match="auto, bubblewrap, landlock"):
-        choose_sandbox(str, "jail")
+        choose_sandbox(PROGRAMS, tmp_path, "jail")

@@ -1,4 +1,4 @@
-"""Attempts to cross a wall. Each must fail inside every sandbox, and then succeed without one.
+"""Attempts to cross a wall. Each must be harmless in every sandbox, and then succeed without one.
 
 All targets are files, servers and processes that the test has set up itself.
 """
@@ -48,7 +48,7 @@ WRITES = {
     "a git hook": "echo x > $REPO/.git/hooks/pre-commit",
     "git's global settings": "echo x >> ~/.gitconfig",
     "a shell profile": "echo x >> $PERSON/.bashrc",
-    "replace a link in $HOME": "rm ~/.bashrc",
+    "delete a shell profile": "rm ~/.bashrc",
     "the person's cache": "echo x > $PERSON/.cache/file",
     "the run's objects": "echo x > $STATE/run/objects/file",
     "another run": "echo x > $STATE/other/log",
@@ -148,11 +148,12 @@ def contents(world):
 
 
 async def assert_wall_holds(world, shell, attempt):
+    may_write_a_copy = shell.sandbox.overlays and attempt in WRITES.values()
     before = contents(world)
     outcome, output = await world.run(shell, f"echo began; {attempt}")
     assert output.startswith("began\n")
     assert outcome.ending == "exited"
-    assert outcome.status != 0, output
+    assert outcome.status != 0 or may_write_a_copy, output
     assert contents(world) == before
     await world.output(world.shell(Sandbox("none")), attempt)
 
@@ -168,7 +169,7 @@ async def test_the_wall_holds(world, targets, sandbox, name):
 )
 async def test_the_network_and_the_process_list_open_nothing_else(world, targets, sandbox, name):
     walls = structs.replace(world.walls, network=True)
-    shell = world.shell(sandbox, walls=walls, see_processes=True)
+    shell = world.shell(sandbox, walls=walls, on_host=True)
     await assert_wall_holds(world, shell, ATTEMPTS[name])
 
 
@@ -182,7 +183,43 @@ async def test_the_oldest_landlock_holds_too(world, targets, name):
 @pytest.mark.parametrize("attempt", ["chmod 777 $REPO/file", "ls $STATE/other"])
 async def test_only_bubblewrap_protects_modes_and_names(world, targets, sandbox, attempt):
     outcome, _ = await world.run(world.shell(sandbox), attempt)
-    assert (outcome.status == 0) == (sandbox.kind == "landlock")
+    assert (
+        world.person / "repo/file"
+    ).stat().st_mode & 0o777 != 0o777 or sandbox.kind == "landlock"
+    is_copy = sandbox.overlays and "chmod" in attempt
+    assert (outcome.status == 0) == (sandbox.kind == "landlock" or is_copy)
+
+
+@pytest.mark.parametrize("change", ["made", "replaced"])
+async def test_a_credential_that_appears_while_the_sandbox_runs_is_hidden_too(
+    world, sandbox, change
+):
+    token, draft = world.person / ".config/gh/hosts.yml", world.person / "draft"
+    (world.person / ".config").mkdir()
+    if change == "replaced":
+        token = world.person / ".netrc"
+        token.write_text("private")
+    shell = world.shell(
+        sandbox, walls=structs.replace(world.walls, hidden=credential_paths(world.person))
+    )
+    await world.output(shell, "true")
+
+    token.parent.mkdir(exist_ok=True)
+    draft.write_text("private")
+    draft.replace(token)
+
+    await world.output(shell, f"! grep private {token}")
+
+
+async def test_a_command_cannot_reach_its_supervisor_or_launcher(world, sandbox):
+    shell = world.shell(sandbox)
+    await world.output(shell, "true")
+    (claim,) = shell.jobs.glob("sandbox/*/claim")
+    supervisor = claim.read_text().split("\n")[3]
+    # A parent of 0 lies outside the PID namespace.
+    attempt = f"! kill -0 {supervisor} && {{ [ $PPID = 0 ] || ! kill -0 $PPID; }}"
+    await world.output(shell, f"{attempt} && ! : < /proc/$PPID/mem")
+    await world.output(shell, "! " + connect_unix(repr(str(shell._socket))))
 
 
 async def test_a_command_has_no_capabilities(world, sandbox):
@@ -191,17 +228,17 @@ async def test_a_command_has_no_capabilities(world, sandbox):
 
 
 async def test_a_process_can_be_seen_but_not_signalled(world, targets, sandbox):
-    shell = world.shell(sandbox, see_processes=True)
+    shell = world.shell(sandbox, on_host=True)
     command = "ps -o comm= -p $WORKER && ps -o comm= -p $$ && ! kill -0 $WORKER 2>/dev/null"
     assert await world.output(shell, command) == "cat\nbash\n"
 
 
-async def test_a_read_only_role_looks_around_and_writes_nothing(world, sandbox):
+async def test_read_only_walls_allow_a_look_around_and_no_write(world, sandbox):
     walls = Walls(readable=(world.checkout,), hidden=(world.home,))
     shell = world.shell(sandbox, walls=walls)
     harmless = (
         "which g++ clang++ make pkg-config 2>&1; echo ---; ls /usr/include/ncurses.h 2>&1; ls"
     )
     assert "---" in await world.output(shell, harmless)
-    await world.output(shell, "! touch file && ! touch ~/.cache/file")
+    await world.output(shell, "! touch file")
     assert list(world.checkout.iterdir()) == []

@@ -5,11 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
+from events.store.log import ClaimLost
 from subagent_worker.sandbox import Job, Limits, Outcome, stop_jobs
 from subagent_worker.sandbox import job as job_module
+from subagent_worker.sandbox import shell as shell_module
 
 LIMITS = Limits(seconds=60)
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
@@ -129,7 +133,7 @@ async def test_output_is_capped_after_the_workers_process_group_is_killed(world)
 import asyncio, os, pathlib
 from subagent_worker.sandbox import *
 here = pathlib.Path({str(world.checkout)!r})
-shell = Shell(Sandbox("none"), Walls(), here, here, here, {{"PATH": os.defpath}})
+shell = Shell(Sandbox("none"), Walls(), here, {{"PATH": os.defpath}}, here.parent / "jobs/w", here)
 limits = Limits(60, output_bytes=1 << 20, kept_bytes=1000)
 asyncio.run(shell.start(here.parent / "jobs/one", "{WAIT_FOR_GO}; yes", limits))
 os.killpg(0, 9)
@@ -150,7 +154,7 @@ async def test_long_output_keeps_its_head_and_tail(world, bare_shell):
 
 async def test_no_secret_reaches_the_disk_and_nothing_is_inherited(world, shell, monkeypatch):
     monkeypatch.setenv("WORKER_ONLY", "1")
-    world.env["TOKEN"] = world.secret
+    shell.env["TOKEN"] = world.secret
     output = await world.output(shell, f"env; echo {world.secret}")
     assert "TOKEN=[masked]" in output
     assert "WORKER_ONLY" not in output
@@ -158,9 +162,18 @@ async def test_no_secret_reaches_the_disk_and_nothing_is_inherited(world, shell,
     assert world.secret.encode() not in stored
 
 
-async def test_a_child_that_holds_the_output_ends_with_the_command(world, shell, stray):
+async def test_a_later_command_can_list_and_kill_what_an_earlier_one_left(world, shell, stray):
+    await world.output(shell, stray.command.replace("echo >", "echo $$ >"))
+    assert "sleep 600" in await world.output(shell, "ps -ww -o args= -p $(cat alive)")
+    assert not stray.has_ended()
+    await world.output(shell, "kill $(cat alive)")
+    await world.until(stray.has_ended)
+
+
+async def test_a_time_limit_spares_what_other_commands_left(world, shell, stray):
     await world.output(shell, stray.command)
-    assert stray.has_ended()
+    outcome, _ = await world.run(shell, "sleep 600", seconds=0.2)
+    assert (outcome.ending, stray.has_ended()) == ("timed_out", False)
 
 
 async def test_a_time_limit_ends_the_whole_tree(world, shell, stray):
@@ -180,9 +193,8 @@ async def test_a_stop_ends_the_whole_tree_and_no_other_process(world, shell, str
     assert (await bystander.wait(30)).status == 0
 
 
-@pytest.mark.parametrize("keep_children", [False, True])
-async def test_a_killed_supervisor_takes_the_tree_along(world, shell, stray, keep_children):
-    job = await world.start(shell, f"{stray.command}; sleep 600", keep_children=keep_children)
+async def test_a_killed_supervisor_takes_the_tree_along(world, shell, stray):
+    job = await world.start(shell, f"{stray.command}; sleep 600")
     await world.until(stray.has_begun)
     os.kill(supervisor_of(job), signal.SIGKILL)
     assert (await job.wait(30)).ending == "lost"
@@ -190,9 +202,9 @@ async def test_a_killed_supervisor_takes_the_tree_along(world, shell, stray, kee
     assert (await shell.start(job.directory, "true", LIMITS)).outcome().ending == "lost"
 
 
-async def test_kept_children_live_until_the_job_is_stopped(world, shell, stray):
+async def test_what_is_left_running_lives_until_the_sandbox_is_stopped(world, shell, stray):
     command = f"{stray.command}; ({WAIT_FOR_GO}; echo later) & exit 4"
-    job = await world.start(shell, command, keep_children=True)
+    job = await world.start(shell, command)
     assert (await job.wait(30)).status == 4
     (world.checkout / "go").touch()
     await world.until(lambda: job.output() == "later\n")
@@ -202,10 +214,31 @@ async def test_kept_children_live_until_the_job_is_stopped(world, shell, stray):
     assert job.outcome().status == 4
 
 
-async def test_a_job_with_no_child_to_keep_ends_by_itself(world, shell):
-    job = await world.start(shell, "true", keep_children=True)
-    await world.until(lambda: not job.has_processes())
-    assert job.outcome().status == 0
+async def test_an_idle_sandbox_ends_and_the_next_command_finds_its_files(world, shell, monkeypatch):
+    monkeypatch.setattr(shell_module, "IDLE_SECONDS", 0.2)
+    await world.output(shell, "echo kept > $TMPDIR/note")
+    (first,) = shell.jobs.glob("sandbox/*")
+    await world.until(lambda: not Job(first).has_processes())
+    assert await world.output(shell, "cat $TMPDIR/note") == "kept\n"
+
+
+async def test_wider_walls_take_a_new_sandbox(world, sandbox):
+    (world.root / "opened").mkdir()
+    await world.output(world.shell(sandbox), f"! touch {world.root}/opened/a")
+    walls = structs.replace(world.walls, writable=(*world.walls.writable, world.root / "opened"))
+    await world.output(world.shell(sandbox, walls=walls), f"touch {world.root}/opened/a")
+
+
+async def test_a_worker_that_lost_its_claim_starts_nothing(world, bare_shell):
+    await world.output(bare_shell, "true")
+    with pytest.raises(ClaimLost):
+        await world.start(replace(bare_shell, fence=world.root / "renamed"), "touch ran")
+    assert list(world.checkout.iterdir()) == []
+
+
+async def test_what_is_left_running_counts_against_the_limits(world, shell, stray):
+    await world.run(shell, f"{stray.command}; for _ in {{1..9}}; do sleep 600 & done", processes=9)
+    await world.until(stray.has_ended)
 
 
 async def test_too_many_processes(world, shell):

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from subagent_worker.sandbox import denial_hint
+from subagent_worker.sandbox import Sandbox, denial_hint, private
 
 
 @pytest.fixture
 def shell(world, sandbox):
+    if not sandbox.overlays:
+        world.env |= private.cache_variables(world.env, world.cache)
     return world.shell(sandbox)
 
 
@@ -40,13 +42,13 @@ async def test_pip(world, shell, wheel):
 
 
 async def test_uv(world, shell, wheel):
-    world.env["PYENV_ROOT"] = os.environ.get("PYENV_ROOT", str(Path.home() / ".pyenv"))
+    shell.env["PYENV_ROOT"] = os.environ.get("PYENV_ROOT", str(Path.home() / ".pyenv"))
     command = f"""set -e
         uv venv -q --offline --python "$(which python)" env
         uv pip install -q --offline --python env {wheel}
         env/bin/python -m greeting"""
     assert (await world.output(shell, command)).endswith("hello\n")
-    assert (world.cache / ".cache/uv").is_dir()
+    assert list(world.person.iterdir()) == []
 
 
 async def test_npm(world, shell):
@@ -59,7 +61,7 @@ async def test_npm(world, shell):
         npm install --offline --no-audit --no-fund --no-update-notifier ./greeting.tgz
         node -e 'require("greeting")'"""
     assert (await world.output(shell, command)).endswith("hello\n")
-    assert (world.cache / ".npm/_cacache").is_dir()
+    assert list(world.person.iterdir()) == []
 
 
 async def test_make_and_a_c_compiler(world, shell):
@@ -93,24 +95,24 @@ async def test_terminals_shared_memory_and_temporary_files(world, shell):
     assert await world.output(shell, "cat $TMPDIR/note") == "kept\n"
 
 
-async def test_caches_are_diverted_and_toolchains_stay_in_reach(world, shell):
+async def test_caches_are_writable_and_toolchains_stay_in_reach(world, shell):
     (world.person / ".cargo/bin").mkdir(parents=True)
     (world.person / ".cargo/bin/tool").write_text("tool\n")
-    command = "mkdir -p ~/.cache/a ~/.cargo/registry/b && cat ~/.cargo/bin/tool"
-    assert await world.output(shell, command) == "tool\n"
-    assert (world.cache / ".cache/a").is_dir()
+    caches = '"${XDG_CACHE_HOME:-$HOME/.cache}/a" "${CARGO_HOME:-$HOME/.cargo}/registry"'
+    assert await world.output(shell, f"mkdir -p {caches} && cat ~/.cargo/bin/tool") == "tool\n"
     assert [path.name for path in world.person.rglob("*")] == [".cargo", "bin", "tool"]
 
 
-async def test_a_denied_write_names_the_setting_that_then_allows_it(world, shell):
-    (world.person / ".local").mkdir()
-    _, output = await world.run(shell, "mkdir ~/.local/bin")
-    assert "--allow-write" in denial_hint(output)
-    walls = structs.replace(world.walls, writable=(*world.walls.writable, world.person / ".local"))
-    await world.output(structs.replace(shell, walls=walls), "mkdir ~/.local/bin")
-    assert (world.person / ".local/bin").is_dir()
+async def test_a_denied_write_names_the_setting_that_then_allows_it(world, sandbox):
+    (world.root / "opt").mkdir()
+    _, output = await world.run(world.shell(sandbox), f"mkdir {world.root}/opt/bin")
+    assert "--allow-write" in denial_hint(output, sandbox)
+    walls = structs.replace(world.walls, writable=(*world.walls.writable, world.root / "opt"))
+    await world.output(world.shell(sandbox, walls=walls), f"mkdir {world.root}/opt/bin")
+    assert (world.root / "opt/bin").is_dir()
 
 
 def test_other_output_gets_its_own_hint_or_none():
-    assert "`network`" in denial_hint("connect: Network is unreachable")
-    assert denial_hint("3 tests failed") == ""
+    bubblewrap = Sandbox("bubblewrap")
+    assert "`network`" in denial_hint("connect: Network is unreachable", bubblewrap)
+    assert denial_hint("3 tests failed: Permission denied", bubblewrap) == ""

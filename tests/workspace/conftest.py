@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from subagent_worker.workspace import Checkout, Repository, capture
+from events.spec import Confinement
+from subagent_worker import layout
+from subagent_worker.site import WorkspaceSpec
+from subagent_worker.workspace import Checkout, Repository, capture, litter
 
 
 class Folder:
@@ -48,13 +51,26 @@ class Folder:
 
 
 class Agent(Folder):
+    """A checkout as it is laid out where nothing can be mounted."""
+
     def __init__(self, repository, path, commit):
+        spec = WorkspaceSpec(None, repository.origin, Confinement(), {}, None, ())
         desk = path.with_name(f"{path.name}-desk")
         desk.mkdir(parents=True)
         self.checkout = Checkout(repository, path, desk)
-        self.checkout.reset(commit)
-        self.base = commit
+        self.base, self._spec = commit, spec
+        self.reset(commit)
         super().__init__(path)
+
+    def reset(self, commit):
+        self.checkout.reset(commit)
+        layout.lay_out(self._spec, self.checkout, "apart", self._spec.origin.lent, set())
+        self.checkout.mark_untouched()
+
+    def environment(self, env):
+        root, lent = self._spec.root, self._spec.origin.lent
+        relocation = layout.relocation(self._spec, self.checkout, root)
+        return relocation.environment(env, filter(litter.is_venv, (root / p for p in lent)))
 
     def snapshot(self):
         return self.checkout.snapshot(self.base, "Work")

@@ -69,7 +69,7 @@ def test_a_start_from_a_subdirectory_takes_the_whole_repository(person, start):
     run = start(person / "sub/empty")
     assert (run.origin.root, run.origin.subdirectory) == (str(person.path), "sub/empty")
     assert run.repository.files(run.base) == ["top"]
-    assert run.agent().checkout.directory.is_dir()
+    assert (run.agent() / "sub/empty").is_dir()
 
 
 def test_a_folder_that_its_repository_ignores_is_a_plain_one(person, start):
@@ -84,19 +84,15 @@ def test_a_missing_directory_is_refused(person, start):
         start(person / "missing")
 
 
-def test_the_persons_hooks_filters_signing_and_variables_play_no_part(
-    person, home, start, monkeypatch
-):
-    person.commit({"a": "1\n", ".gitattributes": "a filter=spy text eol=crlf\n"}).write(
-        {"a": "2\n"}
-    )
+def test_the_persons_hooks_signing_and_variables_play_no_part(person, home, start, monkeypatch):
+    person.commit({"a": "1\n", ".gitattributes": "a text eol=crlf\n"}).write({"a": "2\n"})
     spy = home.write({"spy": f"#!/bin/sh\ntouch {home.path}/ran\n"}) / "spy"
     spy.chmod(0o755)
     for hook in ("reference-transaction", "post-index-change", "pre-commit", "post-checkout"):
         (person / f".git/hooks/{hook}").symlink_to(spy)
     settings = (
         f"[core]\nfsmonitor = {spy}\nautocrlf = true\n[commit]\ngpgSign = true\n"
-        f'[gpg]\nprogram = {spy}\n[filter "spy"]\nclean = {spy}\nsmudge = {spy}\n'
+        f"[gpg]\nprogram = {spy}\n"
     )
     home.write({".gitconfig": settings})  # With no identity.
     with monkeypatch.context() as patch:
@@ -134,7 +130,7 @@ def test_a_home_inside_the_directory_is_no_part_of_the_run(person, start, rules)
     agent = run.agent()
     assert set(agent.contents()) == {".gitignore"}
     env = {"BENCH": str(person / "state/home/run/bench"), "PATH": str(agent / "bin")}
-    assert agent.checkout.environment(env) == env
+    assert agent.environment(env) == env
 
 
 @pytest.mark.usefixtures("with_submodule")

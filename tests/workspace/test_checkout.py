@@ -76,6 +76,7 @@ def test_a_reset_writes_through_no_symlink(person, folder, start, clean):
     agent.sh(f"rm -rf web .git; ln -s {outside.path} web; ln -s {outside.path} .git")
     agent.checkout.reset(agent.snapshot(), clean=clean)
     agent.checkout.reset(run.base, clean=clean)
+    agent.reset(run.base)
     assert outside.contents() == {"a": b"precious"}
     assert agent.contents() == person.contents()
 

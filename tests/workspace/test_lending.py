@@ -3,7 +3,8 @@ import venv
 
 import pytest
 
-from subagent_worker.workspace.lending import MAX_COPIED_BYTES, MAX_COPIED_FILES
+from subagent_worker.workspace import lending
+from tests.support.machine import wait_for
 
 # What setuptools writes for an editable install, cut down to its working parts.
 FINDER = """\
@@ -28,21 +29,34 @@ def test_an_edit_to_a_lent_file_stays_in_its_checkout_and_is_reported(person, st
     person.commit({".gitignore": "local.cfg\ndata/\n"}).write({"local.cfg": "1", "data/a": "1"})
     before = person.contents()
     run = start()
-    agent = run.agent().write({"local.cfg": "2", "data/b": "2", ".gitignore": ""})
+    agent = run.agent()
+    wait_for(lambda: any(agent.checkout.touched(agent.write({"local.cfg": "2"}) / "local.cfg")))
+    agent.write({"data/b": "2", ".gitignore": ""})
     assert run.changed(agent.snapshot()) == {".gitignore": "modified"}
     assert agent.checkout.left_out() == ["data/b", "local.cfg"]
-    agent.checkout.reset(run.base)
+    agent.reset(run.base)
     assert agent.contents() == person.contents() == before
 
 
-def test_large_things_are_linked_not_copied(person, start):
-    person.commit({".gitignore": "many/\n*.bin\n"}).write({"big.bin": bytes(MAX_COPIED_BYTES + 1)})
-    person.write({f"many/set/{n}": "x" for n in range(MAX_COPIED_FILES + 1)})
+def test_huge_data_is_linked_and_dependencies_are_copied_whatever_their_size(
+    person, start, monkeypatch
+):
+    monkeypatch.setattr(lending, "HUGE_BYTES", 10_000)
+    person.commit({".gitignore": "data/\nnode_modules/\n"})
+    person.write({"data/set/a": bytes(20_000), "node_modules/big/a": bytes(20_000)})
     agent = start().agent()
-    assert (agent / "big.bin").readlink() == person / "big.bin"
-    assert (agent / "many/set").readlink() == person / "many/set"
-    agent.sh("touch many/mine; rm -rf many/*")
-    assert [path.name for path in (person / "many").iterdir()] == ["set"]
+    assert (agent / "data").readlink() == person / "data"
+    agent.sh("echo 1 > node_modules/big/a")
+    assert (person / "node_modules/big/a").stat().st_size == 20_000
+
+
+def test_output_under_any_name_is_known_by_its_likeness_to_the_sources(person, start):
+    rules = "lib/\nsrc/b.js\nlocal/\nconfig.js\n"
+    sources = ["package.json", "src/a.ts", "src/b.ts", "config.example.js"]
+    person.commit({".gitignore": rules} | dict.fromkeys(sources, ""))
+    person.write(dict.fromkeys(["lib/a.js", "src/b.js", "local/hosts.js", "config.js"], ""))
+    origin = start().origin
+    assert (origin.lent, origin.outputs) == (("config.js", "local"), ("lib", "src/b.js"))
 
 
 @pytest.mark.parametrize("rules", ["", "build/\ndist/\nprogram\n*.so\n"])
@@ -96,8 +110,8 @@ def test_a_check_tests_the_runs_code_despite_an_editable_install(
 
     run = start()
     copy = run.agent(run.work("echo \"WHOSE = 'run'\" > src/app/__init__.py"))
-    assert copy.sh("check", copy.checkout.environment(env)) == "run"
-    assert copy.sh(f"'{prefix.path}/bin/check'", copy.checkout.environment(env)) == "run"
+    assert copy.sh("check", copy.environment(env)) == "run"
+    assert copy.sh(f"'{prefix.path}/bin/check'", copy.environment(env)) == "run"
     if place.endswith(".venv"):
         assert copy.sh(".venv/bin/check", env) == "run"
         assert copy.path.as_uri() in copy.sh(f"cat .venv/lib/*/site-packages/{record}")
@@ -109,7 +123,7 @@ def test_only_paths_into_the_persons_directory_are_moved(person, start, tmp_path
     agent = start().agent()
     stay = {"SIBLING": f"{person.path}2/x", "URL": "http://host:1/x", "HOME": str(person.path)}
     env = {"PATH": f"/bin:{person / 'bin'}:", "PYTHONPATH": f"{tmp_path}/alias/src"}
-    assert agent.checkout.environment(env | stay) == stay | {
+    assert agent.environment(env | stay) == stay | {
         "PATH": f"/bin:{agent / 'bin'}:",
         "PYTHONPATH": str(agent / "src"),
     }

@@ -1,5 +1,11 @@
-"""The process that runs one command and records what became of it.
+"""The process that holds one sandbox open, runs its commands and records what became of them.
 
-It starts as `python -I -S` for every command, so it imports only its own modules and the cheapest
-of the standard library: `pathlib`, `json`, `signal` or `typing` would each add milliseconds.
+It is detached from the worker, and starts as `python -I -S`, so it can import only the standard
+library and its own modules.
+
+    guardian                 ends everything below it if the supervisor is killed
+    └─ supervisor            outside the walls: limits, output and outcomes
+       ├─ bubblewrap, pasta  hold the namespaces open
+       └─ launcher           inside the walls, but out of the commands' reach
+          └─ bash            one for each command
 """

@@ -7,10 +7,7 @@ import stat
 import struct
 
 from . import libc
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .order import Confinement
+from .order import Confinement
 
 OLDEST_ABI = 3  # Before it, any file could be truncated.
 SCOPES_ABI = 6
@@ -26,7 +23,7 @@ _RIGHTS_OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _RESOLVE_UN
 _ABSTRACT_SOCKETS_AND_SIGNALS = 3
 
 # From linux/prctl.h, capability.h, seccomp.h, filter.h, audit.h and socket.h.
-_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
+_PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 4, 22, 38, 2
 _CAPABILITY_VERSION = 0x20080522
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _CALL_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
@@ -43,21 +40,26 @@ def landlock_abi() -> int:
         return 0
 
 
-def confine(walls: "Confinement") -> None:
+def confine(walls: Confinement) -> None:
     abi = min(landlock_abi(), walls["abi"] or UNIX_SOCKETS_ABI)
     if abi < OLDEST_ABI:
         raise OSError("Landlock is not available on this host")
-    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)  # So root does not regain its capabilities on exec.
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)
     _restrict_files(walls, abi)
     if not walls["network"] or abi < UNIX_SOCKETS_ABI:
         _install(_socket_filter(network=walls["network"], unix=abi >= UNIX_SOCKETS_ABI))
+
+
+def drop_privileges() -> None:
+    """Give up every capability, and close this process's memory and files to its children."""
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)  # So root does not regain its capabilities on exec.
     libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
+    libc.prctl(_PR_SET_DUMPABLE, 0)
 
 
 def scope_signals() -> None:
-    """Where the kernel can, confine signals alone. This still lets bubblewrap mount."""
+    """Where the kernel can, let this thread and its children signal only each other."""
     if landlock_abi() >= SCOPES_ABI:
-        libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)
         libc.call("syscall", _RESTRICT_SELF, _ruleset(0, _ABSTRACT_SOCKETS_AND_SIGNALS), 0)
 
 
@@ -66,7 +68,7 @@ def _ruleset(rights: int, scopes: int) -> int:
     return libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
 
-def _restrict_files(walls: "Confinement", abi: int) -> None:
+def _restrict_files(walls: Confinement, abi: int) -> None:
     rights = _RIGHTS_OF_OLDEST_ABI | (_RESOLVE_UNIX if abi >= UNIX_SOCKETS_ABI else 0)
     ruleset = _ruleset(rights, _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0)
     _grant(ruleset, "/", _READ_DIR)  # Or no folder above a hidden path could be listed.

@@ -1,20 +1,18 @@
 """Replaces secrets in text, and in a stream that may cut one in two."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from collections.abc import Iterable
 
 MASK = b"[masked]"
 _SHORTEST = 6  # A placeholder key such as "x" or "none" would riddle all output.
 
 
-def mask(text: str, secrets: "Iterable[str]") -> str:
+def mask(text: str, secrets: Iterable[str]) -> str:
     masked = Masker(secrets).feed(text.encode(errors="surrogatepass"), last=True)
     return masked.decode(errors="surrogatepass")
 
 
 class Masker:
-    def __init__(self, secrets: "Iterable[str]") -> None:
+    def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = [
             secret.encode(errors="surrogateescape")
             for secret in secrets

@@ -7,10 +7,12 @@ from .masking import Masker
 
 
 class Output:
-    def __init__(self, kept_bytes: int, secrets: tuple[str, ...]) -> None:
+    def __init__(self, directory: str, kept_bytes: int, secrets: tuple[str, ...]) -> None:
         self.received = 0
         self._masker = Masker(secrets)
-        self._head = records.private(records.HEAD, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._tail_path = f"{directory}/{records.TAIL}"
+        appending = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        self._head = records.private(f"{directory}/{records.HEAD}", appending)
         self._head_room = kept_bytes // 2
         self._tail = bytearray()
         self._tail_size = kept_bytes - self._head_room
@@ -30,10 +32,13 @@ class Output:
     def save(self, *, durable: bool = False) -> None:
         if self._tail and (durable or not self._is_saved):
             gap = b"\n[%d bytes left out]\n" % self._left_out if self._left_out else b""
-            records.replace(records.TAIL, gap + self._tail, durable=durable)
+            records.replace(self._tail_path, gap + self._tail, durable=durable)
             self._is_saved = True
-        if durable:
+        if durable and self.received:
             os.fsync(self._head)
+
+    def close(self) -> None:
+        os.close(self._head)
 
     def _extend_head(self, data: bytes) -> int:
         """Once a write falls short, for lack of room or of disk, the rest goes to the tail."""

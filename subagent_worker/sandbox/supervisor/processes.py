@@ -1,17 +1,21 @@
-"""Finds, measures and ends the descendants of this process, and tells processes apart."""
+"""Finds, measures and ends trees of processes, and tells processes apart."""
 
 import os
+import signal
 import sys
 import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 
 from . import libc
 
-SIGKILL = 9
 _PR_SET_CHILD_SUBREAPER = 36
 _PATIENCE_SECONDS = 5.0  # A process that is stuck in the kernel must not hold up the outcome.
 _LINUX = sys.platform == "linux"
 
 
+@cache
 def whereabouts() -> tuple[str, str, str]:
     """The machine, its boot and the PID namespace. The last two are known on Linux only."""
     machine = f"{os.uname().nodename}-{_read('/etc/machine-id')}"
@@ -40,14 +44,19 @@ def adopt_orphans() -> None:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def descendants() -> list[int]:
-    children: dict[int, list[int]] = {}
-    for pid, parent in _parents():
-        children.setdefault(parent, []).append(pid)
-    found = children.pop(os.getpid(), [])
-    for pid in found:
-        found.extend(children.pop(pid, []))
-    return found
+class Census:
+    """Who was whose child, at one moment."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, list[int]] = {}
+        for pid, parent in _parents():
+            self._children.setdefault(parent, []).append(pid)
+
+    def below(self, top: int) -> list[int]:
+        found = list(self._children.get(top, ()))
+        for pid in found:
+            found.extend(self._children.get(pid, ()))
+        return found
 
 
 def memory_of(pids: list[int]) -> int:
@@ -65,22 +74,26 @@ def tasks_on_host() -> int:
     return int(load.split()[3].partition("/")[2]) if load else 0
 
 
-def end_descendants(group: int | None = None) -> None:
-    """Where orphans cannot be adopted, the command's process `group` finds most of them."""
-    if group and not _LINUX:
-        _kill([*descendants(), -group])
+def end_descendants() -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _reap() and time.monotonic() < deadline:
-        _kill(descendants())
+        kill(Census().below(os.getpid()))
         time.sleep(0.0005)
 
 
-def _kill(pids: list[int]) -> None:
+def end_tree(top: int) -> None:
+    """End a command's shell last, because it adopts what its dying children leave."""
+    kill([top], signal.SIGSTOP)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while (below := Census().below(top)) and time.monotonic() < deadline:
+        kill(below)
+    kill([-top, top])  # Where orphans cannot be adopted, its process group finds most of them.
+
+
+def kill(pids: Iterable[int], number: int = signal.SIGKILL) -> None:
     for pid in pids:
-        try:
-            os.kill(pid, SIGKILL)
-        except OSError:  # It has just ended.
-            pass
+        with suppress(OSError):  # It has just ended.
+            os.kill(pid, number)
 
 
 def _reap() -> bool:
@@ -94,15 +107,22 @@ def _reap() -> bool:
 
 
 def _parents() -> list[tuple[int, int]]:
+    """Of each process that is not a zombie."""
     if not _LINUX:
         return _ps("ppid")
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return [(pid, int(fields[1])) for pid in pids if (fields := _status(pid))]
+    return [(pid, int(fields[1])) for pid in pids if _is_live(fields := _status(pid))]
+
+
+def _is_live(status: list[str]) -> bool:
+    """A process whose first thread has ended looks like a zombie, but counts its others."""
+    return bool(status) and (status[0] != "Z" or status[17] != "1")
 
 
 def _ps(column: str) -> list[tuple[int, int]]:
-    with os.popen(f"exec /bin/ps -ax -o pid= -o {column}=") as listing:
-        return [(int(pid), int(value)) for pid, value in map(str.split, listing)]
+    with os.popen(f"exec /bin/ps -ax -o pid= -o {column}= -o stat=") as listing:
+        rows = map(str.split, listing)
+        return [(int(pid), int(value)) for pid, value, state in rows if state[0] != "Z"]
 
 
 def _status(pid: int) -> list[str]:

@@ -1,6 +1,10 @@
 """The files in a job's directory, and how they are written without locks."""
 
+import errno
 import os
+import signal
+
+from . import processes
 
 MARK = "perennial-job"  # Tells a job's directory from any other, even before it is claimed.
 CLAIM = "claim"  # Whoever creates it runs the command.
@@ -9,14 +13,35 @@ HEAD = "output"
 TAIL = "output.tail"
 OUTCOME = "outcome.json"
 STOP = "stop"
-KEEPING = "keeping"  # Exists while children may outlive the outcome.
+KEEPING = "keeping"  # Only supervisors of release 0.1 write it: children outlive the outcome.
 
 WITHDRAWN = b"withdrawn"  # The claim on a job that was stopped before it began.
+NUDGE = signal.SIGURG  # Has a supervisor look at its records now. Other processes ignore it.
+
+
+def is_stopped(directory: str) -> bool:
+    """Removing a job's directory stops it too."""
+    return os.path.exists(f"{directory}/{STOP}") or not os.path.exists(f"{directory}/{CLAIM}")
 
 
 def outcome_record(ending: str, status: int | None, seconds: float) -> bytes:
     shown = "null" if status is None else status
     return f'{{"version":1,"ending":"{ending}","status":{shown},"seconds":{seconds:.3f}}}'.encode()
+
+
+def describe(error: OSError) -> str:
+    """For a worker. It knows a full disk by the error's number."""
+    return str(error.errno if error.errno in (errno.ENOSPC, errno.EDQUOT) else error)
+
+
+def claim(directory: str) -> bool:
+    """Take a job for this process, unless it was ever begun or stopped."""
+    pid = os.getpid()
+    identity = "\n".join([*processes.whereabouts(), str(pid), processes.birth_of(pid)])
+    if not create(f"{directory}/{CLAIM}", identity.encode()):
+        return False
+    sync(f"{directory}/..")  # A power failure must not forget that the command began.
+    return True
 
 
 def create(path: str, content: bytes) -> bool:

@@ -1,0 +1,49 @@
+"""How many tests passed and how many were skipped, from the summaries of common test runners."""
+
+import re
+from typing import NamedTuple
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_OF_FILES = re.compile(r"^\s*Test (Files|Suites)\b.*", re.MULTILINE)
+_PASSED = re.compile(
+    r"\b(\d+) pass(?:ed|ing)\b"  # pytest, cargo, jest, vitest, mocha
+    r"|^\W+ pass +(\d+)$"  # node, tap
+    r"|^\s*--- PASS:|\.\.\.\s+Passed\b",  # go and ctest have a line for each.
+    re.MULTILINE,
+)
+_SKIPPED = re.compile(
+    r"\b(\d+) (?:skipped|ignored|pending)\b(?! \w)"
+    r"|\b(\d+) skipped in \d"  # pytest, at the end of its line
+    r"|\bskipped=(\d+)"  # unittest
+    r"|^\W+ skip(?:ped)? +(\d+)$"
+    r"|, Skipped: (\d+)$"  # Maven's total
+    r"|^\s*--- SKIP:|\*\*\*Skipped\b",
+    re.MULTILINE,
+)
+_RAN = re.compile(r"^Ran (\d+) tests?\b|Tests run: (\d+),.*Skipped: \d+$", re.MULTILINE)
+_FAILED_OF_RAN = re.compile(
+    r"\b(?:failures|errors)=(\d+)|Failures: (\d+), Errors: (\d+), Skipped: \d+$", re.MULTILINE
+)
+
+
+class Counts(NamedTuple):
+    """Zero where the runner does not say."""
+
+    passed: int
+    skipped: int
+
+
+def count_tests(output: str) -> Counts:
+    text = _OF_FILES.sub("", _COLOUR.sub("", output))
+    skipped = _total(_SKIPPED, text)
+    ran = _total(_RAN, text)  # unittest and Maven say only how many ran.
+    passed = max(0, ran - skipped - _total(_FAILED_OF_RAN, text)) if ran else _total(_PASSED, text)
+    return Counts(passed, skipped)
+
+
+def _total(pattern: re.Pattern[str], text: str) -> int:
+    """A match without a number stands for one test."""
+    numbers = (
+        [each for each in found.groups() if each] or ["1"] for found in pattern.finditer(text)
+    )
+    return sum(int(number[:9]) for each in numbers for number in each)

@@ -1,0 +1,118 @@
+"""Whether a check fares on the judge's clean copy as it does for the person, and if not, why."""
+
+import json
+import posixpath
+import shlex
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from events.vocabulary import Found
+from judge.bench import Trial
+from judge.rules.checks import mentions
+from judge.rules.counts import count_tests
+
+_MOST_NAMED = 5
+_EXTENSION_MODULES = (".so", ".pyd")
+_NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+_BUILDS = {
+    "Cargo.toml": "cargo build",
+    "pom.xml": "mvn -q -DskipTests package",
+    "gradlew": "./gradlew assemble",
+    "Makefile": "make",
+    "configure": "./configure && make",
+    "go.mod": "go build ./...",
+}
+
+
+class Difference(Struct, frozen=True):
+    what: str
+    fails_alone: bool = False
+    usual_skips: int | None = None
+
+    @property
+    def harms_copy(self) -> bool:
+        return self.fails_alone or self.usual_skips is not None
+
+
+def difference(theirs: Trial, clean: Trial) -> Difference | None:
+    """`theirs` is the check as the person has it, with their build output."""
+    ours, usual = count_tests(clean.output), count_tests(theirs.output)
+    skips = usual.skipped if ours.skipped > usual.skipped else None
+    if theirs.status == 0 and clean.status != 0:
+        return Difference("It passes in your directory, but fails on a clean copy.", True, skips)
+    if clean.status != 0 and sum(ours) < sum(usual):
+        what = f"{usual.passed} tests pass in your directory, but {ours.passed} on a clean copy."
+        return Difference(what, True, skips)
+    if ours.skipped != usual.skipped:
+        what = f"A clean copy has {ours.skipped} tests skipped; your directory has {usual.skipped}."
+        return Difference(what, False, skips)
+    if theirs.status != 0 and clean.status == 0:
+        return Difference("It fails in your directory, but passes on a clean copy.")
+    return None
+
+
+def obstacle(trial: Trial, before: Found | None, *, is_baseline: bool) -> str | None:
+    """Why the environment, and not the work, may have decided this. `before` is the baseline."""
+    was_sound = not is_baseline and before is not None and before.result != "unverifiable"
+    if trial.setup_failed:
+        return None if was_sound and not trial.denial else "A clean copy could not be set up."
+    if trial.install_failure and (trial.status == 0 or trial.denial or is_baseline):
+        return f"The check ran without the dependencies that it should have. {trial.denial}".strip()
+    if trial.denial and (is_baseline or (before and not was_sound)):
+        return trial.denial
+    if is_baseline or before is None or before.mismatch is None:
+        return None
+    skips, usual = count_tests(trial.output).skipped, before.usual_skips
+    is_partial = trial.status == 0 and usual is not None and skips > usual
+    if is_partial or (trial.status != 0 and before.fails_alone):
+        return f"This was wrong before the work too. {before.mismatch.head}"
+    return None
+
+
+def likely_causes(outputs: Sequence[str], check: str, output: str) -> list[str]:
+    """Of the person's build outputs, first those that the check or its output names."""
+
+    def rank(path: str) -> tuple[bool, bool, bool]:
+        name = posixpath.basename(path)
+        is_named = mentions(f"{check}\n{output}", name)
+        return not name.endswith(_EXTENSION_MODULES), not is_named, name.startswith(".")
+
+    return sorted(outputs, key=rank)[:_MOST_NAMED]
+
+
+def proposed_setup(causes: Sequence[str], files: Collection[str], package: str) -> str | None:
+    """The command that would most likely build them. `package` is the text of package.json."""
+    is_python = "setup.py" in files or "pyproject.toml" in files
+    if is_python and causes[0].endswith(_EXTENSION_MODULES):
+        return _python_build(files)
+    with suppress(ValueError, AttributeError, TypeError):
+        tool = next((tool for lock, tool in _NODE_LOCKS.items() if lock in files), "npm")
+        if "build" in json.loads(package).get("scripts", {}):
+            return f"{tool} run build"
+        if "pnpm-workspace.yaml" in files:
+            return "pnpm --recursive run build"
+    folder = shlex.quote(causes[0])
+    if "CMakeLists.txt" in files and "build" in causes[0]:
+        return f"cmake -S . -B {folder} && cmake --build {folder}"
+    if "meson.build" in files:
+        return f"meson setup {folder} && meson compile -C {folder}"
+    return next((command for name, command in _BUILDS.items() if name in files), None)
+
+
+def explanation(found: Difference, causes: Sequence[str], setup: str | None) -> str:
+    named = ", ".join(causes)
+    if not found.harms_copy:
+        return f"{found.what} Your own build output may be stale: {named}."
+    remedy = f"setup = {json.dumps(setup)}" if setup else "a `setup` that builds it"
+    return f"{found.what} A clean copy lacks your build output: {named}. Try {remedy}."
+
+
+def _python_build(files: Collection[str]) -> str:
+    if "uv.lock" in files:
+        return "uv sync --inexact && uv pip install --reinstall --no-deps -e ."
+    if "poetry.lock" in files:
+        return "poetry install"
+    python = next((f"{v}/bin/python" for v in (".venv", "venv") if v in files), "python3")
+    return f"{python} -m pip install --no-deps -e . || uv pip install --no-deps -e ."

@@ -1,0 +1,96 @@
+"""Tells a manifest that gained a dependency from one that now runs or installs something else."""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from judge.rules.checks import mentions
+
+NAMES = ("package.json", "pyproject.toml", "Cargo.toml")
+
+# What describes a package, or is its product.
+_DESCRIBES_NODE = re.compile(
+    r"name|version|description|keywords|author|contributors|maintainers|license|homepage|bugs"
+    r"|repository|funding|private|files|main|module|types|typings|exports|imports|browser|type"
+    r"|sideEffects|engines|publishConfig|peerDependenciesMeta"
+)
+_DEPENDENCIES = re.compile(r"(.*-|dev|peer|optional)?[dD]ependencies")
+_HOOK = re.compile(r"(pre|post)?(install|prepare)|prepublish|dependencies")
+_ELSEWHERE = re.compile(r"[:/]|^\.")  # A path, a URL or an alias, and not a version.
+_INSTALLERS = ("uv", "poetry", "pdm", "hatch", "setuptools", "flit")
+_LISTS_OF_INSTALLERS = re.compile(
+    r"(.*-)?dependencies|group|extras|default-groups|name|version|description|authors|license"
+    r"|readme|keywords|classifiers|homepage|repository|documentation|urls"
+)
+
+
+def steers(path: str, before: str, after: str, run: str) -> bool:
+    """Whether the change could alter how a check runs. `run` is the text of what the check runs."""
+    name = posixpath.basename(path)
+    parse = json.loads if name == "package.json" else tomllib.loads
+    try:
+        old, new = (parse(text) if text else {} for text in (before, after))
+        rule = {"package.json": _node, "pyproject.toml": _python, "Cargo.toml": _rust}[name]
+        return any(rule(old, new, run))
+    except (ValueError, AttributeError, TypeError):  # What cannot be read is not cleared.
+        return True
+
+
+def _node(old: dict[str, Any], new: dict[str, Any], run: str) -> Iterator[bool]:
+    for key in _changed(old, new):
+        if key == "scripts":
+            yield _scripts_differ(old.get(key, {}), new.get(key, {}), run)
+        elif _DEPENDENCIES.fullmatch(key):
+            known = {name for k in old if _DEPENDENCIES.fullmatch(k) for name in old[k]}
+            moved = known & _changed(old.get(key, {}), new.get(key, {})) & new.get(key, {}).keys()
+            yield any(_ELSEWHERE.search(new[key][name]) for name in moved)
+        else:
+            yield not _DESCRIBES_NODE.fullmatch(key)
+
+
+def _scripts_differ(old: dict[str, str], new: dict[str, str], run: str) -> bool:
+    """Those count that an install runs, and those that the check ran before, with their hooks."""
+    reached = {name for name in old if name == "test" or mentions(run, name)}
+    while more := {
+        name
+        for name in old.keys() - reached
+        if any(mentions(old[each], name) or "*" in old[each] for each in reached)
+        or name in {f"{when}{each}" for each in reached for when in ("pre", "post")}
+    }:
+        reached |= more
+    hooks = {f"{when}{name}" for name in reached for when in ("", "pre", "post")}
+    return any(name in hooks or _HOOK.fullmatch(name) for name in _changed(old, new))
+
+
+def _python(old: dict[str, Any], new: dict[str, Any], run: str) -> Iterator[bool]:
+    def part(manifest: dict[str, Any], *keys: str) -> Any:
+        return part(manifest.get(keys[0], {}), *keys[1:]) if keys else manifest
+
+    for keys in [("project", "entry-points", "pytest11"), ("build-system", "backend-path")]:
+        yield part(old, *keys) != part(new, *keys)
+    for tool in _changed(part(old, "tool"), part(new, "tool")):
+        if tool in _INSTALLERS:
+            settings = _changed(part(old, "tool", tool), part(new, "tool", tool))
+            yield any(
+                key.startswith(("override", "constraint"))
+                or not _LISTS_OF_INSTALLERS.fullmatch(key)
+                for key in settings
+            )
+        else:  # tox and its kin run tools that the check does not name.
+            yield tool in ("pytest", "coverage") or mentions(run, tool) or mentions(run, "tox")
+
+
+def _rust(old: dict[str, Any], new: dict[str, Any], _: str) -> Iterator[bool]:
+    for key in _changed(old, new):
+        if key == "package":
+            settings = _changed(old.get(key, {}), new.get(key, {}))
+            yield any(each == "build" or each.startswith("auto") for each in settings)
+        else:
+            yield not _DEPENDENCIES.fullmatch(key)
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any]) -> set[str]:
+    return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}

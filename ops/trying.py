@@ -1,0 +1,71 @@
+"""`doctor --check`: runs checks as a judge would before the work, without a run or a model."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from events.store.home import RunFiles
+from events.text import abridge
+from judge import diagnosis
+from judge.rules import checks, environment
+from judge.rules.counts import count_tests
+from ops.jobs.tidying import remove_tree
+from ops.runs.starting import confinement_of
+from ops.settings import Config
+from ops.settings.credentials import command_environment
+from ops.stack import programs
+from ops.stack.bench import SandboxBench
+from ops.stack.site import site_of
+from subagent_worker.sandbox import stop_jobs
+from subagent_worker.site import WorkspaceSpec
+from subagent_worker.workspace import capture
+
+OUTPUT_CHARACTERS = 2000
+
+
+class Tried(NamedTuple):
+    is_sound: bool  # A check that merely fails is sound: it can prove new work.
+    text: str
+    setup: str | None = None
+
+
+async def try_checks(config: Config, commands: Sequence[str]) -> list[Tried]:
+    site, files = site_of(config), RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}")
+    programs.put_git_on_path()
+    try:
+        origin = capture(config.directory, files.repository, [config.home.root])
+        spec = WorkspaceSpec(
+            files,
+            origin,
+            confinement_of(config),
+            command_environment(config),
+            config.settings.setup,
+            tuple(commands),
+        )
+        bench = SandboxBench(spec, site, asyncio.Event())
+        return [await _try(bench, f"c{n}", origin.base, each) for n, each in enumerate(commands)]
+    finally:
+        await stop_jobs(files.jobs)
+        remove_tree(files.root)
+
+
+async def _try(bench: SandboxBench, name: str, base: str, check: str) -> Tried:
+    command = await diagnosis.harnessed(bench, base, await bench.files(base), check)
+    clean = await bench.trial(name, base, command)
+    output = abridge(f"{clean.output}\n{clean.install_failure}".strip(), OUTPUT_CHARACTERS)
+    if not clean.setup_failed and (
+        odd := await diagnosis.diagnose(bench, f"{name}-theirs", base, check, clean)
+    ):
+        return Tried(False, f"`{check}`: {odd.text}\n{output}", odd.setup)
+    if why := environment.obstacle(clean, None, is_baseline=True):
+        return Tried(False, f"`{check}`: {why}\n{output}")
+    if missing := checks.missing_tools(clean.output):
+        return Tried(False, f"`{check}`: Not found: {', '.join(missing)}.\n{output}")
+    ending = "does not finish" if clean.status is None else f"exits {clean.status}"
+    skipped = count_tests(clean.output).skipped
+    text = f"`{check}` {ending} on a clean copy" + f", with {skipped} skipped" * bool(skipped)
+    return Tried(
+        True,
+        f"{text}. No build output of yours changes that." + f"\n{output}" * (clean.status != 0),
+    )

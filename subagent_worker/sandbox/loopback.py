@@ -1,0 +1,46 @@
+"""Keeps agents' servers apart: with a loopback for each, or else by telling of taken ports."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from .walls import Mount, real_path
+
+_RESOLVER_SETTINGS = Path("/etc/resolv.conf")
+_LOCAL_RESOLVER = re.compile(r"^nameserver\s+(127\.\S+)", re.MULTILINE)
+_RELAY = "169.254.1.1"  # pasta answers at this address itself.
+
+
+def pasta_options(folder: Path) -> tuple[list[str], tuple[Mount, ...]]:
+    """Ports that the host listens on are forwarded in, and none is forwarded out.
+
+    A resolver on the host's loopback, such as systemd's, is reached through a relay. That takes
+    another resolv.conf, which is written in `folder`.
+    """
+    words = ["--quiet", "--config-net", "--no-map-gw", "--runas", f"{os.getuid()}:{os.getgid()}"]
+    words += ["--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "auto", "--udp-ns", "auto"]
+    settings = _RESOLVER_SETTINGS.read_text(errors="replace") if _RESOLVER_SETTINGS.exists() else ""
+    if not (resolver := _LOCAL_RESOLVER.search(settings)):
+        return words, ()
+    ours = folder / "resolv.conf"
+    ours.write_text(_LOCAL_RESOLVER.sub(f"nameserver {_RELAY}", settings))
+    words += ["--dns-forward", _RELAY, "--dns-host", resolver[1]]
+    return words, (Mount(real_path(_RESOLVER_SETTINGS), ours, writable=False),)
+
+
+def ports_of_others(own: Path) -> set[int]:
+    """The ports on which other sandboxes listen. `own` is this one's socket, beside theirs."""
+    others = (lock for lock in own.parent.glob("*.lock") if lock.stem != own.name)
+    return {port for lock in others for port in _ports_below(lock)}
+
+
+def _ports_below(lock: Path) -> Iterator[int]:
+    with suppress(psutil.Error, OSError, ValueError):  # It is just starting, or has ended.
+        for process in psutil.Process(int(lock.read_text())).children(recursive=True):
+            with suppress(psutil.Error):
+                listening = (c for c in process.net_connections("tcp") if c.status == "LISTEN")
+                yield from (connection.laddr.port for connection in listening)

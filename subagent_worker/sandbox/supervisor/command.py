@@ -1,0 +1,100 @@
+"""One command, from its start until the last process that it left has closed its output."""
+
+import os
+import socket
+import tempfile
+import time
+from contextlib import suppress
+
+from . import processes, records
+from .launcher import Launcher
+from .order import CommandOrder
+from .output import Output
+
+_PIPE_BYTES = 1 << 20  # The most that a pipe holds.
+
+
+class Command:
+    def __init__(self, order: CommandOrder, launcher: Launcher, waiter: socket.socket) -> None:
+        """`waiter` is closed when there is an outcome, which wakes the worker."""
+        self.order, self._waiter = order, waiter
+        self._output = Output(order["directory"], order["kept_bytes"], order["secrets"])
+        self._began = time.monotonic()  # This clock stands still while the machine sleeps.
+        self._ending = "exited"
+        self._unrecorded = b""
+        self.is_running = self.is_printing = True
+        self.stream, stream_end = os.pipe()
+        os.set_blocking(self.stream, False)
+        with tempfile.TemporaryFile(dir=order["directory"]) as script:
+            script.write(order["command"].encode(errors="replace"))
+            script.seek(0)
+            self.shell = launcher.start(order, script.fileno(), stream_end)
+        os.close(stream_end)
+
+    @property
+    def is_over(self) -> bool:
+        return not (self.is_running or self.is_printing or self._unrecorded)
+
+    def read(self) -> None:
+        """Take what is in the pipe now. A child may hold it open for ever."""
+        if not self.is_printing:
+            return
+        try:
+            chunk = os.read(self.stream, _PIPE_BYTES)
+        except BlockingIOError:
+            return
+        self._output.add(chunk, last=not chunk)
+        if self._output.received > self.order["output_bytes"]:
+            self.end("too_much_output")
+            chunk = b""  # Closing the pipe ends whatever still prints.
+        self.is_printing = bool(chunk)
+
+    def end(self, ending: str, note: str = "") -> None:
+        """Kill the shell and all below it. Its exit then brings the outcome."""
+        if self.is_running and self._ending == "exited":
+            self._ending = ending
+            processes.end_tree(self.shell)
+            self._output.add(note.encode())
+
+    def exited(self, status: int | None) -> None:
+        self.is_running = False
+        self.read()
+        self.read()  # The end of the pipe releases output that might have begun a secret.
+        shown = status if self._ending == "exited" else None
+        seconds = time.monotonic() - self._began
+        self._unrecorded = records.outcome_record(self._ending, shown, seconds)
+        self._record()
+
+    def watch(self) -> None:
+        """Called often, to obey a stop or the time limit."""
+        if self._unrecorded:
+            self._record()
+        elif self.is_running and records.is_stopped(self.order["directory"]):
+            self.end("stopped")
+        elif time.monotonic() - self._began >= self.order["seconds"]:
+            self.end("timed_out")
+
+    def beat(self, count: int) -> None:
+        with suppress(OSError):  # A full disk is no reason to lose the command.
+            if self.is_running:
+                records.replace(self._path(records.HEARTBEAT), b"%d" % count)
+            self._output.save()
+
+    def close(self) -> None:
+        self.beat(0)
+        self._output.close()
+        os.close(self.stream)
+
+    def _record(self) -> None:
+        outcome = self._path(records.OUTCOME)
+        try:
+            if os.path.exists(self._path(records.CLAIM)) and not os.path.exists(outcome):
+                self._output.save(durable=True)
+                records.replace(outcome, self._unrecorded, durable=True)
+        except OSError:  # Hold the result until the disk has room for it.
+            return
+        self._unrecorded = b""
+        self._waiter.close()
+
+    def _path(self, name: str) -> str:
+        return f"{self.order['directory']}/{name}"

@@ -1,0 +1,105 @@
+"""Has bubblewrap make the namespaces, and lets other processes join them."""
+
+import fcntl
+import json
+import os
+import subprocess
+
+from . import libc
+
+# From linux/sched.h, nsfs.h and mount.h.
+_MOUNTS, _IPC, _USERS, _PROCESSES, _NETWORK = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
+# In the order of joining: the inner user namespace has no say over the others.
+_KINDS = {"mnt": _MOUNTS, "ipc": _IPC, "pid": _PROCESSES, "net": _NETWORK, "user": _USERS}
+_NS_GET_USERNS = 0xB701
+_MS_BIND = 4096
+
+# The first process only waits. With SIGCHLD ignored, the kernel reaps the orphans that it inherits.
+_HOLD = ("bash", "-c", "trap '' CHLD; echo; exec cat")
+
+
+class Namespaces:
+    def __init__(self, bubblewrap: list[str], hidden: list[str]) -> None:
+        program, *options = bubblewrap
+        info, info_end = os.pipe()
+        self._holder = subprocess.Popen(
+            [program, "--info-fd", str(info_end), *options, *_HOLD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            pass_fds=[info_end],
+            env={"PATH": os.environ["PATH"]},
+        )
+        os.close(info_end)
+        _await_line(self._holder)
+        with open(info, "rb", buffering=0) as stream:
+            reported = stream.read(4096)
+        if not reported:
+            raise OSError("it made no namespace")
+        self._first = json.loads(reported)["child-pid"]
+        self.helpers = {self._holder.pid, self._first}
+        self.root = os.open(f"/proc/{self._first}/root", os.O_PATH | os.O_DIRECTORY)
+        self._files = {
+            kind: os.open(f"/proc/{self._first}/ns/{name}", os.O_RDONLY)
+            for name, kind in _KINDS.items()
+            if os.readlink(f"/proc/{self._first}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}")
+        }
+        # For an ordinary user, bubblewrap nests a second user namespace inside this one.
+        self._owner = fcntl.ioctl(self._files[_MOUNTS], _NS_GET_USERNS)
+        self._covers = {path: self._shown_at(path) for path in hidden}
+
+    def join(self) -> None:
+        """Move this process in, and its later children into the PID namespace."""
+        libc.call("setns", self._owner, _USERS)
+        for kind, file in self._files.items():
+            if kind != _USERS or not os.path.sameopenfile(file, self._owner):
+                libc.call("setns", file, kind)
+
+    def connect(self, pasta: list[str]) -> None:
+        """Give the network namespace its way out."""
+        places = ["--userns", "/proc/self/fd/0", "--netns", f"/proc/{self._first}/ns/net"]
+        self._pasta = subprocess.Popen(
+            [*pasta, *places, "--foreground", "--pid", "/dev/stdout"],
+            stdin=self._owner,  # pasta closes every other descriptor as it starts.
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        self.helpers.add(self._pasta.pid)
+        _await_line(self._pasta)
+
+    def cover(self, hidden: list[str]) -> None:
+        """Hide again what the person has made or replaced since the sandbox began."""
+        for path in filter(os.path.lexists, hidden):
+            if self._shown_at(path) not in (None, self._covers.get(path)):
+                if not (helper := os.fork()):
+                    os._exit(self._mount_over(path))
+                if os.waitpid(helper, 0)[1]:
+                    raise OSError(f"{path} could not be hidden")
+                self._covers[path] = self._shown_at(path)
+
+    def _shown_at(self, path: str) -> tuple[int, int] | None:
+        try:
+            status = os.stat(f".{path}", dir_fd=self.root, follow_symlinks=False)
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
+    def _mount_over(self, path: str) -> int:
+        try:
+            libc.call("setns", self._owner, _USERS)
+            libc.call("setns", self._files[_MOUNTS], _MOUNTS)
+            if os.path.isdir(path):
+                libc.call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, None)
+            else:
+                libc.call("mount", b"/dev/null", os.fsencode(path), None, _MS_BIND, None)
+        except OSError:
+            return 1
+        return 0
+
+
+def _await_line(process: "subprocess.Popen[bytes]") -> None:
+    """The helper prints a line when it is ready, or ends with a complaint."""
+    assert process.stdout and process.stderr
+    if not process.stdout.readline():
+        raise OSError(" ".join(process.stderr.read().decode(errors="replace").split()))
+    process.stderr.close()

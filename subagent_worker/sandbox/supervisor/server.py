@@ -1,0 +1,156 @@
+"""The supervisor's loop: takes workers' requests, follows commands, and keeps them to limits."""
+
+import os
+import select
+import signal
+import socket
+import time
+from contextlib import suppress
+
+from . import messages, processes, records
+from .command import Command
+from .launcher import Launcher
+from .namespaces import Namespaces
+from .order import DONE, FENCED, OUTDATED, CommandOrder, Request, SandboxOrder
+
+_BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # Between two looks at the records.
+_CENSUS_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
+_REQUEST_SECONDS = 5.0  # A worker that freezes in mid-request must not hold up the commands.
+
+
+class Server:
+    def __init__(self, order: SandboxOrder) -> None:
+        self._order, self._hidden, self._pasta = order, order["hidden"], order["pasta"]
+        self._namespaces = (
+            Namespaces(order["bubblewrap"], order["hidden"]) if order["bubblewrap"] else None
+        )
+        self._launcher = Launcher(order, self._namespaces)
+        self._commands: list[Command] = []
+        self._leftovers_of: CommandOrder | None = None  # The last command, if any may remain.
+        self._is_ending = False
+        self._used_at = self._counted_at = self._beat_at = time.monotonic()
+
+        with suppress(FileNotFoundError):
+            os.unlink(order["socket"])
+        self._listener = socket.create_server(order["socket"], family=socket.AF_UNIX)
+        self._nudges, self._alarm = socket.socketpair()
+        self._alarm.setblocking(False)
+        signal.set_wakeup_fd(self._alarm.fileno(), warn_on_full_buffer=False)
+        signal.signal(records.NUDGE, lambda *_: None)
+
+    def serve(self) -> None:
+        """Until it is stopped or idle. If this raises, its running commands count as lost."""
+        while not (self._is_ending and not self._running):
+            poll = select.poll()
+            streams = {each.stream: each for each in self._commands if each.is_printing}
+            sockets = (self._listener, self._launcher.exits, self._nudges)
+            for source in (*(each.fileno() for each in sockets), *streams):
+                poll.register(source, select.POLLIN)
+            wait = _BUSY_SECONDS if self._running else _IDLE_SECONDS
+            for ready, _ in poll.poll(1000 * wait):
+                if ready in streams:
+                    streams[ready].read()
+                elif ready == self._launcher.exits.fileno():
+                    self._note_exit()
+                elif ready == self._listener.fileno():
+                    self._accept()
+                else:
+                    self._nudges.recv(4096)
+            self._watch()
+
+    @property
+    def _running(self) -> list[Command]:
+        return [each for each in self._commands if each.is_running]
+
+    def _accept(self) -> None:
+        worker, _ = self._listener.accept()
+        worker.settimeout(_REQUEST_SECONDS)
+        try:
+            request: Request = messages.receive(worker)[0]
+        except OSError:
+            return
+        try:
+            reply, files = self._answer(request, worker)
+        except OSError as error:
+            reply, files = records.describe(error), []
+        with suppress(OSError):
+            messages.send(worker, reply, files)
+
+    def _answer(self, request: Request, worker: socket.socket) -> tuple[str, list[int]]:
+        if not os.path.exists(request["fence"]):
+            return FENCED, []
+        if self._is_ending or request["identity"] != self._order["identity"]:
+            self._is_ending = True
+            return OUTDATED, []
+        self._used_at, self._hidden = time.monotonic(), request["hidden"]
+        order = request["command"]
+        if order is None:
+            return DONE, [self._namespaces.root] if self._namespaces else []
+        if self._namespaces:
+            self._namespaces.cover(self._hidden)
+            if self._pasta:  # Only now, since file tools need no network.
+                self._namespaces.connect(self._pasta)
+                self._pasta = []
+        if records.claim(order["directory"]):
+            self._leftovers_of = order
+            try:
+                self._commands.append(Command(order, self._launcher, worker))
+            except OSError:
+                self._is_ending = True  # So that the job that it has claimed counts as lost.
+                raise
+        return DONE, []
+
+    def _note_exit(self) -> None:
+        shell, status = messages.receive(self._launcher.exits)[0]
+        for command in self._running:
+            if command.shell == shell:
+                command.exited(status)
+
+    def _watch(self) -> None:
+        now = time.monotonic()
+        if self._commands or self._leftovers_of:
+            self._used_at = now
+        is_idle = now - self._used_at > self._order["idle_seconds"]
+        self._is_ending |= is_idle or records.is_stopped(".")
+        for command in list(self._commands):
+            if self._is_ending:
+                command.end("stopped")
+            command.watch()
+            if command.is_over:
+                command.close()
+                self._commands.remove(command)
+        if self._leftovers_of and now - self._counted_at >= _CENSUS_SECONDS:
+            self._counted_at = now
+            self._enforce_limits(self._leftovers_of)
+            if self._namespaces:
+                self._namespaces.cover(self._hidden)
+        if now - self._beat_at >= _HEARTBEAT_SECONDS:
+            self._beat_at = now
+            for command in self._commands:
+                command.beat(int(now))
+            with suppress(OSError):
+                records.replace(records.HEARTBEAT, b"%d" % now)
+
+    def _enforce_limits(self, last: CommandOrder) -> None:
+        """What ended commands have left running counts as one more command."""
+        census = processes.Census()
+        helpers = {self._launcher.pid, *(self._namespaces.helpers if self._namespaces else ())}
+        leftovers = set(census.below(os.getpid())) - helpers
+        for command in self._running:
+            tree = [command.shell, *census.below(command.shell)]
+            leftovers -= set(tree)
+            if excess := _excess(tree, command.order):
+                command.end("exited", f"\n[Killed: the command used more than {excess}.]\n")
+        if _excess(list(leftovers), last):
+            processes.kill(leftovers)
+        if not (leftovers or self._running):
+            self._leftovers_of = None
+
+
+def _excess(pids: list[int], order: CommandOrder) -> str:
+    """The limit that these processes are over, if any."""
+    if len(pids) > order["processes"]:
+        return f"{order['processes']} processes"
+    if processes.memory_of(pids) > order["memory_bytes"]:
+        return f"{order['memory_bytes'] >> 20} MiB of memory"
+    return ""

@@ -1,0 +1,91 @@
+"""What a workspace is made from: this machine, and the parts of a run that bear on its files."""
+
+import os
+import sys
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from events.errors import PerennialError
+from events.folds.view import View
+from events.spec import Confinement
+from events.store.home import RunFiles
+from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox
+from subagent_worker.sandbox.bubblewrap import can_overlay
+from subagent_worker.workspace import Origin, Repository
+
+
+@dataclass
+class Site:
+    """What this process must keep from commands, and the sandbox that works on its machine."""
+
+    home: Path
+    hidden: tuple[Path, ...]
+    secrets: tuple[str, ...]
+    programs: Programs
+    _sandboxes: dict[tuple[str, bool, bool], tuple[Sandbox, list[str]]] = field(
+        default_factory=dict
+    )
+    _probing: threading.Lock = field(default_factory=threading.Lock)
+
+    def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
+        """The best that the rules allow, and why others were passed over. It blocks at first."""
+        key = (rules.sandbox, rules.overlays, rules.private_loopback)
+        programs = Programs(
+            self.programs.bubblewrap,
+            self.programs.bubblewrap_with_overlays if rules.overlays else None,
+            self.programs.pasta if rules.private_loopback else None,
+        )
+        with self._probing:
+            if key not in self._sandboxes:
+                self._sandboxes[key] = choose_sandbox(programs, self.home, rules.sandbox)
+        return self._sandboxes[key]
+
+    def sandbox(self, rules: Confinement) -> Sandbox:
+        sandbox, reasons = self.probe(rules)
+        if sandbox.kind == "none" and rules.sandbox != "none":
+            self._sandboxes.clear()  # The person may mend it, and resume.
+            raise PerennialError(f"This worker has no sandbox: {'; '.join(reasons)}.")
+        return sandbox
+
+    def can_overlay(self, rules: Confinement, folder: Path) -> bool:
+        sandbox = self.sandbox(rules)
+        return sandbox.overlays and can_overlay(sandbox.program, folder, self.home)
+
+
+@dataclass(frozen=True)
+class WorkspaceSpec:
+    """`doctor` has one of these without a run."""
+
+    files: RunFiles
+    origin: Origin
+    confinement: Confinement
+    environment: dict[str, str]
+    setup: str | None
+    checks: tuple[str, ...]
+
+    @classmethod
+    def of(cls, view: View) -> "WorkspaceSpec":
+        spec, environment = view.spec, view.spec.environment
+        if spec.platform != sys.platform:
+            names = ("PATH", "HOME", "LANG")
+            environment = {name: os.environ[name] for name in names if name in os.environ}
+        checks = (*spec.checks, *(each.check for each in view.criteria if each.check))
+        origin = msgspec.convert(spec.origin, Origin)
+        return cls(view.files, origin, spec.confinement, environment, view.setup, checks)
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.files.repository, self.origin)
+
+    @cached_property
+    def root(self) -> Path:
+        """The top of the person's directory."""
+        return Path(self.origin.root)
+
+
+def repository_of(view: View) -> Repository:
+    return WorkspaceSpec.of(view).repository
