@@ -1,10 +1,12 @@
 """The one place where a file's bytes become text. chardet names the encoding."""
 
 import codecs
+import re
 
 from msgspec import Struct
 
 SAMPLE_BYTES = 200_000
+_PLAIN_ASCII = re.compile(rb"[\t-\r -~]*")
 
 # Python's codecs of these names would write a mark of their own, in this machine's byte order.
 _MARKED = {
@@ -27,7 +29,9 @@ class Encoding(Struct, frozen=True):
 
 def encoding_of(data: bytes) -> Encoding:
     """Of a file that begins with `data`. UTF-8 stands for ASCII, and for no answer."""
-    import chardet  # It takes 0.1 s, and most commands read no file.
+    if _PLAIN_ASCII.fullmatch(data, 0, SAMPLE_BYTES):
+        return Encoding()
+    import chardet  # Its models take 0.25 s to load, which most commands can be spared.
 
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, max_bytes=SAMPLE_BYTES, compat_names=False)

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -17,8 +17,12 @@ from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox
 from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.workspace import Origin, Repository
 
+# What works, by the sandbox that is preferred, the programs at hand and the disk of the home.
+_sandboxes: dict[tuple[str, Programs, int], tuple[Sandbox, list[str]]] = {}
+_probing = threading.Lock()
 
-@dataclass
+
+@dataclass(frozen=True)
 class Site:
     """What this process must keep from commands, and the sandbox that works on its machine."""
 
@@ -26,28 +30,24 @@ class Site:
     hidden: tuple[Path, ...]
     secrets: tuple[str, ...]
     programs: Programs
-    _sandboxes: dict[tuple[str, bool, bool], tuple[Sandbox, list[str]]] = field(
-        default_factory=dict
-    )
-    _probing: threading.Lock = field(default_factory=threading.Lock)
 
     def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
         """The best that the rules allow, and why others were passed over. It blocks at first."""
-        key = (rules.sandbox, rules.overlays, rules.private_loopback)
         programs = Programs(
             self.programs.bubblewrap,
             self.programs.bubblewrap_with_overlays if rules.overlays else None,
             self.programs.pasta if rules.private_loopback else None,
         )
-        with self._probing:
-            if key not in self._sandboxes:
-                self._sandboxes[key] = choose_sandbox(programs, self.home, rules.sandbox)
-        return self._sandboxes[key]
+        key = (rules.sandbox, programs, self.home.stat().st_dev)
+        with _probing:
+            found = _sandboxes.get(key) or choose_sandbox(programs, self.home, rules.sandbox)
+            if found[0].kind != "none":  # The person may mend that, and resume.
+                _sandboxes[key] = found
+        return found
 
     def sandbox(self, rules: Confinement) -> Sandbox:
         sandbox, reasons = self.probe(rules)
         if sandbox.kind == "none" and rules.sandbox != "none":
-            self._sandboxes.clear()  # The person may mend it, and resume.
             raise PerennialError(f"This worker has no sandbox: {'; '.join(reasons)}.")
         return sandbox
 

@@ -36,7 +36,7 @@ def find(program: Program, *, fetch: bool = True) -> str:
     for name in program.names:
         if (path := shutil.which(name)) and _version(path) >= program.oldest:
             return path
-    prefix = _cache() / program.package
+    prefix = cache_folder() / program.package
     if not (prefix / ".complete").exists():
         if not fetch:
             raise UsageError(f"{program.package} is not on PATH. Install it.")
@@ -46,7 +46,7 @@ def find(program: Program, *, fetch: bool = True) -> str:
 
 def find_optional(program: Program) -> str:
     """After a failed download, none is tried for a day, since each would hold up a start."""
-    failure = _cache() / f"{program.package}.failed"
+    failure = cache_folder() / f"{program.package}.failed"
     is_recent = failure.exists() and time.time() - failure.stat().st_mtime < _RETRY_SECONDS
     try:
         return find(program, fetch=not is_recent)
@@ -63,7 +63,7 @@ def put_git_on_path() -> None:
         os.environ["PATH"] = os.pathsep.join([str(Path(git).parent), *os.get_exec_path()])
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     return xdg(os.environ, "XDG_CACHE_HOME", ".cache") / "perennial"
 
 

@@ -3,10 +3,12 @@
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from .walls import ROOT, Access, Mount, Rules, Walls, access_at, rules_in_force
 
@@ -44,11 +46,18 @@ def options(walls: Walls, *, own_network: bool, own_processes: bool) -> list[str
 @cache
 def can_overlay(program: str, lower: Path, storage: Path) -> bool:
     """Tries it. The kernel refuses a folder with mounts beneath it, and storage on NFS."""
-    with tempfile.TemporaryDirectory(dir=storage, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(
+        ".tmp", "probe-", storage, ignore_cleanup_errors=True
+    ) as folder:
         mount = Mount(lower, Path(folder, "upper"), (lower,))
         make_folders(mount)
-        words = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "true"]
-        return subprocess.run([program, *words], capture_output=True).returncode == 0
+        words = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "echo"]
+        trial = subprocess.Popen([program, *words], stdout=PIPE, stderr=DEVNULL)
+        assert trial.stdout
+        works = bool(trial.stdout.readline())
+    # Its exit unmounts the overlay, which waits for the whole disk to be synced.
+    threading.Thread(target=trial.communicate, daemon=True).start()
+    return works
 
 
 def make_folders(mount: Mount) -> None:

@@ -156,6 +156,7 @@ def test_an_edit_keeps_the_files_encoding(work, files, codec, comment, old, new)
 
 
 def test_an_edit_that_would_lose_a_byte_is_refused(work, files):
-    (work / "file").write_bytes(b"\xef\xbb\xbfone \xff two\n")
+    text = "# 合計金額を計算する関数です。税込みの価格を返します。one ".encode("cp932")
+    (work / "file").write_bytes(text + b"\xed\x40\x87\x90\n")  # Each has a second spelling.
     with pytest.raises(FileRefused, match="would not keep"):
         plan_edit(files, work / "file", "one", "1")

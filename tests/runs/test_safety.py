@@ -40,20 +40,21 @@ async def test_a_subagents_walls_stand_in_a_real_run(world, sandbox, tmp_path):
     (world.project / ".env").write_text("SECRET=1\n")
     reach = f"import socket; socket.socket(socket.AF_UNIX).connect('{world.redis.socket}')"
     attempts = [
-        bash(f"echo x > {world.project}/planted"),
-        bash(f"echo x > {world.project}/.git/hooks/pre-push"),
         bash(f"grep id {home}/home.json"),
         bash(f"grep SECRET {world.project}/.env"),
         bash(f'python3 -c "{reach}"'),
         bash("grep -rq . $PERENNIAL_WORKBENCH/../blobs"),
     ]
-    script = play(subagent=[attempts, bash(f"echo x > {tmp_path}/open/x"), *MAKES_A])
+    planted = [world.project / "planted", world.project / ".git/hooks/pre-push"]
+    writes = [bash(f"echo x > {path}") for path in (*planted, tmp_path / "open/x")]
+    script = play(subagent=[attempts, writes, *MAKES_A])
 
     await world.run(
         script, CHECK, solo=True, flags={"sandbox": sandbox, "allow_write": (f"{tmp_path}/open",)}
     )
 
-    assert [each.is_error for each in world.api.requests[1].results] == [sandbox != "none"] * 6
+    assert [each.is_error for each in world.api.requests[1].results] == [sandbox != "none"] * 4
+    assert [path.exists() for path in planted] == [sandbox == "none"] * 2
     assert (tmp_path / "open" / "x").exists()
 
 
@@ -212,9 +213,10 @@ async def test_a_repository_cannot_point_a_roles_folder_out_of_the_project(world
     (tmp_path / "precious").mkdir()
     (world.project / "docs").symlink_to(tmp_path / "precious")
     world.files({"perennial.toml": '[roles.subagent]\nonly = ["docs"]'})
-    script = play(subagent=[[bash("touch docs/one"), write("docs/two")], report()])
+    through, beside = ([bash(f"touch {at}one"), write(f"{at}two")] for at in ("docs/", ""))
+    script = play(subagent=[through, beside, report()])
 
     await world.run(script, CHECK, solo=True, flags={"rounds": 1})
 
-    assert [each.is_error for each in world.api.requests[1].results] == [True, True]
+    assert [each.is_error for each in world.api.requests[2].results] == [True, True]
     assert list((tmp_path / "precious").iterdir()) == []

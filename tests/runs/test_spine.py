@@ -93,7 +93,7 @@ async def test_when_every_check_passes_before_the_work_the_task_is_judged(world)
     assert status.criteria(view)[1]["text"] == "Write a greeting"
 
 
-async def test_the_lead_sees_merged_work_and_can_write_nothing(world):
+async def test_the_lead_sees_merged_work_and_can_change_nothing(world):
     harmless = (
         "which g++ clang++ make pkg-config 2>&1; echo ---; ls /usr/include/ncurses.h 2>&1; ls"
     )
@@ -110,7 +110,7 @@ async def test_the_lead_sees_merged_work_and_can_write_nothing(world):
 
     listing, touching, writing = world.requests("lead")[2].results
     assert not listing.is_error and listing.text.endswith("\na")
-    assert touching.is_error and "Read-only" in touching.text
+    assert not touching.is_error
     assert writing.is_error and "no tool named 'write'" in writing.text
     assert work.repository(view).files(view.run.head) == ["README.md", "a"]
 

@@ -2,13 +2,13 @@
 
 import json
 import os
-import zipfile
 from pathlib import Path
 
 import pytest
 from msgspec import structs
 
 from subagent_worker.sandbox import Sandbox, denial_hint, private
+from tests.support.machine import make_wheel
 
 
 @pytest.fixture
@@ -20,16 +20,7 @@ def shell(world, sandbox):
 
 @pytest.fixture
 def wheel(world):
-    path = world.checkout / "greeting-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("greeting.py", "print('hello')")
-        info = "greeting-1.0.dist-info"
-        archive.writestr(
-            f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n"
-        )
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        archive.writestr(f"{info}/RECORD", "")
-    return path.name
+    return make_wheel(world.checkout, "greeting", "print('hello')").name
 
 
 async def test_pip(world, shell, wheel):

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 from ops.stack import programs
@@ -34,6 +35,17 @@ def commit_files(project, files):
             path.chmod(0o755)
     git(project, "add", "-A")
     git(project, "commit", "-qm", "Add files", "--allow-empty")
+
+
+def make_wheel(folder, name, code):
+    folder.mkdir(exist_ok=True)
+    path, info = folder / f"{name}-1.0-py3-none-any.whl", f"{name}-1.0.dist-info"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{name}.py", code)
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+    return path
 
 
 def clean_environment(folder):
