@@ -4,11 +4,11 @@ import click
 
 from benchmarks.speed.fleet import crowd, scaling
 from benchmarks.speed.startup import idle, start
-from benchmarks.speed.steps import steps, storage
+from benchmarks.speed.steps import steps, storage, tools
 from benchmarks.speed.systems import SYSTEMS
 
-PARTS = {part.__name__: part for part in (steps, storage, crowd, scaling, start, idle)}
-SIDE_BY_SIDE = {"steps", "start"}
+PARTS = {part.__name__: part for part in (tools, steps, storage, crowd, scaling, start, idle)}
+SIDE_BY_SIDE = {"tools", "steps", "start"}
 
 
 @click.command()

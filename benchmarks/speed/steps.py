@@ -1,11 +1,14 @@
 """One agent reads a 2 KB file at each step: the time that a step adds, and the bytes stored."""
 
 import statistics
+from collections import defaultdict
+from itertools import product
 
 from benchmarks.speed.api import Lenient
 from benchmarks.speed.systems import SYSTEMS
 
 EARLY, LATE = 10, 500
+SHORT, ROUNDS = 60, 3
 AROUND = 5  # A step's figure is the median of it and of this many on either side.
 
 
@@ -16,8 +19,8 @@ def file_text(step):
 class Reader:
     """Asks for another file each time, because some systems notice a call that is repeated."""
 
-    def __init__(self, system, steps):
-        self.system, self.steps = system, steps
+    def __init__(self, system, steps, how="read"):
+        self.system, self.steps, self.show = system, steps, getattr(system, how)
         self.gaps = []
         self.last = None
 
@@ -26,15 +29,15 @@ class Reader:
             self.gaps.append(request.received_at - self.last.replied_at)
         self.last = request
         step = len(self.gaps)
-        return self.system.read(f"{step}.txt") if step < self.steps else self.system.finish()
+        return self.show(f"{step}.txt") if step < self.steps else self.system.finish()
 
     def milliseconds_at(self, step):
         return 1000 * statistics.median(self.gaps[step - 1 - AROUND : step + AROUND])
 
 
-def read_files(api, system, steps):
+def read_files(api, system, steps, how="read"):
     """The script, with its timings, and the bytes that the system stored."""
-    api.script = reader = Reader(system, steps)
+    api.script = reader = Reader(system, steps, how)
     with system.place(api, {f"{step}.txt": file_text(step) for step in range(steps)}) as place:
         system.work(place)
         paths = [path for folder in system.records(place) for path in folder.rglob("*")]
@@ -53,6 +56,22 @@ def steps(systems):
                 f"{system.name}: step {EARLY} {early:.1f} ms, step {LATE} {late:.1f} ms, "
                 f"{stored / 1e6:.1f} MB stored"
             )
+
+
+def tools(systems):
+    """The same file through the `read` tool and through the shell. The systems take turns."""
+    medians = defaultdict(list)
+    with Lenient(None, keep_requests=False) as api:
+        for _, system, how in product(range(ROUNDS), systems, ("read", "cat")):
+            reader, _ = read_files(api, system, SHORT, how)
+            medians[system.name, how].append(1000 * statistics.median(reader.gaps))
+    for system in systems:
+        read, shell = (sorted(medians[system.name, how]) for how in ("read", "cat"))
+        yield f"{system.name}: read {_spread(read)}, shell {_spread(shell)}"
+
+
+def _spread(ordered):
+    return f"{statistics.median(ordered):.1f} ms ({ordered[0]:.1f} to {ordered[-1]:.1f})"
 
 
 def storage(_):

@@ -112,6 +112,9 @@ class Perennial:
     def read(self, path):
         return Reply(call("read", path=path))
 
+    def cat(self, path):
+        return Reply(call("bash", command=f"cat {path}"))
+
     def finish(self):
         self._finished.set()
         return Reply(report())
@@ -128,6 +131,7 @@ class Peer:
     packages: tuple = ()
     python: str = sys.executable
     tool: tuple = ("read", "path")
+    shell: str = "bash"
 
     @property
     def interpreter(self):
@@ -156,6 +160,9 @@ class Peer:
         name, argument = self.tool
         return Reply(call(name, **{argument: path}))
 
+    def cat(self, path):
+        return Reply(call(self.shell, command=f"cat {path}"))
+
     def finish(self):
         return Reply("Done.")
 
@@ -177,7 +184,11 @@ SYSTEMS = {
         ("langgraph", "langgraph-checkpoint-sqlite", "langchain-anthropic"),
     ),
     "claude": Peer(
-        "Claude Agent SDK", "on_claude.py", ("claude-agent-sdk",), tool=("Read", "file_path")
+        "Claude Agent SDK",
+        "on_claude.py",
+        ("claude-agent-sdk",),
+        tool=("Read", "file_path"),
+        shell="Bash",
     ),
     "openhands": Peer(
         "OpenHands SDK",

@@ -55,6 +55,10 @@ async def test_npm(world, shell):
     assert list(world.person.iterdir()) == []
 
 
+async def test_a_file_can_be_renamed_into_another_folder(world, shell):
+    await world.output(shell, "mkdir b; touch a; python -c \"import os; os.rename('a', 'b/a')\"")
+
+
 async def test_make_and_a_c_compiler(world, shell):
     (world.checkout / "hello.c").write_text('#include <stdio.h>\nint main() { puts("hello"); }')
     assert await world.output(shell, "make -s hello && ./hello") == "hello\n"

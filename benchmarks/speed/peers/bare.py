@@ -1,18 +1,29 @@
 """The floor: a loop on the Anthropic SDK that stores nothing."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 import anthropic
 
+TOOLS = {
+    "read": ("path", lambda path: Path(path).read_text()),
+    "bash": (
+        "command",
+        lambda command: subprocess.check_output(["bash", "-c", command], text=True),
+    ),
+}
+
 model, task, _ = sys.argv[1:]
-schema = {"type": "object", "properties": {"path": {"type": "string"}}}
-tools = [{"name": "read", "description": "Read a file.", "input_schema": schema}]
+tools = [
+    {"name": name, "input_schema": {"type": "object", "properties": {key: {"type": "string"}}}}
+    for name, (key, _) in TOOLS.items()
+]
 client, messages = anthropic.Anthropic(), [{"role": "user", "content": task}]
 while True:
     reply = client.messages.create(model=model, max_tokens=4096, tools=tools, messages=messages)
     results = [
-        {"type": "tool_result", "tool_use_id": b.id, "content": Path(b.input["path"]).read_text()}
+        {"type": "tool_result", "tool_use_id": b.id, "content": TOOLS[b.name][1](**b.input)}
         for b in reply.content
         if b.type == "tool_use"
     ]

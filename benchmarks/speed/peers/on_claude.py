@@ -1,4 +1,4 @@
-"""The Claude Agent SDK, with its own `Read` tool and its transcript on disk."""
+"""The Claude Agent SDK, with its own `Read` and `Bash` tools, no sandbox, and its transcript on disk."""
 
 import asyncio
 import sys
@@ -7,8 +7,9 @@ from claude_agent_sdk import ClaudeAgentOptions, query
 
 
 async def main(model, task, store):
+    tools = ["Read", "Bash"]
     options = ClaudeAgentOptions(
-        model=model, tools=["Read"], allowed_tools=["Read"], env={"CLAUDE_CONFIG_DIR": store}
+        model=model, tools=tools, allowed_tools=tools, env={"CLAUDE_CONFIG_DIR": store}
     )
     async for _ in query(prompt=task, options=options):
         pass

@@ -17,7 +17,7 @@ UNIX_SOCKETS_ABI = 9
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _GET_VERSION = _PATH_BENEATH = 1
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
-_TRUNCATE, _RESOLVE_UNIX = 1 << 14, 1 << 16
+_REFER, _TRUNCATE, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 16
 _RIGHTS_OF_OLDEST_ABI = (1 << 15) - 1
 _RIGHTS_OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _RESOLVE_UNIX
 _ABSTRACT_SOCKETS_AND_SIGNALS = 3
@@ -57,10 +57,14 @@ def drop_privileges() -> None:
     libc.prctl(_PR_SET_DUMPABLE, 0)
 
 
-def scope_signals() -> None:
+def scope_signals(*, is_confined: bool) -> None:
     """Where the kernel can, let this thread and its children signal only each other."""
     if landlock_abi() >= SCOPES_ABI:
-        libc.call("syscall", _RESTRICT_SELF, _ruleset(0, _ABSTRACT_SOCKETS_AND_SIGNALS), 0)
+        # Once files are confined, each further ruleset must allow moves between folders anew.
+        ruleset = _ruleset(_REFER * is_confined, _ABSTRACT_SOCKETS_AND_SIGNALS)
+        if is_confined:
+            _grant(ruleset, "/", _REFER)
+        libc.call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
 def _ruleset(rights: int, scopes: int) -> int:

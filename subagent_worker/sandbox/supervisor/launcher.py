@@ -71,7 +71,7 @@ def _become_launcher(
 
         def serve_scoped() -> None:
             # Landlock binds one thread. Signals go to the first, which so stays out of scope.
-            confinement.scope_signals()
+            confinement.scope_signals(is_confined=bool(order["confinement"]))
             _serve(orders, exits, wakeups)
 
         if has_walls and not order["own_processes"]:
