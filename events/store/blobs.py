@@ -33,23 +33,38 @@ def name_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def write_durably(path: Path, data: bytes) -> None:
-    """Replace a file, all or nothing, and return once that would survive a power cut."""
+def write_durably(path: Path, data: bytes, *, is_new: bool = False) -> None:
+    """Replace a file, all or nothing, and return once that would survive a power cut.
+
+    With `is_new`, a file that does not exist yet is named before it is synced. The disk then
+    commits once instead of twice, and a power cut in between may leave it empty.
+    """
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(data)
             file.flush()
+            is_named = is_new and _link(draft, path)
             os.fsync(file.fileno())
-        draft.replace(path)
-    except BaseException:
+        if not is_named:
+            draft.replace(path)
+    finally:
         draft.unlink(missing_ok=True)
-        raise
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def _link(draft: Path, path: Path) -> bool:
+    """Unlike a rename, this never replaces what another writer has synced meanwhile."""
+    try:
+        os.link(draft, path)
+    except OSError:
+        return False
+    draft.unlink()
+    return True
 
 
 def create_once(path: Path, data: bytes) -> None:
@@ -69,7 +84,7 @@ class Blobs:
 
     def put(self, data: bytes) -> str:
         name = name_of(data)
-        write_durably(self.folder / name, data)
+        write_durably(self.folder / name, data, is_new=True)
         return name
 
     def get(self, name: str) -> bytes:

@@ -53,6 +53,7 @@ class Shift:
         self.ids = {"run": view.run.id, "agent": agent.id}  # For the process's own log.
         self.claim = 0
         self.recalled = False  # The worker wants its slot back now.
+        self._held: list[v.Event] = []
         self._seat: Seat | None = None
         self._wait: asyncio.Timeout | None = None
 
@@ -88,11 +89,21 @@ class Shift:
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
         """A checkpoint: one append, which fails if another worker has claimed the agent."""
-        writer = Writer(self.agent.id, self.talk.version)
-        entries = await self.view.append(*events, writer=writer, seen=seen)
-        for entry in entries:
+        held = len(self._held)
+        writer = Writer(self.agent.id, self.talk.version - held)
+        entries = await self.view.append(*self._held, *events, writer=writer, seen=seen)
+        self._held.clear()
+        for entry in entries[held:]:
             self.talk.apply(entry)
-        return entries
+        return entries[held:]
+
+    def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
+        """Record this with the next checkpoint, which spares the disk a sync.
+
+        Only for an event whose loss would make a successor do nothing twice.
+        """
+        self._held.append(event)
+        self.talk.apply(v.Entry(0, time.time(), self.agent.id, event))
 
     async def store(self, data: bytes) -> str:
         return await asyncio.to_thread(self.view.blobs.put, data)

@@ -26,6 +26,10 @@ class Outcome(Struct, frozen=True):
     seconds: float
 
 
+class _Record(Outcome, frozen=True):
+    stored: int = 0
+
+
 class Job:
     def __init__(self, directory: Path, supervisor: socket.socket | None = None) -> None:
         """`supervisor` is a connection that closes when the command ends, which spares polling."""
@@ -59,7 +63,11 @@ class Job:
             # command when it is back.
             self._create(records.STOP, b"")
             self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
-        return msgspec.json.decode(self._read(records.OUTCOME) or b"", type=Outcome)
+        with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
+            record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_Record)
+            if len(self._read(records.HEAD) or b"") >= record.stored:
+                return Outcome(record.ending, record.status, record.seconds)
+        return Outcome("lost", None, 0.0)
 
     def output(self) -> str:
         """Standard output and error so far, with secrets masked."""

@@ -161,6 +161,9 @@ class Shell:
         )
         if not record.is_claimed():
             shutil.rmtree(record.directory, ignore_errors=True)
+        for mount in self.walls.mounts:
+            with suppress(OSError):  # The kernel leaves it closed, which would trip `tar` and `du`.
+                (mount.work / "work").chmod(0o700)
         if done.stderr:
             raise _error(done.stderr.decode(errors="replace"))
 

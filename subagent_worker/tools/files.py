@@ -47,7 +47,7 @@ class Edit(Struct):
     every: bool = False
 
 
-@tool()
+@tool(only_reads=True)
 async def read(args: Read, shift: Shift, _: Call) -> Result:
     room = room_for_result(shift)
 

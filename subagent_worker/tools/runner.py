@@ -39,17 +39,19 @@ async def run_tools(shift: Shift) -> None:
     for call in sorted(shift.talk.unfinished, key=lambda call: call.key in ending):
         if waiting and not (waiting.on == "others" and call.tool == "dispatch"):
             break
-        again = call.key in shift.talk.started
+        tool, again = tools[call.key], call.key in shift.talk.started
         if not again:
-            await shift.record(
-                v.ToolStarted(shift.agent.id, call.key, clip(call.tool, 80), _about(call))
-            )
+            started = v.ToolStarted(shift.agent.id, call.key, clip(call.tool, 80), _about(call))
+            if tool and tool.only_reads:
+                shift.hold(started)
+            else:
+                await shift.record(started)
         try:
-            outcome, refused = await _enter(tools[call.key], shift, call, again), False
+            outcome, refused = await _enter(tool, shift, call, again), False
         except (Refused, FileRefused) as refusal:
             outcome, refused = Result(str(refusal), failed=True), True
         if isinstance(outcome, Result):
-            await _finish(shift, call, outcome, refused)
+            await _finish(shift, call, outcome, refused, bool(tool and tool.repeatable))
             return
         waiting = outcome
     assert waiting
@@ -84,7 +86,9 @@ async def _enter(tool: Tool | None, shift: Shift, call: Call, again: bool) -> Re
         raise
 
 
-async def _finish(shift: Shift, call: Call, result: Result, refused: bool) -> None:
+async def _finish(
+    shift: Shift, call: Call, result: Result, refused: bool, repeatable: bool
+) -> None:
     whole = mask(well_formed(result.text), shift.kit.site.secrets)
     text, spill = whole if whole.strip() else "(no output)", None
     room = min(SPILL_CHARACTERS, room_for_result(shift))
@@ -115,6 +119,9 @@ async def _finish(shift: Shift, call: Call, result: Result, refused: bool) -> No
         spilled=len(whole) if spill else 0,
         read=result.read,
     )
+    if repeatable and not (result.events or result.read or result.holds_if):
+        shift.hold(finished)
+        return
     if result.holds_if is None:
         await shift.record(finished, *result.events)
         return

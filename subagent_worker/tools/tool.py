@@ -47,6 +47,7 @@ class Tool:
     # A tool that ends the conversation runs after the other calls of its reply.
     ends: Literal["work", "generation"] | None = None
     repeatable: bool = True  # False if entering it again could act twice.
+    only_reads: bool = False  # So it can start before its start is recorded.
 
     @property
     def name(self) -> str:
@@ -77,11 +78,13 @@ def define(name: str, arguments: type[Struct]) -> dict[str, Any]:
     return {"name": name, "description": description, "input_schema": inlined(root)}
 
 
-def tool(ends: Literal["work", "generation"] | None = None) -> Callable[[Handler], Tool]:
+def tool(
+    ends: Literal["work", "generation"] | None = None, *, only_reads: bool = False
+) -> Callable[[Handler], Tool]:
     """Make a tool of a function whose first parameter is a documented struct."""
 
     def make(run: Handler) -> Tool:
         arguments = next(iter(get_type_hints(run).values()))
-        return Tool(define(run.__name__, arguments), arguments, run, ends)
+        return Tool(define(run.__name__, arguments), arguments, run, ends, only_reads=only_reads)
 
     return make

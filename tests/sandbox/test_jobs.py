@@ -279,3 +279,11 @@ def test_a_reboot_loses_a_command_at_once(tmp_path):
     machine, _, namespace = job_module.whereabouts()
     (tmp_path / "claim").write_text(f"{machine}\nan earlier boot\n{namespace}\n1\n1")
     assert Job(tmp_path).outcome().ending == "lost"
+
+
+@pytest.mark.parametrize("torn", ["outcome.json", "output"])
+async def test_a_result_that_a_power_cut_has_torn_is_lost_and_not_wrong(world, bare_shell, torn):
+    job = await world.start(bare_shell, "echo hello")
+    await job.wait(30)
+    (job.directory / torn).write_bytes(b"")
+    assert job.outcome().ending == "lost"

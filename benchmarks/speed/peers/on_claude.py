@@ -1,4 +1,4 @@
-"""The Claude Agent SDK, with its own `Read` and `Bash` tools, no sandbox, and its transcript on disk."""
+"""The Claude Agent SDK, with its own tools, no sandbox, and its transcript on disk."""
 
 import asyncio
 import sys

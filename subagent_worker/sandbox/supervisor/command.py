@@ -12,6 +12,9 @@ from .order import CommandOrder
 from .output import Output
 
 _PIPE_BYTES = 1 << 20  # The most that a pipe holds.
+# A quicker command's result is not synced here, since its worker is about to store it durably.
+# After a power cut in between, the command counts as lost.
+_QUICK_SECONDS = 0.25
 
 
 class Command:
@@ -62,7 +65,7 @@ class Command:
         self.read()  # The end of the pipe releases output that might have begun a secret.
         shown = status if self._ending == "exited" else None
         seconds = time.monotonic() - self._began
-        self._unrecorded = records.outcome_record(self._ending, shown, seconds)
+        self._unrecorded = records.outcome_record(self._ending, shown, seconds, self._output.stored)
         self._record()
 
     def watch(self) -> None:
@@ -89,8 +92,9 @@ class Command:
         outcome = self._path(records.OUTCOME)
         try:
             if os.path.exists(self._path(records.CLAIM)) and not os.path.exists(outcome):
-                self._output.save(durable=True)
-                records.replace(outcome, self._unrecorded, durable=True)
+                durable = time.monotonic() - self._began > _QUICK_SECONDS
+                self._output.save(durable=durable)
+                records.replace(outcome, self._unrecorded, durable=durable)
         except OSError:  # Hold the result until the disk has room for it.
             return
         self._unrecorded = b""

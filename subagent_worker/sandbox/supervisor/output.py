@@ -8,7 +8,7 @@ from .masking import Masker
 
 class Output:
     def __init__(self, directory: str, kept_bytes: int, secrets: tuple[str, ...]) -> None:
-        self.received = 0
+        self.received = self.stored = 0
         self._masker = Masker(secrets)
         self._tail_path = f"{directory}/{records.TAIL}"
         appending = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -46,5 +46,6 @@ class Output:
             written = os.write(self._head, data[: self._head_room])
         except OSError:
             written = 0
+        self.stored += written
         self._head_room = self._head_room - written if written == len(data) else 0
         return written

@@ -1,6 +1,7 @@
 """The files in a job's directory, and how they are written without locks."""
 
 import errno
+import json
 import os
 import signal
 
@@ -24,9 +25,10 @@ def is_stopped(directory: str) -> bool:
     return os.path.exists(f"{directory}/{STOP}") or not os.path.exists(f"{directory}/{CLAIM}")
 
 
-def outcome_record(ending: str, status: int | None, seconds: float) -> bytes:
-    shown = "null" if status is None else status
-    return f'{{"version":1,"ending":"{ending}","status":{shown},"seconds":{seconds:.3f}}}'.encode()
+def outcome_record(ending: str, status: int | None, seconds: float, stored: int = 0) -> bytes:
+    """`stored` is the size of the output's head, by which a reader knows that it is whole."""
+    fields = {"ending": ending, "status": status, "seconds": round(seconds, 3), "stored": stored}
+    return json.dumps({"version": 1, **fields}).encode()
 
 
 def describe(error: OSError) -> str:
@@ -46,7 +48,7 @@ def claim(directory: str) -> bool:
 
 def create(path: str, content: bytes) -> bool:
     """Publish a whole file durably, unless it exists. Says whether this call made it."""
-    draft = _draft(path, content, durable=True)
+    draft = _draft(path, content, durable=False)
     try:
         os.link(draft, path)
     except FileExistsError:
@@ -54,6 +56,7 @@ def create(path: str, content: bytes) -> bool:
             return False
     finally:
         os.unlink(draft)
+    sync(path)  # Only now, so that the disk commits once. Readers expect one that is cut short.
     sync(os.path.dirname(path) or ".")
     return True
 
