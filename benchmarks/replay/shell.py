@@ -1,0 +1,67 @@
+"""The person's shell. Every command and its output goes to the case's log."""
+
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass, replace
+from typing import TextIO
+
+COMMAND_SECONDS = 1800
+_IDENTITY = ("-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com")
+
+
+class ReplayError(Exception):
+    """A case could not be played, which says nothing about perennial."""
+
+
+def persons_environment(cache):
+    """This process's, with the tools, and without perennial's settings, key or virtualenv."""
+    dropped = ("ANTHROPIC_", "PERENNIAL_", "VIRTUAL_ENV")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    return kept | {"PATH": f"{cache.tools / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+
+
+@dataclass(frozen=True)
+class Shell:
+    environment: dict
+    log: TextIO
+
+    def setting(self, **variables):
+        named = {name: str(value) for name, value in variables.items()}
+        return replace(self, environment=self.environment | named)
+
+    def note(self, text):
+        print(text, file=self.log, flush=True)
+
+    def run(self, folder, *command, feed=b"", timeout=COMMAND_SECONDS, capture=True):
+        words = list(map(str, command))
+        self.note(f"$ {shlex.join(words)}")
+        try:
+            return subprocess.run(
+                words,
+                cwd=folder,
+                env=self.environment,
+                input=feed,
+                stdout=subprocess.PIPE if capture else self.log,
+                stderr=self.log,
+                timeout=timeout,
+            )
+        except subprocess.TimeoutExpired:
+            raise ReplayError(f"`{shlex.join(words)}` took over {timeout} s") from None
+
+    def output(self, folder, *command, **options):
+        """The bytes that a command prints. It must succeed."""
+        done = self.run(folder, *command, **options)
+        if done.returncode:
+            raise ReplayError(f"`{shlex.join(done.args)}` exited {done.returncode}")
+        return done.stdout
+
+    def passes(self, folder, line):
+        return self.run(folder, "bash", "-c", line, capture=False).returncode == 0
+
+    def must(self, folder, line):
+        self.output(folder, "bash", "-c", line, capture=False)
+
+    def git(self, folder, *arguments, feed=""):
+        printed = self.output(folder, "git", *_IDENTITY, *arguments, feed=os.fsencode(feed))
+        return os.fsdecode(printed).strip("\n")
