@@ -19,7 +19,7 @@ Package = Annotated[str, Meta(pattern=r"^\S+ \S+$")]  # A name and a version.
 class Releases(Struct, frozen=True, forbid_unknown_fields=True):
     """Two source releases. Several packages make a workspace, each in packages/NAME."""
 
-    registry: Literal["pypi", "npm", "debian"]
+    registry: Literal["pypi", "npm", "debian", "debian-crate"]
     before: tuple[Package, ...]
     after: tuple[Package, ...]
     ignore: tuple[str, ...] = ()  # Lines for .gitignore, which most releases leave out.

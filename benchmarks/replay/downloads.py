@@ -15,7 +15,12 @@ def source_archive(shell, cache, registry, name, version):
     kept = cache.downloads / f"{registry}-{name.replace('/', '+')}-{version}"
     if not kept.exists():
         folder = emptied(cache.scratch / kept.name)
-        fetch = {"pypi": _from_pypi, "npm": _from_npm, "debian": _from_debian}[registry]
+        fetch = {
+            "pypi": _from_pypi,
+            "npm": _from_npm,
+            "debian": _from_debian,
+            "debian-crate": _from_debian_crate,
+        }[registry]
         fetch(shell, cache, folder, name, version).rename(kept)
     return kept
 
@@ -35,20 +40,35 @@ def _from_npm(shell, cache, folder, name, version):
 
 
 def _from_debian(shell, cache, folder, name, version):
-    """`version` is upstream's, since Debian's own revision changes with each security update."""
-    tools.provide(shell, cache, ["apt-get", _DEBIAN_KEYS])
-    options = _source_index(shell, cache.downloads / "apt")
-    shown = shell.output(folder, "apt-cache", *options, "showsrc", "--only-source", name).decode()
-    found = re.search(rf"^Version: ((\d+:)?{re.escape(version)}-\S+)", shown, re.MULTILINE)
-    if not found:
-        raise ReplayError(f"Debian has no {name} {version} in {', '.join(_DEBIAN_SUITES)}")
+    options, wanted = _find_in_debian(shell, cache, ("showsrc", "--only-source"), name, version)
     only = ("--only-source", "--download-only", "--tar-only")
-    shell.output(folder, "apt-get", *options, "source", *only, f"{name}={found[1]}")
+    shell.output(folder, "apt-get", *options, "source", *only, wanted)
     return next(folder.glob("*.orig.tar.[gxb]z*"))
 
 
-def _source_index(shell, state):
-    """Options that give apt its own lists of sources, so the system's stay as they are."""
+def _from_debian_crate(shell, cache, folder, name, version):
+    """Debian's package of a Rust library is the crate's source, tests included."""
+    options, wanted = _find_in_debian(shell, cache, ("show",), f"librust-{name}-dev", version)
+    shell.output(folder, "apt-get", *options, "download", wanted)
+    shell.output(folder, "dpkg-deb", "--extract", next(folder.glob("*.deb")), folder)
+    crates = folder / "usr" / "share" / "cargo" / "registry"
+    shell.output(crates, "tar", "-cf", folder / "crate.tar", f"{name}-{version}")
+    return folder / "crate.tar"
+
+
+def _find_in_debian(shell, cache, query, name, version):
+    """`version` is upstream's, since Debian's own revision changes with each security update."""
+    tools.provide(shell, cache, ["apt-get", _DEBIAN_KEYS])
+    options = _private_index(shell, cache.downloads / "apt")
+    shown = shell.output(cache.downloads, "apt-cache", *options, *query, name).decode()
+    found = re.search(rf"^Version: ((\d+:)?{re.escape(version)}-\S+)", shown, re.MULTILINE)
+    if not found:
+        raise ReplayError(f"Debian has no {name} {version} in {', '.join(_DEBIAN_SUITES)}")
+    return options, f"{name}={found[1]}"
+
+
+def _private_index(shell, state):
+    """Options that give apt its own package lists, so the system's stay as they are."""
     listed = ("indextargets", "--format", "$(REPO_URI)", "Label: Debian")
     mirrors = shell.output(state.parent, "apt-get", *listed).decode().split()
     if not mirrors:
@@ -56,8 +76,9 @@ def _source_index(shell, state):
     (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
     (state / "sources.list").write_text(
         "".join(
-            f"deb-src [signed-by={_DEBIAN_KEYS}] {mirrors[0]} {suite} main\n"
+            f"{kind} [signed-by={_DEBIAN_KEYS}] {mirrors[0]} {suite} main\n"
             for suite in _DEBIAN_SUITES
+            for kind in ("deb", "deb-src")
         )
     )
     options = (

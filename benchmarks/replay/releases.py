@@ -6,7 +6,13 @@ from benchmarks.replay.cache import emptied
 from benchmarks.replay.downloads import source_archive
 
 # Building a release adds these. They are in no project's repository.
-_PACKAGING = ("PKG-INFO", "*.egg-info", "Cargo.toml.orig", ".cargo_vcs_info.json")
+_PACKAGING = (
+    "PKG-INFO",
+    "*.egg-info",
+    "Cargo.toml.orig",
+    ".cargo_vcs_info.json",
+    ".cargo-checksum.json",
+)
 
 
 def make_repository(shell, cache, releases, folder):
