@@ -45,7 +45,12 @@ def write_durably(path: Path, data: bytes, *, is_new: bool = False) -> None:
             file.write(data)
             file.flush()
             is_named = is_new and _link(draft, path)
-            os.fsync(file.fileno())
+            try:
+                os.fsync(file.fileno())
+            except OSError:
+                if is_named and os.fstat(file.fileno()).st_nlink:  # No other has replaced it.
+                    path.unlink()
+                raise
         if not is_named:
             draft.replace(path)
     finally:

@@ -303,7 +303,7 @@ async def test_a_full_disk_pauses_the_run_and_the_old_file_survives(world, monke
 
     def fsync_until_full(descriptor):
         path = os.readlink(f"/proc/self/fd/{descriptor}")  # noqa: PTH115
-        if full and {"blob": "/blobs/", "edit": "/desk-"}[where] in path:
+        if full and {"blob": "/blobs/", "edit": "/.perennial-"}[where] in path:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         fsync(descriptor)
 
