@@ -45,7 +45,7 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def key(self):
         """Changes with whatever the prepared files depend on."""
-        inputs = structs.replace(self, covers="", task="", needs=())
+        inputs = structs.replace(self, covers="", task="", needs=(), may_change=())
         return f"{self.name}-{hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:8]}"
 
 

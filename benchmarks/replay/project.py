@@ -34,8 +34,6 @@ class Project:
 def prepare(shell, cache, case):
     tools.provide(shell, cache, case.needs)
     if case.repository:
-        if not Path(case.repository).is_dir():
-            raise ReplayError(f"{case.repository} is not a folder")
         commit = shell.git(case.repository, "rev-parse", "--verify", f"{case.commit}^{{commit}}")
         case = structs.replace(case, commit=commit)
     kept, folder = cache.upstream / case.key, cache.projects / case.key

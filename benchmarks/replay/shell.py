@@ -7,7 +7,11 @@ from dataclasses import dataclass, replace
 from typing import TextIO
 
 COMMAND_SECONDS = 1800
-_IDENTITY = ("-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com")
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Maintainer"), ("EMAIL", "maintainer@example.com"))
+}
 
 
 class ReplayError(Exception):
@@ -48,6 +52,8 @@ class Shell:
             )
         except subprocess.TimeoutExpired:
             raise ReplayError(f"`{shlex.join(words)}` took over {timeout} s") from None
+        except OSError as error:
+            raise ReplayError(f"{words[0]} could not start: {error}") from None
 
     def output(self, folder, *command, **options):
         """The bytes that a command prints. It must succeed."""
@@ -63,5 +69,6 @@ class Shell:
         self.output(folder, "bash", "-c", line, capture=False)
 
     def git(self, folder, *arguments, feed=""):
-        printed = self.output(folder, "git", *_IDENTITY, *arguments, feed=os.fsencode(feed))
+        shell = self.setting(**_IDENTITY)
+        printed = shell.output(folder, "git", *arguments, feed=os.fsencode(feed))
         return os.fsdecode(printed).strip("\n")
