@@ -22,6 +22,7 @@ _NODE_KEYS = re.compile(r".*ependencies|overrides|resolutions|pnpm|workspaces")
 _PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock")
 _REQUIREMENTS = re.compile(r"(^|/)([\w.-]*requirements[\w.-]*|requirements/[\w.-]+)\.txt$")
 _SIDE_PROJECT = re.compile(r"(^|[/_-])(docs?|examples?|fixtures?|templates?|testdata)([/_.-]|$)")
+_FOR_RUNNING = re.compile(r"requirements|base|common|main|prod|production")
 _FOR_TESTING = re.compile(r"dev|tests?|testing")
 _VENV_IN_A_COMMAND = re.compile(r"(?<![\w/.])(?:\./)?(\.?venv|\.?env)/bin/")
 _INSTALLS = re.compile(r"\b(npm|pnpm|yarn|uv|pip3?|poetry) (?:pip )?(?:install|ci|sync)\b")
@@ -105,7 +106,7 @@ def _python(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
                 yield from _pip(project, folder, *added)
         elif name in ("setup.py", "setup.cfg") and _mentions_requirements(path, project):
             yield from _pip(project, folder, "--editable", f"./{folder}")
-        elif _REQUIREMENTS.search(path):
+        elif _REQUIREMENTS.search(path) and _is_for_tests(name):
             yield from _pip(project, folder, "--requirement", f"./{path}")
     for folder, python in project.installed_copies.items():
         yield "", shlex.join(["pip_install", python, "--no-deps", "--editable", folder])
@@ -132,6 +133,12 @@ def _pip(project: Project, folder: str, *arguments: str) -> Iterator[tuple[str, 
     if venv and venv not in project.venvs:
         yield "", shlex.join(["python3", "-m", "venv", f"./{venv}"])
     yield "", shlex.join(["pip_install", f"./{venv}/bin/python" if venv else "python3", *arguments])
+
+
+def _is_for_tests(requirements: str) -> bool:
+    """Whether a file of this name lists what the product or its tests need, and not a linter."""
+    words = re.findall(r"[a-z]+", requirements.removesuffix(".txt"))
+    return all(_FOR_RUNNING.fullmatch(word) or _FOR_TESTING.fullmatch(word) for word in words)
 
 
 def _mentions_requirements(path: str, project: Project) -> bool:

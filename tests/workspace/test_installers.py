@@ -55,7 +55,7 @@ def test_a_python_project_gets_what_its_tests_need_from_its_own_tool():
         ("package.json", NODE, {"setup": "npm ci"}),
         ("examples/one/package.json", NODE, {}),
         ("docs/requirements.txt", PYTHON, {}),
-        ("requirements/docs.txt", PYTHON, {}),
+        ("requirements/typing.txt", PYTHON, {}),
         ("pyproject.toml", ("[project", "project = 3"), {}),
     ],
 )
