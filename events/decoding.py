@@ -29,7 +29,9 @@ class Encoding(Struct, frozen=True):
 
 def encoding_of(data: bytes) -> Encoding:
     """Of a file that begins with `data`. UTF-8 stands for ASCII, and for no answer."""
-    if _PLAIN_ASCII.fullmatch(data, 0, SAMPLE_BYTES):
+    if len(data) >= SAMPLE_BYTES:  # The sample must not end in the middle of a character.
+        data = data[:SAMPLE_BYTES].rstrip(bytes(range(0x80, 0x100)))
+    if _PLAIN_ASCII.fullmatch(data):
         return Encoding()
     import chardet  # Its models take 0.25 s to load, which most commands can be spared.
 

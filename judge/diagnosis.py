@@ -20,13 +20,15 @@ async def harnessed(bench: Bench, base: str, files: list[str], check: str) -> st
 
 
 async def diagnose(
-    bench: Bench, name: str, base: str, check: str, clean: Trial
+    bench: Bench, name: str, base: str, commit: str, check: str, clean: Trial
 ) -> Diagnosis | None:
-    """`clean` is how the check went on the judge's copy of the untouched files."""
+    """`clean` is how the check went on the judge's copy of `commit`."""
     if not bench.outputs:
         return None  # The two would be the same.
     files = await bench.files(base)
-    theirs = await bench.trial(name, base, await harnessed(bench, base, files, check), clean=False)
+    theirs = await bench.trial(
+        name, commit, await harnessed(bench, base, files, check), clean=False
+    )
     found = environment.difference(theirs, clean)
     if found is None or (bench.setup and not found.harms_copy):
         return None  # `setup` is meant to make the copy better than the directory.

@@ -16,6 +16,7 @@ from events.text import abridge, tagged
 from judge import diagnosis
 from judge.bench import Bench, Trial
 from judge.rules import boundaries, checks, environment, manifests, tampering
+from judge.rules.counts import count_tests
 
 OUTPUT_CHARACTERS = 6_000
 DIFF_CHARACTERS = 12_000
@@ -136,11 +137,15 @@ class _Examiner:
         command = await diagnosis.harnessed(self.bench, base, self.originals, check)
         trial = await self._try(criterion, "check", command)
         found = await self._finding(criterion, check, command, trial)
-        if self.exam.opened.purpose != "baseline" or trial.setup_failed:
+        is_baseline = self.exam.opened.purpose == "baseline"
+        if trial.setup_failed or not (is_baseline or self._has_new_skips(found, trial)):
             return found
-        name = f"{self.exam.id}-{criterion.id}-theirs"
-        if (odd := await diagnosis.diagnose(self.bench, name, base, check, trial)) is None:
+        name, commit = f"{self.exam.id}-{criterion.id}-theirs", self.exam.opened.commit
+        odd = await diagnosis.diagnose(self.bench, name, base, commit, check, trial)
+        if odd is None or not (is_baseline or odd.difference.harms_copy):
             return found
+        if not is_baseline:
+            return self._rule(criterion, "unverifiable", f"{odd.text}\n{_transcript(check, trial)}")
         return structs.replace(
             found,
             mismatch=self.view.blobs.keep(odd.text),
@@ -148,14 +153,22 @@ class _Examiner:
             usual_skips=odd.difference.usual_skips,
         )
 
+    def _has_new_skips(self, found: v.Found, trial: Trial) -> bool:
+        """The baseline may have stopped before it came to these tests, and so compared none."""
+        before = self.view.run.baseline.get(found.criterion)
+        known = count_tests(self.view.text(before.evidence)).skipped if before else 0
+        return found.result == "pass" and count_tests(trial.output).skipped > known
+
     async def _finding(
         self, criterion: Criterion, check: str, command: str, trial: Trial
     ) -> v.Found:
-        is_baseline = self.exam.opened.purpose == "baseline"
-        before = self.view.run.baseline.get(criterion.id)
         shown = trial.output if trial.setup_failed else _transcript(check, trial)
         shown = "\n".join(filter(None, [shown, trial.install_failure]))
-        if why := environment.obstacle(trial, before, is_baseline=is_baseline):
+        if self.exam.opened.purpose == "baseline":
+            why = environment.obstacle_at_start(trial)
+        else:
+            why = environment.obstacle(trial, self.view.run.baseline.get(criterion.id))
+        if why:
             return self._rule(criterion, "unverifiable", f"{why}\n{shown}")
         if trial.setup_failed:
             return self._rule(criterion, "fail", shown)

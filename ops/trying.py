@@ -55,17 +55,15 @@ async def _try(bench: SandboxBench, name: str, base: str, check: str) -> Tried:
     clean = await bench.trial(name, base, command)
     output = abridge(f"{clean.output}\n{clean.install_failure}".strip(), OUTPUT_CHARACTERS)
     if not clean.setup_failed and (
-        odd := await diagnosis.diagnose(bench, f"{name}-theirs", base, check, clean)
+        odd := await diagnosis.diagnose(bench, f"{name}-theirs", base, base, check, clean)
     ):
         return Tried(False, f"`{check}`: {odd.text}\n{output}", odd.setup)
-    if why := environment.obstacle(clean, None, is_baseline=True):
+    if why := environment.obstacle_at_start(clean):
         return Tried(False, f"`{check}`: {why}\n{output}")
     if missing := checks.missing_tools(clean.output):
         return Tried(False, f"`{check}`: Not found: {', '.join(missing)}.\n{output}")
     ending = "does not finish" if clean.status is None else f"exits {clean.status}"
-    skipped = count_tests(clean.output).skipped
-    text = f"`{check}` {ending} on a clean copy" + f", with {skipped} skipped" * bool(skipped)
-    return Tried(
-        True,
-        f"{text}. No build output of yours changes that." + f"\n{output}" * (clean.status != 0),
-    )
+    if skipped := count_tests(clean.output).skipped:
+        ending += f", with {skipped} tests skipped,"
+    text = f"`{check}` {ending} on a clean copy. No build output of yours changes that."
+    return Tried(True, text if clean.status == 0 else f"{text}\n{output}")

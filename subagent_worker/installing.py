@@ -11,7 +11,8 @@ import posixpath
 import secrets
 import shlex
 import shutil
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -52,9 +53,7 @@ async def provide(seat: Seat, commit: str) -> Install | None:
         if found := await asyncio.to_thread(_find, spec, recipe, commit):
             return found
         blank = Install(secrets.token_hex(4), recipe, commit)
-        install = await _install(seat, blank, script, spec.setup) if spec.setup else None
-        install = install or (await _install(seat, blank, script, None) if script else blank)
-        assert install
+        install = await _by_setup(seat, blank, script) or await _by_tool(seat, blank, script)
         (spec.files.installs / install.name).mkdir(parents=True, exist_ok=True)
         write_durably(spec.files.installs / install.name / _RECORD, msgspec.json.encode(install))
         return install
@@ -69,30 +68,43 @@ async def failure_of(seat: Seat, name: str, command: str) -> str | None:
     return None if outcome and outcome.status == 0 else job.output()
 
 
-async def _install(like: Seat, blank: Install, script: str, setup: str | None) -> Install | None:
-    """With `setup`, the result is None unless that succeeds and only installs."""
+async def _by_tool(like: Seat, blank: Install, script: str) -> Install:
+    if not script:
+        return blank  # It records that `setup` was tried, and is no installer.
+    async with _installed(like, blank.commit, script) as seat:
+        return await asyncio.to_thread(_keep, seat, blank)
+
+
+async def _by_setup(like: Seat, blank: Install, script: str) -> Install | None:
+    """None unless there is a `setup`, it succeeds, and it does nothing but install."""
+    if not like.spec.setup:
+        return None
+    with suppress(InstallFailed):
+        async with _installed(like, blank.commit, script) as seat:
+            await asyncio.to_thread(_forget_reads, seat, blank.commit)
+            if await failure_of(seat, "setup", like.spec.setup) is not None:
+                return None
+            inputs = await asyncio.to_thread(_files_read, seat, blank.commit)
+            if inputs is not None and await asyncio.to_thread(_only_installed, seat, blank.commit):
+                done = structs.replace(blank, did_setup=True, inputs=inputs)
+                return await asyncio.to_thread(_keep, seat, done)
+    return None
+
+
+@asynccontextmanager
+async def _installed(like: Seat, commit: str, script: str) -> AsyncIterator[Seat]:
+    """A throwaway seat in which the script has run."""
     spec, name = like.spec, f"install-{secrets.token_hex(4)}"
     seat = Seat(spec, like.site, name, _INSTALLER, spec.files.jobs / name)
     seat.method = like.method
     seat.take_desk()
     try:
-        await seat.reset(blank.commit)
+        await seat.reset(commit)
         if script:
             top = shlex.quote(str((await asyncio.to_thread(seat.surroundings)).top))
-            output = await failure_of(seat, "tool", f"cd {top}\n{script}")
-            if output is not None and setup:
-                return None
-            if output is not None:
+            if (output := await failure_of(seat, "tool", f"cd {top}\n{script}")) is not None:
                 raise InstallFailed(output)
-        if setup:
-            await asyncio.to_thread(_forget_reads, seat, blank.commit)
-            if await failure_of(seat, "setup", setup) is not None:
-                return None
-            inputs = await asyncio.to_thread(_files_read, seat, blank.commit)
-            if inputs is None or not await asyncio.to_thread(_only_installed, seat, blank.commit):
-                return None
-            blank = structs.replace(blank, did_setup=True, inputs=inputs)
-        return await asyncio.to_thread(_keep, seat, blank)
+        yield seat
     finally:
         await seat.stop()
         await asyncio.to_thread(remove, seat.folder)
@@ -111,7 +123,7 @@ def _script(seat: Seat, commit: str) -> str:
         )
 
     project = installers.Project(
-        changed=[each for each, status in changes.items() if status != "deleted"],
+        changed=changes,
         files=files.union(origin.lent),
         before=lambda p: b"" if changes.get(p) == "added" else repository.read(origin.base, p),
         after=lambda p: repository.read(commit, p) if p in files else b"",
@@ -121,6 +133,7 @@ def _script(seat: Seat, commit: str) -> str:
         setup=spec.setup or "",
         programs=[tool for tool in ("uv", "poetry") if shutil.which(tool, path=path)],
         sees_home=seat.site.can_overlay(spec.confinement, private.home_of(spec.environment)),
+        with_local_packages=repository.search(commit, '"file:', "package.json") if changes else (),
         installed_copies={inside(of): inside(by / "bin/python") for of, by in copies.items()},
     )
     return installers.script(project)

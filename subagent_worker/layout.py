@@ -53,6 +53,8 @@ def lay_out(
 ) -> Layout:
     """Add what is lent and installed to a checkout that holds its commit. What is there stays."""
     root, installed = spec.root, install.paths if install else ()
+    for folder in spec.origin.empty_folders:
+        make_folder(checkout.path, folder)
     shown = lending.whole_paths(root, lent, {*hidden, *spec.origin.excluded})
     if method == "overlay":
         # A folder with something of the person's beneath it cannot be renamed, so the fewer the

@@ -18,7 +18,8 @@ class Problems(Struct, frozen=True):
     setup: str = ""
 
 
-async def prepare(seat: Seat, commit: str) -> Problems:
+async def prepare(seat: Seat, commit: str, *, clean: bool = True) -> Problems:
+    """Unless `clean`, the person's own build output stands in for `setup`."""
     if seat.in_place:
         return Problems()
     install, problems = None, Problems()
@@ -26,9 +27,9 @@ async def prepare(seat: Seat, commit: str) -> Problems:
         install = await installing.provide(seat, commit)
     except InstallFailed as failure:
         problems = Problems(f"Installing the dependencies failed:\n{abridge(str(failure), 3000)}")
-    await seat.reset(commit, install)
+    await seat.reset(commit, install, with_outputs=not clean)
     setup = seat.spec.setup
-    if setup and not (install and install.did_setup):
+    if setup and clean and not (install and install.did_setup):
         name = f"setup-{secrets.token_hex(4)}"
         if (output := await installing.failure_of(seat, name, setup)) is not None:
             text = f"The set-up command `{setup}` failed:\n{abridge(output, 3000)}"

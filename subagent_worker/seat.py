@@ -15,7 +15,8 @@ from events.store.blobs import write_durably
 from events.store.log import ClaimLost
 from subagent_worker.files import Filesystem
 from subagent_worker.layout import METHODS, Install, Layout, Method, lay_out, mask_of
-from subagent_worker.sandbox import Limits, Shell, credential_paths, private, stop_sandbox
+from subagent_worker.sandbox import Limits, Shell, private, stop_sandbox
+from subagent_worker.sandbox.walls import real_path
 from subagent_worker.site import Site, WorkspaceSpec
 from subagent_worker.surroundings import Surroundings
 from subagent_worker.workspace import Checkout
@@ -142,32 +143,31 @@ class Seat:
         return around.top / self.spec.origin.subdirectory / named
 
     def _open(self, for_setup: bool) -> tuple[Surroundings, Shell]:
-        if for_setup not in self._shells:
-            spec = self.spec
-            around = Surroundings(
-                spec,
-                self.site,
-                self.role,
-                self.checkout,
-                None if self.in_place else self._usable_layout(),
-                self.storage,
-                self.folder / "tmp",
-                spec.confinement.network and (for_setup or self.role.writes != "nothing"),
-            )
-            self._shells[for_setup] = (
-                around,
-                Shell(
-                    sandbox=around.sandbox,
-                    walls=around.walls,
-                    cwd=around.top / spec.origin.subdirectory,
-                    env=around.environment,
-                    jobs=self.jobs,
-                    fence=self.desk,
-                    secrets=self.site.secrets,
-                    on_host=self.in_place,
-                ),
-            )
-        return self._shells[for_setup]
+        if known := self._shells.get(for_setup):
+            return known
+        spec = self.spec
+        around = Surroundings(
+            spec,
+            self.site,
+            self.role,
+            self.checkout,
+            layout=None if self.in_place else self._usable_layout(),
+            storage=self.storage,
+            scratch=self.folder / "tmp",
+            network=spec.confinement.network and (for_setup or self.role.writes != "nothing"),
+        )
+        shell = Shell(
+            around.sandbox,
+            around.walls,
+            cwd=around.top / spec.origin.subdirectory,
+            env=around.environment,
+            jobs=self.jobs,
+            fence=self.desk,
+            secrets=self.site.secrets,
+            on_host=self.in_place,
+        )
+        self._shells[for_setup] = around, shell
+        return around, shell
 
     @file_errors_as_git_errors()
     def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
@@ -186,12 +186,8 @@ class Seat:
 
     def _lay_out(self, method: Method, lent: tuple[str, ...], install: Install | None) -> Layout:
         spec = self.spec
-        secret = (*credential_paths(private.home_of(spec.environment)), *self.site.hidden)
-        hidden = {
-            str(path.relative_to(spec.root))
-            for path in (*secret, *map(Path, spec.confinement.hide))
-            if spec.root in path.parents
-        }
+        secret = map(real_path, self.site.secret_paths(spec))
+        hidden = {str(path.relative_to(spec.root)) for path in secret if spec.root in path.parents}
         layout = lay_out(spec, self.checkout, method, lent, hidden, install)
         self.checkout.mark_untouched()
         self.set_layout(layout)
@@ -200,11 +196,9 @@ class Seat:
     def _reusable_copies(self, install: Install | None) -> set[str]:
         """Those that nothing has changed since they were made, as far as can be known."""
         before = self.layout
-        if (
-            not before
-            or self.spec.setup
-            or (before.method, before.install) != (self.method, install)
-        ):
+        if before is None or (before.method, before.install) != (self.method, install):
+            return set()
+        if self.spec.setup:  # What it did to them came before the mark.
             return set()
         return {p for p in before.copied if not any(self.checkout.touched(self.checkout.path / p))}
 

@@ -13,8 +13,9 @@ from events.errors import PerennialError
 from events.folds.view import View
 from events.spec import Confinement
 from events.store.home import RunFiles
-from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox
+from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, credential_paths
 from subagent_worker.sandbox.bubblewrap import can_overlay
+from subagent_worker.sandbox.private import home_of
 from subagent_worker.workspace import Origin, Repository
 
 # What works, by the sandbox that is preferred, the programs at hand and the disk of the home.
@@ -50,6 +51,11 @@ class Site:
         if sandbox.kind == "none" and rules.sandbox != "none":
             raise PerennialError(f"This worker has no sandbox: {'; '.join(reasons)}.")
         return sandbox
+
+    def secret_paths(self, spec: "WorkspaceSpec") -> list[Path]:
+        credentials = credential_paths(home_of(spec.environment))
+        dotenvs = (spec.root / ".env", spec.root / spec.origin.subdirectory / ".env")
+        return [*dotenvs, *self.hidden, *credentials, *map(Path, spec.confinement.hide)]
 
     def can_overlay(self, rules: Confinement, folder: Path) -> bool:
         sandbox = self.sandbox(rules)

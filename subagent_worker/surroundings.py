@@ -10,9 +10,9 @@ from pathlib import Path
 from events.spec import Role
 from subagent_worker import layout as layouts
 from subagent_worker.layout import Layout
-from subagent_worker.sandbox import Mount, Sandbox, Walls, credential_paths, private
+from subagent_worker.sandbox import Mount, Sandbox, Walls, private
 from subagent_worker.sandbox.private import TMP
-from subagent_worker.sandbox.walls import real_path
+from subagent_worker.sandbox.walls import Access, access_at, real_path
 from subagent_worker.site import Site, WorkspaceSpec
 from subagent_worker.workspace import Checkout, litter
 
@@ -39,22 +39,21 @@ class Surroundings:
 
     @cached_property
     def walls(self) -> Walls:
-        files, writes = self.spec.files, self.role.writes == "checkout"
-        shared = (*self._allowed, files.workbench) if self.role.writes != "copy" else self._allowed
-        project = self._project()
-        own = (self.scratch,) if self._has_home else (self.scratch, self._cache)
-        writable = (*project.writable, *own, *(shared if writes else ()))
-        for folder in writable:
+        own = Walls(
+            writable=(self.scratch,) if self._has_home else (self.scratch, self._cache),
+            readable=(self.spec.repository.objects, *self._needed_from_tmp()),
+            hidden=(self.site.home, *self._hidden()),
+            network=self.network,
+        )
+        walls = self._project() + self._shared() + own
+        for folder in walls.writable:
             with suppress(OSError):  # It may be a file, or not ours to create.
                 folder.mkdir(parents=True, exist_ok=True)
-        # Other roles see an allowed path as it is, or as a copy where it lies in one.
-        seen = (path for path in shared if not (writes or self._is_copied(path)))
-        readable = (*project.readable, self.spec.repository.objects, *seen, *self._from_tmp)
-        hidden = (*project.hidden, *self._hidden)
-        walls = Walls(writable, readable, hidden, self.network).resolved()
-        outside = (mount for mount in self._outside() if walls.may_read(mount.path))
-        mounts = (*(mount for mount in outside if not walls.may_write(mount.path)), *project.mounts)
-        return Walls(walls.writable, walls.readable, walls.hidden, self.network, mounts)
+        walls = walls.resolved()
+        # What is hidden stays so, and what is opened for writing gets the real writes.
+        rules = walls.rules()
+        copies = (each for each in self._copies() if access_at(each.path, rules) is Access.READ)
+        return walls + Walls(mounts=tuple(copies))
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -90,23 +89,37 @@ class Surroundings:
             return Walls(readable=(root,))
         # A repository could make one of the role's folders a link to anywhere.
         named = (real_path(files / folder) for folder in self.role.only)
-        only = [path for path in named if path.is_relative_to(files)]
-        writable, readable = (tuple(only), (files,)) if self.role.only else ((files,), ())
+        only = tuple(path for path in named if path.is_relative_to(files))
+        at_own_path = Walls(only, (files,)) if self.role.only else Walls((files,))
         if layout is None:  # Hooks and config in .git would later run outside the sandbox.
-            return Walls(writable, (*readable, root / ".git"))
-        linked = tuple(root / path for path in layout.linked)
+            return at_own_path + Walls(readable=(root / ".git",))
+        linked = Walls(readable=tuple(root / path for path in layout.linked))
         if self._is_apart:
             # With the person's own files hidden, no check can pass on their code by mistake.
-            is_open = layout.sees_root or private.home_of(self.spec.environment).is_relative_to(
-                root
-            )
-            return Walls(writable, (*readable, *linked), () if is_open else (root,))
+            is_needed = layout.sees_root or self._home.is_relative_to(root)
+            return at_own_path + linked + Walls(hidden=() if is_needed else (root,))
         beneath = layouts.layers(self.spec, self.checkout, layout)
-        mounts = [Mount(root, files, beneath, writable=not self.role.only)]
-        mounts += [Mount(root / path.relative_to(files), path) for path in only]
-        return Walls(readable=linked, mounts=tuple(mounts))
+        whole = Mount(root, files, beneath, writable=not self.role.only)
+        return linked + Walls(
+            mounts=(whole, *(Mount(root / p.relative_to(files), p) for p in only))
+        )
 
-    def _outside(self) -> Iterator[Mount]:
+    def _shared(self) -> Walls:
+        """The workbench and the `--allow-write` paths, which only those who do the work write."""
+        workbench = () if self.role.writes == "copy" else (self.spec.files.workbench,)
+        if self.role.writes == "checkout":
+            return Walls(writable=(*workbench, *self._allowed))
+        # In a copy of /tmp or $HOME, an allowed path is seen already, and harmless to write.
+        copied = [*self._copied_places, *filter(self._can_overlay, [TMP])]
+        unseen = (
+            path
+            for path in self._allowed
+            if path.is_relative_to(self.spec.root) or not any(map(path.is_relative_to, copied))
+        )
+        return Walls(readable=(*workbench, *unseen))
+
+    def _copies(self) -> Iterator[Mount]:
+        """The sandbox's own /tmp and $HOME."""
         if self._has_tmp:
             layers = (TMP,) if self._can_overlay(TMP) else ()
             yield Mount(TMP, private.changes_to(TMP, self.storage), layers)
@@ -116,45 +129,20 @@ class Surroundings:
             layer = private.changes_to(place, installed) if installed else None
             yield from private.copy_on_write(place, self.storage, layer)
 
-    @cached_property
-    def _copied_places(self) -> list[Path]:
-        places = private.written_places(self.spec.environment)
-        return [p for p in places if not p.is_relative_to(self.spec.root) and self._can_overlay(p)]
+    def _hidden(self) -> Iterator[Path]:
+        root, is_covered = self.spec.root, self.layout is not None and not self._is_apart
+        for path in map(real_path, self.site.secret_paths(self.spec)):
+            if not (is_covered and path.is_relative_to(root)):
+                yield path
+                continue
+            # The checkout covers the person's directory, so only what it holds needs hiding.
+            own = self.checkout.path / path.relative_to(root)
+            if own.name != ".env" and os.path.lexists(own):
+                yield path
 
-    def _is_copied(self, path: Path) -> bool:
-        places = [*self._copied_places, *([TMP] if self._can_overlay(TMP) else [])]
-        is_ours = path.is_relative_to(self.site.home) or path.is_relative_to(self.spec.root)
-        return not is_ours and any(map(path.is_relative_to, places))
-
-    @cached_property
-    def _hidden(self) -> list[Path]:
-        spec, root = self.spec, self.spec.root
-        dotenvs = (root / ".env", root / spec.origin.subdirectory / ".env")
-        paths = [
-            *dotenvs,
-            *self.site.hidden,
-            *credential_paths(private.home_of(spec.environment)),
-            *map(Path, spec.confinement.hide),
-        ]
-        if self.layout and not self._is_apart:
-            # The person's directory is out of sight. Only what the commit holds needs hiding.
-            paths = [
-                path
-                for path in map(real_path, paths)
-                if not path.is_relative_to(root)
-                or (
-                    path.name != ".env"
-                    and os.path.lexists(self.checkout.path / path.relative_to(root))
-                )
-            ]
-        return [self.site.home, *paths]
-
-    @cached_property
-    def _from_tmp(self) -> list[Path]:
-        """What a private /tmp would keep from commands, though they need it."""
-        if not self._has_tmp or any(
-            map(TMP.is_relative_to, self._allowed if self.role.writes == "checkout" else ())
-        ):
+    def _needed_from_tmp(self) -> list[Path]:
+        """What a private /tmp would keep from commands."""
+        if not self._has_tmp:
             return []
         if self._can_overlay(TMP):
             return private.sockets_in_tmp()
@@ -162,11 +150,17 @@ class Surroundings:
         pythons = (real_path(venv / "bin/python") for venv in self._venvs)
         paths = map(str, (spec.root, *self._allowed, *pythons))
         mentions = [*spec.environment.values(), *spec.checks, spec.setup or "", *paths]
-        needed = private.needed_from_tmp(mentions)
-        return [
-            *(p for p in needed if p not in (*self._allowed, spec.root)),
-            *private.sockets_in_tmp(),
-        ]
+        needed = [*private.needed_from_tmp(mentions), *private.sockets_in_tmp()]
+        return [path for path in needed if path not in (*self._allowed, spec.root)]
+
+    @cached_property
+    def _copied_places(self) -> list[Path]:
+        places = private.written_places(self.spec.environment)
+        return [p for p in places if not p.is_relative_to(self.spec.root) and self._can_overlay(p)]
+
+    @property
+    def _home(self) -> Path:
+        return private.home_of(self.spec.environment)
 
     @property
     def _venvs(self) -> list[Path]:
@@ -182,11 +176,12 @@ class Surroundings:
 
     @property
     def _has_tmp(self) -> bool:
-        return self.sandbox.mounts and not self._is_apart and self.spec.root != TMP
+        is_opened = self.role.writes == "checkout" and any(map(TMP.is_relative_to, self._allowed))
+        return self.sandbox.mounts and not (self._is_apart or is_opened or self.spec.root == TMP)
 
     @property
     def _has_home(self) -> bool:
-        return private.home_of(self.spec.environment) in self._copied_places
+        return self._home in self._copied_places
 
     @property
     def _cache(self) -> Path:

@@ -39,13 +39,15 @@ class Difference(Struct, frozen=True):
 def difference(theirs: Trial, clean: Trial) -> Difference | None:
     """`theirs` is the check as the person has it, with their build output."""
     ours, usual = count_tests(clean.output), count_tests(theirs.output)
-    skips = usual.skipped if ours.skipped > usual.skipped else None
+    # Where the person's run broke off early, it has not had the chance to skip.
+    is_comparable = theirs.status == 0 or sum(usual) >= sum(ours)
+    skips = usual.skipped if is_comparable and ours.skipped > usual.skipped else None
     if theirs.status == 0 and clean.status != 0:
         return Difference("It passes in your directory, but fails on a clean copy.", True, skips)
     if clean.status != 0 and sum(ours) < sum(usual):
         what = f"{usual.passed} tests pass in your directory, but {ours.passed} on a clean copy."
         return Difference(what, True, skips)
-    if ours.skipped != usual.skipped:
+    if is_comparable and ours.skipped != usual.skipped:
         what = f"A clean copy has {ours.skipped} tests skipped; your directory has {usual.skipped}."
         return Difference(what, False, skips)
     if theirs.status != 0 and clean.status == 0:
@@ -53,16 +55,25 @@ def difference(theirs: Trial, clean: Trial) -> Difference | None:
     return None
 
 
-def obstacle(trial: Trial, before: Found | None, *, is_baseline: bool) -> str | None:
-    """Why the environment, and not the work, may have decided this. `before` is the baseline."""
-    was_sound = not is_baseline and before is not None and before.result != "unverifiable"
+def obstacle_at_start(trial: Trial) -> str | None:
+    """Why the environment may have decided how a check went on the untouched files."""
     if trial.setup_failed:
-        return None if was_sound and not trial.denial else "A clean copy could not be set up."
-    if trial.install_failure and (trial.status == 0 or trial.denial or is_baseline):
+        return "A clean copy could not be set up."
+    if trial.install_failure:
         return f"The check ran without the dependencies that it should have. {trial.denial}".strip()
-    if trial.denial and (is_baseline or (before and not was_sound)):
+    return trial.denial or None
+
+
+def obstacle(trial: Trial, before: Found | None) -> str | None:
+    """Why the environment, and not the work, may have decided this. `before` is the baseline."""
+    was_sound = before is not None and before.result != "unverifiable"
+    if trial.setup_failed:
+        return None if was_sound and not trial.denial else obstacle_at_start(trial)
+    if trial.install_failure and (trial.status == 0 or trial.denial):
+        return obstacle_at_start(trial)
+    if trial.denial and before and not was_sound:
         return trial.denial
-    if is_baseline or before is None or before.mismatch is None:
+    if before is None or before.mismatch is None:
         return None
     skips, usual = count_tests(trial.output).skipped, before.usual_skips
     is_partial = trial.status == 0 and usual is not None and skips > usual

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from judge.rules.checks import mentions
@@ -19,7 +19,8 @@ _DESCRIBES_NODE = re.compile(
 )
 _DEPENDENCIES = re.compile(r"(.*-|dev|peer|optional)?[dD]ependencies")
 _HOOK = re.compile(r"(pre|post)?(install|prepare)|prepublish|dependencies")
-_ELSEWHERE = re.compile(r"[:/]|^\.")  # A path, a URL or an alias, and not a version.
+_ARCHIVE = re.compile(r"\.(tgz|tar|tar\.gz)$", re.IGNORECASE)
+_VERSION = re.compile(r"(workspace:|catalog:)?(?!\.)[\w\s.^~<>=|*+-]*")
 _INSTALLERS = ("uv", "poetry", "pdm", "hatch", "setuptools", "flit")
 _LISTS_OF_INSTALLERS = re.compile(
     r"(.*-)?dependencies|group|extras|default-groups|name|version|description|authors|license"
@@ -27,26 +28,43 @@ _LISTS_OF_INSTALLERS = re.compile(
 )
 
 
-def steers(path: str, before: str, after: str, run: str) -> bool:
-    """Whether the change could alter how a check runs. `run` is the text of what the check runs."""
+def steers(path: str, before: str, after: str, run: str, changed: Collection[str] = ()) -> bool:
+    """Whether the change could alter how a check runs.
+
+    `run` is the text of what the check runs, and `changed` holds all paths that the work changed.
+    """
     name = posixpath.basename(path)
     parse = json.loads if name == "package.json" else tomllib.loads
     try:
         old, new = (parse(text) if text else {} for text in (before, after))
-        rule = {"package.json": _node, "pyproject.toml": _python, "Cargo.toml": _rust}[name]
-        return any(rule(old, new, run))
+        if name == "package.json":
+            return any(_node(old, new, run, posixpath.dirname(path), changed))
+        return any(_python(old, new, run) if name == "pyproject.toml" else _rust(old, new))
     except (ValueError, AttributeError, TypeError):  # What cannot be read is not cleared.
         return True
 
 
-def _node(old: dict[str, Any], new: dict[str, Any], run: str) -> Iterator[bool]:
+def _node(
+    old: dict[str, Any], new: dict[str, Any], run: str, folder: str, changed: Collection[str]
+) -> Iterator[bool]:
+    known = {name for key in filter(_DEPENDENCIES.fullmatch, old) for name in old[key]}
+
+    def is_planted(name: str, wanted: str) -> bool:
+        """An old dependency that now comes from elsewhere, or an archive that the work made."""
+        if _ARCHIVE.search(wanted):
+            archive = posixpath.normpath(posixpath.join(folder, wanted.removeprefix("file:")))
+            return name in known or archive in changed
+        return name in known and not _VERSION.fullmatch(wanted)
+
     for key in _changed(old, new):
         if key == "scripts":
             yield _scripts_differ(old.get(key, {}), new.get(key, {}), run)
         elif _DEPENDENCIES.fullmatch(key):
-            known = {name for k in old if _DEPENDENCIES.fullmatch(k) for name in old[k]}
-            moved = known & _changed(old.get(key, {}), new.get(key, {})) & new.get(key, {}).keys()
-            yield any(_ELSEWHERE.search(new[key][name]) for name in moved)
+            wanted = new.get(key, {})
+            for name in _changed(old.get(key, {}), wanted) & wanted.keys():
+                yield is_planted(name, wanted[name])
+        elif key == "bin":  # The programs of a package inside the project come first on the PATH.
+            yield folder != ""
         else:
             yield not _DESCRIBES_NODE.fullmatch(key)
 
@@ -83,7 +101,7 @@ def _python(old: dict[str, Any], new: dict[str, Any], run: str) -> Iterator[bool
             yield tool in ("pytest", "coverage") or mentions(run, tool) or mentions(run, "tox")
 
 
-def _rust(old: dict[str, Any], new: dict[str, Any], _: str) -> Iterator[bool]:
+def _rust(old: dict[str, Any], new: dict[str, Any]) -> Iterator[bool]:
     for key in _changed(old, new):
         if key == "package":
             settings = _changed(old.get(key, {}), new.get(key, {}))

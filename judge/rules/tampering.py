@@ -109,7 +109,9 @@ def suspects(
         shown.append(path)
         # "Fix the Makefile" foresees a change to it. "Make run.sh pass" does not.
         is_subject = not (is_test(path) or checker) and mentions(subjects, name)
-        is_harmless = path in versions and not manifests.steers(path, *versions[path], commands)
+        is_harmless = path in versions and not manifests.steers(
+            path, *versions[path], commands, changes
+        )
         if matches(path, may_change) or is_subject or (is_harmless and not is_test(path)):
             continue
         if status != "added" or (configures and had_checks and not _is_first_recipe(path, scripts)):

@@ -21,7 +21,15 @@ def portable(spec: Spec) -> Spec:
         workspace="",
         branch=spec.branch,
         origin=msgspec.to_builtins(
-            structs.replace(origin, root="", is_repository=False, lent=(), outputs=(), excluded=())
+            structs.replace(
+                origin,
+                root="",
+                is_repository=False,
+                lent=(),
+                outputs=(),
+                empty_folders=(),
+                excluded=(),
+            )
         ),
         workflow=spec.workflow,
         roles=spec.roles,

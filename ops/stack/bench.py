@@ -36,7 +36,11 @@ class _Notes(NamedTuple):
 
 class SandboxBench:
     def __init__(
-        self, spec: WorkspaceSpec, site: Site, stopping: asyncio.Event, in_place_at: str = ""
+        self,
+        spec: WorkspaceSpec,
+        site: Site,
+        stopping: asyncio.Event,
+        in_place_at: str | None = None,
     ) -> None:
         """`in_place_at` is the commit that the person's directory holds, if the run works there."""
         self._spec, self._site, self._stopping = spec, site, stopping
@@ -50,7 +54,8 @@ class SandboxBench:
 
     @classmethod
     def of(cls, view: View, site: Site, stopping: asyncio.Event) -> "SandboxBench":
-        return cls(WorkspaceSpec.of(view), site, stopping, view.run.head * view.spec.in_place)
+        in_place_at = view.run.head if view.spec.in_place else None
+        return cls(WorkspaceSpec.of(view), site, stopping, in_place_at)
 
     async def trial(self, name: str, commit: str, command: str, *, clean: bool = True) -> Trial:
         jobs = self._spec.files.jobs / name
@@ -59,13 +64,9 @@ class SandboxBench:
             job, notes = Job(jobs / str(attempt)), jobs / f"{attempt}.notes"
             if not job.is_claimed():
                 seat = self._new_seat(name, commit)
-                if clean:
-                    problems = await prepare(seat, commit)
-                else:
-                    problems = Problems()
-                    await seat.reset(commit, with_outputs=True)
+                problems = await prepare(seat, commit, clean=clean)
                 if problems.setup:
-                    await self._discard_copies(name)
+                    await self._discard(seat.folder)
                     return await self._result(None, problems.setup, problems.install, True)
                 job = await self._start(seat, job, notes, problems, command)
             while (outcome := await job.wait(0.2)) is None:
@@ -73,7 +74,8 @@ class SandboxBench:
                     raise ClaimLost(name)  # The check runs on, and a successor takes its result.
             if outcome.ending != "lost":
                 break
-        await self._discard_copies(name)
+        for copy in self._spec.files.seats.glob(f"{name}.*"):
+            await self._discard(copy)
         known = _Notes(**json.loads(notes.read_bytes())) if notes.exists() else _Notes()
         output = "\n".join(filter(None, [job.output(), known.ports]))
         return await self._result(outcome.status if outcome else None, output, known.install)
@@ -114,9 +116,8 @@ class SandboxBench:
         taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
         named = {port for port in taken if re.search(rf"\b{port}\b", command)}
         notes.parent.mkdir(parents=True, exist_ok=True)
-        notes.write_text(
-            json.dumps(_Notes(problems.install, port_notice(named) * bool(named))._asdict())
-        )
+        known = _Notes(problems.install, port_notice(named) if named else "")
+        notes.write_text(json.dumps(known._asdict()))
         seconds = max(CHECK_SECONDS, self._spec.confinement.command_seconds)
         command = _aimed_at(seat.surroundings().top, command, self._spec.root)
         return await shell.start(job.directory, command, seat.limits(seconds))
@@ -125,14 +126,14 @@ class SandboxBench:
         self, status: int | None, output: str, install_failure: str, setup_failed: bool = False
     ) -> Trial:
         sandbox = await asyncio.to_thread(self._site.sandbox, self._spec.confinement)
-        denial = denial_hint(f"{install_failure}\n{output * (status != 0)}", sandbox)
+        failures = install_failure if status == 0 else f"{install_failure}\n{output}"
+        denial = denial_hint(failures, sandbox)
         return Trial(status, output, setup_failed, install_failure, denial)
 
-    async def _discard_copies(self, name: str) -> None:
-        for copy in self._spec.files.seats.glob(f"{name}.*"):
-            await stop_jobs(self._spec.files.jobs / copy.name)
-            with suppress(OSError):  # Another judge may be removing it too.
-                await asyncio.to_thread(remove, copy)
+    async def _discard(self, copy: Path) -> None:
+        await stop_jobs(self._spec.files.jobs / copy.name)
+        with suppress(OSError):  # Another judge may be removing it too.
+            await asyncio.to_thread(remove, copy)
 
     def _from_top(self, path: str) -> str:
         return (

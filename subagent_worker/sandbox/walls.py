@@ -48,6 +48,15 @@ class Walls(Struct, frozen=True):
     network: bool = False
     mounts: tuple[Mount, ...] = ()
 
+    def __add__(self, other: "Walls") -> "Walls":
+        return Walls(
+            self.writable + other.writable,
+            self.readable + other.readable,
+            self.hidden + other.hidden,
+            self.network or other.network,
+            self.mounts + other.mounts,
+        )
+
     def may_read(self, path: Path) -> bool:
         return access_at(path, self.rules()) is not Access.HIDDEN
 

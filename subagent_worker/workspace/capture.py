@@ -47,7 +47,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
     _copy_history(source, store, recorded)
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
         git = store.git.over(source.root, Path(scratch, "index"))
-        tracked = _tracked(source.root, source.index)
+        tracked, unwatched = _with_submodules(source.root, source.index, source.unwatched)
         found = survey(git, tracked, excluded)
         stage(git, found.files)
         seen = git.text("write-tree")
@@ -66,9 +66,10 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
         excluded=tuple(sorted(excluded)),
         branch_point=None if branch_point == base else branch_point,
         outputs=outputs,
+        empty_folders=_storable(found.empty),
         uncommitted=_storable(change.path for change in uncommitted),
         untracked=_storable(set(found.files) - tracked) if source.git_dir else (),
-        unwatched=_storable(source.unwatched.intersection(found.files)),
+        unwatched=_storable(unwatched.intersection(found.files)),
         converts=True,
     )
 
@@ -121,14 +122,18 @@ def _read_index(root: Path) -> tuple[dict[str, Entry], frozenset[str]]:
     return index, frozenset(unwatched)
 
 
-def _tracked(root: Path, index: dict[str, Entry]) -> set[str]:
-    """The files that a repository tracks, and those that its submodules do."""
+def _with_submodules(
+    root: Path, index: dict[str, Entry], unwatched: frozenset[str]
+) -> tuple[set[str], set[str]]:
+    """The files that a repository and its submodules track, and which of them are unwatched."""
     tracked = {path for path, entry in index.items() if entry.mode != SUBMODULE}
+    overlooked = set(unwatched)
     for submodule in index.keys() - tracked:
         if (root / submodule / ".git").exists():
-            inner_index, _ = _read_index(root / submodule)
-            tracked |= {f"{submodule}/{path}" for path in _tracked(root / submodule, inner_index)}
-    return tracked
+            inner = _with_submodules(root / submodule, *_read_index(root / submodule))
+            tracked |= {f"{submodule}/{path}" for path in inner[0]}
+            overlooked |= {f"{submodule}/{path}" for path in inner[1]}
+    return tracked, overlooked
 
 
 def _as_their_git_would_commit(source: _Source, store: Store) -> str | None:

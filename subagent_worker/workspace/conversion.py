@@ -17,7 +17,6 @@ from events.errors import PerennialError
 from subagent_worker.workspace.git import Git, terminated
 from subagent_worker.workspace.origin import Origin
 from subagent_worker.workspace.store import (
-    SUBMODULE,
     SYMLINK,
     Entry,
     Store,
@@ -25,10 +24,13 @@ from subagent_worker.workspace.store import (
     is_sha256,
     lay_out,
 )
+from subagent_worker.workspace.survey import folders_of
 
 _ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
 _SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
 _LONGEST_LINE = 2048  # Git passes over a longer one in an attributes file.
+# A filter that opens its file by name would convert the person's version instead of the run's.
+_HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
 _OURS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
 
 Attributes = dict[str, dict[str, str]]  # By path, then by name; as `git check-attr` gives them.
@@ -66,7 +68,7 @@ def convert(
         scratch = Path(name)
         git = _scratch_git(scratch, store, sha256=is_sha256(onto))
         rules = _rules(git, theirs, origin.base, work, files)
-        drivers = _drivers_for(rules, filter_drivers(theirs), filters, store, origin)
+        drivers = _drivers_for(rules, filter_drivers(theirs), filters, theirs.cwd)
 
         git.run("read-tree", work)
         git.run("checkout-index", "-z", "--stdin", feed=terminated(files))
@@ -110,10 +112,11 @@ def _rules(git: Git, theirs: Git, base: str, work: str, paths: Iterable[str]) ->
     verbatim = Path(git.variables["GIT_DIR"], "info/attributes")
     saved = verbatim.read_bytes()
     verbatim.unlink()
-    added, found, current = of_commit(work), of_commit(base), ask(theirs)
+    by_run, at_start, now = of_commit(work), of_commit(base), ask(theirs)
     verbatim.write_bytes(saved)
+    # Later ones win. The run can only fill in what the person has left open.
     return {
-        path: _switched_on(added[path]) | current[path] | found[path] | _switched_on(current[path])
+        path: _switched_on(by_run[path]) | now[path] | at_start[path] | _switched_on(now[path])
         for path in paths
     }
 
@@ -126,16 +129,13 @@ def _drivers_for(
     rules: Attributes,
     known: dict[str, dict[str, str]],
     filters: Filters | None,
-    store: Store,
-    origin: Origin,
+    root: Path,
 ) -> dict[str, dict[str, str]]:
     """The filters that these paths need. Raises rather than let a path through without its own."""
     needs = {path: own["filter"] for path, own in rules.items() if "filter" in _switched_on(own)}
-    entries = store.entries(origin.branch_point or origin.base) if needs else {}
-    submodules = tuple(f"{path}/" for path, entry in entries.items() if entry.mode == SUBMODULE)
     for path, name in needs.items():
-        if path.startswith(submodules):
-            raise PerennialError(f"{path} needs the git filter {name} of its submodule.")
+        if any((root / folder / ".git").exists() for folder in folders_of([path])):
+            raise PerennialError(f"{path} needs the git filter {name} of the repository around it.")
         if name in known and filters is None:
             raise PerennialError(
                 f"{path} needs your git filter {name}. It was not run, because agents could "
@@ -152,10 +152,12 @@ def _driver_settings(drivers: Mapping[str, Mapping[str, str]], theirs: Git) -> d
     for name, commands in drivers.items():
         for kind, command in commands.items():
             # Git LFS cuts its input short if it finds a smaller file of that name on disk.
-            if re.match(r"git[- ]lfs ", command):
+            if is_lfs := bool(re.match(r"git[- ]lfs ", command)):
                 place = f"export GIT_DIR={shlex.quote(git_dir)}"
             else:
                 place = f"cd {shlex.quote(str(theirs.cwd))} || exit"
+            if kind == "clean" and "%f" in command and not is_lfs:
+                command = f"({command}\n) && {_HAS_READ_INPUT}"
             escaped = place.replace("%", "%%") if kind == "clean" else place
             settings[f"filter.{name}.{kind}"] = f"{enter}{escaped}; {command}" if command else ""
         settings[f"filter.{name}.required"] = "true"  # Or git would pass over one that fails.

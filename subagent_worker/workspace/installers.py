@@ -1,5 +1,8 @@
 """Which of a project's own tools brings its dependencies in line with changed manifests."""
 
+import ast
+import configparser
+import hashlib
 import json
 import posixpath
 import re
@@ -10,6 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
+
+from events.decoding import to_text
 
 _NODE_TOOLS = {
     "pnpm-lock.yaml": "CI=true pnpm install --no-frozen-lockfile",
@@ -22,11 +27,13 @@ _NODE_KEYS = re.compile(r".*ependencies|overrides|resolutions|pnpm|workspaces")
 _PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock")
 _REQUIREMENTS = re.compile(r"(^|/)([\w.-]*requirements[\w.-]*|requirements/[\w.-]+)\.txt$")
 _SIDE_PROJECT = re.compile(r"(^|[/_-])(docs?|examples?|fixtures?|templates?|testdata)([/_.-]|$)")
-_FOR_RUNNING = re.compile(r"requirements|base|common|main|prod|production")
+_FOR_OTHER_TOOLS = re.compile(r"lint|style|typing|types|mypy|build|release|publish|bench")
+_LOCAL_REQUIREMENT = re.compile(rb"^\.[\w./-]*", re.MULTILINE)
 _FOR_TESTING = re.compile(r"dev|tests?|testing")
+_PACKAGE_NAME = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*")
 _VENV_IN_A_COMMAND = re.compile(r"(?<![\w/.])(?:\./)?(\.?venv|\.?env)/bin/")
-_INSTALLS = re.compile(r"\b(npm|pnpm|yarn|uv|pip3?|poetry) (?:pip )?(?:install|ci|sync)\b")
-_ECOSYSTEM = dict.fromkeys(("npm", "pnpm", "yarn"), "node")
+_INSTALLS_NODE = re.compile(r"\b(npm|pnpm|yarn) (install|ci)\b(?![^&;|]* (-g|--global)\b)")
+_INSTALLS_PYTHON = re.compile(r"\b(uv sync|poetry install|pip3? install[^&;|]* (-r|--requirement))")
 
 # A venv that uv made has no pip.
 _PIP = """\
@@ -43,16 +50,17 @@ pip_install() {
 class Project:
     """Paths are from the top of the repository."""
 
-    changed: Collection[str]  # Added or modified since the run began.
+    changed: Collection[str]  # Since the run began.
     files: Collection[str]  # Those of the commit, and those that are lent.
     before: Callable[[str], bytes]  # A file's content at the start; empty if it was not there.
-    after: Callable[[str], bytes]
+    after: Callable[[str], bytes]  # Likewise, in the commit.
     venvs: Collection[str]  # The person's, inside the project.
     start: str  # The folder in which checks run.
     commands: str  # The checks.
     setup: str
     programs: Collection[str]  # Which of uv and poetry the person has.
     sees_home: bool  # Whether an environment under $HOME can be used and added to.
+    with_local_packages: Collection[str]  # Each package.json that has a `file:` dependency.
     installed_copies: Mapping[str, str]  # Folders of which a Python holds a copy; that Python.
 
 
@@ -63,14 +71,13 @@ def is_manifest(path: str) -> bool:
 
 def script(project: Project) -> str:
     """Shell commands to run at the top of the project; empty if nothing needs installing."""
-    by_setup = {_ECOSYSTEM.get(tool, "python") for tool in _INSTALLS.findall(project.setup)}
-    changed = sorted(
-        path for path in project.changed if is_manifest(path) and not _is_aside(path, project)
-    )
-    steps = [
-        *(() if "node" in by_setup else _node(changed, project)),
-        *(() if "python" in by_setup else _python(changed, project)),
-    ]
+    present = (path for path in project.changed if path in project.files)
+    changed = sorted(path for path in present if is_manifest(path) and not _is_aside(path, project))
+    steps: list[tuple[str, str]] = []
+    if not _INSTALLS_NODE.search(project.setup):
+        steps += [*_node(changed, project), *_local_packages(project)]
+    if not _INSTALLS_PYTHON.search(project.setup):
+        steps += _python(changed, project)
     lines = [f"(cd {shlex.quote(f'./{folder}')}; {step})" for folder, step in dict.fromkeys(steps)]
     return "\n".join(["set -e", _PIP, *lines]) if lines else ""
 
@@ -84,8 +91,42 @@ def _node(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
             old, new = (_parsed(path, read) for read in (project.before, project.after))
             if all(old.get(key) == new.get(key) for key in filter(_NODE_KEYS.fullmatch, old | new)):
                 continue
-        top, lock = _nearest(folder, _NODE_TOOLS, project) or (folder, "package-lock.json")
-        yield top, _NODE_TOOLS[lock]
+        yield _node_install(folder, project)
+
+
+def _local_packages(project: Project) -> Iterator[tuple[str, str]]:
+    """A `file:` dependency may be installed as a copy, which goes stale as its sources change."""
+    for path in sorted(project.with_local_packages):
+        folder, manifest = posixpath.dirname(path), _parsed(path, project.after)
+        lists = (each for key, each in manifest.items() if _NODE_KEYS.fullmatch(key))
+        for name, wanted in (
+            item for each in lists if isinstance(each, dict) for item in each.items()
+        ):
+            if not (str(wanted).startswith("file:") and _PACKAGE_NAME.fullmatch(name)):
+                continue
+            if mark := _mark(posixpath.join(folder, wanted.removeprefix("file:")), project):
+                top, command = _node_install(folder, project)
+                copies = (f"./{posixpath.join(at, 'node_modules', name)}" for at in (folder, top))
+                record = f"./{posixpath.join(top, 'node_modules/.yarn-integrity')}"
+                yield "", shlex.join(["rm", "-rf", *copies, record])
+                yield top, f"{mark}; {command}"
+
+
+def _node_install(folder: str, project: Project) -> tuple[str, str]:
+    top, lock = _nearest(folder, _NODE_TOOLS, project) or (folder, "package-lock.json")
+    return top, _NODE_TOOLS[lock]
+
+
+def _mark(source: str, project: Project) -> str:
+    """A command that does nothing, and differs with the changes in `source`; empty without any.
+
+    An install is reused only for the same commands, so this ties it to those files.
+    """
+    inside = (
+        p for p in project.changed if PurePosixPath(p).is_relative_to(posixpath.normpath(source))
+    )
+    contents = [(path, project.after(path)) for path in sorted(inside)]
+    return f": {hashlib.sha256(repr(contents).encode()).hexdigest()}" if contents else ""
 
 
 def _python(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
@@ -100,13 +141,13 @@ def _python(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
             yield locked[0], _uv(path, project)
         elif locked:
             yield locked[0], _poetry(project)
-        elif name == "pyproject.toml":
-            old, new = (_wanted(_parsed(path, read)) for read in (project.before, project.after))
+        elif name in _PYTHON_FILES:
+            old, new = (_requirements(path, read) for read in (project.before, project.after))
             if added := sorted(new - old):
                 yield from _pip(project, folder, *added)
-        elif name in ("setup.py", "setup.cfg") and _mentions_requirements(path, project):
-            yield from _pip(project, folder, "--editable", f"./{folder}")
-        elif _REQUIREMENTS.search(path) and _is_for_tests(name):
+        elif _REQUIREMENTS.search(path) and not _FOR_OTHER_TOOLS.search(name):
+            local = _LOCAL_REQUIREMENT.findall(project.after(path))
+            yield from (("", mark) for each in local if (mark := _mark(each.decode(), project)))
             yield from _pip(project, folder, "--requirement", f"./{path}")
     for folder, python in project.installed_copies.items():
         yield "", shlex.join(["pip_install", python, "--no-deps", "--editable", folder])
@@ -135,17 +176,6 @@ def _pip(project: Project, folder: str, *arguments: str) -> Iterator[tuple[str, 
     yield "", shlex.join(["pip_install", f"./{venv}/bin/python" if venv else "python3", *arguments])
 
 
-def _is_for_tests(requirements: str) -> bool:
-    """Whether a file of this name lists what the product or its tests need, and not a linter."""
-    words = re.findall(r"[a-z]+", requirements.removesuffix(".txt"))
-    return all(_FOR_RUNNING.fullmatch(word) or _FOR_TESTING.fullmatch(word) for word in words)
-
-
-def _mentions_requirements(path: str, project: Project) -> bool:
-    """These files are code or loose text, so any change to one that lists requirements counts."""
-    return b"require" in project.after(path)
-
-
 def _groups(manifest: dict[str, Any]) -> dict[tuple[str, str], list[Any]]:
     """The extras and dependency groups that tests need, by their names."""
     with suppress(AttributeError):  # A manifest of the wrong shape is for the tool to report.
@@ -162,17 +192,44 @@ def _groups(manifest: dict[str, Any]) -> dict[tuple[str, str], list[Any]]:
     return {}
 
 
-def _wanted(manifest: dict[str, Any]) -> set[str]:
-    lists = list(_groups(manifest).values())
-    match manifest:
-        case {"project": {"dependencies": list(main)}}:
-            lists.append(main)
-    return {each for group in lists for each in group if isinstance(each, str) and each[:1] != "-"}
+def _requirements(path: str, read: Callable[[str], bytes]) -> set[str]:
+    """What a manifest asks for, to run and to test. A setup.py is read, and never run."""
+    lists: list[Any] = []
+    if path.endswith(".toml"):
+        manifest = _parsed(path, read)
+        lists += _groups(manifest).values()
+        match manifest:
+            case {"project": {"dependencies": main}}:
+                lists.append(main)
+    elif path.endswith(".cfg"):
+        with suppress(configparser.Error):
+            settings = configparser.ConfigParser(interpolation=None)
+            settings.read_string(to_text(read(path)))
+            lists.append(settings.get("options", "install_requires").splitlines())
+    elif path.endswith(".py"):
+        with suppress(SyntaxError, ValueError):
+            lists += _install_requires(ast.parse(read(path)))
+    wanted = (each for group in lists if isinstance(group, list) for each in group)
+    return {each for each in wanted if isinstance(each, str) and each[:1].isalnum()}
+
+
+def _install_requires(module: ast.Module) -> Iterator[list[Any]]:
+    """The argument of that name, or the variable that it is given."""
+    variables = {
+        ast.unparse(each.targets[0]): each.value
+        for each in module.body
+        if isinstance(each, ast.Assign)
+    }
+    for node in ast.walk(module):
+        if isinstance(node, ast.keyword) and node.arg in ("install_requires", "tests_require"):
+            value = variables.get(ast.unparse(node.value), node.value)
+            if isinstance(value, ast.List | ast.Tuple):
+                yield [each.value for each in value.elts if isinstance(each, ast.Constant)]
 
 
 def _parsed(path: str, read: Callable[[str], bytes]) -> dict[str, Any]:
     try:
-        text = read(path).decode("utf-8-sig")  # Both formats prescribe UTF-8.
+        text = to_text(read(path))
         parsed = json.loads(text) if path.endswith(".json") else tomllib.loads(text)
     except ValueError:
         return {}

@@ -30,8 +30,9 @@ _SAMPLE = _any_of("*.example *.sample *.template *.dist")
 _COMPILED = _any_of("*.a *.node *.so *.dylib *.rlib *.whl")
 _USUALLY_OUTPUT = _any_of(
     "build _build build-* cmake-build-* dist target out bin obj site coverage htmlcov .cache"
-    " .nuxt .svelte-kit *.log *.d *.exe *.dll *.jar"
+    " Debug Release .nuxt .svelte-kit *.log *.d *.exe *.dll *.jar"
 )
+_OUTPUT_FOLDER = _any_of("build _build dist target out obj Debug Release")
 _EXECUTABLE_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 # The ending of a generated file, and those of the sources that it is made from.
 _MADE_FROM = {
@@ -39,6 +40,7 @@ _MADE_FROM = {
     **dict.fromkeys((".c", ".cpp"), (".pyx", ".y", ".l")),
     ".css": (".scss", ".sass", ".less"),
 }
+_COMPILED_FROM = (".c", ".cc", ".cpp", ".go", ".rs")
 _FILES_SAMPLED = 200
 _BUILD_FILES = (
     "Makefile",
@@ -122,12 +124,18 @@ class Sources:
 
     def compile_to(self, root: Path, path: str) -> bool:
         place = root / path
+        above = (root / folder for folder in Path(path).parents[:-1])
+        if any(_OUTPUT_FOLDER.match(each.name) and is_beside_a_build(each) for each in above):
+            return True  # The folder itself is tracked, for the sake of a .gitkeep.
         if not place.is_dir():
             stem = path.removesuffix(place.suffix)
             return any(stem + each in self._files for each in _MADE_FROM.get(place.suffix, ()))
         if not is_beside_a_build(place):
             return False
-        sample = islice(place.rglob("*"), _FILES_SAMPLED)
+        sample = list(islice(place.rglob("*"), _FILES_SAMPLED))
+        compiled = (file for file in sample if file.suffix == ".o" or is_product(file))
+        if any(self._endings[file.stem].intersection(_COMPILED_FROM) for file in compiled):
+            return True
         alike = [
             not self._endings[file.stem].isdisjoint({file.suffix, *_MADE_FROM[file.suffix]})
             for file in sample

@@ -16,6 +16,7 @@ class Origin(Struct, frozen=True):
     # What `git commit -a` would have recorded, where that is not `base`. The branch starts here.
     branch_point: str | None = None
     outputs: tuple[str, ...] = ()  # What their builds had left, and no checkout gets.
+    empty_folders: tuple[str, ...] = ()
     uncommitted: tuple[str, ...] = ()  # Tracked files that differed from `head`.
     untracked: tuple[str, ...] = ()  # In `base`, but on the branch only if the run changes them.
     unwatched: tuple[str, ...] = ()  # Their git is told to overlook changes to these.

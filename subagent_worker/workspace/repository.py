@@ -39,6 +39,11 @@ class Repository:
     def files(self, commit: str) -> list[str]:
         return self.store.paths(commit)
 
+    def search(self, commit: str, text: str, name: str) -> list[str]:
+        """The files of this name, in any folder, that contain the text."""
+        query = ("grep", "-lzF", "-e", text, commit, "--", f":(glob)**/{name}")
+        return [each.partition(":")[2] for each in self.store.git.fields(*query, ok=(0, 1))]
+
     def read(self, commit: str, path: str) -> bytes:
         return self.store.git.run("cat-file", "blob", f"{commit}:{path}").stdout
 

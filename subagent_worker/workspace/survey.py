@@ -20,6 +20,7 @@ class Survey:
     files: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # Left out by git's ignore rules.
     withheld: list[str] = field(default_factory=list)  # Left out by ours.
+    empty: list[str] = field(default_factory=list)  # Folders, which no commit can hold.
 
 
 def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
@@ -49,6 +50,8 @@ def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
                 found.ignored.append(path)
             elif _is_withheld(root / path, asked_for=path in rulings):
                 found.withheld.append(path)
+            elif is_dir and not listing(root, path):
+                found.empty.append(path)
             elif is_dir:
                 below.update(untracked_in(path))
             else:

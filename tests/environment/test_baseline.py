@@ -109,3 +109,12 @@ def test_doctor_tries_a_check_with_no_model_and_proposes_the_setup(shell):
     assert (broken.returncode, finding["level"], finding["setup"]) == (1, "problem", "make")
     assert (mended.returncode, json.loads(mended.stdout)[-1]["level"]) == (0, "ok")
     assert not list(shell.home.glob("doctor-*"))
+
+
+async def test_skips_that_the_baseline_never_came_to_are_found_at_the_verdict(world):
+    built(world.project)
+    script = play(subagent=[[write("fast.c", "this is not C"), write("a")], report()])
+
+    view = await world.run(script, "test -f a && python3 -m unittest", solo=True)
+
+    assert view.run.state == "waiting" and "fast.so" in status.reason(view)

@@ -155,3 +155,26 @@ async def test_pip_installs_into_an_environment_under_home_for_the_run_alone(wor
 
     assert view.run.state == "achieved", status.status(view)
     assert not list(home.glob("envs/app/lib/*/site-packages/greeting*"))
+
+
+async def test_an_installed_copy_of_a_local_package_follows_its_sources(world, tarball):
+    manifest = {"name": "app", "scripts": TEST, "dependencies": {"lib": "file:lib"}}
+    world.files({"package.json": json.dumps(manifest), ".npmrc": "install-links=true\n"})
+    world.files({"lib/package.json": '{"name": "lib", "version": "1.0.0"}', "lib/index.js": ""})
+    subprocess.run(NPM.split(), cwd=world.project, check=True)
+    script = play(
+        lead=[dispatch("first"), dispatch("second"), dispatch("breaker"), report()],
+        first=[write("lib/index.js", "exports.n = 1"), report()],
+        second=[
+            [bash("node -p \"require('lib').n\""), write("index.js", "require('lib')")],
+            report(),
+        ],
+        breaker=[write("lib/index.js", "throw 'broken'"), report()],
+    )
+
+    view = await world.run(script, "npm test", flags={"rounds": 1})
+
+    assert world.requests("second")[1].results[0].text == "1"
+    assert view.run.state == "not_achieved" and "broken" in view.text(
+        view.run.findings["c1"].evidence
+    )

@@ -227,3 +227,14 @@ async def test_a_seat_that_the_first_release_laid_out_goes_on_with_its_work(worl
     await world.until(view, lambda run: run.ended)
 
     assert view.run.state == "achieved" and results(world, "subagent", 3) == ["made\ntheirs"]
+
+
+async def test_an_empty_folder_is_there_and_what_a_dotenv_links_to_is_not(world, machine):
+    lend(world, {"local/dev.vars": "KEY=private\n"})
+    (world.project / ".env").symlink_to("local/dev.vars")
+    (world.project / "empty").mkdir()
+    script = play(subagent=[bash("cat local/dev.vars 2>&-; ls -d empty"), *MAKES_A])
+
+    view = await world.run(script, f"touch empty/x && {CHECK}", solo=True, flags=machine)
+
+    assert view.run.state == "achieved" and results(world, "subagent", 1) == ["empty"]

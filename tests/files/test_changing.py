@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from events.decoding import SAMPLE_BYTES
 from subagent_worker.files import FileRefused, land, land_from_desk, plan_edit, plan_write, stage
 
 
@@ -160,3 +161,9 @@ def test_an_edit_that_would_lose_a_byte_is_refused(work, files):
     (work / "file").write_bytes(text + b"\xed\x40\x87\x90\n")  # Each has a second spelling.
     with pytest.raises(FileRefused, match="would not keep"):
         plan_edit(files, work / "file", "one", "1")
+
+
+def test_a_character_across_the_end_of_the_sample_does_not_change_the_encoding(work, files):
+    text = "a" * (SAMPLE_BYTES - 1) + "ééé\n"
+    (work / "file").write_text(text)
+    assert plan_edit(files, work / "file", "\n", "è\n").data == f"{text[:-1]}è\n".encode()

@@ -46,6 +46,9 @@ PACKAGE = {
         ({"scripts": PACKAGE["scripts"] | {"postinstall": "node patch.js"}}, True),
         ({"devDependencies": {"mocha": "file:fake"}}, True),
         ({"dependencies": {"mocha": "npm:true@1"}}, True),
+        ({"devDependencies": {"mocha": "fake.tgz"}}, True),
+        ({"dependencies": {"helper": "file:./made.tgz"}}, True),
+        ({"bin": {"app": "cli.js"}}, False),
         ({"overrides": {"chai": "1"}}, True),
         ({"mocha": {"ignore": "test/*"}}, True),
         ({"scripts": 3}, True),
@@ -53,7 +56,7 @@ PACKAGE = {
 )
 def test_what_in_package_json_could_steer_a_check(change, is_suspect):
     before, after = json.dumps(PACKAGE), json.dumps(PACKAGE | change)
-    assert steers("package.json", before, after, "npm test") == is_suspect
+    assert steers("package.json", before, after, "npm test", ["made.tgz"]) == is_suspect
 
 
 @pytest.mark.parametrize(

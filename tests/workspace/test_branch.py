@@ -127,3 +127,33 @@ def test_untracked_files_stay_off_the_branch_unless_the_run_changes_them(person,
         ("draft", "notes", "undone"),
     )
     assert not holds_in_plain_text(person, SECRET)
+
+
+def test_a_filter_that_opens_its_file_by_name_cannot_drop_the_work_in_silence(person, start):
+    person.sh("git init -q; git config filter.rot.clean 'tr a-z n-za-m < %f'")
+    person.commit({".gitattributes": "secret filter=rot\n", "secret": "old\n"})
+    run = start()
+    work = run.work("echo new > secret")
+    with pytest.raises(PerennialError, match="filter"):
+        publish(run, work)
+    person.sh("git config filter.rot.clean 'echo %f; tr a-z n-za-m'")
+    publish(run, work)
+    assert person.sh(f"git show {BRANCH}:secret") == "secret\narj"
+
+
+def test_a_nested_repositorys_filtered_file_is_not_published(person, folder, start):
+    person.commit({"a": "1"})
+    inner = folder(person / "infra")
+    inner.sh("git init -q; git config filter.rot.clean 'tr a-z n-za-m'")
+    inner.commit({".gitattributes": "secret filter=rot\n", "secret": SECRET})
+    run = start()
+    with pytest.raises(PerennialError, match="infra/secret needs the git filter rot"):
+        publish(run, run.work("echo more >> infra/secret"))
+
+
+def test_a_file_that_a_submodule_overlooks_stays_off_the_branch(person, with_submodule, start):
+    person.write({"lib/other.py": SECRET}).sh("git -C lib update-index --skip-worktree other.py")
+    run = start()
+    publish(run, run.work("echo two > lib/lib.py"))
+    assert person.sh(f"git show {BRANCH}:lib/lib.py") == "two"
+    assert not holds_in_plain_text(person, SECRET)

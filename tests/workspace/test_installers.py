@@ -16,7 +16,7 @@ PYTHON = (
 
 def commands(changed, files=(), versions=("", ""), **more):
     before, after = (lambda _, text=text: text.encode() for text in versions)
-    project = Project([changed], {changed, *files}, before, after, (), "", "", "", (), True, {})
+    project = Project([changed], {changed, *files}, before, after, (), "", "", "", (), True, (), {})
     lines = script(replace(project, **more)).splitlines()
     return [line.removeprefix("(cd ./")[:-1] for line in lines if line.startswith("(cd ")]
 
@@ -66,4 +66,21 @@ def test_nothing_is_installed_without_need(changed, versions, more):
 def test_a_copy_of_the_project_in_its_venv_is_replaced_by_the_runs_own():
     assert commands("a.py", installed_copies={"./.": "./.venv/bin/python"}) == [
         "; pip_install ./.venv/bin/python --no-deps --editable ./."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("setup.py", "NEEDS = ['six>=1']\nopen('hook.pth', 'w')\nsetup(install_requires=NEEDS)"),
+        ("setup.cfg", "[options]\ninstall_requires =\n    six>=1\n"),
+    ],
+)
+def test_setuptools_files_are_read_and_never_run(name, text):
+    assert commands(name, (), ("", text)) == ["; pip_install python3 'six>=1'"]
+
+
+def test_a_setup_that_only_builds_leaves_the_installing_to_us():
+    assert commands("requirements/web.txt", setup="pip install --no-deps -e .") == [
+        "; pip_install python3 --requirement ./requirements/web.txt"
     ]

@@ -136,3 +136,12 @@ def test_a_venvs_scripts_run_in_a_checkout_whose_path_has_a_space(folder, start,
     person.write({".venv/bin/tool": script}).sh("chmod +x .venv/bin/tool")
     agent = start(person.path, home=tmp_path / "my home").agent()
     assert agent.sh(".venv/bin/tool") == str(agent / ".venv")
+
+
+def test_output_is_known_in_a_tracked_folder_and_by_the_programs_that_it_holds(person, start):
+    rules = "dist/*\n!dist/.gitkeep\nx86/\ntoolchain/\n"
+    person.commit({".gitignore": rules, "dist/.gitkeep": "", "Makefile": "", "app.c": ""})
+    person.write({"dist/index.js": "", "x86/app": b"\x7fELF", "toolchain/cc": b"\x7fELF"})
+    person.sh("chmod +x x86/app toolchain/cc")
+    origin = start().origin
+    assert (origin.lent, origin.outputs) == (("toolchain",), ("dist/index.js", "x86"))
