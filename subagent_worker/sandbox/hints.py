@@ -5,7 +5,9 @@ import re
 from .kinds import Sandbox
 
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
-_DENIED = re.compile(r"\bEACCES\b|permission denied(?! \(publickey)", re.IGNORECASE)
+_DENIED = re.compile(
+    r"\bEACCES\b|AccessDeniedException|permission denied(?! \(publickey)", re.IGNORECASE
+)
 _NETWORK = re.compile(
     r"network is (unreachable|down)|\bENET(UNREACH|DOWN)\b|\bEAI_AGAIN\b|could not resolve host"
     r"|temporary failure in name resolution|network was disabled",

@@ -25,12 +25,13 @@ _CACHES = {
     "GRADLE_USER_HOME": ".gradle",
     "NUGET_PACKAGES": ".nuget-packages",
     "PIP_CACHE_DIR": ".cache/pip",
+    "PNPM_HOME": "pnpm",
     "POETRY_CACHE_DIR": ".cache/pypoetry",
     "UV_CACHE_DIR": ".cache/uv",
     "YARN_GLOBAL_FOLDER": ".yarn-berry",
     "npm_config_cache": ".npm",
 }
-_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "GOPATH", "PNPM_HOME")
+_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "GOPATH")
 # Programs that the person has installed in their cache, and that no package manager brings back.
 _INSTALLED = {
     "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",

@@ -19,6 +19,7 @@ _MERE_CACHES = """
 """
 CACHES = f"""{_MERE_CACHES}
     .tox .nox .eggs .parcel-cache .turbo .next .gradle *.tsbuildinfo *.o *.lo *.gcda *.gcno *.class
+    .pnpm-store
 """
 DEPENDENCIES = "node_modules .venv *.egg-info"
 
