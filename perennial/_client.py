@@ -1,12 +1,12 @@
 """The same few calls twice: blocking, and for asyncio."""
 
-from collections.abc import AsyncGenerator, Generator, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Unpack
 
 from perennial._command import Call, Command, Options
-from perennial._shapes import Event, Status, parse_event, parse_status
+from perennial._shapes import Event, Finding, Status, parse_event, parse_findings, parse_status
 
 
 class _Client:
@@ -45,6 +45,10 @@ class Client(_Client):
     def attach(self, run: str) -> "Run":
         """By an id, a unique prefix of one, or "last"."""
         return Run(self._command, _status(self._command, Call("status", run)).id)
+
+    def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
+        """Try the set-up, or these commands as a judge would run them."""
+        return parse_findings(b"".join(self._command.lines(_doctor(check))))
 
 
 class Run(_Run):
@@ -87,6 +91,10 @@ class AsyncClient(_Client):
         found = await _async_status(self._command, Call("status", run))
         return AsyncRun(self._command, found.id)
 
+    async def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
+        lines = self._command.async_lines(_doctor(check))
+        return parse_findings(b"".join([line async for line in lines]))
+
 
 class AsyncRun(_Run):
     """`Run` for asyncio."""
@@ -121,6 +129,10 @@ class AsyncRun(_Run):
 
 def _start(task: str, options: Options) -> Call:
     return _words("run", None, task, **options, detach=True)
+
+
+def _doctor(check: Sequence[str]) -> Call:
+    return _words("doctor", None, None, check=check)
 
 
 def _words(name: str, run: str | None, text: str | None, **options: object) -> Call:

@@ -126,10 +126,11 @@ def _starting() -> Iterator[None]:
 
 
 def _check(call: Call, status: int, stderr: IO[bytes]) -> None:
-    if status == 0:
-        return
     stderr.seek(0)
     said = stderr.read().decode(errors="replace").splitlines()
     errors = [line.removeprefix("Error: ") for line in said if line.startswith("Error: ")]
+    has_findings = call.name == "doctor" and status == 1 and not errors
+    if status == 0 or has_findings:
+        return
     message = (errors or said or [f"perennial {call.name} exited {status}."])[-1]
     raise (UsageError if status == 2 else PerennialError)(message)

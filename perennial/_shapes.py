@@ -72,6 +72,18 @@ class Event:
     data: dict[str, Any]  # Its other fields.
 
 
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    text: str
+    setup: str | None  # For a check: a set-up command that would probably mend it.
+
+
+def parse_findings(text: bytes) -> list[Finding]:
+    return [_pick(Finding, {"setup": None} | each) for each in json.loads(text)]
+
+
 def parse_status(text: bytes) -> Status:
     shown = json.loads(text)
     parts = {

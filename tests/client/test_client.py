@@ -91,3 +91,14 @@ async def test_the_async_client_steers_follows_and_cancels(world):
 def test_a_missing_command_is_a_usage_error(tmp_path):
     with pytest.raises(perennial.UsageError, match="Cannot run perennial"):
         perennial.Client(executable=tmp_path / "absent").attach("last")
+
+
+async def test_doctor_returns_a_problem_as_a_finding(world):
+    blocking = perennial.Client(world.project).doctor(check=["true"])
+    awaited = await perennial.AsyncClient(world.project).doctor(check=["no-such-tool"])
+
+    assert (blocking[-1].subject, blocking[-1].level, awaited[-1].level) == (
+        "check",
+        "ok",
+        "problem",
+    )

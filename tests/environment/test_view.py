@@ -22,7 +22,9 @@ def lend(world, files):
 
 
 def results(world, part, turn):
-    return [each.text for each in world.requests(part)[turn].results]
+    """Without the notice that another test's server may cause."""
+    texts = (each.text for each in world.requests(part)[turn].results)
+    return [text.partition("\n[Another agent")[0] for text in texts]
 
 
 async def test_ignored_files_can_be_changed_and_no_change_reaches_a_check(world, machine):
@@ -203,8 +205,8 @@ async def test_on_a_shared_loopback_a_clash_of_ports_is_told_at_once(world):
     )
     await world.run(script, CHECK, flags={"private_loopback": False})
 
-    assert f"Another agent listens on port {port}" in results(world, "second", 1)[0]
-    assert str(port) not in results(world, "first", 1)[0]
+    assert f"Another agent listens on port {port}" in world.requests("second")[1].latest
+    assert str(port) not in world.requests("first")[1].latest
 
 
 async def test_a_seat_that_the_first_release_laid_out_goes_on_with_its_work(world):
