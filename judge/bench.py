@@ -14,6 +14,7 @@ class Trial(Struct, frozen=True):
     setup_failed: bool = False
     install_failure: str = ""  # The commit's dependencies could not be installed; it ran anyway.
     denial: str = ""  # Set if the output looks as though the sandbox was in the way.
+    elsewhere: bool = False  # It ran at another path than the person's.
 
 
 class Bench(Protocol):

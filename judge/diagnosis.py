@@ -30,8 +30,10 @@ async def diagnose(
         name, commit, await harnessed(bench, base, files, check), clean=False
     )
     found = environment.difference(theirs, clean)
-    if found is None or (bench.setup and not found.harms_copy):
-        return None  # `setup` is meant to make the copy better than the directory.
+    # The copy may well fare better: `setup` is meant to see to that, and build output often
+    # works only at the path where it was made.
+    if found is None or ((bench.setup or theirs.elsewhere) and not found.harms_copy):
+        return None
     causes = environment.likely_causes(bench.outputs, check, clean.output)
     package = await bench.read(base, "package.json") if "package.json" in files else "{}"
     setup = environment.proposed_setup(causes, {*files, *bench.lent}, package)

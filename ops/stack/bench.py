@@ -128,7 +128,7 @@ class SandboxBench:
         sandbox = await asyncio.to_thread(self._site.sandbox, self._spec.confinement)
         failures = install_failure if status == 0 else f"{install_failure}\n{output}"
         denial = denial_hint(failures, sandbox)
-        return Trial(status, output, setup_failed, install_failure, denial)
+        return Trial(status, output, setup_failed, install_failure, denial, not sandbox.mounts)
 
     async def _discard(self, copy: Path) -> None:
         await stop_jobs(self._spec.files.jobs / copy.name)

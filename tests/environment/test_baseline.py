@@ -118,3 +118,16 @@ async def test_skips_that_the_baseline_never_came_to_are_found_at_the_verdict(wo
     view = await world.run(script, "test -f a && python3 -m unittest", solo=True)
 
     assert view.run.state == "waiting" and "fast.so" in status.reason(view)
+
+
+async def test_a_check_that_fails_only_on_stale_output_is_raised_where_that_is_certain(
+    world, machine
+):
+    built(world.project)
+    script = play(subagent=[write("a"), report()])
+
+    view = await world.start(script, "test ! -f fast.so", CHECK, solo=True, flags=machine)
+    await world.settle(view)
+
+    is_raised = "may be stale: fast.so" in status.status(view)["question"]["details"]
+    assert is_raised == (machine.get("sandbox") != "landlock")
