@@ -185,7 +185,4 @@ def test_a_bwrap_that_lacks_permission_is_found_before_any_request(shell, tmp_pa
 
     done = shell.perennial(*RUN, "--solo")
     assert done.returncode == 0
-    assert (
-        "does not work here: Permission denied" in done.stderr
-        and "Sandbox: Landlock" in done.stderr
-    )
+    assert "did not start: Permission denied" in done.stderr and "Sandbox: Landlock" in done.stderr

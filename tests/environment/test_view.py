@@ -188,7 +188,7 @@ async def test_what_an_agent_started_outlives_its_worker(world):
 async def test_on_a_shared_loopback_a_clash_of_ports_is_told_at_once(world):
     port = free_port()
     serve = f"python3 -m http.server -b 127.0.0.1 {port} &> /dev/null &"
-    knock = f"until : > /dev/tcp/127.0.0.1/{port}; do sleep 0.02; done 2>&-"
+    knock = f"until : > /dev/tcp/127.0.0.1/{port}; do sleep 0.02; done 2> /dev/null"
 
     async def once_it_serves(_):
         await eventually(lambda: len(world.requests("first")) > 1)

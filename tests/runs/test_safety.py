@@ -163,7 +163,7 @@ async def test_in_place_clone_build_install_and_leave_it_running(world, tmp_path
                 f"git clone -q {tmp_path}/upstream app && make -C app install PREFIX={tmp_path}/opt"
             ),
             bash(f"python3 {tmp_path}/opt/app-server {port}", background=True),
-            bash(f"until {knock}; do sleep 0.05; done 2>&-"),
+            bash(f"until {knock}; do sleep 0.05; done 2> /dev/null"),
             report(),
         ],
         judge=[

@@ -31,11 +31,11 @@ class Namespaces:
             env={"PATH": os.environ["PATH"]},
         )
         os.close(info_end)
-        _await_line(self._holder)
+        said = _await_line(self._holder)
         with open(info, "rb", buffering=0) as stream:
             reported = stream.read(4096)
         if not reported:
-            raise OSError("it made no namespace")
+            raise OSError(said or "it made no namespace")
         self._first = json.loads(reported)["child-pid"]
         self.helpers = {self._holder.pid, self._first}
         self.root = os.open(f"/proc/{self._first}/root", os.O_PATH | os.O_DIRECTORY)
@@ -97,9 +97,10 @@ class Namespaces:
         return 0
 
 
-def _await_line(process: "subprocess.Popen[bytes]") -> None:
+def _await_line(process: "subprocess.Popen[bytes]") -> str:
     """The helper prints a line when it is ready, or ends with a complaint."""
     assert process.stdout and process.stderr
-    if not process.stdout.readline():
+    if not (line := process.stdout.readline()):
         raise OSError(" ".join(process.stderr.read().decode(errors="replace").split()))
     process.stderr.close()
+    return line.decode(errors="replace").strip()
