@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import ExponentialBackoff
 
@@ -22,16 +23,18 @@ LONGEST_BLOCK_SECONDS = 10
 OUTAGE = (exceptions.ConnectionError, exceptions.TimeoutError)
 
 
-class _Client(Redis):
-    async def execute_command(self, *args: Any, **options: Any) -> Any:
+class _Cancellable(AbstractConnection):
+    async def send_packed_command(self, *args: Any, **options: Any) -> None:
         """redis-py sends inside `wait_for`, which before Python 3.12 can swallow a cancellation."""
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()
-        reply = await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        if task.cancelling() > cancellations:
-            raise asyncio.CancelledError
-        return reply
+        try:
+            await super().send_packed_command(*args, **options)
+        finally:
+            if task.cancelling() > cancellations:
+                await self.disconnect(nowait=True)  # Or the next command would get this reply.
+                raise asyncio.CancelledError
 
 
 def connect(url: str, *, retries: int) -> Redis:
@@ -55,7 +58,9 @@ def connect(url: str, *, retries: int) -> Redis:
         )
     except ValueError as error:
         raise UsageError(f"PERENNIAL_REDIS_URL is not a Redis URL: {error}") from error
-    return _Client.from_pool(pool)
+    # The URL chose the class: TCP, TLS or a Unix socket.
+    pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
+    return Redis.from_pool(pool)
 
 
 def address_of(url: str) -> str:

@@ -10,6 +10,7 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from redis.exceptions import ResponseError
 
 from events import vocabulary as v
 from events.commands import WORK, Command
@@ -264,3 +265,30 @@ def test_a_full_disk_leaves_no_blob_behind(tmp_path, monkeypatch):
         Blobs(tmp_path).put(b"content")
 
     assert list(tmp_path.iterdir()) == []
+
+
+async def plain_command(redis):
+    await redis.echo("stale")
+
+
+async def refused_command(redis):
+    with suppress(ResponseError):
+        await redis.execute_command("NO-SUCH-COMMAND")
+
+
+async def pipeline(redis):
+    await redis.pipeline().echo("stale").execute()
+
+
+@pytest.mark.parametrize("send", [plain_command, refused_command, pipeline])
+async def test_a_task_that_talks_to_redis_can_be_cancelled_at_any_moment(log, send):
+    for turns in range(10):
+        task = asyncio.create_task(send(log.redis))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+        was_running = task.cancel()
+        await asyncio.wait([task])
+
+        assert task.cancelled() == was_running
+        assert await log.redis.echo("fresh") == "fresh"
