@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from benchmarks.harness import Stack
 from benchmarks.speed.api import Lenient
-from benchmarks.speed.processes import resident_bytes
+from benchmarks.speed.processes import available_bytes
 from benchmarks.speed.steps import file_text
 from events.store.streams import members
 from ops.standin import Reply, call
@@ -80,20 +80,15 @@ async def workers_up(stack):
     return sum(member.kind == "worker" for member in present) == len(stack.all("worker"))
 
 
-def memory(stack):
-    processes = [*stack.processes, stack.redis.process]
-    return sum(resident_bytes(process.pid) for process in processes)
-
-
 async def _crowd(agents):
     script, workers = Crowd(agents, together=agents), os.cpu_count()
     async with fleet(script, workers, slots=agents // workers + 2) as stack:
-        empty = memory(stack)
+        free = available_bytes()
         await stack.start("Have everything read")
-        rate, each = await script.rate(10 * REPLY_SECONDS), (memory(stack) - empty) / agents
+        rate, each = await script.rate(10 * REPLY_SECONDS), (free - available_bytes()) / agents
     return (
         f"{agents} agents on {workers} workers: {rate:.0f} steps a second, "
-        f"{rate * REPLY_SECONDS / agents:.1%} of the ideal; {each / 1e6:.2f} MB each"
+        f"{rate * REPLY_SECONDS / agents:.1%} of the ideal; {each / 1e6:.1f} MB each"
     )
 
 

@@ -1,6 +1,7 @@
-"""What Linux says of a process."""
+"""What Linux says of processes."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,8 +11,9 @@ def cpu_seconds(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def resident_bytes(pid):
-    return int(_fields(pid)[21]) * os.sysconf("SC_PAGE_SIZE")
+def available_bytes():
+    """Of the whole machine, so that sandboxes and what the kernel keeps for them count."""
+    return 1024 * int(re.search(r"MemAvailable:\s+(\d+)", Path("/proc/meminfo").read_text())[1])
 
 
 def session_of(leader):
