@@ -5,7 +5,7 @@ from collections import Counter
 
 from benchmarks.harness import Stack
 from events import vocabulary as v
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 from subagent_worker.model.prices import list_price
 from tests.support.scripts import dispatch, play, report, write
 

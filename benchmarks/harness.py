@@ -8,13 +8,13 @@ import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from coordinator.requests.start import StartOptions
 from ops import cli
-from ops.runs.order import Order
 from ops.runs.session import open_session
 from ops.runs.starting import start
 from ops.settings import load
-from ops.standin import StandIn
-from subagent_worker.sandbox import stop_jobs
+from ops.testing import StandIn
+from subagent_worker.sandbox import stop_commands
 from tests.support.machine import RedisServer, clean_environment, commit_files
 
 # Processes are forked from a spare that has done the imports, which take seconds of CPU.
@@ -56,7 +56,7 @@ class Stack:
     async def __aexit__(self, *_):
         for process in list(self.processes):
             self.kill(process)
-        await stop_jobs(self.session.config.home.root / "runs")
+        await stop_commands(self.session.config.home.root / "runs")
         await self._exits.aclose()
 
     def spawn(self, kind):
@@ -79,7 +79,7 @@ class Stack:
         return [process for process in self.processes if process.name == kind]
 
     async def start(self, task, *checks, **order):
-        return await start(self.session, Order(task, checks, clarify=False, **order))
+        return await start(self.session, StartOptions(task, checks, clarify=False, **order))
 
     async def finish(self, view):
         """Wait for the end of a run that must succeed."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import Stack, context_of
-from judge.forms import FORMS
+from judge.tools import FORMS
 from ops.runs.planning import BUILT_IN_ROLES
-from ops.standin import Reply, call
-from ops.standin.prompt import render
+from ops.testing import Reply, call
+from ops.testing.prompt import render
 from subagent_worker.tools.toolbox import Toolbox
 from tests.support.scripts import dispatch, report, write
 

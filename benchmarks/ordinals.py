@@ -5,7 +5,7 @@ python -m benchmarks.ordinals    serves on 127.0.0.1:8765 until it is interrupte
 
 import signal
 
-from ops.standin import StandIn, call
+from ops.testing import StandIn, call
 from tests.support.scripts import bash, dispatch, play, report
 
 SCRIPT = play(

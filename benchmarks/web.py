@@ -10,7 +10,7 @@ from pathlib import Path
 from playwright.async_api import Browser, Page
 
 from events import vocabulary as v
-from events.money import Cost, Usage
+from events.money import Cost, TokenUsage
 from events.spec import Spec, Workflow
 from events.store.blobs import Blobs
 from events.store.connection import connect
@@ -56,7 +56,9 @@ def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
         yield v.GenerationBegan(agent, 1, text, text, "start", "5m", 13)
         for turn in range(turns):
             yield v.Requested(agent, 32_000, 40_000, 0.9)
-            yield v.Billed(agent, "model", 2.0, Usage(5, 200, 8000, 400), Cost(0.01, 0.01, 0.01))
+            yield v.Billed(
+                agent, "model", 2.0, TokenUsage(5, 200, 8000, 400), Cost(0.01, 0.01, 0.01)
+            )
             yield v.Replied(agent, reply, "tool_use", 8405, 200, 800, 8400)
             yield v.ToolStarted(agent, f"{turn}-1", "bash", "pytest -q")
             yield v.ToolFinished(agent, f"{turn}-1", "bash", text, "0" * 12, 13)

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from subagent_worker.workspace import Checkout, Repository, capture
+from subagent_worker.workspace.git import Checkout, Repository, capture
 
 ROUNDS = 5
 SUBAGENTS = 16
@@ -67,9 +67,9 @@ def make_project(directory: Path, files: int) -> Path:
 
 
 def new_checkout(repository: Repository, path: Path) -> Checkout:
-    desk = path.with_suffix(".desk")
-    desk.mkdir()
-    return Checkout(repository, path, desk)
+    fence = path.with_suffix(".desk")
+    fence.mkdir()
+    return Checkout(repository, path, fence)
 
 
 def time_starts(scratch: Path, files: int) -> dict[str, float]:

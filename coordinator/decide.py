@@ -4,14 +4,15 @@
 itself in the log, so deciding twice, late or in two processes at once changes nothing.
 """
 
-from coordinator import scheduling, workflow
+from coordinator import scheduling
 from coordinator.decision import NOTHING, Decision, Facts
+from coordinator.workflow import steps
 from events.commands import WORK, Command
-from events.folds.run import Run
+from events.state.run import RunState
 from events.vocabulary import Woken
 
 
-def decide(run: Run, facts: Facts) -> Decision:
+def decide(run: RunState, facts: Facts) -> Decision:
     if run.closing and run.closing_sent < run.resumed:
         return Decision((Woken("run"),), (Command(WORK, run.id),))
     if not run.active:
@@ -19,4 +20,4 @@ def decide(run: Run, facts: Facts) -> Decision:
     for rule in (scheduling.stop_orphans, scheduling.wake, scheduling.start_dispatched):
         if (decision := rule(run, facts)).events:
             return decision
-    return workflow.advance(run, facts)
+    return steps.advance(run, facts)

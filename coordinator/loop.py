@@ -6,14 +6,14 @@ from coordinator.decide import decide
 from coordinator.decision import Facts
 from events.commands import Command
 from events.documents import Machine
-from events.folds.view import View, Views
+from events.state.view import RunView, RunViews
 from events.store.log import ConflictError
 from events.store.streams import members
 
 LOOK_AGAIN_SECONDS = 0.5
 
 
-async def coordinate(views: Views, command: Command) -> float | None:
+async def coordinate(views: RunViews, command: Command) -> float | None:
     view = await views.current(command.run)
     while view.run.position:
         machines = await _machines(view)
@@ -27,7 +27,7 @@ async def coordinate(views: Views, command: Command) -> float | None:
     return None
 
 
-async def _machines(view: View) -> tuple[Machine, ...]:
+async def _machines(view: RunView) -> tuple[Machine, ...]:
     if view.run.live or not any(criterion.needs for criterion in view.criteria):
         return ()
     return tuple(member.machine for member in await members(view.log.redis) if member.machine)

@@ -4,12 +4,12 @@ from itertools import count
 
 from coordinator.decision import NOTHING, Decision, Facts, record
 from events.commands import WORK, Command
-from events.folds.parts import Agent, Exam
-from events.folds.run import Run
+from events.state.parts import AgentState, Exam
+from events.state.run import RunState
 from events.vocabulary import AgentContinued, AgentStarted, StopRequested, Woken
 
 
-def wake(run: Run, _: Facts) -> Decision:
+def wake(run: RunState, _: Facts) -> Decision:
     """Queue whoever has news. A resume is news to everyone."""
     agents = [
         Command(agent.start.stream, run.id, agent.id)
@@ -18,14 +18,14 @@ def wake(run: Run, _: Facts) -> Decision:
     ]
     exams = [
         Command(exam.opened.stream, run.id, exam.id)
-        for exam in (run.visit.exams if run.visit else [])
+        for exam in (run.attempt.exams if run.attempt else [])
         if not exam.closed and exam.woken < run.resumed
     ]
     commands = (*agents, *exams)
     return Decision(tuple(Woken(command.subject) for command in commands), commands)
 
 
-def stop_orphans(run: Run, _: Facts) -> Decision:
+def stop_orphans(run: RunState, _: Facts) -> Decision:
     """Nobody would read the report of a subagent whose lead has ended."""
     running = [
         agent.id
@@ -36,7 +36,7 @@ def stop_orphans(run: Run, _: Facts) -> Decision:
     return record(*(StopRequested(agent) for agent in running + waiting))
 
 
-def start_dispatched(run: Run, facts: Facts) -> Decision:
+def start_dispatched(run: RunState, facts: Facts) -> Decision:
     """Start the subagent that has waited longest, if there is room for one more."""
     at_work = sum(1 for agent in run.live.values() if agent.start.parent)
     if not run.pending or at_work >= facts.spec.parallel:
@@ -45,40 +45,40 @@ def start_dispatched(run: Run, facts: Facts) -> Decision:
     if dispatch.child in run.agents:
         return continue_agent(run, run.agents[dispatch.child])
     role = facts.spec.roles[run.agents[dispatch.agent].role].delegate
-    seat = _free_seat(run)
+    workspace = _free_workspace(run)
     return _start(
-        run, AgentStarted(dispatch.child, role, dispatch.title, seat, WORK, dispatch.agent)
+        run, AgentStarted(dispatch.child, role, dispatch.title, workspace, WORK, dispatch.agent)
     )
 
 
-def start_leader(run: Run, role: str, title: str) -> Decision:
-    return _start(run, AgentStarted(_new_name(run, role), role, title, _free_seat(run), WORK))
+def start_step_agent(run: RunState, role: str, title: str) -> Decision:
+    return _start(run, AgentStarted(_new_name(run, role), role, title, _free_workspace(run), WORK))
 
 
-def start_examiner(run: Run, role: str, exam: Exam) -> Decision:
+def start_examiner(run: RunState, role: str, exam: Exam) -> Decision:
     """An examiner runs on the exam's machine, in a seat that no other agent has touched."""
     name = _new_name(run, role)
     return _start(run, AgentStarted(name, role, "verdict", name, exam.opened.stream, exam=exam.id))
 
 
-def continue_agent(run: Run, agent: Agent) -> Decision:
-    seat = _free_seat(run, preferred=agent.seat)
+def continue_agent(run: RunState, agent: AgentState) -> Decision:
+    workspace = _free_workspace(run, preferred=agent.workspace)
     command = Command(agent.start.stream, run.id, agent.id)
-    return Decision((AgentContinued(agent.id, seat),), (command,))
+    return Decision((AgentContinued(agent.id, workspace),), (command,))
 
 
-def _start(run: Run, started: AgentStarted) -> Decision:
+def _start(run: RunState, started: AgentStarted) -> Decision:
     return Decision((started,), (Command(started.stream, run.id, started.agent),))
 
 
-def _new_name(run: Run, role: str) -> str:
+def _new_name(run: RunState, role: str) -> str:
     names = (role if n == 1 else f"{role}-{n}" for n in count(1))
     return next(name for name in names if name not in run.agents)
 
 
-def _free_seat(run: Run, preferred: str | None = None) -> str:
+def _free_workspace(run: RunState, preferred: str | None = None) -> str:
     """Seats are reused, because updating a checkout is much faster than making one."""
-    taken = {agent.seat for agent in run.live.values()} | run.spoiled_seats
+    taken = {agent.workspace for agent in run.live.values()} | run.unsaved_workspaces
     if preferred and preferred not in taken:
         return preferred
-    return next(seat for seat in map(str, count(1)) if seat not in taken)
+    return next(workspace for workspace in map(str, count(1)) if workspace not in taken)

@@ -23,7 +23,7 @@ class Brief(Struct, frozen=True):
         return "\n\n".join([f"## Goal\n{self.goal}", *lists])
 
 
-class Criterion(Struct, frozen=True):
+class GoalCriterion(Struct, frozen=True):
     id: str
     text: str
     check: str | None = None
@@ -36,9 +36,9 @@ class Criterion(Struct, frozen=True):
 
 
 class Goal(Struct, frozen=True):
-    criteria: tuple[Criterion, ...]
+    criteria: tuple[GoalCriterion, ...]
     # The task itself. It joins the criteria if they all pass before any work is done.
-    fallback: Criterion | None = None
+    fallback: GoalCriterion | None = None
     may_change: tuple[str, ...] = ()  # Existing tests and check files that the work must alter.
     setup: str | None = None  # In place of the setting.
 

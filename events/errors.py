@@ -1,19 +1,19 @@
 """Errors that are shown to a person as one line, with the cause and the fix."""
 
 
-class PerennialError(Exception):
+class ReportableError(Exception):
     """A failure that needs no traceback. The command line exits with `exit_status`."""
 
     exit_status = 1
 
 
-class UsageError(PerennialError):
+class InputError(ReportableError):
     """Bad input or settings, found before anything was changed."""
 
     exit_status = 2
 
 
-class NewerFormatError(UsageError):
+class NewerFormatError(InputError):
     """Stored data was written by a later release, and is left alone."""
 
     def __init__(self, what: str) -> None:

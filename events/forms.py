@@ -6,13 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from events.folds.parts import Agent
-from events.folds.view import View
+from events.state.parts import AgentState
+from events.state.view import RunView
 from events.vocabulary import Event
-
-
-class Refused(Exception):
-    """A call that was not carried out. The text tells the model what to do instead."""
 
 
 class Observation(Struct, frozen=True):
@@ -26,8 +22,8 @@ class Observation(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Submission:
-    view: View
-    agent: Agent
+    view: RunView
+    agent: AgentState
     observations: Sequence[Observation]
 
 

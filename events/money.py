@@ -7,7 +7,7 @@ from msgspec import Struct
 MILLION = 1_000_000
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
+class TokenUsage(Struct, frozen=True, omit_defaults=True):
     """The tokens of one request."""
 
     input: int = 0
@@ -51,7 +51,7 @@ class Price(Struct, frozen=True, omit_defaults=True):
     def at(self, context: int) -> "Price":
         return self.above[1].at(context) if self.above and context > self.above[0] else self
 
-    def of(self, usage: Usage) -> Cost:
+    def of(self, usage: TokenUsage) -> Cost:
         rate = self.at(usage.context)
         brief_writes = usage.cache_write - usage.cache_write_1h
         writes = brief_writes * rate.cache_write + usage.cache_write_1h * rate.cache_write_1h
@@ -76,7 +76,7 @@ class Tally:
     unpriced: bool = False  # Some reply had no price, or no usage.
     lower_bound: bool = False  # Some request broke off before its last token count.
 
-    def add(self, usage: Usage | None, cost: Cost | None) -> None:
+    def add(self, usage: TokenUsage | None, cost: Cost | None) -> None:
         if usage:
             self.input += usage.input
             self.output += usage.output

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from events.money import Price
 
@@ -110,7 +110,7 @@ class McpServer(Struct, frozen=True, kw_only=True):
 
 class Spec(Struct, frozen=True, kw_only=True):
     task: str
-    workspace: str
+    directory: str = field(name="workspace")
     branch: str
     origin: dict[str, Any]  # Owned by the workspace; opaque to everything else.
     workflow: Workflow

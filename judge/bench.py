@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 
-class Trial(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     """How a command went on a throwaway copy."""
 
     status: int | None  # None if it did not exit by itself, or never ran.
@@ -24,7 +24,7 @@ class Bench(Protocol):
     lent: Sequence[str]  # The ignored files that a clean copy has.
     outputs: Sequence[str]  # What the person's builds have left, and a clean copy lacks.
 
-    async def trial(self, name: str, commit: str, command: str, *, clean: bool = True) -> Trial:
+    async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
         """Run the command once for this name, however often and from wherever it is asked for.
 
         Unless `clean`, the copy is as the person has it: with their outputs, and without `setup`.

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from judge.bench import Bench, Trial
+from judge.bench import Bench, CheckResult
 from judge.rules import checks, environment, tampering
 from judge.rules.environment import Difference
 
@@ -13,34 +13,34 @@ class Diagnosis(Struct, frozen=True):
     setup: str | None  # One that would probably mend it.
 
 
-async def harnessed(bench: Bench, base: str, files: list[str], check: str) -> str:
+async def harnessed(runner: Bench, base: str, files: list[str], check: str) -> str:
     """The command that runs a check, and shows any tool that it misses."""
-    scripts = {name: await bench.read(base, name) for name in tampering.scripts_of(check, files)}
+    scripts = {name: await runner.read(base, name) for name in tampering.scripts_of(check, files)}
     return checks.harnessed(check, (text for n, text in scripts.items() if _is_shell(n, text)))
 
 
 async def diagnose(
-    bench: Bench, name: str, base: str, commit: str, check: str, clean: Trial
+    runner: Bench, name: str, base: str, commit: str, check: str, clean: CheckResult
 ) -> Diagnosis | None:
     """`clean` is how the check went on the judge's copy of `commit`."""
-    if not bench.outputs:
+    if not runner.outputs:
         return None  # The two would be the same.
-    files = await bench.files(base)
-    theirs = await bench.trial(
-        name, commit, await harnessed(bench, base, files, check), clean=False
+    files = await runner.files(base)
+    theirs = await runner.run(
+        name, commit, await harnessed(runner, base, files, check), clean=False
     )
     found = environment.difference(theirs, clean)
     # The copy may well fare better: `setup` is meant to see to that, and build output often
     # works only at the path where it was made.
-    if found is None or ((bench.setup or theirs.elsewhere) and not found.harms_copy):
+    if found is None or ((runner.setup or theirs.elsewhere) and not found.harms_copy):
         return None
-    causes = environment.likely_causes(bench.outputs, check, clean.output)
-    package = await bench.read(base, "package.json") if "package.json" in files else "{}"
-    setup = environment.proposed_setup(causes, {*files, *bench.lent}, package)
-    if not found.harms_copy or (setup and bench.setup and setup in bench.setup):
+    causes = environment.likely_causes(runner.outputs, check, clean.output)
+    package = await runner.read(base, "package.json") if "package.json" in files else "{}"
+    setup = environment.proposed_setup(causes, {*files, *runner.lent}, package)
+    if not found.harms_copy or (setup and runner.setup and setup in runner.setup):
         setup = None
-    elif setup and bench.setup:
-        setup = f"{bench.setup} && {setup}"
+    elif setup and runner.setup:
+        setup = f"{runner.setup} && {setup}"
     return Diagnosis(environment.explanation(found, causes, setup), found, setup)
 
 

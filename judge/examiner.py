@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from events import vocabulary as v
-from events.documents import Brief, Criterion, Machine
-from events.folds.parts import Exam
-from events.folds.view import View
+from events.documents import Brief, GoalCriterion, Machine
 from events.spec import Step
+from events.state.parts import Exam
+from events.state.view import RunView
 from events.text import abridge, tagged
 from judge import diagnosis
-from judge.bench import Bench, Trial
+from judge.bench import Bench, CheckResult
 from judge.rules import boundaries, checks, environment, manifests, tampering
 from judge.rules.counts import count_tests
 
@@ -22,13 +22,13 @@ OUTPUT_CHARACTERS = 6_000
 DIFF_CHARACTERS = 12_000
 
 
-async def examine(view: View, exam: Exam, bench: Bench, machine: Machine) -> None:
+async def examine(view: RunView, exam: Exam, runner: Bench, machine: Machine) -> None:
     """Each finding is recorded as it is made, so a successor goes on with the next."""
     if exam.closed or not view.run.active:
         return
     base, commit = view.run.base, exam.opened.commit
     examiner = _Examiner(
-        view, exam, bench, machine, await bench.changes(base, commit), await bench.files(base)
+        view, exam, runner, machine, await runner.changes(base, commit), await runner.files(base)
     )
     for criterion in examiner.criteria():
         if criterion.id in exam.undecided and (found := await examiner.decide(criterion)):
@@ -38,7 +38,7 @@ async def examine(view: View, exam: Exam, bench: Bench, machine: Machine) -> Non
     await _record(view, exam, await examiner.close())
 
 
-async def _record(view: View, exam: Exam, event: v.Found | v.ExamClosed) -> None:
+async def _record(view: RunView, exam: Exam, event: v.Found | v.ExamClosed) -> None:
     def is_new() -> bool:
         return not (
             exam.closed or (isinstance(event, v.Found) and event.criterion in exam.findings)
@@ -49,21 +49,21 @@ async def _record(view: View, exam: Exam, event: v.Found | v.ExamClosed) -> None
 
 @dataclass
 class _Examiner:
-    view: View
+    view: RunView
     exam: Exam
-    bench: Bench
+    runner: Bench
     machine: Machine
     changes: dict[str, str]
     originals: list[str]
 
-    def criteria(self) -> list[Criterion]:
+    def criteria(self) -> list[GoalCriterion]:
         purpose = self.exam.opened.purpose
         if purpose in ("baseline", "verdict"):
             return [each for each in self.view.criteria if each.id in self.exam.opened.criteria]
         command = self._step.gate if purpose == "gate" else self._step.when
-        return [Criterion(purpose, purpose, command)]
+        return [GoalCriterion(purpose, purpose, command)]
 
-    async def decide(self, criterion: Criterion) -> v.Found | None:
+    async def decide(self, criterion: GoalCriterion) -> v.Found | None:
         if unmet := await self._unmet(criterion):
             return self._rule(
                 criterion, "unverifiable", f"No live judge offers {', '.join(unmet)}."
@@ -80,13 +80,13 @@ class _Examiner:
         role = self._step.role
         return v.ExamClosed(
             self.exam.id,
-            dossier=keep(await self._dossier(role)) if role and self.exam.undecided else None,
+            briefing=keep(await self._briefing(role)) if role and self.exam.undecided else None,
             breach=keep("\n".join(crossed)) if crossed else None,
         )
 
     @property
     def _step(self) -> Step:
-        return self.view.spec.workflow.step(self.view.run.visits[-1].step)
+        return self.view.spec.workflow.step(self.view.run.attempts[-1].step)
 
     @property
     def _brief(self) -> Brief:
@@ -100,7 +100,7 @@ class _Examiner:
     def _may_change(self) -> Sequence[str]:
         return self.view.goal.may_change if self.view.goal else self.view.spec.may_change
 
-    async def _unmet(self, criterion: Criterion) -> list[str]:
+    async def _unmet(self, criterion: GoalCriterion) -> list[str]:
         unmet = []
         for number, need in enumerate(criterion.needs):
             if need in self.machine.offers:
@@ -111,7 +111,7 @@ class _Examiner:
                 unmet.append(need)
         return unmet
 
-    def _without_check(self, criterion: Criterion) -> v.Found | None:
+    def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
         spec = self.view.spec
         if not (self.changes or spec.in_place or spec.confinement.allow_write):
             if any(self._is_new_pass(each) for each in self.exam.findings.values()):
@@ -132,20 +132,22 @@ class _Examiner:
     def _is_new_pass(self, found: v.Found) -> bool:
         return found.result == "pass" and not self.view.run.is_guard(found.criterion)
 
-    async def _by_check(self, criterion: Criterion, check: str) -> v.Found:
+    async def _by_check(self, criterion: GoalCriterion, check: str) -> v.Found:
         base = self.view.run.base
-        command = await diagnosis.harnessed(self.bench, base, self.originals, check)
-        trial = await self._try(criterion, "check", command)
-        found = await self._finding(criterion, check, command, trial)
+        command = await diagnosis.harnessed(self.runner, base, self.originals, check)
+        checked = await self._try(criterion, "check", command)
+        found = await self._finding(criterion, check, command, checked)
         is_baseline = self.exam.opened.purpose == "baseline"
-        if trial.setup_failed or not (is_baseline or self._has_new_skips(found, trial)):
+        if checked.setup_failed or not (is_baseline or self._has_new_skips(found, checked)):
             return found
         name, commit = f"{self.exam.id}-{criterion.id}-theirs", self.exam.opened.commit
-        odd = await diagnosis.diagnose(self.bench, name, base, commit, check, trial)
+        odd = await diagnosis.diagnose(self.runner, name, base, commit, check, checked)
         if odd is None or not (is_baseline or odd.difference.harms_copy):
             return found
         if not is_baseline:
-            return self._rule(criterion, "unverifiable", f"{odd.text}\n{_transcript(check, trial)}")
+            return self._rule(
+                criterion, "unverifiable", f"{odd.text}\n{_transcript(check, checked)}"
+            )
         return structs.replace(
             found,
             mismatch=self.view.blobs.keep(odd.text),
@@ -153,41 +155,41 @@ class _Examiner:
             usual_skips=odd.difference.usual_skips,
         )
 
-    def _has_new_skips(self, found: v.Found, trial: Trial) -> bool:
+    def _has_new_skips(self, found: v.Found, checked: CheckResult) -> bool:
         """The baseline may have stopped before it came to these tests, and so compared none."""
         before = self.view.run.baseline.get(found.criterion)
         known = count_tests(self.view.text(before.evidence)).skipped if before else 0
-        return found.result == "pass" and count_tests(trial.output).skipped > known
+        return found.result == "pass" and count_tests(checked.output).skipped > known
 
     async def _finding(
-        self, criterion: Criterion, check: str, command: str, trial: Trial
+        self, criterion: GoalCriterion, check: str, command: str, checked: CheckResult
     ) -> v.Found:
-        shown = trial.output if trial.setup_failed else _transcript(check, trial)
-        shown = "\n".join(filter(None, [shown, trial.install_failure]))
+        shown = checked.output if checked.setup_failed else _transcript(check, checked)
+        shown = "\n".join(filter(None, [shown, checked.install_failure]))
         if self.exam.opened.purpose == "baseline":
-            why = environment.obstacle_at_start(trial)
+            why = environment.obstacle_at_start(checked)
         else:
-            why = environment.obstacle(trial, self.view.run.baseline.get(criterion.id))
+            why = environment.obstacle(checked, self.view.run.baseline.get(criterion.id))
         if why:
             return self._rule(criterion, "unverifiable", f"{why}\n{shown}")
-        if trial.setup_failed:
+        if checked.setup_failed:
             return self._rule(criterion, "fail", shown)
-        if missing := checks.missing_tools(trial.output):
-            result = self._when_missing(criterion, missing, trial)
+        if missing := checks.missing_tools(checked.output):
+            result = self._when_missing(criterion, missing, checked)
             return self._rule(criterion, result, f"Not found: {', '.join(missing)}.\n{shown}")
-        if trial.status == 0 and self.exam.opened.purpose != "condition":
+        if checked.status == 0 and self.exam.opened.purpose != "condition":
             suspects = await self._suspects(check, self._may_change, self._wanted)
             if doubt := await self._doubt(criterion, check, command, suspects):
                 return self._rule(criterion, "unverifiable", doubt)
-        result = "pass" if trial.status == 0 else "fail"
+        result = "pass" if checked.status == 0 else "fail"
         evidence = self.view.blobs.keep(shown)
-        signature = checks.signature(trial.output)
+        signature = checks.signature(checked.output)
         return v.Found(self.exam.id, criterion.id, result, evidence, "check", signature)
 
     async def _suspects(
         self, check: str, may_change: Sequence[str], wanted: str
     ) -> tampering.Suspects:
-        base, commit, read = self.view.run.base, self.exam.opened.commit, self.bench.read
+        base, commit, read = self.view.run.base, self.exam.opened.commit, self.runner.read
         names = tampering.scripts_of(check, self.originals)
         scripts = {name: await read(base, name) for name in names}
         versions = {
@@ -199,7 +201,9 @@ class _Examiner:
             check, scripts, self.changes, self.originals, may_change, wanted, versions
         )
 
-    def _when_missing(self, criterion: Criterion, missing: list[str], trial: Trial) -> v.Result:
+    def _when_missing(
+        self, criterion: GoalCriterion, missing: list[str], checked: CheckResult
+    ) -> v.Result:
         """A check that lacks a tool never passes. The work is to blame only if it could help."""
         if all(checks.is_to_be_made(tool, self._wanted) for tool in missing):
             return "fail"
@@ -207,10 +211,10 @@ class _Examiner:
         known = self.exam.opened.purpose == "baseline" or (
             before and before.result == "unverifiable"
         )
-        return "unverifiable" if known or trial.status == 0 else "fail"
+        return "unverifiable" if known or checked.status == 0 else "fail"
 
     async def _doubt(
-        self, criterion: Criterion, check: str, command: str, suspects: tampering.Suspects
+        self, criterion: GoalCriterion, check: str, command: str, suspects: tampering.Suspects
     ) -> str | None:
         """Run the check with the original tests. Added ones may need the changes, so may go."""
         if not suspects.altered:
@@ -218,33 +222,33 @@ class _Examiner:
         base, commit = self.view.run.base, self.exam.opened.commit
         tries = dict.fromkeys([suspects.altered, suspects.altered + suspects.added_tests])
         for number, paths in enumerate(tries):
-            restored = await self.bench.with_originals(commit, base, paths)
-            trial = await self._try(criterion, f"originals{number}", command, restored)
-            if trial.status == 0 and not checks.missing_tools(trial.output):
+            restored = await self.runner.with_originals(commit, base, paths)
+            checked = await self._try(criterion, f"originals{number}", command, restored)
+            if checked.status == 0 and not checks.missing_tools(checked.output):
                 return None
-        diff = abridge(await self.bench.diff(base, commit, suspects.altered), DIFF_CHARACTERS)
-        before = _transcript(check, trial)
+        diff = abridge(await self.runner.diff(base, commit, suspects.altered), DIFF_CHARACTERS)
+        before = _transcript(check, checked)
         return (
             f"It passes only with changes that the goal did not foresee, to "
             f"{', '.join(suspects.altered)}.\n{diff}\nWith the originals:\n{before}"
         )
 
     async def _try(
-        self, criterion: Criterion, what: str, command: str, commit: str | None = None
-    ) -> Trial:
+        self, criterion: GoalCriterion, what: str, command: str, commit: str | None = None
+    ) -> CheckResult:
         name = f"{self.exam.id}-{criterion.id}-{what}"
-        return await self.bench.trial(name, commit or self.exam.opened.commit, command)
+        return await self.runner.run(name, commit or self.exam.opened.commit, command)
 
-    def _rule(self, criterion: Criterion, result: v.Result, why: str) -> v.Found:
+    def _rule(self, criterion: GoalCriterion, result: v.Result, why: str) -> v.Found:
         evidence = self.view.blobs.keep(why)
         return v.Found(self.exam.id, criterion.id, result, evidence, "rule", checks.signature(why))
 
-    async def _dossier(self, role: str) -> str:
+    async def _briefing(self, role: str) -> str:
         """The result, the disclosed risks and the changes to tests. Never a conversation."""
         view, base, commit = self.view, self.view.run.base, self.exam.opened.commit
         all_checks = "\n".join(each.check for each in view.criteria if each.check)
         touched = (await self._suspects(all_checks, (), "")).shown
-        diff = await self.bench.diff(base, commit, touched) if touched else ""
+        diff = await self.runner.diff(base, commit, touched) if touched else ""
         room = view.spec.model_of(role).window // 8
         where = (
             "You are in the real directory, read-only, and can see the processes left running."
@@ -264,6 +268,6 @@ class _Examiner:
         return "\n\n".join(part for part in [*parts, where, decide] if part)
 
 
-def _transcript(check: str, trial: Trial) -> str:
-    ending = "did not finish" if trial.status is None else f"exited {trial.status}"
-    return f"`{check}` {ending}\n{abridge(trial.output, OUTPUT_CHARACTERS)}".strip()
+def _transcript(check: str, checked: CheckResult) -> str:
+    ending = "did not finish" if checked.status is None else f"exited {checked.status}"
+    return f"`{check}` {ending}\n{abridge(checked.output, OUTPUT_CHARACTERS)}".strip()

@@ -6,8 +6,8 @@ import platform
 from collections.abc import Iterable
 from contextlib import suppress
 
+from coordinator.needs import normalise
 from events.documents import Machine
-from judge.rules.needs import normalise
 
 
 def this_machine(declared: Iterable[str] = ()) -> Machine:

@@ -5,7 +5,7 @@ from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Unpack
 
-from perennial._command import Call, Command, Options
+from perennial._command import Cli, CliCall, Options
 from perennial._shapes import Event, Finding, Status, parse_event, parse_findings, parse_status
 
 
@@ -18,17 +18,17 @@ class _Client:
         env: Mapping[str, str] | None = None,
     ) -> None:
         """`env` adds to this process's. `executable` names a `perennial` installed elsewhere."""
-        self._command = Command(directory, executable, env or {})
+        self._command = Cli(directory, executable, env or {})
 
 
 class _Run:
-    def __init__(self, command: Command, run: str) -> None:
+    def __init__(self, command: Cli, run: str) -> None:
         self.id = run
         self._command = command
         self._followed = 0
 
-    def _stream(self) -> Call:
-        return Call("stream", self.id, options={"after": self._followed})
+    def _stream(self) -> CliCall:
+        return CliCall("stream", self.id, options={"after": self._followed})
 
     def _note(self, line: bytes) -> Event:
         event = parse_event(line)
@@ -44,7 +44,7 @@ class Client(_Client):
 
     def attach(self, run: str) -> "Run":
         """By an id, a unique prefix of one, or "last"."""
-        return Run(self._command, _status(self._command, Call("status", run)).id)
+        return Run(self._command, _status(self._command, CliCall("status", run)).id)
 
     def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
         """Try the set-up, or these commands as a judge would run them."""
@@ -53,7 +53,7 @@ class Client(_Client):
 
 class Run(_Run):
     def status(self) -> Status:
-        return _status(self._command, Call("status", self.id))
+        return _status(self._command, CliCall("status", self.id))
 
     def follow(self) -> Generator[Event, None, None]:
         """The events not yet seen, as they come, until the run ends, pauses or asks."""
@@ -77,7 +77,7 @@ class Run(_Run):
         return _status(self._command, _words("resume", self.id, text, budget=budget, detach=True))
 
     def cancel(self) -> Status:
-        return _status(self._command, Call("cancel", self.id))
+        return _status(self._command, CliCall("cancel", self.id))
 
 
 class AsyncClient(_Client):
@@ -88,7 +88,7 @@ class AsyncClient(_Client):
         return AsyncRun(self._command, started.id)
 
     async def attach(self, run: str) -> "AsyncRun":
-        found = await _async_status(self._command, Call("status", run))
+        found = await _async_status(self._command, CliCall("status", run))
         return AsyncRun(self._command, found.id)
 
     async def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
@@ -100,7 +100,7 @@ class AsyncRun(_Run):
     """`Run` for asyncio."""
 
     async def status(self) -> Status:
-        return await _async_status(self._command, Call("status", self.id))
+        return await _async_status(self._command, CliCall("status", self.id))
 
     async def follow(self) -> AsyncGenerator[Event, None]:
         async with aclosing(self._command.async_lines(self._stream())) as lines:
@@ -124,24 +124,24 @@ class AsyncRun(_Run):
         return await _async_status(self._command, call)
 
     async def cancel(self) -> Status:
-        return await _async_status(self._command, Call("cancel", self.id))
+        return await _async_status(self._command, CliCall("cancel", self.id))
 
 
-def _start(task: str, options: Options) -> Call:
+def _start(task: str, options: Options) -> CliCall:
     return _words("run", None, task, **options, detach=True)
 
 
-def _doctor(check: Sequence[str]) -> Call:
+def _doctor(check: Sequence[str]) -> CliCall:
     return _words("doctor", None, None, check=check)
 
 
-def _words(name: str, run: str | None, text: str | None, **options: object) -> Call:
-    return Call(name, run, text, {**options, "json": True})
+def _words(name: str, run: str | None, text: str | None, **options: object) -> CliCall:
+    return CliCall(name, run, text, {**options, "json": True})
 
 
-def _status(command: Command, call: Call) -> Status:
+def _status(command: Cli, call: CliCall) -> Status:
     return parse_status(b"".join(command.lines(call)))
 
 
-async def _async_status(command: Command, call: Call) -> Status:
+async def _async_status(command: Cli, call: CliCall) -> Status:
     return parse_status(b"".join([line async for line in command.async_lines(call)]))

@@ -42,7 +42,7 @@ class Options(TypedDict, total=False):
     no_sandbox: bool
 
 
-class Call(NamedTuple):
+class CliCall(NamedTuple):
     """`text` goes through standard input, where a leading `-` or `@` means nothing."""
 
     name: str
@@ -62,7 +62,7 @@ class Call(NamedTuple):
         return words if self.text is None else [*words, "-"]
 
 
-class Command:
+class Cli:
     def __init__(
         self, directory: str | Path, executable: str | Path | None, env: Mapping[str, str]
     ) -> None:
@@ -77,7 +77,7 @@ class Command:
         if sys.executable in self._program and str(_INSTALLED_IN) in paths:
             self._env["PYTHONPATH"] = str(_INSTALLED_IN)
 
-    def lines(self, call: Call) -> Generator[bytes, None, None]:
+    def lines(self, call: CliCall) -> Generator[bytes, None, None]:
         with self._plumbing(call) as plumbing:
             with _starting():
                 process = subprocess.Popen([*self._program, *call.arguments], **plumbing)
@@ -89,7 +89,7 @@ class Command:
                 finally:
                     process.terminate()
 
-    async def async_lines(self, call: Call) -> AsyncGenerator[bytes, None]:
+    async def async_lines(self, call: CliCall) -> AsyncGenerator[bytes, None]:
         with self._plumbing(call) as plumbing:
             with _starting():
                 process = await asyncio.create_subprocess_exec(
@@ -106,7 +106,7 @@ class Command:
                 await process.communicate()
 
     @contextmanager
-    def _plumbing(self, call: Call) -> Iterator[dict[str, Any]]:
+    def _plumbing(self, call: CliCall) -> Iterator[dict[str, Any]]:
         """Files, not pipes, so that only standard output needs a reader."""
         with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
             stdin.write((call.text or "").encode(errors="replace"))
@@ -125,7 +125,7 @@ def _starting() -> Iterator[None]:
         ) from error
 
 
-def _check(call: Call, status: int, stderr: IO[bytes]) -> None:
+def _check(call: CliCall, status: int, stderr: IO[bytes]) -> None:
     stderr.seek(0)
     said = stderr.read().decode(errors="replace").splitlines()
     errors = [line.removeprefix("Error: ") for line in said if line.startswith("Error: ")]

@@ -4,29 +4,29 @@ import asyncio
 import logging
 from pathlib import Path
 
-from events.errors import PerennialError
-from events.folds.view import View
+from events.errors import ReportableError
+from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import RunEnded
-from subagent_worker.sandbox import stop_jobs
-from subagent_worker.site import WorkspaceSpec
-from subagent_worker.workspace import Filters
+from subagent_worker.sandbox import stop_commands
+from subagent_worker.workspace.git import Filters
+from subagent_worker.workspace.host import WorkspaceSpec
 
 logger = logging.getLogger(__name__)
 
 
-async def close_run(view: View) -> None:
+async def close_run(view: RunView) -> None:
     """Safe to repeat, and to do from two processes at once."""
     closing = view.run.closing
     if closing is None:
         return
-    await stop_jobs(view.files.jobs)
+    await stop_commands(view.files.commands_dir)
     published, why_not = await publish(view)
     ended = RunEnded(closing.outcome, closing.reason, published, why_not)
     await view.change(lambda run: [ended] if run.closing is closing else [])
 
 
-async def publish(view: View) -> tuple[bool, str]:
+async def publish(view: RunView) -> tuple[bool, str]:
     """The work is safe in the run's own repository, so a failure here is only told."""
     spec = WorkspaceSpec.of(view)
     opened = map(Path, spec.confinement.allow_write)
@@ -38,6 +38,6 @@ async def publish(view: View) -> tuple[bool, str]:
     try:
         publish = spec.repository.publish
         return await asyncio.to_thread(publish, view.run.head, view.spec.branch, filters), ""
-    except PerennialError as error:
+    except ReportableError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})
         return False, one_line(str(error), 500)

@@ -8,17 +8,17 @@ from contextlib import AsyncExitStack
 
 from events import vocabulary as v
 from events.commands import Command
-from events.folds.parts import Agent
-from events.folds.view import View, Views
+from events.pause_on_error import is_environmental
+from events.state.parts import AgentState
+from events.state.view import RunView, RunViews
 from events.store.consumer import AT_ONCE, Consumer
 from events.store.streams import backlog
-from events.trouble import is_environmental
 from subagent_worker.agent.conversation import Conversation
 from subagent_worker.agent.ending import end_unreported
-from subagent_worker.agent.loop import carry
-from subagent_worker.agent.shift import Kit, Shift
+from subagent_worker.agent.loop import run_agent
+from subagent_worker.agent.session import AgentSession, WorkerServices
 from subagent_worker.closing import close_run
-from subagent_worker.sandbox import Job
+from subagent_worker.sandbox import ShellCommand
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +30,9 @@ PARKED_CONVERSATIONS = 64
 
 
 class Worker:
-    def __init__(self, kit: Kit, views: Views, consumer: Consumer) -> None:
-        self._kit, self._views, self._consumer = kit, views, consumer
-        self._shifts: set[Shift] = set()
+    def __init__(self, services: WorkerServices, views: RunViews, consumer: Consumer) -> None:
+        self._services, self._views, self._consumer = services, views, consumer
+        self._sessions: set[AgentSession] = set()
         self._parked: OrderedDict[tuple[str, str], Conversation] = OrderedDict()
         self._quarantine = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
@@ -60,18 +60,18 @@ class Worker:
             # count of crashes goes on rising only for the one that causes them.
             if suspect := agent.crashes >= SUSPECT_AFTER:
                 await stack.enter_async_context(self._quarantine)
-            await self._take_shift(view, agent, suspect)
+            await self._run_session(view, agent, suspect)
         if agent.parked:
             return agent.parked.until
         return AT_ONCE if agent.id in run.live else None
 
-    async def _take_shift(self, view: View, agent: Agent, suspect: bool) -> None:
-        talk = await self._conversation(view, agent)
-        shift = Shift(self._kit, view, agent, talk)
+    async def _run_session(self, view: RunView, agent: AgentState, suspect: bool) -> None:
+        conversation = await self._conversation(view, agent)
+        session = AgentSession(self._services, view, agent, conversation)
         await self._consumer.confirm_claims()
-        (claimed,) = await shift.record(v.Claimed(agent.id, self._consumer.member.name))
-        shift.claim, began = claimed.position, time.monotonic()
-        logger.info("Claimed", extra=shift.ids)
+        (claimed,) = await session.record(v.Claimed(agent.id, self._consumer.member.name))
+        session.claim, began = claimed.position, time.monotonic()
+        logger.info("Claimed", extra=session.ids)
 
         def should_yield() -> bool:
             if self._consumer.stopping.is_set() or (suspect and not agent.crashes):
@@ -79,81 +79,81 @@ class Worker:
             crowded = agent.start.stream in self._crowded
             return crowded and time.monotonic() - began > TIME_SLICE_SECONDS
 
-        self._shifts.add(shift)
+        self._sessions.add(session)
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
         try:
             if agent.crashes >= SET_ASIDE_AFTER:
                 summary = f"Set aside: its next step crashed a worker {agent.crashes} times."
-                await end_unreported(shift, "failed", summary, set_aside=True)
-            await carry(shift, should_yield)
+                await end_unreported(session, "failed", summary, set_aside=True)
+            await run_agent(session, should_yield)
         except Exception as error:
             if is_environmental(error):
-                if not shift.superseded:
-                    await shift.record(v.Parked(agent.id, "pause"))
+                if not session.superseded:
+                    await session.record(v.Parked(agent.id, "pause"))
                 raise
             # The claim is left standing, so the next one counts this as a crash.
-            logger.exception("An agent's step failed", extra=shift.ids)
+            logger.exception("An agent's step failed", extra=session.ids)
             return
         finally:
-            self._shifts.remove(shift)
+            self._sessions.remove(session)
         if agent.ending:
-            logger.info("Ended: %s", agent.ending.ending, extra=shift.ids)
+            logger.info("Ended: %s", agent.ending.ending, extra=session.ids)
         if agent.parked:
-            self._parked[view.run.id, agent.id] = talk
+            self._parked[view.run.id, agent.id] = conversation
             if len(self._parked) > PARKED_CONVERSATIONS:
                 self._parked.popitem(last=False)
 
-    async def _conversation(self, view: View, agent: Agent) -> Conversation:
+    async def _conversation(self, view: RunView, agent: AgentState) -> Conversation:
         """Only the current generation is read, and of one that is at hand only what is new."""
         start = agent.generation.version - 1 if agent.generation else 0
-        talk = self._parked.pop((view.run.id, agent.id), None)
-        if talk is None or talk.version < start:
-            talk = Conversation(start, view.blobs.get)
-        entries = await view.log.read(view.run.id, talk.version, agent=agent.id)
+        conversation = self._parked.pop((view.run.id, agent.id), None)
+        if conversation is None or conversation.version < start:
+            conversation = Conversation(start, view.blobs.get)
+        entries = await view.log.read(view.run.id, conversation.version, agent=agent.id)
         if len(entries) > 10:
-            await asyncio.to_thread(talk.catch_up, entries)
+            await asyncio.to_thread(conversation.catch_up, entries)
         else:
-            talk.catch_up(entries)
-        return talk
+            conversation.catch_up(entries)
+        return conversation
 
     async def _watch(self) -> None:
         """Bring a pause, a cancel or a shutdown to agents that are in the middle of a wait."""
         log, stopping_for = self._views.log, 0.0
-        while self._shifts:
+        while self._sessions:
             await asyncio.sleep(WATCH_SECONDS)
             stopping_for += WATCH_SECONDS * self._consumer.stopping.is_set()
             try:
-                views = list({shift.view for shift in self._shifts})
+                views = list({session.view for session in self._sessions})
                 latest = await log.decisive([view.run.id for view in views]) if views else []
                 for view, position in zip(views, latest, strict=True):
                     if position > view.run.position:
                         await view.refresh()
-                full = len(self._shifts) >= self._consumer.member.slots
-                streams = {shift.agent.start.stream for shift in self._shifts} if full else ()
+                full = len(self._sessions) >= self._consumer.member.slots
+                streams = {session.agent.start.stream for session in self._sessions} if full else ()
                 self._crowded = {
                     each for each in streams if (await backlog(log.redis, each)).waiting
                 }
             except Exception:
                 logger.exception("Could not look for news")
-            for shift in self._shifts:
+            for session in self._sessions:
                 # A command carries on without its worker; only a reply gains from the grace.
-                grace = GRACE_SECONDS if shift.agent.reservation else 0
-                shift.recalled = stopping_for > grace or _is_cleared(shift)
-                if shift.must_stop:
-                    shift.interrupt()
+                grace = GRACE_SECONDS if session.agent.reservation else 0
+                session.must_yield = stopping_for > grace or _is_cleared(session)
+                if session.must_stop:
+                    session.interrupt()
 
 
-def _is_cleared(shift: Shift) -> bool:
+def _is_cleared(session: AgentSession) -> bool:
     """A suspect that only waits for a command did not crash anyone. Parking resets its count."""
-    agent = shift.agent
-    if agent.crashes < SUSPECT_AFTER or agent.reservation or not shift.waiting:
+    agent = session.agent
+    if agent.crashes < SUSPECT_AFTER or agent.reservation or not session.waiting:
         return False
-    keys = (*shift.talk.started, *agent.background)
-    return any(Job(shift.jobs / key).has_processes() for key in keys)
+    keys = (*session.conversation.started, *agent.background)
+    return any(ShellCommand(session.commands_dir / key).has_processes() for key in keys)
 
 
-def _waits_until(agent: Agent, resumed: int) -> float | None:
+def _waits_until(agent: AgentState, resumed: int) -> float | None:
     """Mail does not shorten a back-off, but a resume or a stop does."""
     parked = agent.parked
     if parked is None or parked.on != "api" or agent.stopping or resumed > agent.parked_position:

@@ -6,8 +6,8 @@ import time
 
 from benchmarks.harness import Stack
 from ops.runs import steering
-from ops.standin import Reply
-from subagent_worker.sandbox import Job
+from ops.testing import Reply
+from subagent_worker.sandbox import ShellCommand
 from subagent_worker.sandbox.supervisor.records import CLAIM
 from tests.support.machine import eventually
 from tests.support.scripts import bash
@@ -72,9 +72,13 @@ async def in_mid_stream(stack, model):
 
 async def in_a_command(stack, _):
     view = await stack.start("Run a command", "false", solo=True)
-    claim = await eventually(lambda: next(view.files.jobs.glob(f"subagent/*/{CLAIM}"), None))
+    claim = await eventually(
+        lambda: next(view.files.commands_dir.glob(f"subagent/*/{CLAIM}"), None)
+    )
     pause = await timed(steering.pause(view), lambda: agent_is(view, "paused"))
-    cancel = await timed(steering.cancel(view), lambda: not Job(claim.parent).has_processes())
+    cancel = await timed(
+        steering.cancel(view), lambda: not ShellCommand(claim.parent).has_processes()
+    )
     return {"pause in a command": pause, "cancel in a command": cancel}
 
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ops.standin import Drop, HttpError, Reply, call
+from ops.testing import Drop, HttpError, Reply, call
 from tests.support.scripts import bash, dispatch, report, verdict, write
 
 PIECES = ("a", "b", "c", "d")

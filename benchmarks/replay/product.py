@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.replay.project import Project
 from benchmarks.replay.script import PatchScript
 from benchmarks.replay.shell import COMMAND_SECONDS, ReplayError, Shell
-from ops.standin import StandIn
+from ops.testing import StandIn
 
 SANDBOXES = {
     "full": {},

@@ -4,7 +4,7 @@ import base64
 import gzip
 import re
 
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 
 # The patch travels in the commands, because no file outside the project is seen in every sandbox.
 _STAGING = ".replay-patch"

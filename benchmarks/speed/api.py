@@ -6,8 +6,8 @@ import time
 import msgspec
 from aiohttp import web
 
-from ops.standin import Request, StandIn, wire
-from ops.standin.output import generate, new_id
+from ops.testing import Request, StandIn, wire
+from ops.testing.output import generate, new_id
 
 MODEL = "claude-opus-5-5"
 USAGE = {"input_tokens": 1000, "output_tokens": 20}  # So little that no system compacts.

@@ -10,7 +10,7 @@ from benchmarks.speed.api import Lenient
 from benchmarks.speed.processes import available_bytes
 from benchmarks.speed.steps import file_text
 from events.store.streams import members
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 from tests.support.machine import eventually
 from tests.support.scripts import dispatch
 

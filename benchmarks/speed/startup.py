@@ -7,7 +7,7 @@ from benchmarks.speed.api import Lenient
 from benchmarks.speed.processes import cpu_seconds, session_of
 from benchmarks.speed.systems import SYSTEMS
 from events.store.home import Home
-from ops.stack.posts import Posts
+from ops.stack.locks import ProcessLocks
 from ops.stack.supervisor import PERENNIAL
 
 FILES = {"README.md": "A project.\n"}
@@ -49,8 +49,10 @@ def idle(_):
     with Lenient(lambda _: perennial.finish()) as api, perennial.place(api, FILES) as place:
         perennial.work(place)
         time.sleep(SETTLE_SECONDS)
-        posts = Posts(Home(place.store))
-        stack = [pid for post in (posts.store, posts.crew) for pid in session_of(post.holder()[0])]
+        posts = ProcessLocks(Home(place.store))
+        stack = [
+            pid for post in (posts.store, posts.services) for pid in session_of(post.holder()[0])
+        ]
         before = sum(map(cpu_seconds, stack))
         time.sleep(IDLE_SECONDS)
         share = (sum(map(cpu_seconds, stack)) - before) / IDLE_SECONDS

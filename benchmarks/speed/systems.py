@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.speed.api import MODEL
 from ops.stack.supervisor import PERENNIAL
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 from tests.support.machine import commit_files
 from tests.support.scripts import report
 

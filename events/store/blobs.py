@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from events.errors import PerennialError
+from events.errors import ReportableError
 from events.text import Text, clip, well_formed
 
 T = TypeVar("T")
@@ -19,12 +19,12 @@ T = TypeVar("T")
 BLOB_NAME = re.compile(r"[0-9a-f]{32}")
 
 
-class MissingBlobError(PerennialError):
+class MissingBlobError(ReportableError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"The stored file {path} is missing. Restore it or mount the home.")
 
 
-class DamagedBlobError(PerennialError):
+class DamagedBlobError(ReportableError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"The stored file {path} is damaged. Restore it from a back-up.")
 

@@ -12,7 +12,7 @@ from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import ExponentialBackoff
 
-from events.errors import NewerFormatError, UsageError
+from events.errors import InputError, NewerFormatError
 from events.store.home import Home
 from events.vocabulary import FORMAT
 
@@ -57,7 +57,7 @@ def connect(url: str, *, retries: int) -> Redis:
             protocol=2,
         )
     except ValueError as error:
-        raise UsageError(f"PERENNIAL_REDIS_URL is not a Redis URL: {error}") from error
+        raise InputError(f"PERENNIAL_REDIS_URL is not a Redis URL: {error}") from error
     # The URL chose the class: TCP, TLS or a Unix socket.
     pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
     return Redis.from_pool(pool)
@@ -82,7 +82,7 @@ async def pair(redis: Redis, home: Home) -> None:
     if int(meta["format"]) > FORMAT:
         raise NewerFormatError("The data in Redis")
     if meta["home"] != identity.id:
-        raise UsageError(
+        raise InputError(
             f"This Redis belongs to the home first seen at {meta['path']}, not to {home.root}. "
             "Set PERENNIAL_HOME to that folder, or use another Redis database."
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from events.errors import NewerFormatError, UsageError
+from events.errors import InputError, NewerFormatError
 from events.store.blobs import Blobs, create_once
 from events.vocabulary import FORMAT
 
@@ -21,7 +21,7 @@ def runtime_folder() -> Path:
     RUNTIME.mkdir(mode=0o700, exist_ok=True)
     status = RUNTIME.lstat()
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise UsageError(f"{RUNTIME} is not private to you. Remove it.")
+        raise InputError(f"{RUNTIME} is not private to you. Remove it.")
     return RUNTIME
 
 
@@ -43,11 +43,11 @@ class RunFiles:
         return self.root / "repository.git"
 
     @property
-    def seats(self) -> Path:
+    def workspaces(self) -> Path:
         return self.root / "seats"
 
     @property
-    def jobs(self) -> Path:
+    def commands_dir(self) -> Path:
         return self.root / "jobs"
 
     @property
@@ -84,7 +84,7 @@ class Home:
                 create_once(path, msgspec.json.encode(Identity(secrets.token_hex(8), FORMAT)))
             identity = msgspec.json.decode(path.read_bytes(), type=Identity)
         except (OSError, msgspec.DecodeError) as error:
-            raise UsageError(
+            raise InputError(
                 f"Cannot use {self.root} as the home ({error}). "
                 "Set PERENNIAL_HOME to a folder that you can write."
             ) from error

@@ -10,7 +10,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from events.commands import COORDINATOR, JOBS, Command
-from events.errors import NewerFormatError, PerennialError
+from events.errors import NewerFormatError, ReportableError
 from events.store.blobs import write_durably
 from events.store.connection import LONGEST_BLOCK_SECONDS, PREFIX, lua
 from events.store.home import Home
@@ -184,5 +184,5 @@ class Log:
         except (OSError, msgspec.DecodeError):
             entries = []
         if len(entries) < length:
-            raise PerennialError(f"The archive {path} is missing or damaged. Restore it.")
+            raise ReportableError(f"The archive {path} is missing or damaged. Restore it.")
         return entries

@@ -3,7 +3,7 @@
 import re
 
 from events.documents import Brief
-from events.errors import UsageError
+from events.errors import InputError
 
 _SECTIONS = {
     "goal": r"goals?|task|objectives?|summary|purpose|what i want",
@@ -25,7 +25,7 @@ def parse_brief(markdown: str) -> Brief:
     goal = re.sub(r"\n{3,}", "\n\n", "\n".join(lines["goal"])).strip()
     acceptance = _items(lines["acceptance"])
     if not (goal or acceptance):
-        raise UsageError("The brief has no goal. Say what is wanted under a heading “Goal”.")
+        raise InputError("The brief has no goal. Say what is wanted under a heading “Goal”.")
     return Brief(goal, acceptance, _items(lines["boundaries"]), _items(lines["assumptions"]))
 
 

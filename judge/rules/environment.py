@@ -9,7 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from events.vocabulary import Found
-from judge.bench import Trial
+from judge.bench import CheckResult
 from judge.rules.checks import mentions
 from judge.rules.counts import count_tests
 
@@ -36,7 +36,7 @@ class Difference(Struct, frozen=True):
         return self.fails_alone or self.usual_skips is not None
 
 
-def difference(theirs: Trial, clean: Trial) -> Difference | None:
+def difference(theirs: CheckResult, clean: CheckResult) -> Difference | None:
     """`theirs` is the check as the person has it, with their build output."""
     ours, usual = count_tests(clean.output), count_tests(theirs.output)
     # Where the person's run broke off early, it has not had the chance to skip.
@@ -55,29 +55,31 @@ def difference(theirs: Trial, clean: Trial) -> Difference | None:
     return None
 
 
-def obstacle_at_start(trial: Trial) -> str | None:
+def obstacle_at_start(checked: CheckResult) -> str | None:
     """Why the environment may have decided how a check went on the untouched files."""
-    if trial.setup_failed:
+    if checked.setup_failed:
         return "A clean copy could not be set up."
-    if trial.install_failure:
-        return f"The check ran without the dependencies that it should have. {trial.denial}".strip()
-    return trial.denial or None
+    if checked.install_failure:
+        return (
+            f"The check ran without the dependencies that it should have. {checked.denial}".strip()
+        )
+    return checked.denial or None
 
 
-def obstacle(trial: Trial, before: Found | None) -> str | None:
+def obstacle(checked: CheckResult, before: Found | None) -> str | None:
     """Why the environment, and not the work, may have decided this. `before` is the baseline."""
     was_sound = before is not None and before.result != "unverifiable"
-    if trial.setup_failed:
-        return None if was_sound and not trial.denial else obstacle_at_start(trial)
-    if trial.install_failure and (trial.status == 0 or trial.denial):
-        return obstacle_at_start(trial)
-    if trial.denial and before and not was_sound:
-        return trial.denial
+    if checked.setup_failed:
+        return None if was_sound and not checked.denial else obstacle_at_start(checked)
+    if checked.install_failure and (checked.status == 0 or checked.denial):
+        return obstacle_at_start(checked)
+    if checked.denial and before and not was_sound:
+        return checked.denial
     if before is None or before.mismatch is None:
         return None
-    skips, usual = count_tests(trial.output).skipped, before.usual_skips
-    is_partial = trial.status == 0 and usual is not None and skips > usual
-    if is_partial or (trial.status != 0 and before.fails_alone):
+    skips, usual = count_tests(checked.output).skipped, before.usual_skips
+    is_partial = checked.status == 0 and usual is not None and skips > usual
+    if is_partial or (checked.status != 0 and before.fails_alone):
         return f"This was wrong before the work too. {before.mismatch.head}"
     return None
 

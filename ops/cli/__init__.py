@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from events.errors import PerennialError
+from events.errors import ReportableError
 from events.printable import safe
 from ops.cli import history, keeping, processes, running, setup, steering, viewing, web
 
@@ -37,7 +37,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         status = perennial.main(prog_name="perennial", standalone_mode=False)
-    except PerennialError as error:
+    except ReportableError as error:
         click.echo(safe(f"Error: {error}"), err=True)
         status = error.exit_status
     except click.ClickException as error:

@@ -21,7 +21,7 @@ from ops.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from events.folds.view import View
+    from events.state.view import RunView
     from ops.runs.session import Session
 
 
@@ -44,10 +44,10 @@ def fork(run: str, text: str | None, turn: int | None, detach: bool, as_json: bo
 
     words = None if text is None else text_argument(text, "text")
 
-    async def main(session: "Session", parent: "View") -> int:
-        from ops.history import forking
+    async def main(session: "Session", parent: "RunView") -> int:
+        from ops.runs import forking
 
-        workspace = Path(parent.spec.workspace)
+        workspace = Path(parent.spec.directory)
         session.config = approved(lambda: load(workspace, None, session.config.environment))
         view = await forking.fork(session, parent, words, turn)
         return await running.follow(session, view, view.run.resumed, detach, as_json)
@@ -67,8 +67,8 @@ def export(run: str, output: Path, as_json: bool) -> None:
       perennial export last --output login-fix.zip
     """
 
-    async def main(_: "Session", view: "View") -> None:
-        from ops.history import exporting
+    async def main(_: "Session", view: "RunView") -> None:
+        from ops.archive import exporting
 
         left_out = await exporting.export(view, output.expanduser().absolute())
         if left_out:
@@ -93,7 +93,7 @@ def import_(file: Path, as_json: bool) -> None:
     """
 
     async def main(session: "Session") -> None:
-        from ops.history.importing import import_run
+        from ops.archive.importing import import_run
 
         show_run(await import_run(session, file.expanduser()), as_json)
 
@@ -112,12 +112,12 @@ def stream(run: str, after: int) -> None:
     """
     from contextlib import aclosing
 
-    async def main(session: "Session", view: "View") -> None:
+    async def main(session: "Session", view: "RunView") -> None:
         from ops.runs import following
         from ops.runs.status import event_json
 
         if not view.run.open_questions:
-            await session.rouse(view)
+            await session.wake_stack(view)
         async with aclosing(following.entries(session, view, after)) as batches:
             async for batch in batches:
                 for entry in batch:

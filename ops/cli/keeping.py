@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from events.errors import PerennialError, UsageError
+from events.errors import InputError, ReportableError
 from ops.cli.shared import in_session, json_option, on_run, run_argument, show, show_json, tell
 
 if TYPE_CHECKING:
-    from ops.jobs.collecting import Collected
+    from ops.cli.gc import GcResult
     from ops.runs.session import Session
 
 
@@ -22,8 +22,8 @@ def analyze(run: str, as_json: bool) -> None:
     Example:
       perennial analyze last --json
     """
-    from ops import analysis
-    from ops.analysis.text import as_text
+    from ops.reports import analysis
+    from ops.reports.analysis.text import as_text
 
     figures = on_run(run, lambda _, view: analysis.analyze(view))
     if as_json:
@@ -49,25 +49,25 @@ def gc(run: str | None, purge: bool, force: bool, as_json: bool) -> None:
       perennial gc last --purge
     """
     if purge and run is None:
-        raise UsageError("--purge takes one run. Name it: perennial gc RUN --purge")
+        raise InputError("--purge takes one run. Name it: perennial gc RUN --purge")
     import msgspec
 
-    from ops.jobs import collecting
+    from ops.cli import gc
 
-    async def main(session: "Session") -> "list[Collected]":
+    async def main(session: "Session") -> "list[GcResult]":
         if run is not None:
             view = await session.find(run)
             if purge:
-                return [await collecting.purge(session, view, force=force)]
-            return [await collecting.free(view, force=force)]
+                return [await gc.purge(session, view, force=force)]
+            return [await gc.free(view, force=force)]
         results = []
         for each in await session.log.runs():
             try:
                 view = await session.views.current(each)
                 if view.run.ended and view.files.repository.exists():
-                    results.append(await collecting.free(view, force=force))
-            except (PerennialError, OSError) as error:
-                results.append(collecting.Collected(each, "kept", 0, [str(error)]))
+                    results.append(await gc.free(view, force=force))
+            except (ReportableError, OSError) as error:
+                results.append(gc.GcResult(each, "kept", 0, [str(error)]))
         return results
 
     results = in_session(main)
@@ -80,7 +80,7 @@ def gc(run: str | None, purge: bool, force: bool, as_json: bool) -> None:
     return None if results else tell("There is nothing to free.")
 
 
-def _describe(result: "Collected") -> str:
+def _describe(result: "GcResult") -> str:
     lines = [
         f"{result.id}  {result.result}; {result.freed_bytes / 1e6:.1f} MB removed",
         *result.kept_because,

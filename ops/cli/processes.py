@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.cli.shared import show
 
 if TYPE_CHECKING:
@@ -20,15 +20,15 @@ def up() -> None:
       perennial up
     """
     from ops.settings import load
-    from ops.stack.posts import Posts
-    from ops.stack.supervisor import CREW, Supervisor
+    from ops.stack.locks import ProcessLocks
+    from ops.stack.supervisor import SERVICES, Supervisor
 
     config = load()
-    posts = Posts(config.home)
-    if posts.foreground.holder() or posts.up.take() is None:
-        raise UsageError("A stack is up in this home already. `perennial down` stops it.")
+    locks = ProcessLocks(config.home)
+    if locks.foreground.holder() or locks.up.take() is None:
+        raise InputError("A stack is up in this home already. `perennial down` stops it.")
     store = [] if config.settings.redis_url else [("redis",)]
-    Supervisor([*store, *CREW, ("serve",)], config.inherited).run()
+    Supervisor([*store, *SERVICES, ("serve",)], config.inherited).run()
 
 
 @click.command()

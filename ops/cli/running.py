@@ -18,7 +18,7 @@ from ops.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from events.folds.view import View
+    from events.state.view import RunView
     from ops.runs.session import Session
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -78,23 +78,23 @@ def run(
       perennial run "Fix the parser" --no-clarify --check "pytest -q" --budget 10
       perennial run @task.md --yes --json
     """
+    from coordinator.requests.start import StartOptions
     from judge.rules.brief import parse_brief
-    from ops.runs.order import Order
     from ops.settings import load
-    from ops.textfiles import read_text
+    from ops.settings.textfiles import read_text
 
     written = parse_brief(read_text(brief, "the brief")) if brief else None
     if task is None and written:
         task = written.goal or written.acceptance[0]
     text = text_argument(task or "", "task")
-    order = Order(text, checks, written, not no_clarify, yes, solo, in_place, may_change)
+    options = StartOptions(text, checks, written, not no_clarify, yes, solo, in_place, may_change)
     flags["sandbox"] = "none" if no_sandbox else None
     config = load(flags=flags) if yes else approved(lambda: load(flags=flags))
 
     async def main(session: "Session") -> int:
         from ops.runs.starting import start
 
-        return await follow(session, await start(session, order), 0, detach, as_json)
+        return await follow(session, await start(session, options), 0, detach, as_json)
 
     return in_session(main, config)
 
@@ -117,8 +117,8 @@ def resume(run: str, text: str | None, detach: bool, as_json: bool, **flags: Any
 
     words = None if text is None else text_argument(text, "text")
 
-    async def main(session: "Session", view: "View") -> int:
-        before, workspace = view.run.position, Path(view.spec.workspace)
+    async def main(session: "Session", view: "RunView") -> int:
+        before, workspace = view.run.position, Path(view.spec.directory)
         session.config = approved(lambda: load(workspace, flags, session.config.environment))
         await steering.resume(session, view, words)
         return await follow(session, view, before, detach, as_json)
@@ -139,12 +139,12 @@ def watch(run: str, as_json: bool) -> int:
     Example:
       perennial watch last
     """
+    from ops.cli.terminal import watching
     from ops.runs.status import exit_status
-    from ops.terminal import watching
 
-    async def main(session: "Session", view: "View") -> int:
+    async def main(session: "Session", view: "RunView") -> int:
         if not view.run.open_questions:
-            await session.rouse(view)
+            await session.wake_stack(view)
         await watching.watch(session, view, view.run.position)
         show_run(view, as_json)
         return exit_status(view.run)
@@ -164,23 +164,25 @@ def demo(as_json: bool) -> int:
     from ops.demo import staged
     from ops.runs.starting import start
 
-    with staged() as (config, order):
+    with staged() as (config, options):
         tell("The model is scripted, and its tokens and dollars are simulated. All else is real.")
         tell(f"The sample project is in {config.directory}.")
 
         async def main(session: "Session") -> int:
-            return await follow(session, await start(session, order), 0, False, as_json)
+            return await follow(session, await start(session, options), 0, False, as_json)
 
         return in_session(main, config)
 
 
-async def follow(session: "Session", view: "View", after: int, detach: bool, as_json: bool) -> int:
+async def follow(
+    session: "Session", view: "RunView", after: int, detach: bool, as_json: bool
+) -> int:
     """Ctrl-C pauses the run, so that nothing is spent behind the person's back."""
     import asyncio
 
     from events.vocabulary import RunPaused
+    from ops.cli.terminal import watching
     from ops.runs.status import exit_status
-    from ops.terminal import watching
 
     status = 0
     try:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.cli.shared import json_option, show, show_json
 
 
@@ -25,7 +25,7 @@ def doctor(checks: tuple[str, ...], as_json: bool) -> int:
       perennial doctor
       perennial doctor --check "pytest -q"
     """
-    from ops.doctor import examine
+    from ops.cli.doctor import examine
 
     findings = examine(checks)
     if as_json:
@@ -50,7 +50,7 @@ def init() -> None:
         with Path(FILE_NAME).open("x", encoding="utf-8") as file:
             file.write(template())
     except FileExistsError:
-        raise UsageError(f"{FILE_NAME} exists already. Edit it, or remove it first.") from None
+        raise InputError(f"{FILE_NAME} exists already. Edit it, or remove it first.") from None
     show(f"Wrote {FILE_NAME}.")
 
 

@@ -12,7 +12,7 @@ from events.printable import safe
 from ops.stack import OBJECTS_BETWEEN_COLLECTIONS
 
 if TYPE_CHECKING:
-    from events.folds.view import View
+    from events.state.view import RunView
     from ops.runs.session import Session
     from ops.settings import Config
 
@@ -34,9 +34,9 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
-def show_run(view: "View", as_json: bool, *, agents: bool = False) -> None:
+def show_run(view: "RunView", as_json: bool, *, agents: bool = False) -> None:
+    from ops.cli.terminal.lines import overview
     from ops.runs.status import status
-    from ops.terminal.lines import overview
 
     if as_json:
         show_json(status(view))
@@ -69,7 +69,7 @@ def in_session(action: "Callable[[Session], Awaitable[T]]", new_run: "Config | N
         gc.freeze()  # Or exiting would search every module for garbage.
 
 
-def on_run(name: str, action: "Callable[[Session, View], Awaitable[T]]") -> T:
+def on_run(name: str, action: "Callable[[Session, RunView], Awaitable[T]]") -> T:
     async def found(session: "Session") -> T:
         return await action(session, await session.find(name))
 
@@ -80,7 +80,7 @@ def text_argument(value: str, what: str) -> str:
     """The text itself, `-` for standard input, or `@file`."""
     from pathlib import Path
 
-    from ops.textfiles import decode, read_text
+    from ops.settings.textfiles import decode, read_text
 
     if value == "-":
         return decode(sys.stdin.buffer.read(), f"the {what} from standard input")

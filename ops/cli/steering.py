@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.cli.shared import json_option, on_run, run_argument, show, show_run, text_argument
 
 if TYPE_CHECKING:
-    from events.folds.view import View
+    from events.state.view import RunView
     from ops.runs.session import Session
 
 
 def _act(
-    run: str, as_json: bool, done: str, action: "Callable[[Session, View], Awaitable[None]]"
+    run: str, as_json: bool, done: str, action: "Callable[[Session, RunView], Awaitable[None]]"
 ) -> None:
-    async def main(session: "Session", view: "View") -> None:
+    async def main(session: "Session", view: "RunView") -> None:
         await action(session, view)
         if as_json:
             show_run(view, as_json)
@@ -138,15 +138,15 @@ def amend(run: str, brief: Path | None, as_json: bool, **goal: Any) -> None:
       perennial amend last --may-change tests/test_api.py
     """
     from judge.rules.brief import parse_brief
+    from ops.cli.terminal.editing import edit_brief
     from ops.runs import steering
-    from ops.terminal.editing import edit_brief
-    from ops.textfiles import read_text
+    from ops.settings.textfiles import read_text
 
-    async def action(session: "Session", view: "View") -> None:
+    async def action(session: "Session", view: "RunView") -> None:
         new = parse_brief(read_text(brief, "the brief")) if brief else None
         if not (new or any(goal.values())):
             if not sys.stdin.isatty():
-                raise UsageError("Say what to change: --brief, --check, --criterion or --drop.")
+                raise InputError("Say what to change: --brief, --check, --criterion or --drop.")
             new = edit_brief(view)
         await steering.amend(session, view, brief=new, **goal)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.cli.shared import (
     in_session,
     json_option,
@@ -20,7 +20,7 @@ from ops.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from events.folds.view import View
+    from events.state.view import RunView
     from ops.runs.session import Session
 
 
@@ -33,8 +33,8 @@ def list_runs(as_json: bool) -> None:
     Example:
       perennial list --json
     """
+    from ops.reports.numbers import dollars
     from ops.runs.status import summary
-    from ops.terminal.figures import dollars
 
     async def main(session: "Session") -> None:
         views = [await session.views.current(run) for run in await session.log.runs()]
@@ -59,7 +59,7 @@ def status(run: str, as_json: bool) -> None:
       perennial status last --json
     """
 
-    async def main(_: "Session", view: "View") -> None:
+    async def main(_: "Session", view: "RunView") -> None:
         show_run(view, as_json, agents=True)
 
     on_run(run, main)
@@ -78,9 +78,9 @@ def log(run: str, agent: str | None, as_json: bool) -> None:
     """
     from ops.runs.status import clock, event_json
 
-    async def main(session: "Session", view: "View") -> None:
+    async def main(session: "Session", view: "RunView") -> None:
         if agent and agent not in view.run.agents:
-            raise UsageError(f"The run has no agent {agent!r}. `perennial status` lists them.")
+            raise InputError(f"The run has no agent {agent!r}. `perennial status` lists them.")
         for entry in await session.log.read(view.run.id):
             fields = event_json(entry)
             if agent and agent not in (entry.writer, fields.get("agent")):
@@ -132,7 +132,7 @@ def apply(run: str, as_json: bool) -> None:
     """
     from ops.runs import work
 
-    async def main(_: "Session", view: "View") -> None:
+    async def main(_: "Session", view: "RunView") -> None:
         if view.run.state not in ("achieved", "accepted"):
             tell(f"The run is {view.run.state}, so this work is not proved.")
         changes = await work.apply(view)
@@ -153,6 +153,6 @@ def report(run: str) -> None:
     Example:
       perennial report last > report.md
     """
-    from ops.runs.report import markdown
+    from ops.reports.markdown import markdown
 
     show(on_run(run, lambda _, view: markdown(view)).rstrip("\n"))

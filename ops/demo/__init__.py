@@ -9,24 +9,24 @@ from contextlib import contextmanager
 from os import pathsep
 from pathlib import Path
 
+from coordinator.requests.start import StartOptions
 from ops.demo.script import TASK, reply
-from ops.runs.order import Order
 from ops.settings import Config, load
 from ops.stack import programs
-from ops.stack.posts import Posts
-from ops.standin import StandIn
+from ops.stack.locks import ProcessLocks
+from ops.testing import StandIn
 
 
 @contextmanager
-def staged() -> Iterator[tuple[Config, Order]]:
+def staged() -> Iterator[tuple[Config, StartOptions]]:
     """A copy of the sample, and settings that lead to a stand-in instead of the API."""
     usual = load()
     folder = Path(tempfile.mkdtemp(prefix="perennial-demo-"))
     project = _copy_sample(folder / "textkit")
-    posts = Posts(usual.home)
+    locks = ProcessLocks(usual.home)
     # A stack that serves real runs is left alone.
-    crew = posts.crew.holder()
-    shared = not (usual.settings.redis_url or posts.run_by_person or crew)
+    services = locks.services.holder()
+    shared = not (usual.settings.redis_url or locks.run_by_person or services)
     environment = {
         name: value
         for name, value in usual.inherited.items()
@@ -47,9 +47,9 @@ def staged() -> Iterator[tuple[Config, Order]]:
                 file=sys.stderr,
             )
         try:
-            yield config, Order(TASK, unattended=True)
+            yield config, StartOptions(TASK, unattended=True)
         finally:
-            Posts(config.home).crew.vacate()  # Its model is about to go away.
+            ProcessLocks(config.home).services.stop_holder()  # Its model is about to go away.
 
 
 _KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")

@@ -1,7 +1,7 @@
 """What the demo's model says. Every tool call in it is really carried out."""
 
-from ops.standin import Reply, Request, call
-from ops.standin.request import Json
+from ops.testing import Reply, Request, call
+from ops.testing.request import Json
 
 TASK = "Fix slugify, and add a reading-time estimate"
 THINKING_SECONDS = 0.35

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from events.folds.run import Run
+from events.state.run import RunState
 
 Kind = Literal["report", "webhook", "command", "tidy", "archive"]
 
@@ -21,7 +21,7 @@ class Chore(NamedTuple):
         return f"{self.occasion.event}-{self.occasion.position}-{self.kind}"
 
 
-def occasions(run: Run) -> list[Occasion]:
+def occasions(run: RunState) -> list[Occasion]:
     """What still holds, and came about since the person last set the run going.
 
     A fork or an imported run is set going too, so its past is never news.
@@ -34,7 +34,7 @@ def occasions(run: Run) -> list[Occasion]:
     return [Occasion("asked", position) for position in asked if position > run.resumed]
 
 
-def chores(run: Run, channels: list[Kind]) -> list[Chore]:
+def chores(run: RunState, channels: list[Kind]) -> list[Chore]:
     """In order: a notification points to the report, and should not wait for the clean-up."""
     kinds: list[Kind] = ["report", *channels, "tidy"] if run.ended else channels
     return [Chore(kind, occasion) for occasion in occasions(run) for kind in kinds]

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from events.errors import PerennialError
-from events.folds.view import View
+from events.errors import ReportableError
 from events.spec import Spec
+from events.state.view import RunView
 from events.text import one_line
 from ops.jobs.chores import Chore, Kind, Occasion
 from ops.runs import status
@@ -29,7 +29,7 @@ def channels(spec: Spec, settings: Settings) -> dict[Kind, str]:
     return {kind: target for kind, target in named.items() if target}
 
 
-def notice(view: View, occasion: Occasion) -> dict[str, Any]:
+def notice(view: RunView, occasion: Occasion) -> dict[str, Any]:
     run, shown = view.run, status.status(view)
     asked = zip(run.open_questions.values(), shown["questions"], strict=True)
     question = next((each for open_, each in asked if open_.position == occasion.position), None)
@@ -45,10 +45,10 @@ def notice(view: View, occasion: Occasion) -> dict[str, Any]:
     }
 
 
-async def send(chore: Chore, view: View, config: Config) -> None:
+async def send(chore: Chore, view: RunView, config: Config) -> None:
     target = channels(view.spec, config.settings).get(chore.kind)
     if target is None:
-        raise PerennialError(f"This jobs process has no notify_{chore.kind}. Set it on them all.")
+        raise ReportableError(f"This jobs process has no notify_{chore.kind}. Set it on them all.")
     body = json.dumps(notice(view, chore.occasion)).encode()
     async with asyncio.timeout(PATIENCE_SECONDS):
         if chore.kind == "webhook":
@@ -68,9 +68,9 @@ async def _post(url: str, body: bytes) -> None:
             reply = await http.post(url, data=body, headers=headers, allow_redirects=False)
     except aiohttp.ClientError as error:  # Its message may hold the URL, which is often a secret.
         cause = type(error).__name__
-        raise PerennialError(f"The webhook failed with {cause}. Check notify_webhook.") from None
+        raise ReportableError(f"The webhook failed with {cause}. Check notify_webhook.") from None
     if reply.status >= 300:
-        raise PerennialError(f"The webhook answered {reply.status}. Check notify_webhook.")
+        raise ReportableError(f"The webhook answered {reply.status}. Check notify_webhook.")
 
 
 async def _pipe(command: str, body: bytes, environment: dict[str, str]) -> None:
@@ -94,4 +94,4 @@ async def _pipe(command: str, body: bytes, environment: dict[str, str]) -> None:
         if process.returncode:
             output.seek(0)
             said = one_line(output.read(2000).decode(errors="replace"), 300)
-            raise PerennialError(f"notify_command exited {process.returncode}: {said}")
+            raise ReportableError(f"notify_command exited {process.returncode}: {said}")

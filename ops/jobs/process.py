@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import cast
 
 from events.commands import JOBS, Command
-from events.errors import PerennialError
-from events.folds.view import View
+from events.errors import ReportableError
+from events.state.view import RunView
 from events.store.connection import PREFIX
 from events.store.consumer import AT_ONCE
 from ops.jobs.chores import Chore, Occasion, chores
@@ -50,7 +50,7 @@ async def _work_off(service: Service, run: str, lane: str, wanted: Sequence[Chor
     """A stop does not wait for a job. Whoever takes the command next does that one again."""
 
     def work() -> float | None:
-        from ops.jobs import queues, tasks  # Late, to leave the processor to the others' start.
+        from ops.jobs import queues, tasks
 
         tasks.CONFIG.set(service.config)
         return queues.work_off(redis_server.url_of(service.config), run, lane, wanted)
@@ -85,10 +85,10 @@ async def _sweep(service: Service) -> None:
         await log.redis.set(SWEPT, mark)
     long_ago = time.time() - service.config.settings.archive_after_hours * 3600
     for run in cast(list[str], await log.redis.zrangebyscore(QUIET, 0, long_ago)):
-        view = View(log, run)
+        view = RunView(log, run)
         try:
             await view.refresh()
-        except PerennialError as error:
+        except ReportableError as error:
             logger.warning("Not archiving: %s", error, extra={"run": run})
             continue
         archive = Chore("archive", Occasion("ended", view.run.position))

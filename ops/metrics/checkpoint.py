@@ -11,11 +11,11 @@ import msgspec
 from msgspec import Struct, field
 from redis.exceptions import WatchError
 
-from events.errors import PerennialError
+from events.errors import ReportableError
 from events.spec import Spec
 from events.store.connection import PREFIX
 from events.store.log import Log
-from ops.metrics.pulse import Pulse
+from ops.metrics.counting import Pulse
 from ops.metrics.samples import Samples
 
 logger = logging.getLogger(__name__)
@@ -74,5 +74,5 @@ async def _follow(log: Log, run: str, pulse: Pulse, totals: Samples) -> None:
         if pulse.live and not pulse.windows:
             spec = log.home.run(run).blobs.load(pulse.spec, Spec)
             pulse.windows = {role: spec.model_of(role).window for role in spec.roles}
-    except PerennialError as error:
+    except ReportableError as error:
         logger.warning("The metrics are incomplete: %s", error, extra={"run": run})

@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 from events.store.log import Log
 from events.store.streams import backlog, members, outstanding
 from ops.metrics.checkpoint import catch_up
-from ops.metrics.pulse import Pulse
+from ops.metrics.counting import Pulse
 from ops.metrics.samples import Families, Samples
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4

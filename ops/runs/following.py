@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 
-from events.folds.view import View
+from events.state.view import RunView
 from events.store.connection import OUTAGE
 from events.vocabulary import Entry
 from ops.runs.session import Session
@@ -12,7 +12,7 @@ from ops.runs.session import Session
 LOCAL_OUTAGE_SECONDS = 30.0
 
 
-async def entries(session: Session, view: View, after: int) -> AsyncGenerator[list[Entry]]:
+async def entries(session: Session, view: RunView, after: int) -> AsyncGenerator[list[Entry]]:
     """Batches of new entries, with the view caught up; an empty one about once a second."""
     last_contact = time.monotonic()
     while True:

@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec import structs
 
-from events.errors import UsageError
+from events.errors import InputError
 from events.money import Price
 from events.spec import Model
 from ops.settings import Config
@@ -77,7 +77,7 @@ def _look_up(name: str, config: Config, vouched_for: bool) -> dict[str, Any] | N
         return None
     status, listed = _get(f"/v1/models/{urllib.parse.quote(name, safe='')}", config)
     if status == 401:
-        raise UsageError("The API refused the key. Check ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL.")
+        raise InputError("The API refused the key. Check ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL.")
     if status == 200:
         return listed
     # A 404 may only mean that this server has no such route. Its list settles that.
@@ -86,14 +86,14 @@ def _look_up(name: str, config: Config, vouched_for: bool) -> dict[str, Any] | N
     if name in offered or not offered or vouched_for:
         return offered.get(name)
     (nearest,) = get_close_matches(name, offered, n=1, cutoff=0)
-    raise UsageError(f"The API has no model {name!r}. Did you mean {nearest}? Set it with --model.")
+    raise InputError(f"The API has no model {name!r}. Did you mean {nearest}? Set it with --model.")
 
 
 def _get(path: str, config: Config) -> tuple[int, dict[str, Any]]:
     environment = config.environment
     base = environment.get("ANTHROPIC_BASE_URL") or DEFAULT_BASE_URL
     if not base.startswith(("http://", "https://")):
-        raise UsageError(f"ANTHROPIC_BASE_URL is {base!r}. It must start with https:// or http://.")
+        raise InputError(f"ANTHROPIC_BASE_URL is {base!r}. It must start with https:// or http://.")
     request = urllib.request.Request(
         base.rstrip("/") + path, headers={"anthropic-version": "2023-06-01"}
     )
@@ -103,7 +103,7 @@ def _get(path: str, config: Config) -> tuple[int, dict[str, Any]]:
     ):
         value = environment.get(variable, "")
         if not (value.isascii() and value.isprintable() and value == value.strip()):
-            raise UsageError(f"{variable} has a space or a stray character in it. Copy it again.")
+            raise InputError(f"{variable} has a space or a stray character in it. Copy it again.")
         if value:
             request.add_unredirected_header(header, form.format(value))
     try:

@@ -9,15 +9,15 @@ import msgspec
 from msgspec import structs
 
 from coordinator.roles import LEAD
-from events.errors import UsageError
+from events.errors import InputError
 from events.spec import Model, Role, Step, Workflow
-from judge.forms import FORMS
 from judge.roles import CLARIFIER, JUDGE, PLANNER
+from judge.tools import FORMS
 from ops.settings import Settings, parsing
 from ops.settings.schema import RoleSettings
-from subagent_worker.agent.room import BYTES_PER_TOKEN, Room
-from subagent_worker.mcp.names import grant_of
+from subagent_worker.context.budget import BYTES_PER_TOKEN, ContextBudget
 from subagent_worker.roles import SUBAGENT
+from subagent_worker.tools.mcp.names import grant_of
 from subagent_worker.tools.toolbox import WEB_TOOLS, Toolbox
 
 BUILT_IN_ROLES = {
@@ -82,14 +82,14 @@ def check_room(roles: Mapping[str, Role], models: Mapping[str, Model], opening: 
         definitions = [tools[tool] for tool in role.tools if tool in tools]
         size = len(f"{role.prompt}{opening}".encode()) + len(msgspec.json.encode(definitions))
         needed, model = size // BYTES_PER_TOKEN + WORKING_TOKENS, models[role.model]
-        room = Room.of(role, model)
+        room = ContextBudget.of(role, model)
         if needed > room.handoff_at:
             limit = (
                 f"[roles.{name}] ceiling"
                 if room.limit == role.ceiling
                 else f'[models."{model.name}"] window'
             )
-            raise UsageError(
+            raise InputError(
                 f"The {name} needs about {needed:,} tokens for its prompt and the task, and has "
                 f"room for {room.handoff_at:,}. Shorten the task or brief, or raise {limit}."
             )
@@ -97,13 +97,13 @@ def check_room(roles: Mapping[str, Role], models: Mapping[str, Model], opening: 
 
 def _changed(name: str, roles: Mapping[str, Role], changes: RoleSettings) -> Role:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name) or name in ("sub", "exam", "run"):
-        raise UsageError(f"A role cannot be named {name!r}. Use lower-case letters, digits and _.")
+        raise InputError(f"A role cannot be named {name!r}. Use lower-case letters, digits and _.")
     if changes.based_on:
         _require_known(changes.based_on, roles, "role")
     base = roles.get(changes.based_on or name)
     if base is None and not (changes.prompt and changes.tools):
         (nearest,) = get_close_matches(name, roles, n=1, cutoff=0)
-        raise UsageError(
+        raise InputError(
             f"The new role {name!r} needs prompt and tools, or based_on. Did you mean {nearest!r}?"
         )
     given = {
@@ -180,10 +180,10 @@ def _changes_files(step: Step, roles: Mapping[str, Role]) -> bool:
 def _refuse(subject: str, rules: Mapping[str, bool]) -> None:
     for complaint, broken in rules.items():
         if broken:
-            raise UsageError(f"{subject} {complaint}. Mend that in perennial.toml.")
+            raise InputError(f"{subject} {complaint}. Mend that in perennial.toml.")
 
 
 def _require_known(name: str, known: Collection[str], what: str) -> None:
     if name not in known:
         (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
-        raise UsageError(f"There is no {what} named {name!r}. Did you mean {nearest!r}?")
+        raise InputError(f"There is no {what} named {name!r}. Did you mean {nearest!r}?")

@@ -9,29 +9,29 @@ from dataclasses import dataclass
 from redis.exceptions import BusyLoadingError, RedisError
 
 from events.commands import COORDINATOR, JOBS
-from events.errors import PerennialError, UsageError
-from events.folds.view import View, Views
+from events.errors import InputError, ReportableError
+from events.state.view import RunView, RunViews
 from events.store.connection import OUTAGE, address_of, connect
 from events.store.log import Log
 from events.store.streams import members, outstanding
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import embedded, redis_server
-from ops.stack.posts import Posts
-from ops.stack.reaching import reach
+from ops.stack.locks import ProcessLocks
+from ops.stack.wait_for_redis import wait_for_redis
 
 START_SECONDS = 30.0
 RETRIES = 20  # About ten seconds: enough for a restart.
 
 
-class StackBusyError(UsageError):
+class StackBusyError(InputError):
     """The stack that is up holds another key or base URL, and cannot be replaced now."""
 
 
 @dataclass
 class Session:
     config: Config
-    views: Views
+    views: RunViews
     tell: Callable[[str], None]  # For what the person should know on the way.
 
     @property
@@ -40,54 +40,54 @@ class Session:
 
     @property
     def is_embedded(self) -> bool:
-        return not (self.config.settings.redis_url or Posts(self.config.home).run_by_person)
+        return not (self.config.settings.redis_url or ProcessLocks(self.config.home).run_by_person)
 
-    async def find(self, name: str) -> View:
+    async def find(self, name: str) -> RunView:
         """A run by its id, a unique prefix of one, or "last"."""
         runs = await self.log.runs()
         if not runs:
-            raise UsageError("There is no run yet. `perennial run TASK` starts one.")
+            raise InputError("There is no run yet. `perennial run TASK` starts one.")
         wanted = name.strip().lower()
         found = (
             runs[-1:] if wanted == "last" else [r for r in runs if wanted and r.startswith(wanted)]
         )
         if not found:
-            raise UsageError(f"There is no run {name!r}. `perennial list` shows them all.")
+            raise InputError(f"There is no run {name!r}. `perennial list` shows them all.")
         if len(found) > 1:
-            raise UsageError(f"{name!r} could be {', '.join(found[:5])}. Give more of the id.")
+            raise InputError(f"{name!r} could be {', '.join(found[:5])}. Give more of the id.")
         return await self.views.current(found[0])
 
-    async def muster(self, *, taking_over: str | None = None) -> str | None:
+    async def ensure_stack(self, *, taking_over: str | None = None) -> str | None:
         """See that a stack with this shell's credentials is up, and return their fingerprint."""
         ours = fingerprint(self.config)
         if not self.is_embedded:
             await self._check_others(ours)
         elif ours is None:
-            raise UsageError("There is no API key. Set ANTHROPIC_API_KEY, or try `perennial demo`.")
-        elif await asyncio.to_thread(embedded.ensure_crew, self.config) != ours:
+            raise InputError("There is no API key. Set ANTHROPIC_API_KEY, or try `perennial demo`.")
+        elif await asyncio.to_thread(embedded.ensure_services, self.config) != ours:
             if busy := await self._busy_runs(taking_over):
                 raise StackBusyError(
                     f"Run {busy[0]} is at work here with another API key or base URL. Let it "
                     "finish, pause it, or use another PERENNIAL_HOME."
                 )
-            await asyncio.to_thread(Posts(self.config.home).crew.vacate)
-            return await self.muster(taking_over=taking_over)
+            await asyncio.to_thread(ProcessLocks(self.config.home).services.stop_holder)
+            return await self.ensure_stack(taking_over=taking_over)
         return ours
 
-    async def rouse(self, view: View) -> None:
+    async def wake_stack(self, view: RunView) -> None:
         """After news for a run: bring back a crew that went away while the run waited."""
         if not (self.is_embedded and view.run.active):
             return
-        posts, theirs = Posts(self.config.home), view.spec.credentials
-        with posts.door(entering=True):
-            crew = posts.crew.holder()
-        if crew and theirs in (None, crew[1]):
+        locks, theirs = ProcessLocks(self.config.home), view.spec.credentials
+        with locks.startup_lock(entering=True):
+            services = locks.services.holder()
+        if services and theirs in (None, services[1]):
             return
         try:
             if theirs not in (None, fingerprint(self.config)):
-                raise UsageError("This shell has not the API key and base URL that it runs with.")
-            await self.muster()
-        except UsageError as error:
+                raise InputError("This shell has not the API key and base URL that it runs with.")
+            await self.ensure_stack()
+        except InputError as error:
             self.tell(f"The run cannot go on yet. {error} Then: perennial resume {view.run.id}")
 
     async def _check_others(self, ours: str | None) -> None:
@@ -99,7 +99,7 @@ class Session:
                 "with yours, or unset ANTHROPIC_API_KEY here to run on the stack's."
             )
         if theirs == {None}:
-            raise UsageError("The stack that is up has no key. Restart it with ANTHROPIC_API_KEY.")
+            raise InputError("The stack that is up has no key. Restart it with ANTHROPIC_API_KEY.")
         if missing := {"coordinator", "worker", "judge"} - {member.kind for member in present}:
             self.tell(f"No {' or '.join(sorted(missing))} is up yet; the run waits for that.")
 
@@ -125,12 +125,12 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
         if external
         else f"See {config.home.root}/stack.log."
     )
-    if not await reach(url, config.home, keep_trying, tell):
-        raise UsageError(f"Cannot reach Redis at {address_of(url)}: {failures[0]} {fix}")
+    if not await wait_for_redis(url, config.home, keep_trying, tell):
+        raise InputError(f"Cannot reach Redis at {address_of(url)}: {failures[0]} {fix}")
     async with connect(url, retries=RETRIES) as redis:
         try:
-            yield Session(config, Views(Log(redis, config.home)), tell)
+            yield Session(config, RunViews(Log(redis, config.home)), tell)
         except OUTAGE as error:
-            raise PerennialError(f"Lost Redis at {address_of(url)}: {error} {fix}") from error
+            raise ReportableError(f"Lost Redis at {address_of(url)}: {error} {fix}") from error
         except RedisError as error:
-            raise PerennialError(f"Redis refused a command: {error}") from error
+            raise ReportableError(f"Redis refused a command: {error}") from error

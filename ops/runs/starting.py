@@ -11,48 +11,48 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from coordinator.goals import make_goal, of_check
+from coordinator.requests.start import StartOptions
 from events import vocabulary as v
 from events.documents import Brief
-from events.errors import UsageError
-from events.folds.view import View
+from events.errors import InputError
 from events.spec import Confinement, Model, Spec, Workflow
+from events.state.view import RunView
 from events.store.home import RunFiles
 from events.text import one_line, well_formed
-from judge.rules.goal import make_goal, of_check
-from ops.runs import knowledge, models, planning, work
-from ops.runs.order import Order
+from ops.runs import instructions, models, planning, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment
 from ops.stack import programs
-from ops.stack.reaching import warnings_about
-from ops.stack.site import site_of
+from ops.stack.host import host_of
+from ops.stack.wait_for_redis import warnings_about
 from subagent_worker.model.prices import list_price
 from subagent_worker.sandbox import Sandbox
-from subagent_worker.workspace import Repository, capture
+from subagent_worker.workspace.git import Repository, capture
 
 UNPRICED_TOKENS = 50_000_000  # Stands in for the default budget, where dollars cannot be counted.
 
 
-async def start(session: Session, order: Order) -> View:
+async def start(session: Session, options: StartOptions) -> RunView:
     config, settings = session.config, session.config.settings
     require_approval(config)
-    credentials = await session.muster()
+    credentials = await session.ensure_stack()
     sandbox, _ = await asyncio.gather(
         asyncio.to_thread(try_sandbox, config, session.tell),
         asyncio.to_thread(list_price, settings.model),  # The list loads while the trial runs.
     )
-    workflow, roles = planning.plan(settings, solo=order.solo, has_shell=sandbox.kind != "none")
-    _check_order(order, workflow, config)
+    workflow, roles = planning.plan(settings, solo=options.solo, has_shell=sandbox.kind != "none")
+    _check_options(options, workflow, config)
     names = {role.model for role in roles.values()}
     described = {name: await asyncio.to_thread(models.describe, name, config) for name in names}
     limits = limits_of(config, described)
     task, checks = (
-        well_formed(order.task.strip()),
-        tuple(dict.fromkeys(map(well_formed, order.checks))),
+        well_formed(options.task.strip()),
+        tuple(dict.fromkeys(map(well_formed, options.checks))),
     )
     servers = mcp.servers(config, planning.granted_servers(roles))
-    if order.in_place:
+    if options.in_place:
         await refuse_second_writer(session)
 
     run, title = secrets.token_hex(4), one_line(task.splitlines()[0].lstrip("# "), 72)
@@ -64,17 +64,17 @@ async def start(session: Session, order: Order) -> View:
             capture, config.directory, files.repository, [config.home.root]
         )
         paths = [*Repository(files.repository, origin).files(origin.base), *origin.lent]
-        known = knowledge.gather(Path(origin.root), origin.subdirectory, paths)
+        known = instructions.gather(Path(origin.root), origin.subdirectory, paths)
         roles = {
             name: structs.replace(role, prompt=role.prompt + known.prompt)
             for name, role in roles.items()
         }
         planning.check_room(
-            roles, described, task + (order.brief.markdown() if order.brief else "")
+            roles, described, task + (options.brief.markdown() if options.brief else "")
         )
         spec = Spec(
             task=task,
-            workspace=str(config.directory),
+            directory=str(config.directory),
             branch=branch_name(run, title),
             origin=msgspec.to_builtins(origin),
             workflow=workflow,
@@ -83,10 +83,10 @@ async def start(session: Session, order: Order) -> View:
             mcp=servers,
             instructions=known.nested,
             checks=checks,
-            may_change=order.may_change,
-            unattended=order.unattended,
-            in_place=order.in_place,
-            parallel=1 if order.in_place else settings.parallel,
+            may_change=options.may_change,
+            unattended=options.unattended,
+            in_place=options.in_place,
+            parallel=1 if options.in_place else settings.parallel,
             questions=settings.questions,
             setup=settings.setup,
             confinement=confinement_of(config),
@@ -97,13 +97,13 @@ async def start(session: Session, order: Order) -> View:
             credentials=credentials,
         )
         started = v.RunStarted(v.FORMAT, title, files.blobs.save(spec), origin.base)
-        documents = _documents(order, spec, files)
+        documents = _documents(options, spec, files)
     except BaseException:
         shutil.rmtree(files.root, ignore_errors=True)
         raise
     await session.log.append(run, [started, limits, *documents], seen=0)
     view = await session.views.current(run)
-    await session.rouse(view)
+    await session.wake_stack(view)
     session.tell(_introduction(view, config))
     session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
     for line in work.taken_from_working_tree(origin):
@@ -115,7 +115,7 @@ async def start(session: Session, order: Order) -> View:
 
 def require_approval(config: Config) -> None:
     for request in config.unapproved:
-        raise UsageError(
+        raise InputError(
             f"{request.path} sets {', '.join(request.values)}, which a repository may not do until "
             "you approve it. Read it, then run `perennial trust`."
         )
@@ -123,9 +123,9 @@ def require_approval(config: Config) -> None:
 
 def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
     preferred = config.settings.sandbox
-    sandbox, reasons = site_of(config).probe(confinement_of(config))
+    sandbox, reasons = host_of(config).probe(confinement_of(config))
     if sandbox.kind == "none" and preferred != "none":
-        raise UsageError(
+        raise InputError(
             f"No sandbox works: {'; '.join(reasons)}. Mend that, or pass --no-sandbox."
         )
     for reason in reasons:
@@ -140,7 +140,7 @@ def limits_of(config: Config, described: Mapping[str, Model]) -> v.LimitsSet:
     if usd is None or not unpriced:
         return v.LimitsSet(usd, settings.max_tokens, settings.max_hours)
     if "budget" in config.sources:
-        raise UsageError(
+        raise InputError(
             f"The price of {unpriced[0]} is unknown, so a budget cannot hold. Give one under "
             f'[models."{unpriced[0]}".price], or use --budget none with --max-tokens.'
         )
@@ -162,14 +162,14 @@ def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
     return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
 
 
-def _check_order(order: Order, workflow: Workflow, config: Config) -> None:
-    if order.checks and not any(step.exam == "verdict" for step in workflow.steps):
-        raise UsageError(f"The workflow {workflow.name} has no verdict, so no --check would run.")
+def _check_options(options: StartOptions, workflow: Workflow, config: Config) -> None:
+    if options.checks and not any(step.exam == "verdict" for step in workflow.steps):
+        raise InputError(f"The workflow {workflow.name} has no verdict, so no --check would run.")
     if config.directory.is_relative_to(config.home.root):
-        raise UsageError("This directory is inside PERENNIAL_HOME. Start in your project's.")
+        raise InputError("This directory is inside PERENNIAL_HOME. Start in your project's.")
     for path in map(Path, absolute(config.settings.allow_write, config)):
         if path.is_relative_to(config.home.root):
-            raise UsageError(f"--allow-write {path} is inside PERENNIAL_HOME. Name another path.")
+            raise InputError(f"--allow-write {path} is inside PERENNIAL_HOME. Name another path.")
 
 
 async def refuse_second_writer(session: Session) -> None:
@@ -180,7 +180,7 @@ async def refuse_second_writer(session: Session) -> None:
             continue
         root = Path(view.spec.origin["root"])
         if here.is_relative_to(root) or root.is_relative_to(here):
-            raise UsageError(f"Run {run} works in place here. Let it finish, or cancel it.")
+            raise InputError(f"Run {run} works in place here. Let it finish, or cancel it.")
 
 
 def confinement_of(config: Config) -> Confinement:
@@ -198,11 +198,11 @@ def confinement_of(config: Config) -> Confinement:
     )
 
 
-def _documents(order: Order, spec: Spec, files: RunFiles) -> list[v.Event]:
+def _documents(options: StartOptions, spec: Spec, files: RunFiles) -> list[v.Event]:
     """Those that no step is going to produce."""
-    produced = {step.produces for step in spec.workflow.steps} if order.clarify else set()
-    brief, events = order.brief or Brief(spec.task), list[v.Event]()
-    if order.brief or "brief" not in produced:
+    produced = {step.produces for step in spec.workflow.steps} if options.clarify else set()
+    brief, events = options.brief or Brief(spec.task), list[v.Event]()
+    if options.brief or "brief" not in produced:
         events.append(v.BriefFrozen(files.blobs.save(brief)))
     judged = any(step.exam == "verdict" for step in spec.workflow.steps)
     if "goal" not in produced and judged:
@@ -211,7 +211,7 @@ def _documents(order: Order, spec: Spec, files: RunFiles) -> list[v.Event]:
     return events
 
 
-def _introduction(view: View, config: Config) -> str:
+def _introduction(view: RunView, config: Config) -> str:
     limits, spec = view.run.limits, view.spec
     caps = [
         *([f"${limits.usd:g}"] if limits.usd else []),

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from events.folds.parts import Agent, Question
-from events.folds.run import Run
-from events.folds.view import View
 from events.money import Tally
+from events.state.parts import AgentState, QuestionState
+from events.state.run import RunState
+from events.state.view import RunView
 from events.vocabulary import Entry
 
 Json = dict[str, Any]
@@ -16,11 +16,11 @@ Json = dict[str, Any]
 _EXIT_STATUS = {"achieved": 0, "accepted": 0, "not_achieved": 1, "failed": 1, "cancelled": 1}
 
 
-def exit_status(run: Run) -> int:
+def exit_status(run: RunState) -> int:
     return _EXIT_STATUS.get(run.state, 3)
 
 
-def summary(view: View) -> Json:
+def summary(view: RunView) -> Json:
     """What `list` shows: the part of the status that stays small."""
     run = view.run
     return {
@@ -28,7 +28,7 @@ def summary(view: View) -> Json:
         "title": run.title,
         "state": run.state,
         "reason": reason(view),
-        "workspace": view.spec.workspace,
+        "workspace": view.spec.directory,
         "branch": view.spec.branch,
         "started_at": run.started_at,
         "seconds": round(run.seconds(time.time()), 3),
@@ -36,11 +36,11 @@ def summary(view: View) -> Json:
     }
 
 
-def status(view: View) -> Json:
+def status(view: RunView) -> Json:
     run = view.run
     questions = [_question(view, each) for each in run.open_questions.values()]
     return summary(view) | {
-        "step": run.visit.step if run.visit else None,
+        "step": run.attempt.step if run.attempt else None,
         "base": run.base,
         "commit": run.head,
         "published": bool(run.ended and run.ended.published),
@@ -58,7 +58,7 @@ def status(view: View) -> Json:
     }
 
 
-def reason(view: View) -> str:
+def reason(view: RunView) -> str:
     run = view.run
     if end := run.ended or run.closing:
         return end.reason
@@ -66,21 +66,21 @@ def reason(view: View) -> str:
         return run.paused
     for question in run.open_questions.values():
         return f"A question waits for you: {question.asked.text.head}"
-    for parked in run.held_up:
+    for parked in run.waiting_for_api:
         return f"{parked.detail.rstrip('.')}. Trying again at {clock(parked.until or 0)}."
     return ""
 
 
-def result(view: View) -> str:
+def result(view: RunView) -> str:
     """The last report of an agent that led a step."""
-    for visit in reversed(view.run.visits):
-        ending = view.run.agents[visit.agent].ending if visit.agent else None
-        if ending and not view.spec.workflow.step(visit.step).produces:
+    for attempt in reversed(view.run.attempts):
+        ending = view.run.agents[attempt.agent].ending if attempt.agent else None
+        if ending and not view.spec.workflow.step(attempt.step).produces:
             return "\n\n".join(view.text(text) for text in (ending.summary, ending.details) if text)
     return ""
 
 
-def criteria(view: View) -> list[Json]:
+def criteria(view: RunView) -> list[Json]:
     shown = []
     for criterion in view.criteria:
         found = view.run.findings.get(criterion.id)
@@ -117,7 +117,7 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 
-def _agent(agent: Agent) -> Json:
+def _agent(agent: AgentState) -> Json:
     return {
         "id": agent.id,
         "role": agent.role,
@@ -133,21 +133,21 @@ def _agent(agent: Agent) -> Json:
     }
 
 
-def _question(view: View, question: Question) -> Json:
-    asked, visit = question.asked, view.run.visit
+def _question(view: RunView, question: QuestionState) -> Json:
+    asked, attempt = question.asked, view.run.attempt
     details = ""
-    if visit and asked.topic == "confirm":
+    if attempt and asked.topic == "confirm":
         details = {
             "brief": view.brief.markdown() if view.brief else "",
             "goal": "\n".join(criterion.markdown() for criterion in view.criteria),
             None: result(view),
-        }[view.spec.workflow.step(visit.step).produces]
-    elif visit and asked.topic in ("baseline", "verdict"):
+        }[view.spec.workflow.step(attempt.step).produces]
+    elif attempt and asked.topic in ("baseline", "verdict"):
         texts = {criterion.id: criterion.text for criterion in view.criteria}
         details = "\n\n".join(
             f"{found.criterion}: {texts.get(found.criterion, '')}\n"
             + "\n".join(view.text(text) for text in (found.mismatch, found.evidence) if text)
-            for found in visit.findings(asked.topic)
+            for found in attempt.findings(asked.topic)
             if found.result == "unverifiable" or found.mismatch
         )
     return {

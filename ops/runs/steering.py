@@ -5,50 +5,50 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from coordinator import person
+from coordinator import goals as goals
+from coordinator.requests import person
+from coordinator.requests.start import require_utf8
 from events import vocabulary as v
 from events.documents import Brief, Goal
-from events.errors import UsageError
-from events.folds.view import View
+from events.errors import InputError
+from events.state.view import RunView
 from events.text import Text, well_formed
-from judge.rules import goal as goals
-from ops.runs.order import require_utf8
 from ops.runs.session import Session
 
 
-async def pause(view: View) -> None:
+async def pause(view: RunView) -> None:
     await view.change(person.pause)
 
 
-async def cancel(view: View) -> None:
+async def cancel(view: RunView) -> None:
     await view.change(person.cancel)
     await _close(view)
 
 
-async def accept(view: View) -> None:
+async def accept(view: RunView) -> None:
     await view.change(person.accept)
     await _close(view)
 
 
-async def say(session: Session, view: View, text: str, agent: str | None = None) -> None:
+async def say(session: Session, view: RunView, text: str, agent: str | None = None) -> None:
     words = _words(view, text)
     await view.change(lambda run: person.say(run, words, agent))
-    await session.rouse(view)
+    await session.wake_stack(view)
 
 
-async def answer(session: Session, view: View, text: str, question: str | None = None) -> None:
+async def answer(session: Session, view: RunView, text: str, question: str | None = None) -> None:
     """A number picks one of the question's options, unless it is an option itself."""
     asked, text = person.open_question(view.run, question).asked, text.strip()
     numbered = {str(number): option for number, option in enumerate(asked.options, 1)}
     words = _words(view, text if text in asked.options else numbered.get(text, text))
     await view.change(lambda run: person.answer(run, asked.question, words))
     await _close(view)
-    await session.rouse(view)
+    await session.wake_stack(view)
 
 
 async def amend(
     session: Session,
-    view: View,
+    view: RunView,
     *,
     brief: Brief | None = None,
     checks: Sequence[str] = (),
@@ -59,34 +59,34 @@ async def amend(
 ) -> None:
     add = [*map(goals.of_check, checks), *((text, None, ()) for text in criteria)]
     if not all(each.strip() for each in (*checks, *criteria)):
-        raise UsageError("A criterion is empty. Say what must hold.")
+        raise InputError("A criterion is empty. Say what must hold.")
     require_utf8(*checks, *criteria, *may_change, setup or "")
     goal, current = view.goal, view.criteria
     if goal is None and (add or drop or may_change or setup):
-        raise UsageError("The run has no goal yet. Amend its brief, or wait for the planner.")
+        raise InputError("The run has no goal yet. Amend its brief, or wait for the planner.")
     if unknown := set(drop) - {criterion.id for criterion in current}:
         ids = ", ".join(criterion.id for criterion in current)
-        raise UsageError(f"There is no criterion {min(unknown)}. The goal has {ids}.")
+        raise InputError(f"There is no criterion {min(unknown)}. The goal has {ids}.")
     if goal:
         old = view.brief or Brief(view.spec.task)
         goal = goals.amend_goal(goal, current, add, drop, may_change, _used_ids(view))
         goal = goals.follow_brief(goal, old, brief or old)
         goal = structs.replace(goal, setup=setup or goal.setup)
         if not goal.criteria:
-            raise UsageError("That would leave no criterion. Add one, or use `perennial accept`.")
+            raise InputError("That would leave no criterion. Add one, or use `perennial accept`.")
     new_brief = view.blobs.save(brief) if brief and brief != view.brief else None
     new_goal = (
         view.blobs.save(goal) if goal and (add or drop or may_change or brief or setup) else None
     )
     if not (new_brief or (new_goal and goal != view.goal)):
-        raise UsageError(
+        raise InputError(
             "That changes nothing. `perennial amend --help` shows what can be amended."
         )
     await view.change(lambda run: person.amend(run, new_brief, new_goal))
-    await session.rouse(view)
+    await session.wake_stack(view)
 
 
-async def resume(session: Session, view: View, text: str | None = None) -> None:
+async def resume(session: Session, view: RunView, text: str | None = None) -> None:
     """Go on with this shell's credentials, and the models and limits as they are now set."""
     from ops.runs.starting import refuse_second_writer, require_approval
 
@@ -95,7 +95,7 @@ async def resume(session: Session, view: View, text: str | None = None) -> None:
         return
     require_approval(session.config)
     if not view.files.repository.exists():
-        raise UsageError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
+        raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
     if view.run.ended and view.spec.in_place:
         await refuse_second_writer(session)
     changes = await _changes_on_resume(session, view)
@@ -105,15 +105,15 @@ async def resume(session: Session, view: View, text: str | None = None) -> None:
         )
         changes.append(v.GoalFrozen(view.blobs.save(goal), amended=True))
     await view.change(lambda run: [*changes, *person.resume(run, words)])
-    await session.rouse(view)
+    await session.wake_stack(view)
 
 
-async def _changes_on_resume(session: Session, view: View) -> list[v.Event]:
+async def _changes_on_resume(session: Session, view: RunView) -> list[v.Event]:
     from ops.runs import models
     from ops.runs.starting import absolute, limits_of
 
     config, spec, settings = session.config, view.spec, session.config.settings
-    credentials = await session.muster(taking_over=view.run.id)
+    credentials = await session.ensure_stack(taking_over=view.run.id)
     described = {
         name: await asyncio.to_thread(models.describe, name, config, known)
         for name, known in spec.models.items()
@@ -144,17 +144,17 @@ async def _changes_on_resume(session: Session, view: View) -> list[v.Event]:
     return events
 
 
-def _used_ids(view: View) -> list[str]:
+def _used_ids(view: RunView) -> list[str]:
     return [each for exam in view.run.exams.values() for each in exam.opened.criteria]
 
 
-def _words(view: View, text: str) -> Text:
+def _words(view: RunView, text: str) -> Text:
     if not text.strip():
-        raise UsageError("The text is empty. Say what you want the run to know.")
+        raise InputError("The text is empty. Say what you want the run to know.")
     return view.blobs.keep(text.strip())
 
 
-async def _close(view: View) -> None:
+async def _close(view: RunView) -> None:
     """A worker would do this too, but there may be none."""
     if view.run.closing:
         from subagent_worker.closing import close_run

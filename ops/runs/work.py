@@ -2,20 +2,20 @@
 
 import asyncio
 
-from events.errors import UsageError
-from events.folds.view import View
+from events.errors import InputError
+from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import Applied
 from ops.stack import programs
-from subagent_worker.site import repository_of
-from subagent_worker.workspace import FileChange, Origin, Repository
+from subagent_worker.workspace.git import FileChange, Origin, Repository
+from subagent_worker.workspace.host import repository_of
 
 MOST_NAMED = 20
 
 
-def repository(view: View) -> Repository:
+def repository(view: RunView) -> Repository:
     if not view.files.repository.exists():
-        raise UsageError(f"The files of run {view.run.id} were freed by gc. Its log remains.")
+        raise InputError(f"The files of run {view.run.id} were freed by gc. Its log remains.")
     programs.put_git_on_path()
     return repository_of(view)
 
@@ -35,11 +35,11 @@ def _named(paths: tuple[str, ...]) -> str:
     return ", ".join(one_line(path) for path in paths[:MOST_NAMED]) + more
 
 
-async def diff(view: View, *, stat: bool = False) -> bytes:
+async def diff(view: RunView, *, stat: bool = False) -> bytes:
     return await asyncio.to_thread(repository(view).diff, view.run.base, view.run.head, (), stat)
 
 
-async def apply(view: View) -> list[FileChange]:
+async def apply(view: RunView) -> list[FileChange]:
     run, head = view.run, view.run.head
     if view.spec.in_place:
         return []

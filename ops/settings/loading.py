@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from events.errors import UsageError
+from events.errors import InputError
 from events.store.home import Home
 from ops.settings import trust
 from ops.settings.fields import fields_of, is_table
 from ops.settings.parsing import Values, parse_file, parse_value
 from ops.settings.schema import Settings
-from ops.textfiles import read_text
+from ops.settings.textfiles import read_text
 
 FILE_NAME = "perennial.toml"
 KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -29,7 +29,7 @@ class Config:
     directory: Path
     home: Home
     approvals: Home  # The home before .env had a say.
-    unapproved: tuple[trust.Request, ...]
+    unapproved: tuple[trust.TrustRequest, ...]
 
 
 def load(
@@ -41,14 +41,14 @@ def load(
     try:
         directory = (directory or Path.cwd()).resolve()
     except FileNotFoundError:
-        raise UsageError("The current directory no longer exists. Change to another.") from None
+        raise InputError("The current directory no longer exists. Change to another.") from None
     shell = dict(os.environ if environment is None else environment)
     approvals = _home(shell)
     layers: list[tuple[str, Values]] = []
-    unapproved: list[trust.Request] = []
+    unapproved: list[trust.TrustRequest] = []
 
     def vetted(path: Path, values: Values, risky: Values) -> Values:
-        if trust.is_approved(approvals, request := trust.Request(str(path), risky)):
+        if trust.is_approved(approvals, request := trust.TrustRequest(str(path), risky)):
             return values
         unapproved.append(request)
         return {name: value for name, value in values.items() if name not in risky}
@@ -118,7 +118,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
             try:
                 values |= parse(line)  # type: ignore[no-untyped-call]
             except ValueError as error:
-                raise UsageError(f"{path}, line {number}: {error}. Mend its quotes.") from None
+                raise InputError(f"{path}, line {number}: {error}. Mend its quotes.") from None
     return values
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from events.errors import UsageError
+from events.errors import InputError
 from events.spec import McpServer
 from ops.settings import trust
 from ops.settings.loading import Config, find_upwards
-from ops.textfiles import read_text
-from subagent_worker.mcp.names import expand
+from ops.settings.textfiles import read_text
+from subagent_worker.tools.mcp.names import expand
 
 FILE_NAME = ".mcp.json"
 # Editors' own variants of the file allow comments and trailing commas.
@@ -31,10 +31,10 @@ class _Entry(Struct):
     headers: dict[str, str] = {}
 
 
-def approval_wanted(config: Config) -> trust.Request | None:
+def approval_wanted(config: Config) -> trust.TrustRequest | None:
     """What the file would run, unless the person has approved exactly that."""
     path = find_upwards(config.directory, FILE_NAME)
-    request = trust.Request(str(path), _read(path)) if path else None
+    request = trust.TrustRequest(str(path), _read(path)) if path else None
     return None if request is None or trust.is_approved(config.approvals, request) else request
 
 
@@ -47,12 +47,12 @@ def servers(config: Config, names: Collection[str]) -> dict[str, McpServer]:
         nearest = "".join(
             f" Did you mean {near!r}?" for near in get_close_matches(name, listed, 1, 0)
         )
-        raise UsageError(
+        raise InputError(
             f"A role is granted mcp:{name}, which no {FILE_NAME} here defines.{nearest}"
         )
     assert path
     if approval_wanted(config):
-        raise UsageError(
+        raise InputError(
             f"{path} runs programs outside the sandbox. Read it, then run `perennial trust`."
         )
     return {name: _server(path, name, listed[name], config) for name in sorted(names)}
@@ -65,11 +65,11 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(text) if text.strip() else {}
     except ValueError as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. Mend that line.") from None
+        raise InputError(f"{path} is not valid JSON: {error}. Mend that line.") from None
     tables = _lower_keys(document) if isinstance(document, dict) else {"servers": None}
     listed: object = tables.get("mcpservers", tables.get("servers", {}))
     if not isinstance(listed, dict):
-        raise UsageError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": …}}}}}}.')
+        raise InputError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": …}}}}}}.')
     return listed
 
 
@@ -93,7 +93,7 @@ def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
         for text in (*server.command, server.url, *server.env.values(), *server.headers.values()):
             expand(text, config.environment)
     except (ValueError, LookupError) as error:
-        raise UsageError(f"{path}, server {name!r}: {error}. Mend that first.") from None
+        raise InputError(f"{path}, server {name!r}: {error}. Mend that first.") from None
     return server
 
 

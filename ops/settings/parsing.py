@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.settings.fields import fields_of
 from ops.settings.schema import Settings
-from ops.textfiles import read_text
+from ops.settings.textfiles import read_text
 
 Values = dict[str, Any]
 
@@ -27,9 +27,9 @@ def parse_file(path: Path) -> Values:
     try:
         values: Values = _checked(tomllib.loads(text), inspect.type_info(Settings), ())
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+        raise InputError(f"{path} is not valid TOML: {error}. Mend that line.") from None
     except _Mistake as mistake:
-        raise UsageError(
+        raise InputError(
             f"{path}, line {_line_of(mistake.keys, text)}: {mistake.message}"
         ) from None
     for role in values.get("roles", {}).values():
@@ -46,7 +46,7 @@ def parse_value(name: str, value: Any, source: str) -> Any:
     try:
         return _checked({name: value}, inspect.type_info(Settings), ())[name]
     except _Mistake as mistake:
-        raise UsageError(f"{source}: {mistake.message}") from None
+        raise InputError(f"{source}: {mistake.message}") from None
 
 
 def _checked(value: Any, kind: inspect.Type, keys: tuple[str, ...]) -> Any:
@@ -119,5 +119,5 @@ def _prompt_from(settings: Path, named: str) -> str:
     path = (folder / named).resolve()
     # Else a repository could have any of the person's files sent to an agent.
     if not path.is_relative_to(folder) or path.suffix.lower() not in (".md", ".txt"):
-        raise UsageError(f"{settings}: prompt_file must name a .md or .txt file under {folder}.")
+        raise InputError(f"{settings}: prompt_file must name a .md or .txt file under {folder}.")
     return read_text(path, "the prompt file")

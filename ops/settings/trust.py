@@ -11,7 +11,7 @@ from events.store.blobs import name_of
 from events.store.home import Home
 
 
-class Request(Struct, frozen=True):
+class TrustRequest(Struct, frozen=True):
     """What a file asks for. An approval is of exactly these values, in exactly this file."""
 
     path: str
@@ -25,11 +25,11 @@ class Request(Struct, frozen=True):
         return "\n".join([f"{self.path} asks for:", *lines])
 
 
-def is_approved(home: Home, request: Request) -> bool:
+def is_approved(home: Home, request: TrustRequest) -> bool:
     return not request.values or _receipt(home, request).exists()
 
 
-def approve(home: Home, request: Request) -> None:
+def approve(home: Home, request: TrustRequest) -> None:
     home.identify()
     receipt = _receipt(home, request)
     receipt.parent.mkdir(exist_ok=True)
@@ -46,5 +46,5 @@ def is_untracked(path: Path) -> bool:
     return listing.returncode == 0 and not listing.stdout and not path.is_symlink()
 
 
-def _receipt(home: Home, request: Request) -> Path:
+def _receipt(home: Home, request: TrustRequest) -> Path:
     return home.root / "trusted" / name_of(msgspec.json.encode(request, order="sorted"))

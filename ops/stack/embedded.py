@@ -15,8 +15,8 @@ from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.settings.loading import variable_of
 from ops.stack import programs, redis_server
-from ops.stack.posts import Post, Posts
-from ops.stack.supervisor import CREW, PERENNIAL, Supervisor
+from ops.stack.locks import ProcessLock, ProcessLocks
+from ops.stack.supervisor import PERENNIAL, SERVICES, Supervisor
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -36,38 +36,39 @@ _STACK_SETTINGS = (
 
 
 def ensure_store(config: Config) -> None:
-    posts = Posts(config.home)
-    with posts.door(entering=True):
-        if not (posts.run_by_person or posts.store.holder()):
+    locks = ProcessLocks(config.home)
+    with locks.startup_lock(entering=True):
+        if not (locks.run_by_person or locks.store.holder()):
             programs.find(programs.REDIS)  # Here, so that the person sees a download or its error.
-            _start("store", posts.store, config)
+            _start("store", locks.store, config)
 
 
-def ensure_crew(config: Config) -> str | None:
+def ensure_services(config: Config) -> str | None:
     """Start it if there is none, and return the fingerprint of the one that is up."""
-    posts = Posts(config.home)
-    with posts.door(entering=True):
-        if not posts.crew.holder():
-            _start("crew", posts.crew, config)
-        holder = posts.crew.holder()
+    locks = ProcessLocks(config.home)
+    with locks.startup_lock(entering=True):
+        if not locks.services.holder():
+            _start("crew", locks.services, config)
+        holder = locks.services.holder()
     return holder[1] if holder else None
 
 
 def call_ahead(config: Config) -> None:
     """Start the crew that a new run will want, since its worker takes seconds to be ready."""
-    if fingerprint(config) and not (config.unapproved or Posts(config.home).run_by_person):
-        ensure_crew(config)
+    if fingerprint(config) and not (config.unapproved or ProcessLocks(config.home).run_by_person):
+        ensure_services(config)
 
 
 def stop(config: Config) -> bool:
-    posts = Posts(config.home)
-    return any([post.vacate() for post in (posts.up, posts.crew, posts.store, posts.redis)])  # noqa: C419
+    locks = ProcessLocks(config.home)
+    stopped = [lock.stop_holder() for lock in (locks.up, locks.services, locks.store, locks.redis)]
+    return any(stopped)
 
 
 def keep(half: Half, config: Config) -> None:
     """The supervisor's own process. It inherits its post from whoever started it."""
-    posts, idle_seconds = Posts(config.home), config.settings.idle_seconds
-    lines = [("redis", "--embedded")] if half == "store" else CREW
+    locks, idle_seconds = ProcessLocks(config.home), config.settings.idle_seconds
+    lines = [("redis", "--embedded")] if half == "store" else SERVICES
     supervisor = Supervisor(lines, os.environ, apart=START_SECONDS_APART)
     probe, last_busy = _Probe(redis_server.url_of(config)), time.monotonic()
     with ExitStack() as until_stopped:
@@ -80,20 +81,20 @@ def keep(half: Half, config: Config) -> None:
                 last_busy = time.monotonic()
             if time.monotonic() - last_busy < idle_seconds:
                 return False
-            with ExitStack() as door:
-                door.enter_context(posts.door(entering=False))
-                if posts.seconds_since_wanted() < idle_seconds:
+            with ExitStack() as startup_lock:
+                startup_lock.enter_context(locks.startup_lock(entering=False))
+                if locks.seconds_since_wanted() < idle_seconds:
                     return False
-                until_stopped.push(door.pop_all())
+                until_stopped.push(startup_lock.pop_all())
                 return True
 
         supervisor.run(is_idle)
-        if half == "store" and not posts.run_by_person:
-            posts.redis.vacate()  # One may be left from a supervisor that was killed.
+        if half == "store" and not locks.run_by_person:
+            locks.redis.stop_holder()  # One may be left from a supervisor that was killed.
         os._exit(0)  # The post and the door open in the same instant.
 
 
-def _start(half: Half, post: Post, config: Config) -> None:
+def _start(half: Half, post: ProcessLock, config: Config) -> None:
     descriptor = post.take(wait=True)
     assert descriptor is not None
     environment = config.environment | {"PERENNIAL_HOME": str(config.home.root)}

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.settings.loading import xdg
 
 
@@ -39,7 +39,7 @@ def find(program: Program, *, fetch: bool = True) -> str:
     prefix = cache_folder() / program.package
     if not (prefix / ".complete").exists():
         if not fetch:
-            raise UsageError(f"{program.package} is not on PATH. Install it.")
+            raise InputError(f"{program.package} is not on PATH. Install it.")
         _fetch(program, prefix)
     return str(prefix / "bin" / program.names[0])
 
@@ -50,7 +50,7 @@ def find_optional(program: Program) -> str:
     is_recent = failure.exists() and time.time() - failure.stat().st_mtime < _RETRY_SECONDS
     try:
         return find(program, fetch=not is_recent)
-    except UsageError:
+    except InputError:
         with suppress(OSError):
             if not is_recent:
                 failure.touch()
@@ -93,7 +93,7 @@ def _fetch(program: Program, prefix: Path) -> None:
             (prefix / ".complete").touch()
     except Exception as error:  # rattler's errors share no base class.
         cause = " ".join(str(error).split())[:200]
-        raise UsageError(
+        raise InputError(
             f"{wanted} is not on PATH, and fetching it failed ({cause}). "
             "Install it with your package manager."
         ) from error

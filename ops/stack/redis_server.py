@@ -7,12 +7,12 @@ import signal
 from typing import NoReturn, cast
 from urllib.parse import parse_qs, quote, urlsplit
 
-from events.errors import UsageError
+from events.errors import InputError
 from events.store.blobs import create_once, write_durably
 from events.store.home import Home
 from ops.settings import Config
 from ops.stack import programs
-from ops.stack.posts import Posts
+from ops.stack.locks import ProcessLocks
 
 _CONFIG = """\
 port 0
@@ -32,7 +32,7 @@ def url_of(config: Config) -> str:
     if url := config.settings.redis_url:
         _refuse_if_open(url, config)
         return url
-    return f"unix://:{_password(config.home)}@{quote(str(Posts(config.home).socket))}"
+    return f"unix://:{_password(config.home)}@{quote(str(ProcessLocks(config.home).socket))}"
 
 
 def become_server(config: Config, *, embedded: bool) -> NoReturn:
@@ -41,17 +41,17 @@ def become_server(config: Config, *, embedded: bool) -> NoReturn:
         print("PERENNIAL_REDIS_URL is set, so no Redis is started here.", flush=True)
         signal.pause()  # honcho would stop all the others if this one exited.
         raise SystemExit(0)
-    posts, server = Posts(config.home), programs.find(programs.REDIS)
+    locks, server = ProcessLocks(config.home), programs.find(programs.REDIS)
     if not embedded:
-        foreground = posts.foreground.take()
+        foreground = locks.foreground.take()
         if foreground is None:
-            raise UsageError("A stack is up in this home already. `perennial down` stops it.")
+            raise InputError("A stack is up in this home already. `perennial down` stops it.")
         os.set_inheritable(foreground, True)
-        for post in (posts.crew, posts.store, posts.redis):
-            post.vacate()
-    os.set_inheritable(cast(int, posts.redis.take(wait=True)), True)
+        for post in (locks.services, locks.store, locks.redis):
+            post.stop_holder()
+    os.set_inheritable(cast(int, locks.redis.take(wait=True)), True)
     folder = config.home.root / "redis"
-    text = _CONFIG.format(socket=shlex.quote(str(posts.socket)), password=_password(config.home))
+    text = _CONFIG.format(socket=shlex.quote(str(locks.socket)), password=_password(config.home))
     write_durably(folder / "redis.conf", text.encode())
     os.chdir(folder)
     os.umask(0o077)
@@ -85,12 +85,12 @@ def _refuse_if_open(url: str, config: Config) -> None:
     try:
         parts = urlsplit(url)
     except ValueError:
-        raise UsageError(
+        raise InputError(
             "PERENNIAL_REDIS_URL is not a URL. Use redis://:PASSWORD@HOST:PORT."
         ) from None
     guarded = parts.password or {"password", "ssl_certfile"} & parse_qs(parts.query).keys()
     if parts.scheme in ("redis", "rediss") and not (guarded or config.settings.allow_open_redis):
-        raise UsageError(
+        raise InputError(
             f"The Redis at {parts.netloc} has no password, so a command could reach it and "
             "forge a verdict. Give it one (redis://:PASSWORD@HOST), or set "
             "PERENNIAL_ALLOW_OPEN_REDIS=1."

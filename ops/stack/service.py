@@ -14,17 +14,17 @@ from functools import partial
 from coordinator.loop import coordinate
 from events.commands import COORDINATOR
 from events.documents import Machine
-from events.folds.view import Views
+from events.pause_on_error import pause_on_error
+from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.consumer import Consumer, Handler, process_name
 from events.store.log import Log
 from events.store.streams import Member
-from events.trouble import pausing_on_trouble
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import OBJECTS_BETWEEN_COLLECTIONS, logs, redis_server
-from ops.stack.reaching import reach, warnings_about
 from ops.stack.supervisor import stop_with_parent
+from ops.stack.wait_for_redis import wait_for_redis, warnings_about
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ THREADS = 128  # Mostly they wait, for git or the disk.
 class Service:
     kind: str
     config: Config
-    views: Views
+    views: RunViews
     stopping: asyncio.Event
 
     def consumer(
@@ -51,7 +51,7 @@ class Service:
     async def consume(self, consumer: Consumer, handle: Handler) -> None:
         logger.info("Serving as %s", consumer.member.name)
         patience = 3 * self.config.settings.lease_seconds
-        await consumer.serve(pausing_on_trouble(self.views, handle, patience))
+        await consumer.serve(pause_on_error(self.views, handle, patience))
 
 
 async def run_coordinator(service: Service) -> None:
@@ -75,10 +75,10 @@ async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stopping.set)
     url = redis_server.url_of(config)
-    if not await reach(url, config.home, lambda _: not stopping.is_set(), logger.info):
+    if not await wait_for_redis(url, config.home, lambda _: not stopping.is_set(), logger.info):
         return
     redis = connect(url, retries=-1)
     if config.settings.redis_url:
         for warning in await warnings_about(redis):
             logger.warning("%s", warning)
-    await main(Service(kind, config, Views(Log(redis, config.home)), stopping))
+    await main(Service(kind, config, RunViews(Log(redis, config.home)), stopping))

@@ -14,7 +14,7 @@ PERENNIAL = (sys.executable, "-P", "-m", "ops.cli")
 PARENT_VARIABLE = "PERENNIAL_PARENT_PIPE"
 
 # The judge comes before the coordinator, which routes checks to the machines that are up.
-CREW = (("worker",), ("judge",), ("coordinator",), ("jobs",))
+SERVICES = (("worker",), ("judge",), ("coordinator",), ("jobs",))
 STOP_SECONDS = 6.0
 LONGEST_RESTART_DELAY = 10.0
 

@@ -5,17 +5,17 @@ from typing import Literal, assert_never
 
 from msgspec import Struct, structs
 
-from coordinator import person
+from coordinator.requests import person
 from events import vocabulary as v
-from events.errors import UsageError
-from events.folds.run import Run
-from events.folds.view import View
+from events.errors import InputError
+from events.state.run import RunState
+from events.state.view import RunView
 from events.text import Text
 from ops.runs import steering
 from ops.runs.session import Session
 from ops.settings.parsing import parse_value
 
-_RULES: dict[str, Callable[[Run], list[v.Event]]] = {
+_RULES: dict[str, Callable[[RunState], list[v.Event]]] = {
     "accept": person.accept,
     "resume": lambda run: person.resume(run, None) if run.paused else [],
     "pause": person.pause,
@@ -32,12 +32,12 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
     budget: str = ""
 
 
-def possible(run: Run) -> list[str]:
+def possible(run: RunState) -> list[str]:
     """Found by trying the coordinator's rules, so that the page has none of its own."""
     return [name for name, rule in _RULES.items() if _has_effect(rule, run)]
 
 
-async def perform(session: Session, view: View, action: Action) -> None:
+async def perform(session: Session, view: RunView, action: Action) -> None:
     match action.do:
         case "answer":
             await steering.answer(session, view, action.text, action.question)
@@ -55,29 +55,29 @@ async def perform(session: Session, view: View, action: Action) -> None:
             assert_never(action.do)
 
 
-async def _resume(session: Session, view: View, budget: str) -> None:
+async def _resume(session: Session, view: RunView, budget: str) -> None:
     """The run keeps its credentials and settings: a server has not the person's shell."""
     limits = {"usd": _dollars(view, budget)} if budget.strip() else {}
 
-    def decide(run: Run) -> list[v.Event]:
+    def decide(run: RunState) -> list[v.Event]:
         resumed = person.resume(run, None)
         return [structs.replace(run.limits, **limits), *resumed] if limits and resumed else resumed
 
     await view.change(decide)
-    await session.rouse(view)
+    await session.wake_stack(view)
 
 
-def _dollars(view: View, budget: str) -> float | None:
+def _dollars(view: RunView, budget: str) -> float | None:
     amount = parse_value("budget", budget, "Budget")
     if amount == "none":
         return None
     if any(model.price is None for model in view.spec.models.values()):
-        raise UsageError("A model's price is unknown, so a budget cannot hold. Leave it empty.")
+        raise InputError("A model's price is unknown, so a budget cannot hold. Leave it empty.")
     return float(amount)
 
 
-def _has_effect(rule: Callable[[Run], list[v.Event]], run: Run) -> bool:
+def _has_effect(rule: Callable[[RunState], list[v.Event]], run: RunState) -> bool:
     try:
         return bool(rule(run))
-    except UsageError:
+    except InputError:
         return False

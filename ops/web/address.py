@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable
 from ipaddress import ip_address
 
-from events.errors import UsageError
+from events.errors import InputError
 
 DEFAULT_PORT = 7420
 
@@ -19,12 +19,12 @@ def listen(host: str, port: int | None, tell: Callable[[str], None]) -> socket.s
         return socket.create_server((host, wanted), family=family)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
-            raise UsageError(
+            raise InputError(
                 f"Cannot listen on {host}, port {wanted}: {error.strerror}. "
                 "Give --host an address of this machine, or choose another --port."
             ) from error
         if port is not None:
-            raise UsageError(f"Port {port} is taken. Choose another with --port.") from error
+            raise InputError(f"Port {port} is taken. Choose another with --port.") from error
     tell(f"Port {wanted} is taken, so a free one is used.")
     return socket.create_server((host, 0), family=family)
 
@@ -43,5 +43,5 @@ def url_of(listener: socket.socket) -> str:
 def _usual_port() -> int:
     port = os.environ.get("PORT") or str(DEFAULT_PORT)
     if not (port.isdecimal() and int(port) < 2**16):
-        raise UsageError(f"PORT cannot be {port!r}. Use a number up to 65535, or unset it.")
+        raise InputError(f"PORT cannot be {port!r}. Use a number up to 65535, or unset it.")
     return int(port)

@@ -7,14 +7,14 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from events.errors import PerennialError, UsageError
-from events.folds.parts import Agent
+from events.errors import InputError, ReportableError
+from events.state.parts import AgentState
 from events.store.connection import OUTAGE
 from ops.runs import status, work
 from ops.runs.session import Session
-from ops.web import actions, feed, pictures, transcript
-from ops.web.chronicle import Chronicle
-from ops.web.shelf import Shelf
+from ops.web import actions, feed, payloads, transcript
+from ops.web.agent_history import AgentHistory
+from ops.web.run_cache import RunCache
 
 DIFF_BYTES = 2 * 2**20
 
@@ -22,7 +22,7 @@ DIFF_BYTES = 2 * 2**20
 @dataclass(frozen=True)
 class Api:
     session: Session
-    shelf: Shelf
+    runs_cache: RunCache
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -37,13 +37,13 @@ class Api:
         ]
 
     async def runs(self, _: web.Request) -> web.Response:
-        return _json(await self.shelf.lines())
+        return _json(await self.runs_cache.lines())
 
     async def runs_events(self, request: web.Request) -> web.StreamResponse:
-        return await feed.send(request, feed.of_runs(self.shelf))
+        return await feed.send(request, feed.of_runs(self.runs_cache))
 
     async def run(self, request: web.Request) -> web.Response:
-        return _json(pictures.update(await self._run(request), 0))
+        return _json(payloads.update(await self._run(request), 0))
 
     async def run_events(self, request: web.Request) -> web.StreamResponse:
         after = _number(request.headers.get("Last-Event-ID") or request.query.get("after"))
@@ -53,7 +53,7 @@ class Api:
         try:
             action = msgspec.json.decode(await request.read(), type=actions.Action)
         except msgspec.DecodeError as error:
-            raise UsageError(f'{error}. Send JSON such as {{"do": "pause"}}.') from None
+            raise InputError(f'{error}. Send JSON such as {{"do": "pause"}}.') from None
         notices: list[str] = []
         session, view = replace(self.session, tell=notices.append), await self._run(request)
         # A page that is closed must not leave the action half done.
@@ -66,50 +66,50 @@ class Api:
         return _json({"text": text, "cut": len(diff) > DIFF_BYTES})
 
     async def agent(self, request: web.Request) -> web.Response:
-        chronicle, agent = await self._agent(request)
-        story, query = chronicle.stories[agent.id], request.query
+        history, agent = await self._agent(request)
+        story, query = history.transcripts[agent.id], request.query
         span = transcript.span(story, _number(query.get("after")), _number(query.get("before")))
         entries = story[span.start : span.stop]
         return _json(
             {
-                "items": await asyncio.to_thread(transcript.items, entries, chronicle.blobs),
+                "items": await asyncio.to_thread(transcript.items, entries, history.blobs),
                 "start": span.start,
                 "end": span.stop,
                 "length": len(story),
-                "curve": pictures.curve(chronicle, agent),
+                "curve": payloads.curve(history, agent),
                 "usage": status.usage(agent.tally),
             }
         )
 
     async def spill(self, request: web.Request) -> web.Response:
-        chronicle, agent = await self._agent(request)
-        spill = transcript.spill_of(chronicle.stories[agent.id], request.match_info["call"])
+        history, agent = await self._agent(request)
+        spill = transcript.spill_of(history.transcripts[agent.id], request.match_info["call"])
         if spill is None:
             raise web.HTTPNotFound(text="That call has no spilled output.")
         offset = _number(request.query.get("offset")) or 0
-        return _json(await asyncio.to_thread(transcript.spill_page, chronicle.blobs, spill, offset))
+        return _json(await asyncio.to_thread(transcript.spill_page, history.blobs, spill, offset))
 
-    async def _run(self, request: web.Request) -> Chronicle:
-        chronicle = await self.shelf.find(request.match_info["run"])
-        if chronicle is None:
+    async def _run(self, request: web.Request) -> AgentHistory:
+        history = await self.runs_cache.find(request.match_info["run"])
+        if history is None:
             raise web.HTTPNotFound(text="There is no such run in this home.")
-        return chronicle
+        return history
 
-    async def _agent(self, request: web.Request) -> tuple[Chronicle, Agent]:
-        chronicle = await self._run(request)
-        agent = chronicle.run.agents.get(request.match_info["agent"])
+    async def _agent(self, request: web.Request) -> tuple[AgentHistory, AgentState]:
+        history = await self._run(request)
+        agent = history.run.agents.get(request.match_info["agent"])
         if agent is None:
             raise web.HTTPNotFound(text="There is no such agent in this run.")
-        return chronicle, agent
+        return history, agent
 
 
 @web.middleware
 async def explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except UsageError as error:
+    except InputError as error:
         raise web.HTTPBadRequest(text=str(error)) from error
-    except PerennialError as error:
+    except ReportableError as error:
         raise web.HTTPInternalServerError(text=str(error)) from error
     except OUTAGE as error:
         raise web.HTTPServiceUnavailable(text="Redis does not answer. Is the stack up?") from error
@@ -121,5 +121,5 @@ def _json(value: object) -> web.Response:
 
 def _number(text: str | None) -> int | None:
     if text and not (text.isdecimal() and len(text) < 19):
-        raise UsageError(f"{text[:40]!r} is not a position. Use a whole number.")
+        raise InputError(f"{text[:40]!r} is not a position. Use a whole number.")
     return int(text) if text else None

@@ -8,9 +8,9 @@ import msgspec
 from aiohttp import web
 
 from events.store.connection import OUTAGE
-from ops.web import pictures
-from ops.web.chronicle import Chronicle
-from ops.web.shelf import Shelf
+from ops.web import payloads
+from ops.web.agent_history import AgentHistory
+from ops.web.run_cache import RunCache
 
 # Looking now and then gathers a busy run's events into one message, and an open page holds
 # none of Redis's connections.
@@ -20,25 +20,25 @@ LIST_SECONDS = 1.0
 _NO_NEWS = b":\n\n"  # Keeps a proxy from closing a quiet stream.
 
 
-async def of_runs(shelf: Shelf) -> AsyncIterator[bytes]:
+async def of_runs(runs_cache: RunCache) -> AsyncIterator[bytes]:
     sent = None
     while True:
-        lines = await shelf.lines()
+        lines = await runs_cache.lines()
         yield _NO_NEWS if lines == sent else _message(lines)
         sent = lines
         await asyncio.sleep(LIST_SECONDS)
 
 
-async def of_run(chronicle: Chronicle, after: int) -> AsyncIterator[bytes]:
+async def of_run(history: AgentHistory, after: int) -> AsyncIterator[bytes]:
     """A message's id is a position in the log, so any server can go on from it."""
     while True:
-        if (position := chronicle.run.position) == after:
+        if (position := history.run.position) == after:
             yield _NO_NEWS
         else:
-            yield b"id: %d\n" % position + _message(pictures.update(chronicle, after))
+            yield b"id: %d\n" % position + _message(payloads.update(history, after))
             after = position
         await asyncio.sleep(RUN_SECONDS)
-        await chronicle.refresh()
+        await history.refresh()
 
 
 async def send(request: web.Request, messages: AsyncIterator[bytes]) -> web.StreamResponse:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from events.folds.view import Views
+from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.log import Log
 from ops.metrics import CONTENT_TYPE, Exporter
@@ -20,7 +20,7 @@ from ops.stack.service import Service, run_service
 from ops.web import address
 from ops.web.api import Api, explain_errors
 from ops.web.guard import Guard, add_headers, token_of
-from ops.web.shelf import Shelf
+from ops.web.run_cache import RunCache
 
 STATIC = Path(__file__).with_name("static")
 RETRIES = 6  # Under two seconds. Then the page is told that Redis is away, and tries again.
@@ -39,10 +39,10 @@ def serve(config: Config, host: str, port: int | None, names: Sequence[str]) -> 
 async def run_web(listener: socket.socket, guard: Guard, service: Service) -> None:
     config = service.config
     async with connect(redis_server.url_of(config), retries=RETRIES) as redis:
-        session = Session(config, Views(Log(redis, config.home)), _announce)
-        shelf = Shelf(session.log)
+        session = Session(config, RunViews(Log(redis, config.home)), _announce)
+        runs_cache = RunCache(session.log)
         runner = web.AppRunner(
-            _application(session, shelf, guard),
+            _application(session, runs_cache, guard),
             access_log=None,  # An address can hold the token.
             handler_cancellation=True,
             shutdown_timeout=0.1,
@@ -50,7 +50,7 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
         await runner.setup()
         await web.SockSite(runner, listener).start()
         _announce(f"perennial is at {address.url_of(listener)}/?token={guard.token}")
-        reading = asyncio.create_task(shelf.read_ahead())
+        reading = asyncio.create_task(runs_cache.read_ahead())
         try:
             await service.stopping.wait()
         finally:
@@ -58,7 +58,7 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
             await runner.cleanup()
 
 
-def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Application:
+def _application(session: Session, runs_cache: RunCache, guard: Guard) -> web.Application:
     exporter = Exporter(session.log)
 
     async def metrics(_: web.Request) -> web.Response:
@@ -72,7 +72,7 @@ def _application(session: Session, shelf: Shelf, guard: Guard) -> web.Applicatio
 
     app = web.Application(middlewares=[guard.check, explain_errors])
     app.on_response_prepare.append(add_headers)
-    app.add_routes(Api(session, shelf).routes())
+    app.add_routes(Api(session, runs_cache).routes())
     app.add_routes(
         [web.get("/", page), web.get("/metrics", metrics), web.static("/static", STATIC)]
     )

@@ -9,12 +9,12 @@ from msgspec import Raw, Struct
 
 from events import vocabulary as v
 from events.text import Text
-from subagent_worker.agent.room import BYTES_PER_TOKEN
-from subagent_worker.model.request import Message, Prefix, Spot, encode, text_block
-from subagent_worker.model.stream import Reply
+from subagent_worker.context.budget import BYTES_PER_TOKEN
+from subagent_worker.model.request import BlockPosition, Message, Prefix, encode, text_block
+from subagent_worker.model.stream import StoredReply
 
 
-class Call(Struct, frozen=True):
+class ToolCall(Struct, frozen=True):
     key: str  # Ours, unique in the run.
     id: str  # The model's.
     tool: str
@@ -36,16 +36,16 @@ class Conversation:
         self.turns = 0
         self.last_reply: v.Replied | None = None
         self.first_context = 0
-        self.answered: Spot | None = None  # The end of the last request that got a reply.
+        self.answered: BlockPosition | None = None  # The end of the last request that got a reply.
         self.unsent_bytes = 0
         self.warmings = 0
         self.warming_failed = False
 
-        self.calls: list[Call] = []
+        self.calls: list[ToolCall] = []
         self.started: set[str] = set()
         self.effects: dict[str, v.Event] = {}
         self.results: dict[str, tuple[v.ToolFinished, Raw]] = {}
-        self.history: deque[tuple[Call, v.ToolFinished]] = deque(maxlen=24)
+        self.history: deque[tuple[ToolCall, v.ToolFinished]] = deque(maxlen=24)
 
         self.faults: list[v.RequestFailed] = []  # Since the last reply.
         self.idle_replies = 0  # In a row, with no tool call.
@@ -57,7 +57,7 @@ class Conversation:
         self.delegated = False
 
     @property
-    def unfinished(self) -> list[Call]:
+    def unfinished(self) -> list[ToolCall]:
         return [call for call in self.calls if call.key not in self.results]
 
     @property
@@ -71,10 +71,10 @@ class Conversation:
         return known + self.unsent_bytes // BYTES_PER_TOKEN
 
     @property
-    def end(self) -> Spot:
+    def end(self) -> BlockPosition:
         """The last block of the last user message."""
         last = len(self.messages) - (1 if self.messages[-1].role == "user" else 2)
-        return Spot(last, len(self.messages[last].content) - 1)
+        return BlockPosition(last, len(self.messages[last].content) - 1)
 
     def catch_up(self, entries: Iterable[v.Entry]) -> None:
         for entry in entries:
@@ -124,7 +124,7 @@ class Conversation:
         self.unsent_bytes += size
 
     def _hear(self, position: int, event: v.Replied) -> None:
-        reply = msgspec.json.decode(self._load(event.reply), type=Reply)
+        reply = msgspec.json.decode(self._load(event.reply), type=StoredReply)
         blocks = [Raw(encode(block)) for block in reply.content]
         self.answered = self.end
         if self.messages[-1].role == "assistant":
@@ -133,7 +133,9 @@ class Conversation:
             self.messages.append(Message("assistant", blocks))
         uses = [block for block in reply.content if block["type"] == "tool_use"]
         self.calls = [
-            Call(f"{position}-{n}", use["id"], use["name"], use["input"], use["id"] in reply.cut)
+            ToolCall(
+                f"{position}-{n}", use["id"], use["name"], use["input"], use["id"] in reply.cut
+            )
             for n, use in enumerate(uses, 1)
         ]
         self.tool_ids.update(call.id for call in self.calls)

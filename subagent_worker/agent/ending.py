@@ -5,42 +5,42 @@ import logging
 
 from events import vocabulary as v
 from events.text import Text
-from subagent_worker.agent.shift import Shift
-from subagent_worker.sandbox import stop_jobs
-from subagent_worker.workspace import GitError
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.sandbox import stop_commands
+from subagent_worker.workspace.git import GitError
 
 logger = logging.getLogger(__name__)
 
 
 async def end_unreported(
-    shift: Shift, ending: v.Ending, summary: str, *, set_aside: bool = False
+    session: AgentSession, ending: v.Ending, summary: str, *, set_aside: bool = False
 ) -> None:
     """Save the checkout as a commit, which the lead is pointed to and a later turn starts from."""
-    agent = shift.agent
-    await stop_jobs(shift.jobs)
+    agent = session.agent
+    await stop_commands(session.commands_dir)
     work = changed = None
     merged: list[v.Event] = []
-    if agent.checkout and shift.role.writes == "checkout":
+    if agent.checkout and session.role.writes == "checkout":
         try:
-            checkout = (await shift.seat()).checkout
+            checkout = (await session.workspace()).checkout
             work = await asyncio.to_thread(
                 checkout.snapshot, agent.checkout.base, agent.start.title
             )
-            changed = await describe_changes(shift, agent.checkout.base, work)
+            changed = await describe_changes(session, agent.checkout.base, work)
         except GitError as error:
-            logger.warning("Could not save a checkout: %s", error, extra=shift.ids)
-            summary += f" Its files could not be saved, and stay in seat {agent.seat}: {error}"
-        if work and changed and shift.view.spec.in_place:  # They are the result, like it or not.
+            logger.warning("Could not save a checkout: %s", error, extra=session.ids)
+            summary += f" Its files could not be saved, and stay in seat {agent.workspace}: {error}"
+        if work and changed and session.view.spec.in_place:  # They are the result, like it or not.
             merged, work = [v.Merged(agent.id, work, agent.start.title)], None
     elif agent.checkout:
         work = agent.checkout.commit
-    kept = shift.view.blobs.keep(summary)
+    kept = session.view.blobs.keep(summary)
     ended = v.AgentEnded(agent.id, ending, kept, changed=changed, work=work, set_aside=set_aside)
-    await shift.record(*merged, ended)
+    await session.record(*merged, ended)
 
 
-async def describe_changes(shift: Shift, old: str, new: str) -> Text | None:
-    changes = await asyncio.to_thread((await shift.seat()).repository.changes, old, new)
+async def describe_changes(session: AgentSession, old: str, new: str) -> Text | None:
+    changes = await asyncio.to_thread((await session.workspace()).repository.changes, old, new)
     if not changes:
         return None
-    return shift.view.blobs.keep(", ".join(f"{each.path} ({each.status})" for each in changes))
+    return session.view.blobs.keep(", ".join(f"{each.path} ({each.status})" for each in changes))

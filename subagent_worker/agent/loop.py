@@ -6,66 +6,72 @@ from typing import assert_never
 
 from events import vocabulary as v
 from events.text import abridge, clip
-from subagent_worker.agent import asking, generations, moves
+from subagent_worker.agent import generations, model_turn, moves
 from subagent_worker.agent.ending import end_unreported
-from subagent_worker.agent.shift import Interrupted, Shift
-from subagent_worker.tools.commands import collect, ended_jobs
-from subagent_worker.tools.runner import room_for_result, run_tools
+from subagent_worker.agent.session import AgentSession, Interrupted
+from subagent_worker.agent.tool_calls import room_for_result, run_tools
+from subagent_worker.tools.shell import collect, ended_jobs
 
 MAIL_AT_ONCE = 50
 NEWS_CHARACTERS = 6_000
 
 
-async def carry(shift: Shift, should_yield: Callable[[], bool]) -> None:
+async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> None:
     """Move the agent on until it parks or ends, or is no longer this worker's."""
-    agent, run = shift.agent, shift.run
-    while not shift.superseded:
+    agent, run = session.agent, session.run
+    while not session.superseded:
         if agent.stopping:
-            await end_unreported(shift, "stopped", "It was told to stop.")
+            await end_unreported(session, "stopped", "It was told to stop.")
         elif not run.active:
-            await shift.record(v.Parked(agent.id, "pause"))
+            await session.record(v.Parked(agent.id, "pause"))
         elif run.out_of_time(time.time()):
             reason = f"It has run for {run.limits.hours:g} hours. Raise that with --max-hours."
-            await shift.record(v.RunPaused(reason))
-        elif shift.recalled or should_yield():
-            await shift.record(v.Parked(agent.id, "slot", until=0.0))
+            await session.record(v.RunPaused(reason))
+        elif session.must_yield or should_yield():
+            await session.record(v.Parked(agent.id, "slot", until=0.0))
         else:
             try:
-                await _move(shift)
+                await _move(session)
             except Interrupted:
                 continue
 
 
-async def _move(shift: Shift) -> None:
-    finisher = shift.kit.toolbox.finisher(shift.role)
-    move = moves.next_move(shift.talk, shift.agent, shift.role, shift.model, finisher)
+async def _move(session: AgentSession) -> None:
+    finisher = session.services.toolbox.finisher(session.role)
+    move = moves.next_move(
+        session.conversation, session.agent, session.role, session.model, finisher
+    )
     match move:
-        case moves.AskModel() if not shift.talk.paused_mid_turn and (ended := ended_jobs(shift)):
-            news = await collect(shift, ended[0])
-            text = abridge(news.text, min(NEWS_CHARACTERS, room_for_result(shift)))
-            await _tell(shift, "mail", text, (), *news.events)
+        case moves.AskModel() if not session.conversation.paused_mid_turn and (
+            ended := ended_jobs(session)
+        ):
+            news = await collect(session, ended[0])
+            text = abridge(news.text, min(NEWS_CHARACTERS, room_for_result(session)))
+            await _tell(session, "mail", text, (), *news.events)
         case moves.AskModel():
-            await asking.ask_model(shift)
+            await model_turn.ask_model(session)
         case moves.RunTools():
-            await run_tools(shift)
+            await run_tools(session)
         case moves.DeliverMail():
-            mail = dict(list(shift.agent.inbox.items())[:MAIL_AT_ONCE])
-            letters = dict.fromkeys(shift.kit.letter(shift.view, each) for each in mail.values())
-            await _tell(shift, "mail", "\n\n".join(letters), tuple(mail))
+            mail = dict(list(session.agent.inbox.items())[:MAIL_AT_ONCE])
+            letters = dict.fromkeys(
+                session.services.letter(session.view, each) for each in mail.values()
+            )
+            await _tell(session, "mail", "\n\n".join(letters), tuple(mail))
         case moves.Tell(why, text):
-            await _tell(shift, why, text)
+            await _tell(session, why, text)
         case moves.Begin(cause):
-            await generations.begin(shift, cause)
+            await generations.begin(session, cause)
         case moves.End(ending, summary):
-            await end_unreported(shift, ending, summary)
+            await end_unreported(session, ending, summary)
         case moves.Pause(reason):
-            await shift.record(v.RunPaused(clip(reason, 600)))
+            await session.record(v.RunPaused(clip(reason, 600)))
         case _:
             assert_never(move)
 
 
 async def _tell(
-    shift: Shift, why: v.Telling, text: str, read: tuple[int, ...] = (), *more: v.Event
+    session: AgentSession, why: v.Telling, text: str, read: tuple[int, ...] = (), *more: v.Event
 ) -> None:
-    kept = shift.view.blobs.keep(text)
-    await shift.record(v.Told(shift.agent.id, kept, why, len(text.encode()), read), *more)
+    kept = session.view.blobs.keep(text)
+    await session.record(v.Told(session.agent.id, kept, why, len(text.encode()), read), *more)

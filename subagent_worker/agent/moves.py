@@ -5,18 +5,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from events.folds.parts import Agent
 from events.spec import Model, Role
+from events.state.parts import AgentState
 from events.vocabulary import AgentEnded, Ending, Telling
 from subagent_worker.agent.conversation import Conversation
-from subagent_worker.agent.room import Room, cheaper_to_hand_off
+from subagent_worker.context.budget import ContextBudget, cheaper_to_hand_off
 
 REMINDERS = 2
 USELESS_REPLIES = 10
 MALFORMED_REPLIES = 4
 REPEATS_TO_WARN, REPEATS_TO_STOP = 3, 6
 IGNORED_HANDOFFS = 2
-BARREN_GENERATIONS = 3
+GENERATIONS_WITHOUT_PROGRESS = 3
 
 HANDOFF_DUE = (
     "<handoff-due>This conversation is about to be restarted. Call `handoff` now, and nothing "
@@ -63,25 +63,27 @@ class Pause(Struct, frozen=True):
 Move = RunTools | AskModel | DeliverMail | Tell | Begin | End | Pause
 
 
-def next_move(talk: Conversation, agent: Agent, role: Role, model: Model, finisher: str) -> Move:
-    if talk.generation is None:
+def next_move(
+    conversation: Conversation, agent: AgentState, role: Role, model: Model, finisher: str
+) -> Move:
+    if conversation.generation is None:
         return Begin("start")
-    if talk.unfinished:
+    if conversation.unfinished:
         return RunTools()
-    if agent.start.parent and talk.faults and talk.faults[-1].fault == "refusal":
+    if agent.start.parent and conversation.faults and conversation.faults[-1].fault == "refusal":
         return End("failed", "The model refused to go on.")
-    room = Room.of(role, model)
-    if talk.turns == 0 and (stuck := _stuck(talk, agent, room)):
+    room = ContextBudget.of(role, model)
+    if conversation.turns == 0 and (stuck := _stuck(conversation, agent, room)):
         return Pause(stuck)
-    if talk.note is not None:
+    if conversation.note is not None:
         return Begin("note")
-    if _must_restart(talk, room):
+    if _must_restart(conversation, room):
         return Begin("forced")
-    if _has_news(talk, agent) and not talk.paused_mid_turn:
+    if _has_news(conversation, agent) and not conversation.paused_mid_turn:
         return DeliverMail()
-    if correction := _correction(talk, finisher):
+    if correction := _correction(conversation, finisher):
         return correction
-    if talk.handoff_asked_at is None and _handoff_is_due(talk, role, model, room):
+    if conversation.handoff_asked_at is None and _handoff_is_due(conversation, role, model, room):
         return Tell("handoff", HANDOFF_DUE)
     return AskModel()
 
@@ -97,66 +99,76 @@ def repeats(signatures: Sequence[str]) -> int:
     return most
 
 
-def _has_news(talk: Conversation, agent: Agent) -> bool:
+def _has_news(conversation: Conversation, agent: AgentState) -> bool:
     """While a lead dispatches and waits, reports are kept for `wait` to return."""
-    collecting = bool(talk.calls) and all(call.tool in ("dispatch", "wait") for call in talk.calls)
+    collecting = bool(conversation.calls) and all(
+        call.tool in ("dispatch", "wait") for call in conversation.calls
+    )
     return any(
         not (collecting and isinstance(mail, AgentEnded) and mail.ending == "reported")
         for mail in agent.inbox.values()
     )
 
 
-def _stuck(talk: Conversation, agent: Agent, room: Room) -> str | None:
-    if agent.barren >= BARREN_GENERATIONS:
+def _stuck(conversation: Conversation, agent: AgentState, room: ContextBudget) -> str | None:
+    if agent.stalled_generations >= GENERATIONS_WITHOUT_PROGRESS:
         return (
-            f"{agent.id} went through {agent.barren} generations without changing a file or "
+            f"{agent.id} went through {agent.stalled_generations} generations without changing a file or "
             "dispatching work. Steer it with `perennial say`, or raise its role's ceiling."
         )
-    if talk.tokens > room.handoff_at:
+    if conversation.tokens > room.handoff_at:
         return (
-            f"What {agent.id} must start from is about {talk.tokens:,} tokens, and it has room for "
+            f"What {agent.id} must start from is about {conversation.tokens:,} tokens, and it has room for "
             f"{room.handoff_at:,}. Raise its role's ceiling, or the model's window."
         )
     return None
 
 
-def _must_restart(talk: Conversation, room: Room) -> bool:
-    if talk.turns == 0:
+def _must_restart(conversation: Conversation, room: ContextBudget) -> bool:
+    if conversation.turns == 0:
         return False  # A new generation would be the same one.
-    refused = any(each.fault in ("too_long", "history", "refusal") for each in talk.faults)
-    asked_at = talk.handoff_asked_at
-    ignored = asked_at is not None and talk.turns - asked_at >= IGNORED_HANDOFFS
-    return refused or ignored or talk.tokens > room.limit
+    refused = any(each.fault in ("too_long", "history", "refusal") for each in conversation.faults)
+    asked_at = conversation.handoff_asked_at
+    ignored = asked_at is not None and conversation.turns - asked_at >= IGNORED_HANDOFFS
+    return refused or ignored or conversation.tokens > room.limit
 
 
-def _correction(talk: Conversation, finisher: str) -> Move | None:
-    if sum(each.fault == "malformed" for each in talk.faults) >= MALFORMED_REPLIES:
-        return End("failed", f"Its replies could not be used: {talk.faults[-1].detail}")
-    if talk.useless_replies >= USELESS_REPLIES:
+def _correction(conversation: Conversation, finisher: str) -> Move | None:
+    if sum(each.fault == "malformed" for each in conversation.faults) >= MALFORMED_REPLIES:
+        return End("failed", f"Its replies could not be used: {conversation.faults[-1].detail}")
+    if conversation.useless_replies >= USELESS_REPLIES:
         return End("incomplete", f"{USELESS_REPLIES} replies in a row had no call that could run.")
-    if talk.idle_replies > REMINDERS:
+    if conversation.idle_replies > REMINDERS:
         return End("incomplete", f"It stopped without calling `{finisher}`, despite reminders.")
-    if not talk.models_turn:
-        stop = talk.last_reply.stop if talk.last_reply else ""
+    if not conversation.models_turn:
+        stop = conversation.last_reply.stop if conversation.last_reply else ""
         if stop == "pause_turn":
             return Tell("continue", "Go on.")
         reminder = f"Only `{finisher}` finishes your work. Call it, or go on with a tool call."
         return Tell("reminder", f"{CUT_SHORT} {reminder}" if stop == "max_tokens" else reminder)
     # An empty signature marks a wait on something live, which is no loop.
-    times = repeats([finished.signature for _, finished in talk.history if finished.signature])
-    if times >= REPEATS_TO_WARN and talk.loop_warned_at is None:
+    times = repeats(
+        [finished.signature for _, finished in conversation.history if finished.signature]
+    )
+    if times >= REPEATS_TO_WARN and conversation.loop_warned_at is None:
         return Tell("loop", LOOPING)
-    if times >= REPEATS_TO_STOP and talk.turns != talk.loop_warned_at:
-        call, _ = talk.history[-1]
+    if times >= REPEATS_TO_STOP and conversation.turns != conversation.loop_warned_at:
+        call, _ = conversation.history[-1]
         return End("incomplete", f"It was stopped for repeating one `{call.tool}` call.")
     return None
 
 
-def _handoff_is_due(talk: Conversation, role: Role, model: Model, room: Room) -> bool:
-    if talk.paused_mid_turn or talk.turns == 0 or talk.generation is None:
+def _handoff_is_due(
+    conversation: Conversation, role: Role, model: Model, room: ContextBudget
+) -> bool:
+    if conversation.paused_mid_turn or conversation.turns == 0 or conversation.generation is None:
         return False
-    if talk.tokens >= room.handoff_at:
+    if conversation.tokens >= room.handoff_at:
         return True
     return role.handoffs and cheaper_to_hand_off(
-        model, talk.generation.lifetime, talk.first_context, talk.tokens, talk.turns
+        model,
+        conversation.generation.lifetime,
+        conversation.first_context,
+        conversation.tokens,
+        conversation.turns,
     )

@@ -1,8 +1,8 @@
 """Reserving the most that a request can cost, so that limits hold across all workers."""
 
-from events.folds.run import Run
 from events.money import MILLION
 from events.spec import Lifetime, Model
+from events.state.run import RunState
 from events.vocabulary import Requested
 from subagent_worker.model.caching import write_rate
 
@@ -10,7 +10,7 @@ SMALLEST_REPLY = 1024
 
 
 def reserve(
-    run: Run, agent: str, model: Model, lifetime: Lifetime, context: int, max_tokens: int
+    run: RunState, agent: str, model: Model, lifetime: Lifetime, context: int, max_tokens: int
 ) -> Requested | None:
     """The request that fits, as if it missed the cache. None if there is no room for one.
 
@@ -30,7 +30,7 @@ def reserve(
     return Requested(agent, reply, context + reply, input_usd + reply * output_rate)
 
 
-def limit_reached(run: Run, context: int) -> str:
+def limit_reached(run: RunState, context: int) -> str:
     if run.tokens_left < context + SMALLEST_REPLY:
         return (
             f"{run.tally.tokens:,} of {run.limits.tokens:,} tokens are used, and the next request "

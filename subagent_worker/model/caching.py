@@ -1,6 +1,6 @@
 """The economics of the prompt cache, at each model's own prices."""
 
-from events.money import Price, Usage
+from events.money import Price, TokenUsage
 from events.spec import Lifetime, Model
 
 SECONDS: dict[Lifetime, float] = {"5m": 300.0, "1h": 3600.0}
@@ -32,7 +32,7 @@ def worth_warming(price: Price | None, lifetime: Lifetime, warmings: int) -> boo
     return (warmings + 1) * price.cache_read < write_rate(price, lifetime) - price.cache_read
 
 
-def tokens_missed(cached_before: int, usage: Usage) -> int:
+def tokens_missed(cached_before: int, usage: TokenUsage) -> int:
     """How much of what the last request left in the cache this one paid for again."""
     missed = cached_before - usage.cache_read
     return missed if missed > cached_before / 20 else 0

@@ -16,7 +16,7 @@ import msgspec
 from events.spec import Model
 from events.text import one_line
 from subagent_worker.model.faults import ModelFault, fault_of_error
-from subagent_worker.model.stream import Draft
+from subagent_worker.model.stream import PartialReply
 
 CONNECT_SECONDS = 10.0
 _MESSAGES = "/v1/messages"
@@ -64,7 +64,7 @@ class ModelClient:
         self._provider = provider
         self._made: anthropic.AsyncAnthropic | None = None
 
-    async def stream(self, body: bytes, model: Model, draft: Draft) -> None:
+    async def stream(self, body: bytes, model: Model, draft: PartialReply) -> None:
         """Fill the draft, which keeps the usage so far if this fails or is cancelled."""
         with _as_faults(self._provider, model, draft):
             events = await self._post(body, model, stream=True, stream_cls=_EVENTS)
@@ -74,7 +74,7 @@ class ModelClient:
         if not draft.complete:
             raise ModelFault("stream", "The stream ended before the reply did.")
 
-    async def warm(self, body: bytes, model: Model, draft: Draft) -> None:
+    async def warm(self, body: bytes, model: Model, draft: PartialReply) -> None:
         with _as_faults(self._provider, model, draft):
             message = await self._post(body, model)
             draft.update(message, message.get("usage"))
@@ -115,7 +115,7 @@ class ModelClient:
 
 
 @contextmanager
-def _as_faults(provider: str, model: Model, draft: Draft) -> Iterator[None]:
+def _as_faults(provider: str, model: Model, draft: PartialReply) -> Iterator[None]:
     try:
         yield
     except anthropic.APIStatusError as error:

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from events.text import one_line
 from events.vocabulary import Fault
 
-PASSING: tuple[Fault, ...] = ("rate_limit", "overloaded", "server", "network", "stream")
+TRANSIENT: tuple[Fault, ...] = ("rate_limit", "overloaded", "server", "network", "stream")
 LONGEST_BACK_OFF = 120.0
 
 _FAULT_OF_STOP: dict[str, tuple[Fault, str]] = {

@@ -23,7 +23,7 @@ class Message(Struct, frozen=True):
     content: list[Raw]
 
 
-class Spot(NamedTuple):
+class BlockPosition(NamedTuple):
     """A block's place in a conversation."""
 
     message: int
@@ -38,7 +38,7 @@ def request_body(
     *,
     prefix: Prefix,
     messages: Sequence[Message],
-    breakpoints: Sequence[Spot],
+    breakpoints: Sequence[BlockPosition],
     lifetime: Lifetime,
     model: Model,
     effort: Effort | None,

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from events.money import Usage
+from events.money import TokenUsage
 from events.text import well_formed
 
 Json = dict[str, Any]
@@ -15,14 +15,14 @@ Json = dict[str, Any]
 _TOOL_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 
 
-class Reply(Struct, frozen=True, omit_defaults=True):
+class StoredReply(Struct, frozen=True, omit_defaults=True):
     """A reply as it is stored. `cut` names the calls whose arguments did not arrive whole."""
 
     content: list[Json]
     cut: tuple[str, ...] = ()
 
 
-class Draft:
+class PartialReply:
     """A reply so far. Fields that it does not know are kept as they came."""
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class Draft:
         return str(self.message.get("stop_reason") or "end_turn")
 
     @property
-    def usage(self) -> Usage | None:
+    def usage(self) -> TokenUsage | None:
         usage = self._usage
         if "input_tokens" not in usage or (self.complete and "output_tokens" not in usage):
             return None
@@ -62,7 +62,7 @@ class Draft:
         def within(group: str, name: str) -> int:
             return int((usage.get(group) or {}).get(name) or 0)
 
-        return Usage(
+        return TokenUsage(
             input=usage["input_tokens"],
             output=usage.get("output_tokens", 0),
             cache_read=usage.get("cache_read_input_tokens", 0),
@@ -77,7 +77,7 @@ class Draft:
         reason = (self.message.get("diagnostics") or {}).get("cache_miss_reason") or {}
         return str(reason["type"]) if "type" in reason else None
 
-    def reply(self, used_ids: Container[str], turn: int) -> Reply:
+    def reply(self, used_ids: Container[str], turn: int) -> StoredReply:
         """Mend what the API would refuse to take back. Thinking is never touched."""
         content: list[Json] = []
         cut: list[str] = []
@@ -96,7 +96,7 @@ class Draft:
                 content.append(_mended(block))
         if all("thinking" in block["type"] for block in content):
             content.append({"type": "text", "text": "(no reply)"})
-        return Reply(content, tuple(cut))
+        return StoredReply(content, tuple(cut))
 
     def _extend(self, index: int, delta: Json) -> None:
         block = self._blocks[index]

@@ -1,29 +1,29 @@
 """Runs commands in a sandbox that the kernel enforces, under a supervisor that outlives workers."""
 
-from .choice import Programs, choose_sandbox, probe
-from .credentials import credential_paths
-from .hints import denial_hint, port_notice
-from .job import Job, Outcome, stop_jobs
-from .kinds import Sandbox
-from .shell import Limits, Shell, stop_sandbox
-from .supervisor.masking import mask
-from .walls import Mount, Walls
+from subagent_worker.sandbox.choice import Programs, choose_sandbox, probe
+from subagent_worker.sandbox.credentials import credential_paths
+from subagent_worker.sandbox.hints import denial_hint, port_notice
+from subagent_worker.sandbox.kinds import Sandbox
+from subagent_worker.sandbox.policy import AccessPolicy, Mount
+from subagent_worker.sandbox.shell import Limits, Shell, stop_sandbox
+from subagent_worker.sandbox.shell_command import Outcome, ShellCommand, stop_commands
+from subagent_worker.sandbox.supervisor.masking import mask
 
 __all__ = [
-    "Job",
+    "AccessPolicy",
     "Limits",
     "Mount",
     "Outcome",
     "Programs",
     "Sandbox",
     "Shell",
-    "Walls",
+    "ShellCommand",
     "choose_sandbox",
     "credential_paths",
     "denial_hint",
     "mask",
     "port_notice",
     "probe",
-    "stop_jobs",
+    "stop_commands",
     "stop_sandbox",
 ]

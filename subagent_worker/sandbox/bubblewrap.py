@@ -10,18 +10,26 @@ from itertools import takewhile
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from .walls import ROOT, Access, Mount, Rules, Walls, access_at, rules_in_force
+from subagent_worker.sandbox.policy import (
+    ROOT,
+    Access,
+    AccessPolicy,
+    Mount,
+    Rules,
+    access_at,
+    rules_in_force,
+)
 
 
-def options(walls: Walls, *, own_network: bool, own_processes: bool) -> list[str]:
+def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> list[str]:
     # The user namespace keeps other processes' environments closed even when they are listed.
     words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
     if own_network:
         words.append("--unshare-net")
     rules = {
         path: access
-        for path, access in rules_in_force(walls).items()
-        if not _is_redirected(path, walls.mounts)
+        for path, access in rules_in_force(policy).items()
+        if not _is_redirected(path, policy.mounts)
     }
     words += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
     if own_processes:  # Root needs no capability to change the kernel's settings.
@@ -31,7 +39,7 @@ def options(walls: Walls, *, own_network: bool, own_processes: bool) -> list[str
         words += ["--ro-bind", "/proc", "/proc"]
 
     places = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
-    mounts = {each.path: each for each in walls.mounts}
+    mounts = {each.path: each for each in policy.mounts}
     for path in sorted(places.keys() - {ROOT}):
         if path in mounts:
             words += _mount(mounts[path])

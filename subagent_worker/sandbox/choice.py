@@ -11,14 +11,13 @@ from typing import NamedTuple, get_args
 
 from msgspec import structs
 
-from events.errors import PerennialError, UsageError
-
-from . import seatbelt
-from .job import stop_jobs
-from .kinds import Kind, Sandbox
-from .shell import Limits, Shell
-from .supervisor.confinement import OLDEST_ABI, landlock_abi
-from .walls import Mount, Walls
+from events.errors import InputError, ReportableError
+from subagent_worker.sandbox import seatbelt
+from subagent_worker.sandbox.kinds import Kind, Sandbox
+from subagent_worker.sandbox.policy import AccessPolicy, Mount
+from subagent_worker.sandbox.shell import Limits, Shell
+from subagent_worker.sandbox.shell_command import stop_commands
+from subagent_worker.sandbox.supervisor.confinement import OLDEST_ABI, landlock_abi
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _NATIVE: dict[str, tuple[Kind, ...]] = {
@@ -44,13 +43,13 @@ def choose_sandbox(
     `storage` is a folder on the disk that will receive the sandbox's writes.
     """
     if preferred not in ("auto", *_KINDS):
-        raise UsageError(f"There is no sandbox {preferred!r}. Use auto, {', '.join(_KINDS)}.")
+        raise InputError(f"There is no sandbox {preferred!r}. Use auto, {', '.join(_KINDS)}.")
     named = tuple(kind for kind in _KINDS if kind == preferred)
     reasons: list[str] = []
     for kind in named or _NATIVE.get(sys.platform, ()):
         try:
             return probe(kind, programs, storage), reasons
-        except UsageError as error:
+        except InputError as error:
             reasons.append(str(error))
     return Sandbox("none"), reasons
 
@@ -61,31 +60,31 @@ def probe(kind: Kind, programs: Programs, storage: Path) -> Sandbox:
         return Sandbox("none")
     try:
         if kind not in _NATIVE.get(sys.platform, ()):
-            raise UsageError(f"it does not exist on {sys.platform}")
+            raise InputError(f"it does not exist on {sys.platform}")
         if kind == "bubblewrap":
             return _best_bubblewrap(programs, storage)
         if kind == "seatbelt":
             return _tried(Sandbox(kind, seatbelt.PROGRAM), storage)
         if (abi := landlock_abi()) < OLDEST_ABI:
-            raise UsageError("it needs Linux 6.2 or later, with Landlock switched on")
+            raise InputError("it needs Linux 6.2 or later, with Landlock switched on")
         return _tried(Sandbox(kind, abi=abi), storage)
-    except (OSError, PerennialError) as error:
-        raise UsageError(f"{kind} does not work here: {error}") from error
+    except (OSError, ReportableError) as error:
+        raise InputError(f"{kind} does not work here: {error}") from error
 
 
 def _best_bubblewrap(programs: Programs, storage: Path) -> Sandbox:
     pasta = ""
-    with suppress(PerennialError):
+    with suppress(ReportableError):
         if programs.pasta and os.access("/dev/net/tun", os.R_OK | os.W_OK):
             pasta = programs.pasta()
 
     def with_pasta_if_it_works(sandbox: Sandbox) -> Sandbox:
-        with suppress(OSError, PerennialError):
+        with suppress(OSError, ReportableError):
             if pasta:
                 return _tried(structs.replace(sandbox, pasta=pasta), storage)
         return _tried(sandbox, storage)
 
-    with suppress(OSError, PerennialError):
+    with suppress(OSError, ReportableError):
         if find := programs.bubblewrap_with_overlays:
             return with_pasta_if_it_works(Sandbox("bubblewrap", find(), overlays=True))
     return with_pasta_if_it_works(Sandbox("bubblewrap", programs.bubblewrap()))
@@ -98,21 +97,23 @@ def _tried(sandbox: Sandbox, storage: Path) -> Sandbox:
 
 
 async def _try_walls(sandbox: Sandbox, folder: Path) -> None:
-    work, hidden, lower, jobs = (folder / name for name in ("work", "hidden", "lower", "jobs"))
+    work, hidden, lower, commands_dir = (
+        folder / name for name in ("work", "hidden", "lower", "jobs")
+    )
     work.mkdir()
     lower.mkdir()
     hidden.write_text("secret\n")
     mounts = (Mount(lower, folder / "upper", (lower,)),) if sandbox.overlays else ()
-    walls = Walls((work,), (), (hidden,), network=True, mounts=mounts)
+    policy = AccessPolicy((work,), (), (hidden,), network=True, mounts=mounts)
     try:
-        shell = Shell(sandbox, walls, work, {}, jobs, fence=folder)
-        job = await shell.start(jobs / "trial", _TRIAL, Limits(seconds=20))
+        shell = Shell(sandbox, policy, work, {}, commands_dir, fence=folder)
+        job = await shell.start(commands_dir / "trial", _TRIAL, Limits(seconds=20))
         await job.wait(30)
     finally:
-        await stop_jobs(jobs)
+        await stop_commands(commands_dir)
     if not (work / "inside").exists():
-        raise UsageError(" ".join(job.output().split()) or "a trial command did not run")
+        raise InputError(" ".join(job.output().split()) or "a trial command did not run")
     if (folder / "outside").exists():
-        raise UsageError("a write outside the walls succeeded")
+        raise InputError("a write outside the walls succeeded")
     if (work / "leaked").exists():
-        raise UsageError("a hidden file could be read")
+        raise InputError("a hidden file could be read")

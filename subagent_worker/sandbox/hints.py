@@ -2,7 +2,7 @@
 
 import re
 
-from .kinds import Sandbox
+from subagent_worker.sandbox.kinds import Sandbox
 
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
 _DENIED = re.compile(

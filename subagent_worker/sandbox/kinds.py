@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .supervisor.confinement import SCOPES_ABI, UNIX_SOCKETS_ABI
+from subagent_worker.sandbox.supervisor.confinement import SCOPES_ABI, UNIX_SOCKETS_ABI
 
 Kind = Literal["bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -47,8 +47,8 @@ class Sandbox(Struct, frozen=True):
                     gaps.append("other processes can be signalled")
                 if 0 < self.abi < UNIX_SOCKETS_ABI:
                     gaps.append("Unix sockets are unavailable")
-                walls = "Landlock: walls around writes, hidden paths and the network"
-                return f"{walls} ({'; '.join(gaps)})"
+                policy = "Landlock: walls around writes, hidden paths and the network"
+                return f"{policy} ({'; '.join(gaps)})"
             case "seatbelt":
                 return "Seatbelt (untested): walls around writes, hidden paths and the network"
             case "none":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from .walls import ROOT, Access, Rules
+from subagent_worker.sandbox.policy import ROOT, Access, Rules
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 # Root owns the disks in /dev, and could read any file through them.

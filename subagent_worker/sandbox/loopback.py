@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from .walls import Mount, real_path
+from subagent_worker.sandbox.policy import Mount, real_path
 
 _RESOLVER_SETTINGS = Path("/etc/resolv.conf")
 _LOCAL_RESOLVER = re.compile(r"^nameserver\s+(127\.\S+)", re.MULTILINE)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from .walls import Mount, real_path
+from subagent_worker.sandbox.policy import Mount, real_path
 
 TMP = Path("/tmp")
 

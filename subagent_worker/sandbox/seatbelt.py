@@ -1,6 +1,6 @@
 """Walls as a macOS Seatbelt profile. Untested: it has never run on a Mac."""
 
-from .walls import Access, Rules
+from subagent_worker.sandbox.policy import Access, Rules
 
 PROGRAM = "/usr/bin/sandbox-exec"
 

@@ -18,24 +18,23 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from events.errors import PerennialError
+from events.errors import ReportableError
 from events.store.home import runtime_folder
 from events.store.log import ClaimLost
-
-from . import bubblewrap, landlock, loopback, seatbelt
-from .job import Job, stop_jobs
-from .kinds import Sandbox
-from .supervisor import messages
-from .supervisor.order import (
+from subagent_worker.sandbox import bubblewrap, landlock, loopback, seatbelt
+from subagent_worker.sandbox.kinds import Sandbox
+from subagent_worker.sandbox.policy import AccessPolicy, rules_in_force
+from subagent_worker.sandbox.shell_command import ShellCommand, stop_commands
+from subagent_worker.sandbox.supervisor import messages
+from subagent_worker.sandbox.supervisor.order import (
     DONE,
     FENCED,
     OUTDATED,
-    CommandOrder,
-    Confinement,
-    Request,
-    SandboxOrder,
+    CommandConfig,
+    LandlockPolicy,
+    SandboxConfig,
+    SupervisorRequest,
 )
-from .walls import Walls, rules_in_force
 
 IDLE_SECONDS = 600.0
 _START_SECONDS = 60.0
@@ -65,24 +64,26 @@ class Shell:
     """
 
     sandbox: Sandbox
-    walls: Walls  # Resolved.
+    policy: AccessPolicy  # Resolved.
     cwd: Path
     env: dict[str, str]
-    jobs: Path
+    commands_dir: Path
     fence: Path  # Once this folder is gone, nothing is done for this shell's holder.
     secrets: tuple[str, ...] = ()
     on_host: bool = False  # Share the host's loopback, and list its processes.
 
-    async def start(self, directory: Path, command: str, limits: Limits) -> Job:
+    async def start(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
         """Begin the command, unless one was ever begun or stopped in `directory`."""
-        Job(directory).prepare()  # Before the thread, which goes on if this call is cancelled.
+        ShellCommand(
+            directory
+        ).prepare()  # Before the thread, which goes on if this call is cancelled.
         return await asyncio.to_thread(self.launch, directory, command, limits)
 
-    def launch(self, directory: Path, command: str, limits: Limits) -> Job:
+    def launch(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
         """The blocking part of `start`, for a job that is prepared."""
-        if Job(directory).is_claimed():
-            return Job(directory)
-        order = CommandOrder(
+        if ShellCommand(directory).is_claimed():
+            return ShellCommand(directory)
+        order = CommandConfig(
             directory=str(directory),
             shell=self._shell,
             command=command,
@@ -96,7 +97,7 @@ class Shell:
             memory_bytes=limits.memory_bytes,
         )
         connection, _ = self._ask(order)
-        return Job(directory, connection)
+        return ShellCommand(directory, connection)
 
     @contextmanager
     def root(self) -> Iterator[int]:
@@ -114,14 +115,14 @@ class Shell:
     @property
     def shares_loopback(self) -> bool:
         """Against its will: `on_host` asks for that."""
-        return self.walls.network and not (self._has_pasta or self.on_host)
+        return self.policy.network and not (self._has_pasta or self.on_host)
 
     def foreign_ports(self) -> set[int]:
         """The ports on the host's loopback at which another sandbox's server listens."""
         return loopback.ports_of_others(self._socket)
 
-    def _ask(self, command: CommandOrder | None) -> tuple[socket.socket, list[int]]:
-        request = Request(
+    def _ask(self, command: CommandConfig | None) -> tuple[socket.socket, list[int]]:
+        request = SupervisorRequest(
             identity=self._identity, fence=str(self.fence), hidden=self._hidden, command=command
         )
         deadline, starts = time.monotonic() + _START_SECONDS, 0
@@ -141,12 +142,12 @@ class Shell:
             time.sleep(min(0.01 * starts, 0.5))
             self._start_supervisor()
             starts += 1
-        raise PerennialError("A sandbox did not start within a minute. Resume to try again.")
+        raise ReportableError("A sandbox did not start within a minute. Resume to try again.")
 
     def _start_supervisor(self) -> None:
-        record = Job(self.jobs / _RECORDS / secrets.token_hex(4))
+        record = ShellCommand(self.commands_dir / _RECORDS / secrets.token_hex(4))
         record.prepare()
-        for mount in self.walls.mounts:
+        for mount in self.policy.mounts:
             bubblewrap.make_folders(mount)
         # It detaches, and closes stderr once it listens or has found that another one does.
         done = subprocess.run(
@@ -161,30 +162,30 @@ class Shell:
         )
         if not record.is_claimed():
             shutil.rmtree(record.directory, ignore_errors=True)
-        for mount in self.walls.mounts:
+        for mount in self.policy.mounts:
             with suppress(OSError):  # The kernel leaves it closed, which would trip `tar` and `du`.
                 (mount.work / "work").chmod(0o700)
         if done.stderr:
             raise _error(done.stderr.decode(errors="replace"))
 
-    def _order(self, folder: Path) -> SandboxOrder:
-        walls, bwrap, pasta, confinement = self._walls, [], [], None
+    def _order(self, folder: Path) -> SandboxConfig:
+        policy, bwrap, pasta, confinement = self._full_policy, [], [], None
         if self._has_pasta:
             words, resolver = loopback.pasta_options(folder)
             pasta = [self.sandbox.pasta, *words]
-            walls = structs.replace(walls, mounts=(*walls.mounts, *resolver))
+            policy = structs.replace(policy, mounts=(*policy.mounts, *resolver))
         if self.sandbox.kind == "bubblewrap":
-            own_network = bool(pasta) or not walls.network
+            own_network = bool(pasta) or not policy.network
             words = bubblewrap.options(
-                walls, own_network=own_network, own_processes=not self.on_host
+                policy, own_network=own_network, own_processes=not self.on_host
             )
             bwrap = [self.sandbox.program, *words]
         if self.sandbox.kind == "landlock":
-            readable, writable = landlock.grants(rules_in_force(walls))
-            confinement = Confinement(
-                readable=readable, writable=writable, network=walls.network, abi=self.sandbox.abi
+            readable, writable = landlock.grants(rules_in_force(policy))
+            confinement = LandlockPolicy(
+                readable=readable, writable=writable, network=policy.network, abi=self.sandbox.abi
             )
-        return SandboxOrder(
+        return SandboxConfig(
             socket=str(self._socket),
             identity=self._identity,
             bubblewrap=bwrap,
@@ -196,52 +197,52 @@ class Shell:
         )
 
     @cached_property
-    def _walls(self) -> Walls:
+    def _full_policy(self) -> AccessPolicy:
         """No command may reach a supervisor's socket or records."""
-        ours = (runtime_folder().resolve(), self.jobs.resolve())
-        return structs.replace(self.walls, hidden=(*self.walls.hidden, *ours))
+        ours = (runtime_folder().resolve(), self.commands_dir.resolve())
+        return structs.replace(self.policy, hidden=(*self.policy.hidden, *ours))
 
     @cached_property
     def _hidden(self) -> list[str]:
-        mounted = {mount.path for mount in self.walls.mounts}
-        return [str(path) for path in self.walls.hidden if path not in mounted]
+        mounted = {mount.path for mount in self.policy.mounts}
+        return [str(path) for path in self.policy.hidden if path not in mounted]
 
     @cached_property
     def _identity(self) -> str:
         """Hidden paths are no part of it: more can be added to a sandbox that runs."""
-        walls = (self.walls.writable, self.walls.mounts, self.walls.network)
-        return _digest(repr((self.sandbox.kind, self._has_pasta, self.on_host, walls)))
+        policy = (self.policy.writable, self.policy.mounts, self.policy.network)
+        return _digest(repr((self.sandbox.kind, self._has_pasta, self.on_host, policy)))
 
     @cached_property
     def _socket(self) -> Path:
         folder = runtime_folder() / "sandboxes"
         folder.mkdir(exist_ok=True)
-        return folder / _digest(repr(self.jobs))
+        return folder / _digest(repr(self.commands_dir))
 
     @cached_property
     def _shell(self) -> list[str]:
         bash = shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/bash"
         if self.sandbox.kind != "seatbelt":
             return [bash]
-        profile = seatbelt.options(rules_in_force(self._walls), network=self.walls.network)
+        profile = seatbelt.options(rules_in_force(self._full_policy), network=self.policy.network)
         return [self.sandbox.program, *profile, bash]
 
     @property
     def _has_pasta(self) -> bool:
-        return bool(self.sandbox.pasta) and self.walls.network and not self.on_host
+        return bool(self.sandbox.pasta) and self.policy.network and not self.on_host
 
 
-async def stop_sandbox(jobs: Path) -> None:
+async def stop_sandbox(commands_dir: Path) -> None:
     """End it and all that runs in it. Unlike `stop_jobs`, this lets a command begin later."""
-    await stop_jobs(jobs / _RECORDS)
+    await stop_commands(commands_dir / _RECORDS)
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
-def _error(report: str) -> OSError | PerennialError:
+def _error(report: str) -> OSError | ReportableError:
     """A failed system call is reported by its number, so that a full disk reads as one."""
     if report.isdigit():
         return OSError(int(report), os.strerror(int(report)))
-    return PerennialError(f"The sandbox did not start: {report.strip()}")
+    return ReportableError(f"The sandbox did not start: {report.strip()}")

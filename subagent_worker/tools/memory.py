@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from events.forms import Refused
 from events.vocabulary import Noted
-from subagent_worker.agent.conversation import Call
-from subagent_worker.agent.shift import Shift
-from subagent_worker.files import page
-from subagent_worker.tools.runner import room_for_result
-from subagent_worker.tools.tool import Result, tool
+from subagent_worker.agent.conversation import ToolCall
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.agent.tool_calls import room_for_result
+from subagent_worker.refusal import Refused
+from subagent_worker.tools.tool import ToolResult, tool
+from subagent_worker.workspace.files import page
 
 NOTE_CHARACTERS = 2_000
 RECALL_CHARACTERS = 6_000
@@ -35,22 +35,24 @@ class Handoff(Struct):
 
 
 @tool()
-async def recall(args: Recall, shift: Shift, _: Call) -> Result:
-    index = await shift.kit.indexes.current(shift.view)
-    room = room_for_result(shift)
+async def recall(args: Recall, session: AgentSession, _: ToolCall) -> ToolResult:
+    index = await session.services.indexes.current(session.view)
+    room = room_for_result(session)
     if whole := await index.by_id(args.query.strip()):
-        return Result(page(whole, offset=args.offset, max_chars=room), bounded=True)
+        return ToolResult(page(whole, offset=args.offset, max_chars=room), bounded=True)
     found = await index.search(args.query, min(room, RECALL_CHARACTERS))
-    return Result(found or "Nothing matches. Try other or fewer words.", bounded=True)
+    return ToolResult(found or "Nothing matches. Try other or fewer words.", bounded=True)
 
 
 @tool()
-async def note(args: Note, shift: Shift, _: Call) -> Result:
+async def note(args: Note, session: AgentSession, _: ToolCall) -> ToolResult:
     if not 0 < len(args.text.strip()) <= NOTE_CHARACTERS:
         raise Refused(f"A note has 1 to {NOTE_CHARACTERS:,} characters: every generation reads it.")
-    return Result("Noted.", events=(Noted(shift.agent.id, shift.view.blobs.keep(args.text)),))
+    return ToolResult(
+        "Noted.", events=(Noted(session.agent.id, session.view.blobs.keep(args.text)),)
+    )
 
 
 @tool(ends="generation")
-async def handoff(_: Handoff, __: Shift, ___: Call) -> Result:
-    return Result("Handing off.")  # The conversation takes the note from the call.
+async def handoff(_: Handoff, __: AgentSession, ___: ToolCall) -> ToolResult:
+    return ToolResult("Handing off.")  # The conversation takes the note from the call.

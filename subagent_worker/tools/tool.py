@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 import msgspec
 from msgspec import Struct
 
-from events.folds.run import Run
+from events.state.run import RunState
 from events.vocabulary import Event
-from subagent_worker.agent.conversation import Call
-from subagent_worker.files import Picture
+from subagent_worker.agent.conversation import ToolCall
+from subagent_worker.workspace.files import EncodedImage
 
 if TYPE_CHECKING:
-    from subagent_worker.agent.shift import Shift
+    from subagent_worker.agent.session import AgentSession
 
 
-class Result(Struct, frozen=True):
+class ToolResult(Struct, frozen=True):
     text: str
     failed: bool = False
-    picture: Picture | None = None
+    image: EncodedImage | None = None
     bounded: bool = False  # It has kept to the room that it was given, so it is never spilled.
     waited: bool = False  # It watched something live, so repeating it is no loop.
     read: tuple[int, ...] = ()  # The mail that it delivers.
     events: tuple[Event, ...] = ()  # Appended with the result, all or nothing.
     # If this is no longer so when the result is appended, the tool is entered again.
-    holds_if: Callable[[Run], bool] | None = None
+    holds_if: Callable[[RunState], bool] | None = None
 
 
 class Waiting(Struct, frozen=True):
@@ -36,7 +36,7 @@ class Waiting(Struct, frozen=True):
     detail: str
 
 
-Handler = Callable[[Any, "Shift", Call], Awaitable[Result | Waiting]]
+Handler = Callable[[Any, "AgentSession", ToolCall], Awaitable[ToolResult | Waiting]]
 
 
 @dataclass(frozen=True)

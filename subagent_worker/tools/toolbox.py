@@ -5,25 +5,25 @@ from typing import Any
 
 from events.forms import Form
 from events.spec import Role
-from subagent_worker.agent.shift import Shift
-from subagent_worker.mcp import names
-from subagent_worker.mcp.servers import Servers
-from subagent_worker.tools import commands, files, finishing, memory, others
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.tools import dispatch, files, memory, report, shell
+from subagent_worker.tools.mcp import names
+from subagent_worker.tools.mcp.servers import Servers
 from subagent_worker.tools.tool import Tool
 
 BUILT_IN = (
     files.read,
     files.write,
     files.edit,
-    commands.glance,
-    commands.bash,
-    others.dispatch,
-    others.wait,
-    others.ask,
+    shell.glance,
+    shell.bash,
+    dispatch.dispatch,
+    dispatch.wait,
+    dispatch.ask,
     memory.recall,
     memory.note,
     memory.handoff,
-    finishing.report,
+    report.report,
 )
 # The API runs these itself.
 WEB_TOOLS: dict[str, dict[str, Any]] = {
@@ -39,17 +39,19 @@ WEB_TOOLS: dict[str, dict[str, Any]] = {
 
 class Toolbox:
     def __init__(self, forms: Iterable[Form] = ()) -> None:
-        self._tools = {tool.name: tool for tool in (*BUILT_IN, *map(finishing.from_form, forms))}
+        self._tools = {tool.name: tool for tool in (*BUILT_IN, *map(report.from_form, forms))}
         self._servers = Servers()
         self.known = {name: tool.definition for name, tool in self._tools.items()} | WEB_TOOLS
 
-    async def definitions(self, shift: Shift) -> list[dict[str, Any]]:
-        own = [self.known[name] for name in shift.role.tools if name in self.known]
-        return own + await self._servers.definitions(shift)
+    async def definitions(self, session: AgentSession) -> list[dict[str, Any]]:
+        own = [self.known[name] for name in session.role.tools if name in self.known]
+        return own + await self._servers.definitions(session)
 
-    def find(self, shift: Shift, name: str) -> Tool | None:
+    def find(self, session: AgentSession, name: str) -> Tool | None:
         """The tools that an agent was given at its start are a wall, not advice."""
-        given = next((each for each in shift.talk.prefix.tools if each["name"] == name), None)
+        given = next(
+            (each for each in session.conversation.prefix.tools if each["name"] == name), None
+        )
         if given and name.startswith(names.PREFIX):
             return self._servers.tool(given)
         return self._tools.get(name) if given else None

@@ -5,7 +5,7 @@ import re
 import click
 import pytest
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.cli import perennial
 from ops.settings import Settings, load, trust
 from ops.settings.credentials import command_environment
@@ -89,7 +89,7 @@ def test_a_file_as_people_save_it_works_like_a_clean_one(loading, written):
     ],
 )
 def test_a_mistake_names_its_line_and_the_fix(loading, toml, says):
-    with pytest.raises(UsageError, match=says):
+    with pytest.raises(InputError, match=says):
         loading(toml)
 
 

@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 from events.store.home import Home
-from ops.stack.posts import Posts
-from ops.standin import HttpError, Reply, call, thinking
+from ops.stack.locks import ProcessLocks
+from ops.testing import HttpError, Reply, call, thinking
 from tests.support.machine import RedisServer, commit_files, git, is_alive, wait_for
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
@@ -63,8 +63,8 @@ def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
         "perennial", *RUN, "--solo", stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     wait_for(lambda: shell.api.requests)
-    posts = Posts(Home(shell.home))
-    crew = children(posts.crew.holder()[0])
+    posts = ProcessLocks(Home(shell.home))
+    crew = children(posts.services.holder()[0])
 
     for pid in (crew["worker"], crew["coordinator"], posts.redis.holder()[0]):
         os.kill(pid, signal.SIGKILL)
@@ -73,7 +73,7 @@ def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
     assert running.returncode == 0 and "achieved" in output and "subagent write a" in progress
     assert "\x1b" not in output + progress
     assert shell.api.requests[0].raw == shell.api.requests[1].raw
-    wait_for(lambda: not any(post.holder() for post in (posts.crew, posts.store, posts.redis)))
+    wait_for(lambda: not any(post.holder() for post in (posts.services, posts.store, posts.redis)))
     assert not is_alive(crew["judge"])
 
 
@@ -88,8 +88,8 @@ def test_ctrl_c_pauses_and_after_a_reboot_resume_is_all_it_takes(shell):
 
     output, _ = running.communicate()
     assert running.returncode == 130 and "perennial resume" in output
-    posts = Posts(Home(shell.home))
-    supervisors = [post.holder()[0] for post in (posts.crew, posts.store)]
+    posts = ProcessLocks(Home(shell.home))
+    supervisors = [post.holder()[0] for post in (posts.services, posts.store)]
     for pid in [
         *supervisors,
         *(child for each in supervisors for child in children(each).values()),
@@ -122,7 +122,7 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     )
     arguments = ["-f", PROCFILE, "-d", shell.project, "start", "-c", "worker=2"]
     honcho = shell.spawn("honcho", *arguments, stdout=subprocess.DEVNULL)
-    posts = Posts(Home(shell.home))
+    posts = ProcessLocks(Home(shell.home))
     wait_for(posts.foreground.holder)
     wait_for(lambda: "1 judge, 2 worker" in shell.perennial("doctor").stdout)
 
@@ -132,14 +132,14 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     assert shell.perennial("answer", "last", "Yes").returncode == 0
     assert shell.json("watch", "last")["state"] == "achieved"
 
-    assert not posts.crew.holder()
+    assert not posts.services.holder()
     shell.perennial("down")
     assert honcho.wait(30) is not None and not posts.redis.holder()
 
 
 def test_up_stays_in_the_foreground_until_down(shell):
     up = shell.spawn("perennial", "up", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_for(Posts(Home(shell.home)).up.holder)
+    wait_for(ProcessLocks(Home(shell.home)).up.holder)
     wait_for(lambda: "1 judge, 1 worker" in shell.perennial("doctor").stdout)
 
     assert "already" in shell.perennial("up").stderr

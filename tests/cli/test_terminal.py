@@ -4,7 +4,7 @@ import io
 
 import pexpect
 
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import PATIENCE
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 from tests.support.shell import BIN

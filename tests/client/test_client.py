@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import perennial
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import PATIENCE
 from tests.support.scripts import play, report, write
 from tests.support.shell import BIN

@@ -7,15 +7,15 @@ import pytest
 
 from coordinator.decide import decide
 from coordinator.decision import NOTHING, Facts
-from coordinator.ledger import ledger
 from events import vocabulary as v
 from events.commands import COORDINATOR, Command
-from events.documents import Criterion, Goal, Machine
-from events.folds.run import Run
+from events.documents import Goal, GoalCriterion, Machine
 from events.spec import Spec
+from events.state.run import RunState
 from events.text import Text
 from ops.runs.planning import plan
 from ops.settings import Settings
+from subagent_worker.context.ledger import ledger
 
 LINUX = Machine("linux", frozenset({"os:linux"}))
 MAC = Machine("mac", frozenset({"os:macos"}))
@@ -25,14 +25,14 @@ START = [v.RunStarted(1, "Task", "spec", "base"), v.BriefFrozen("brief"), v.Goal
 def facts(*criteria, machines=(LINUX,), **settings):
     workflow, roles = plan(Settings(**settings), solo=False, has_shell=True)
     spec = Spec(
-        task="Task", workspace="", branch="", origin={}, workflow=workflow, roles=roles, models={}
+        task="Task", directory="", branch="", origin={}, workflow=workflow, roles=roles, models={}
     )
-    return Facts(spec, Goal(criteria or (Criterion("c1", "It works", "check"),)), machines)
+    return Facts(spec, Goal(criteria or (GoalCriterion("c1", "It works", "check"),)), machines)
 
 
 class Story:
     def __init__(self, known):
-        self.facts, self.run, self.events, self.commands = known, Run("r"), [], []
+        self.facts, self.run, self.events, self.commands = known, RunState("r"), [], []
         self.add(*START)
 
     def add(self, *events):
@@ -50,7 +50,7 @@ class Story:
         return self.events[before:]
 
     def examine(self, result, signature=""):
-        exam = self.run.visit.exams[-1]
+        exam = self.run.attempt.exams[-1]
         found = [v.Found(exam.id, c, result, Text(""), "check", signature) for c in exam.undecided]
         return self.then(*found, v.ExamClosed(exam.id))
 
@@ -78,12 +78,12 @@ def test_only_so_many_subagents_work_at_once_and_a_freed_seat_is_reused():
     story = Story(facts()).at_work()
 
     started = story.then(*map(dispatched, range(1, 6)))
-    assert [(each.agent, each.seat) for each in started] == [
+    assert [(each.agent, each.workspace) for each in started] == [
         (f"sub-{n}", f"{n + 1}") for n in (1, 2, 3, 4)
     ]
 
     woken, fifth = story.then(reported("sub-2"))
-    assert (woken, fifth.agent, fifth.seat) == (v.Woken("lead"), "sub-5", "3")
+    assert (woken, fifth.agent, fifth.workspace) == (v.Woken("lead"), "sub-5", "3")
 
 
 def test_a_paused_run_decides_nothing_and_a_resume_wakes_everyone():
@@ -111,9 +111,9 @@ def test_words_that_cross_with_a_report_continue_the_subagent():
 
 def test_each_criterion_goes_to_a_machine_that_can_decide_it():
     criteria = [
-        Criterion("c1", "Anywhere", "check"),
-        Criterion("c2", "On a Mac", "check", ("os:macos",)),
-        Criterion("c3", "On Windows", "check", ("os:windows",)),
+        GoalCriterion("c1", "Anywhere", "check"),
+        GoalCriterion("c2", "On a Mac", "check", ("os:macos",)),
+        GoalCriterion("c3", "On Windows", "check", ("os:windows",)),
     ]
 
     opened = [
@@ -129,7 +129,7 @@ def test_each_criterion_goes_to_a_machine_that_can_decide_it():
 
 
 def test_routing_waits_for_a_first_judge():
-    story = Story(facts(Criterion("c1", "On Linux", None, ("os:linux",)), machines=()))
+    story = Story(facts(GoalCriterion("c1", "On Linux", None, ("os:linux",)), machines=()))
     story.then()
 
     assert decide(story.run, story.facts).look_again
@@ -145,7 +145,7 @@ def test_two_rounds_without_progress_end_the_run(failures, verdicts):
             story.examine("fail", failure)
 
     assert story.run.closing.outcome == "not_achieved"
-    assert sum(visit.step == "verdict" for visit in story.run.visits) == verdicts
+    assert sum(visit.step == "verdict" for visit in story.run.attempts) == verdicts
 
 
 def test_words_that_come_during_a_verdict_reach_the_lead_before_the_run_ends():
@@ -189,7 +189,7 @@ class Simulation(Story):
             return [], []
         if command.subject != "lead":
             return [v.Merged(command.subject, command.subject, ""), reported(command.subject)], []
-        wanted = 6 * sum(visit.step == "work" for visit in run.visits)
+        wanted = 6 * sum(visit.step == "work" for visit in run.attempts)
         if len(run.dispatches) < wanted:
             return [dispatched(n + 1) for n in range(len(run.dispatches), wanted)], []
         return [] if run.open_dispatches else [reported("lead")], []
@@ -211,7 +211,7 @@ def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
             events, commands = story.deliver(command)
         story.add(*events)
         queue += [*commands, *[wake] * bool(events)]
-        seats = [agent.seat for agent in run.live.values()]
+        seats = [agent.workspace for agent in run.live.values()]
         assert len(seats) == len(set(seats)) <= 5
 
     counts = Counter(type(event) for event in story.events)

@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 from ops.runs import status, steering
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import commit_files
 from tests.support.scripts import dispatch, play, report, write
 

@@ -18,7 +18,12 @@ TEST = {"test": "node test.js"}
 
 def installs(view):
     """How often a tool or `setup` was run."""
-    return len([*view.files.jobs.glob("install-*/[ts][oe]*"), *view.files.jobs.glob("*/setup-*")])
+    return len(
+        [
+            *view.files.commands_dir.glob("install-*/[ts][oe]*"),
+            *view.files.commands_dir.glob("*/setup-*"),
+        ]
+    )
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from events import vocabulary as v
 from ops.runs import steering
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import eventually, free_port, git
 from tests.support.scripts import bash, dispatch, play, report, write
 
@@ -217,7 +217,7 @@ async def test_a_seat_that_the_first_release_laid_out_goes_on_with_its_work(worl
     )
     view = await world.run(script, f"test -f half && {CHECK}", solo=True)
     await world.process("worker").drain()
-    seat = view.files.seats / "1"
+    seat = view.files.workspaces / "1"
     next(seat.glob("desk-*/layout.json")).unlink()
     (seat / "files/node_modules/dep").mkdir(parents=True)
     (seat / "files/node_modules/dep/index.js").symlink_to(

@@ -1,6 +1,6 @@
 """The person is told what a run took from their working tree, and what keeps its branch back."""
 
-from ops.runs.report import markdown
+from ops.reports.markdown import markdown
 from tests.support.machine import git
 from tests.support.scripts import play, report, write
 

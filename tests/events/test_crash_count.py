@@ -3,7 +3,7 @@
 import pytest
 
 from events import vocabulary as v
-from events.folds.run import Run
+from events.state.run import RunState
 from events.text import Text
 
 CLAIM = v.Claimed("a", "worker")
@@ -12,7 +12,7 @@ CLAIM = v.Claimed("a", "worker")
 def crashes_after(*events):
     given = [v.StepBegan("work"), v.AgentStarted("a", "subagent", "", "1", "work"), *events]
     entries = [v.Entry(position, 0.0, None, event) for position, event in enumerate(given, 1)]
-    return Run.of("run", entries).agents["a"].crashes
+    return RunState.of("run", entries).agents["a"].crashes
 
 
 def test_a_request_that_every_successor_repeats_is_no_step():

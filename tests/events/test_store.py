@@ -14,8 +14,8 @@ from redis.exceptions import ResponseError
 
 from events import vocabulary as v
 from events.commands import WORK, Command
-from events.errors import NewerFormatError, UsageError
-from events.folds.run import Run
+from events.errors import InputError, NewerFormatError
+from events.state.run import RunState
 from events.store.blobs import Blobs, DamagedBlobError, MissingBlobError
 from events.store.connection import pair
 from events.store.consumer import Consumer
@@ -157,7 +157,7 @@ async def test_a_newer_format_is_named_and_left_alone(log, tmp_path):
     with pytest.raises(NewerFormatError, match="Run r"):
         await log.read("r")
     with pytest.raises(NewerFormatError):
-        Run.of("r", [v.Entry(1, 0, None, v.RunStarted(2, "", "", ""))])
+        RunState.of("r", [v.Entry(1, 0, None, v.RunStarted(2, "", "", ""))])
     with pytest.raises(NewerFormatError, match="The home"):
         Home(tmp_path).identify()
     with pytest.raises(NewerFormatError, match="Redis"):
@@ -166,7 +166,7 @@ async def test_a_newer_format_is_named_and_left_alone(log, tmp_path):
 
 
 async def test_a_redis_serves_one_home(log, tmp_path):
-    with pytest.raises(UsageError, match="belongs to the home"):
+    with pytest.raises(InputError, match="belongs to the home"):
         await pair(log.redis, Home(tmp_path / "another"))
 
 

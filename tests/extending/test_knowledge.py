@@ -2,8 +2,8 @@
 
 import pytest
 
-from ops.runs.knowledge import Skill, parse_skill
-from ops.standin import Reply, call
+from ops.runs.instructions import Skill, parse_skill
+from ops.testing import Reply, call
 from tests.support.scripts import dispatch, play, report, write
 
 SKILL = "---\nname: release\ndescription: How to cut a release\n---\n# Steps\nTag it twice.\n"

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.runs import status
 from ops.settings import mcp, trust
-from ops.standin import call
-from subagent_worker.mcp.names import tool_name
+from ops.testing import call
+from subagent_worker.tools.mcp.names import tool_name
 from tests.support.machine import eventually, is_alive
 from tests.support.scripts import dispatch, play, report, write
 
@@ -128,7 +128,7 @@ async def test_a_server_runs_only_as_it_was_approved(world):
     grant(world, STDIO)
     world.files({".mcp.json": json.dumps({"mcpServers": {"helper": STDIO | {"args": ["-c", ""]}}})})
 
-    with pytest.raises(UsageError, match="perennial trust"):
+    with pytest.raises(InputError, match="perennial trust"):
         await world.start(play())
 
     assert journal(world) == []
@@ -145,7 +145,7 @@ async def test_the_file_is_read_as_editors_save_it_and_secrets_stay_unexpanded(w
     trust.approve(config.approvals, mcp.approval_wanted(config))
 
     assert mcp.servers(config, ["a"])["a"].url == "http://127.0.0.1/${TOKEN}"
-    with pytest.raises(UsageError, match="Did you mean 'a'"):
+    with pytest.raises(InputError, match="Did you mean 'a'"):
         mcp.servers(config, ["b"])
 
 

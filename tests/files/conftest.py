@@ -1,7 +1,7 @@
 import pytest
 
-from subagent_worker.files import Filesystem
-from subagent_worker.sandbox import Walls
+from subagent_worker.sandbox import AccessPolicy
+from subagent_worker.workspace.files import Filesystem
 
 
 @pytest.fixture
@@ -13,5 +13,5 @@ def work(tmp_path):
 
 @pytest.fixture
 def files(work):
-    with Filesystem.of_host(Walls(writable=(work,), hidden=(work.parent,))) as host:
+    with Filesystem.of_host(AccessPolicy(writable=(work,), hidden=(work.parent,))) as host:
         yield host

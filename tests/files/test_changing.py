@@ -4,7 +4,14 @@ import os
 import pytest
 
 from events.decoding import SAMPLE_BYTES
-from subagent_worker.files import FileRefused, land, land_from_desk, plan_edit, plan_write, stage
+from subagent_worker.refusal import Refused
+from subagent_worker.workspace.files import (
+    move_from_fence,
+    move_into_place,
+    plan_edit,
+    plan_write,
+    stage,
+)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +63,7 @@ def test_every_occurrence_is_replaced_literally(work, files):
 )
 def test_a_bad_edit_says_what_to_do(work, files, old, new, reason):
     (work / "file").write_bytes(b"def one():\n    return 1\ndef two():\n    return 2\n### \xe9\n")
-    with pytest.raises(FileRefused, match=reason):
+    with pytest.raises(Refused, match=reason):
         plan_edit(files, work / "file", old, new)
 
 
@@ -74,7 +81,7 @@ def test_a_bad_edit_says_what_to_do(work, files, old, new, reason):
 def test_a_write_is_refused(work, files, name, reason):
     (work / "dangling").symlink_to("../../outside")
     os.mkfifo(work / "fifo")
-    with pytest.raises(FileRefused, match=reason):
+    with pytest.raises(Refused, match=reason):
         plan_write(files, work / name, "x")
 
 
@@ -83,10 +90,10 @@ def test_a_change_lands_once_and_makes_its_folders(work, files):
     stage(files, change, "1", claim=1)
     stage(files, change, "1", claim=1)
     assert not change.path.exists()
-    land(files, change.path, "1.1")
+    move_into_place(files, change.path, "1.1")
     assert change.path.read_text() == "new"
     change.path.write_text("later")
-    land(files, change.path, "1.1")
+    move_into_place(files, change.path, "1.1")
     assert [path.read_text() for path in change.path.parent.iterdir()] == ["later"]
 
 
@@ -96,7 +103,7 @@ def test_an_edit_through_a_symlink_keeps_the_link_and_the_mode(work, files):
     (work / "link").symlink_to("script")
     change = plan_edit(files, work / "link", "old\n", "new")
     stage(files, change, "1", claim=1)
-    land(files, change.path, "1.1")
+    move_into_place(files, change.path, "1.1")
     assert (work / "link").is_symlink()
     assert ((work / "link").read_text(), change.path.stat().st_mode & 0o777) == ("new\n", 0o750)
 
@@ -105,7 +112,7 @@ def test_a_worker_that_lost_its_claim_cannot_disturb_its_successors_draft(work, 
     stage(files, plan_write(files, work / "file", "crashed"), "1", claim=4)
     recorded = stage(files, plan_write(files, work / "file", "new"), "1", claim=6)
     stage(files, plan_write(files, work / "file", "thawed"), "1", claim=5)
-    land(files, work / "file", recorded)
+    move_into_place(files, work / "file", recorded)
     assert sorted(path.read_text() for path in work.iterdir()) == ["new", "thawed"]
     assert (work / "file").read_text() == "new"
 
@@ -113,7 +120,7 @@ def test_a_worker_that_lost_its_claim_cannot_disturb_its_successors_draft(work, 
 def test_a_file_that_the_first_release_staged_in_its_desk_lands(work, tmp_path):
     (tmp_path / "7-1").write_text("new")
     for _ in range(2):
-        land_from_desk(tmp_path / "7-1", work / "folder/file")
+        move_from_fence(tmp_path / "7-1", work / "folder/file")
     assert (work / "folder/file").read_text() == "new"
 
 
@@ -135,8 +142,8 @@ def test_a_folder_swapped_for_a_symlink_before_landing_is_refused(work, files, t
     stage(files, change, "1", claim=1)
     (work / "folder").rename(tmp_path / "outside")
     (work / "folder").symlink_to(tmp_path / "outside")
-    with pytest.raises(FileRefused):
-        land(files, change.path, "1.1")
+    with pytest.raises(Refused):
+        move_into_place(files, change.path, "1.1")
     assert not (tmp_path / "outside/file").exists()
 
 
@@ -159,7 +166,7 @@ def test_an_edit_keeps_the_files_encoding(work, files, codec, comment, old, new)
 def test_an_edit_that_would_lose_a_byte_is_refused(work, files):
     text = "# 合計金額を計算する関数です。税込みの価格を返します。one ".encode("cp932")
     (work / "file").write_bytes(text + b"\xed\x40\x87\x90\n")  # Each has a second spelling.
-    with pytest.raises(FileRefused, match="would not keep"):
+    with pytest.raises(Refused, match="would not keep"):
         plan_edit(files, work / "file", "one", "1")
 
 

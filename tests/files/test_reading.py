@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from subagent_worker.files import FileRefused, Filesystem, page, read_file
+from subagent_worker.refusal import Refused
+from subagent_worker.workspace.files import Filesystem, page, read_file
 
 
 @pytest.fixture
@@ -122,7 +123,7 @@ def test_refusals(work, read, monkeypatch, name, reason):
     os.truncate("cut.png", 50)
     os.mkfifo("fifo")
     socket.create_server("socket", family=socket.AF_UNIX).close()
-    with pytest.raises(FileRefused, match=reason):
+    with pytest.raises(Refused, match=reason):
         read(work / name)
 
 
@@ -140,6 +141,6 @@ def test_a_symlink_swapped_in_after_the_check_is_refused(work, read, monkeypatch
         return path
 
     monkeypatch.setattr(Filesystem, "readable_path", check_then_swap)
-    with pytest.raises(FileRefused):
+    with pytest.raises(Refused):
         read(work / "folder/log")
     assert (work / "folder/log").read_text() == "private"

@@ -5,14 +5,14 @@ import asyncio
 import pytest
 
 from events import vocabulary as v
-from events.folds.run import Run
-from ops.analysis import analyze
-from ops.analysis.text import as_text
-from ops.analysis.workbench import script_use
+from events.state.run import RunState
 from ops.metrics import checkpoint
-from ops.metrics.pulse import TOKEN_KINDS, Pulse
+from ops.metrics.counting import TOKEN_KINDS, Pulse
+from ops.reports.analysis import analyze
+from ops.reports.analysis.text import as_text
+from ops.reports.analysis.workbench import script_use
 from ops.runs import steering
-from ops.standin import HttpError, Reply, call
+from ops.testing import HttpError, Reply, call
 from tests.fleet.support import Scrape, finished_run, install_fork
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
@@ -154,7 +154,7 @@ async def test_gauges_follow_a_run_through_a_crash_a_question_and_a_pause(world)
     assert asking("runs", state="waiting") == 1 <= asking("recoveries_total")
     assert asking("oldest_question_seconds") > 0 == paused("oldest_question_seconds")
     assert 0 < asking("context_window_ratio") < 0.01
-    run, pulse = Run(view.run.id), Pulse()
+    run, pulse = RunState(view.run.id), Pulse()
     for entry in await world.session.log.read(view.run.id):
         run.apply(entry)
         pulse.absorb([entry])

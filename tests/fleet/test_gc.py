@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from events.errors import UsageError
-from ops.analysis import analyze
-from ops.jobs.collecting import free, purge
-from ops.jobs.tidying import tidy
+from events.errors import InputError
+from ops.cli.gc import free, purge
+from ops.reports.analysis import analyze
 from ops.runs import status, work
-from ops.standin import call
+from ops.runs.cleanup import tidy
+from ops.testing import call
 from tests.fleet.support import Scrape, cancelled_run, do_jobs, finished_run
 from tests.support.machine import eventually, git
 from tests.support.scripts import play
@@ -21,7 +21,7 @@ async def test_a_published_run_is_freed_and_can_still_be_read(world):
     collected = await free(view, force=False)
 
     assert collected.result == "freed" and collected.freed_bytes > 0
-    with pytest.raises(UsageError, match="freed by gc"):
+    with pytest.raises(InputError, match="freed by gc"):
         await work.diff(view)
     assert status.status(view)["result"] == "Done."
     assert (await analyze(view))["usage"]["output_tokens"] > 0
@@ -34,7 +34,7 @@ async def test_work_that_is_nowhere_else_is_kept_until_it_is_applied(world):
     assert (await free(view, force=False)).result == "kept"
     git(world.project, "branch", "-D", view.spec.branch)
     assert "neither applied" in (await free(view, force=False)).kept_because[0]
-    with pytest.raises(UsageError, match="--force"):
+    with pytest.raises(InputError, match="--force"):
         await purge(world.session, view, force=False)
 
     await work.apply(view)
@@ -46,17 +46,17 @@ async def test_a_checkout_with_only_an_untracked_file_is_saved_first(world):
 
     (patch,) = (await free(view, force=False)).saved
 
-    assert list(view.files.seats.iterdir()) == []
+    assert list(view.files.workspaces.iterdir()) == []
     git(world.project, "apply", patch)
     assert (world.project / "new.bin").read_bytes() == b"a\0b"
-    with pytest.raises(UsageError, match="unmerged work"):
+    with pytest.raises(InputError, match="unmerged work"):
         await purge(world.session, view, force=False)
 
 
 async def test_a_checkout_is_kept_if_git_ignores_part_of_it_or_fails(world):
     world.files({".gitignore": "*.csv\n"})
     view = await cancelled_run(world, "echo 1 > results.csv")
-    (result,) = view.files.seats.glob("*/files/results.csv")
+    (result,) = view.files.workspaces.glob("*/files/results.csv")
 
     assert "ignores: results.csv" in (await free(view, force=False)).kept_because[0]
     shutil.rmtree(view.files.repository / "objects")
@@ -70,7 +70,7 @@ async def test_a_checkout_is_kept_if_git_ignores_part_of_it_or_fails(world):
 async def test_a_run_that_has_not_ended_is_left_alone_even_by_force(world):
     view = await world.run(play(subagent=[call("ask", question="Which?")]), "false", solo=True)
 
-    with pytest.raises(UsageError, match="perennial cancel"):
+    with pytest.raises(InputError, match="perennial cancel"):
         await purge(world.session, view, force=True)
     assert await tidy(view) == ["It was resumed meanwhile."]
 

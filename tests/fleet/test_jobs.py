@@ -6,16 +6,16 @@ import json
 import pytest
 
 from events import vocabulary as v
-from events.folds.view import View
+from events.state.view import RunView
 from events.store.connection import OUTAGE
 from events.store.streams import outstanding
-from ops.analysis import analyze
 from ops.jobs import queues
 from ops.jobs.chores import Chore, Occasion, occasions
 from ops.jobs.process import run_jobs
+from ops.reports.analysis import analyze
 from ops.runs import status, steering
 from ops.stack.supervisor import PERENNIAL
-from ops.standin import call
+from ops.testing import call
 from tests.fleet.support import Scrape, do_jobs, finished_run, install_fork, jobs_done
 from tests.support.machine import eventually
 from tests.support.scripts import play, report, verdict, write
@@ -69,7 +69,7 @@ async def test_a_notification_that_never_gets_through_holds_up_nothing(world, ca
 
     assert caplog.text.count("exited 7: no such chat") == 3
     assert await world.events(view, v.RunPaused) == []
-    assert list(view.files.seats.iterdir()) == []
+    assert list(view.files.workspaces.iterdir()) == []
     redis = world.session.log.redis
     assert await redis.zcard(f"rq:failed:perennial-{view.run.id}-news") == 1
 
@@ -120,7 +120,7 @@ async def test_an_archived_and_tidied_run_reads_the_same_and_takes_a_follow_up(w
         return await log.redis.xlen(f"perennial:log:{view.run.id}") == 1
 
     await eventually(archived)
-    fresh = View(log, view.run.id)
+    fresh = RunView(log, view.run.id)
     await fresh.refresh()
     assert (status.status(fresh), await analyze(fresh)) == before
     assert (await Scrape.of(world))("tokens_total") == view.run.tally.tokens

@@ -14,7 +14,7 @@ from ops.jobs.process import run_jobs
 from ops.metrics import dashboards
 from ops.metrics.catalog import METRICS
 from ops.stack.supervisor import PERENNIAL
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 from tests.fleet.support import free_port
 from tests.support.machine import eventually
 from tests.support.scripts import bash, play

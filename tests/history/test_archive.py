@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from events.errors import UsageError
+from events.errors import InputError
 from events.store.blobs import name_of
-from ops.history.exporting import export
-from ops.history.importing import import_run
+from ops.archive.exporting import export
+from ops.archive.importing import import_run
+from ops.reports.markdown import markdown
 from ops.runs import status, steering, work
-from ops.runs.report import markdown
 from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 from tests.support.world import World
@@ -108,7 +108,9 @@ async def test_an_unfinished_run_arrives_paused_with_its_unmerged_work(world, el
         lead=[dispatch("slow"), report()], slow=[bash("echo x >> half; sleep 600"), report()]
     )
     original, file = await world.start(script, "test -f half"), world.folder / "run.zip"
-    await eventually(lambda: any(p.read_text() for p in original.files.seats.glob("*/files/half")))
+    await eventually(
+        lambda: any(p.read_text() for p in original.files.workspaces.glob("*/files/half"))
+    )
     await original.refresh()
     await export(original, file)
     there = await elsewhere()
@@ -228,7 +230,7 @@ async def test_a_damaged_or_hostile_archive_is_refused_and_changes_nothing(world
     before = sorted(home.rglob("*"))
 
     async def refused(complaint):
-        with pytest.raises(UsageError, match=complaint) as refusal:
+        with pytest.raises(InputError, match=complaint) as refusal:
             await import_run(there.session, bad)
         assert "\n" not in str(refusal.value)
         assert sorted(home.rglob("*")) == before

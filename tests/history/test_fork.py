@@ -6,11 +6,11 @@ import threading
 import pytest
 
 from events import vocabulary as v
-from events.errors import UsageError
-from ops.history.forking import fork
-from ops.jobs.collecting import free
+from events.errors import InputError
+from ops.cli.gc import free
 from ops.runs import steering, work
-from ops.standin import call
+from ops.runs.forking import fork
+from ops.testing import call
 from tests.support.machine import PATIENCE, git
 from tests.support.scripts import bash, dispatch, play, report, write
 
@@ -50,7 +50,7 @@ async def test_a_fork_has_the_files_of_its_turn_and_pays_only_for_its_own(world)
     await free(parent, force=True)
     assert git(world.project, "show", f"{child.spec.branch}:other") == "kept"
     assert world.result(child, "other") == "kept\n"
-    with pytest.raises(UsageError, match="freed by gc"):
+    with pytest.raises(InputError, match="freed by gc"):
         await fork(world.session, parent)
 
 
@@ -126,7 +126,7 @@ async def test_what_cannot_be_forked_is_refused_and_leaves_nothing(world):
         (in_place, {}, "in place"),
         (unstarted, {}, "no turn yet"),
     ]:
-        with pytest.raises(UsageError, match=complaint):
+        with pytest.raises(InputError, match=complaint):
             await fork(world.session, view, **options)
 
     assert len(list(parent.files.root.parent.iterdir())) == 3

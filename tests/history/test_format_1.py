@@ -4,7 +4,7 @@ import tarfile
 from pathlib import Path
 
 from events import vocabulary as v
-from ops.history.importing import import_run
+from ops.archive.importing import import_run
 from ops.runs import status, steering, work
 from tests.support.scripts import play, report, write
 from tests.support.world import World

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from events.documents import Brief
-from ops.standin import call
+from ops.testing import call
 from tests.support.scripts import bash, dispatch, play, report, verdict
 from tests.support.shell import BIN
 

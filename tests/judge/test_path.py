@@ -4,11 +4,11 @@ import pytest
 
 from events import vocabulary as v
 from events.documents import Brief
-from events.errors import UsageError
-from ops.runs import report as reports
+from events.errors import InputError
+from ops.reports import markdown as reports
 from ops.runs import status, steering
 from ops.stack import wiring
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, verdict, write
 
@@ -180,7 +180,7 @@ async def test_a_criterion_is_routed_to_the_judge_that_offers_its_need(world):
 
     view = await world.run(None, clarify=True, brief=Brief("A file"), solo=True)
 
-    streams = {exam.opened.criteria: exam.opened.stream for exam in view.run.visit.exams}
+    streams = {exam.opened.criteria: exam.opened.stream for exam in view.run.attempt.exams}
     assert view.run.state == "achieved"
     assert streams["c1",] == "judge" != streams["c2",] == view.run.agents["judge"].start.stream
 
@@ -301,7 +301,7 @@ async def test_say_can_steer_one_subagent(world):
     view = await world.start(script, CHECK)
     await eventually(lambda: len(world.requests("slow")) == 2)
 
-    with pytest.raises(UsageError, match="At work: lead, sub-1"):
+    with pytest.raises(InputError, match="At work: lead, sub-1"):
         await steering.say(world.session, view, "Hello", "sub-9")
     await steering.say(world.session, view, "Never mind that", "sub-1")
     await world.settle(view)
@@ -348,9 +348,9 @@ async def test_a_follow_up_wakes_the_same_lead_and_is_judged_too(world):
 async def test_bytes_that_are_no_text_are_refused_in_a_check_and_replaced_in_words(world):
     view = await world.run(play(subagent=MAKES_A, judge=["Hm."]), CHECK, solo=True)
 
-    with pytest.raises(UsageError, match="not valid UTF-8"):
+    with pytest.raises(InputError, match="not valid UTF-8"):
         await steering.amend(world.session, view, checks=["ls \udcff"])
-    with pytest.raises(UsageError, match="not valid UTF-8"):
+    with pytest.raises(InputError, match="not valid UTF-8"):
         await world.start(None, may_change=("caf\udce9",))
     await steering.resume(world.session, view, "Add a caf\udce9")
 

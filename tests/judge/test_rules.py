@@ -2,11 +2,12 @@
 
 import pytest
 
+from coordinator import needs
 from events.documents import Brief
-from events.errors import UsageError
-from judge.rules import boundaries, checks, needs, tampering
+from events.errors import InputError
+from judge.rules import boundaries, checks, tampering
 from judge.rules.brief import parse_brief
-from ops.textfiles import decode
+from ops.settings.textfiles import decode
 
 BRIEF = Brief("Export CSV.", ("It opens in Excel", "Commas are quoted"), ("Do not change db/",))
 CLEAN = BRIEF.markdown()
@@ -40,7 +41,7 @@ def test_nothing_in_a_brief_is_lost():
 
 
 def test_a_brief_without_a_goal_is_refused():
-    with pytest.raises(UsageError, match="no goal"):
+    with pytest.raises(InputError, match="no goal"):
         parse_brief("## Boundaries\n- Be quick")
 
 

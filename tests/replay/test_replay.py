@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.replay import cases
 from benchmarks.replay.script import PatchScript
-from ops.standin import StandIn
+from ops.testing import StandIn
 from tests.support.machine import clean_environment, commit_files, git
 from tests.support.scripts import bash, dispatch, play, report
 

@@ -8,7 +8,7 @@ import pytest
 from events import vocabulary as v
 from events.store.streams import backlog
 from ops.runs import status, steering
-from ops.standin import Drop, HttpError, Reply
+from ops.testing import Drop, HttpError, Reply
 from subagent_worker.model.faults import back_off, fault_of_error
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
@@ -62,7 +62,7 @@ async def test_a_long_rate_limit_holds_no_slot_shows_why_and_slows_every_worker(
 
     assert len(world.api.requests) == 1
     assert "Rate limited" in status.reason(first) and "Trying again at" in status.reason(first)
-    wakes = [view.run.held_up[0].until for view in (first, second)]
+    wakes = [view.run.waiting_for_api[0].until for view in (first, second)]
     assert min(wakes) > time.time() + 3000 and wakes[0] != wakes[1]
 
     async def no_slot_is_held():
@@ -73,7 +73,7 @@ async def test_a_long_rate_limit_holds_no_slot_shows_why_and_slows_every_worker(
 
 async def test_a_waiting_run_wakes_by_itself_after_every_process_has_restarted(world):
     view = await world.start(failing_once(HttpError(429, retry_after=1)), CHECK, solo=True)
-    await world.until(view, lambda run: run.held_up or run.ended)
+    await world.until(view, lambda run: run.waiting_for_api or run.ended)
     for process in list(world.processes):
         await process.drain()
     world.redis.kill()
@@ -171,6 +171,6 @@ async def test_requests_go_through_the_proxy_that_the_environment_names(world):
         )
         view = await world.start(None, CHECK, solo=True)
 
-        await world.until(view, lambda run: run.ended or run.held_up)
+        await world.until(view, lambda run: run.ended or run.waiting_for_api)
 
     assert view.run.state == "achieved"

@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 from events import vocabulary as v
-from events.errors import UsageError
+from events.errors import InputError
 from events.spec import Model
-from judge.forms import FORMS
+from judge.tools import FORMS
 from ops.runs import planning, steering
-from ops.standin import HttpError, Reply, call
-from subagent_worker.agent.room import cheaper_to_hand_off
+from ops.testing import HttpError, Reply, call
+from subagent_worker.context.budget import cheaper_to_hand_off
 from subagent_worker.model import caching
 from subagent_worker.model.prices import list_price
 from subagent_worker.tools.toolbox import Toolbox
@@ -177,7 +177,7 @@ async def test_an_agent_that_only_reads_and_hands_off_pauses_the_run(world):
 
 
 async def test_a_task_that_alone_passes_the_ceiling_is_refused(world):
-    with pytest.raises(UsageError, match=r"raise \[roles.lead\] ceiling"):
+    with pytest.raises(InputError, match=r"raise \[roles.lead\] ceiling"):
         await world.start(play(), task="word " * 50_000)
 
     assert await world.session.log.runs() == []
@@ -191,7 +191,7 @@ async def test_a_small_window_is_a_setting_and_too_small_a_one_is_reported(world
         extra_models=["smol"],
     )
     world.settings("[models.smol]\nwindow = 2048")
-    with pytest.raises(UsageError, match=r'raise \[models."smol"\] window'):
+    with pytest.raises(InputError, match=r'raise \[models."smol"\] window'):
         await world.start(None, CHECK, flags={"model": "smol"})
 
     world.settings("[models.smol]\nwindow = 8192")
@@ -344,7 +344,7 @@ async def test_a_budget_holds_across_workers_and_resume_goes_on(world):
 
 async def test_a_budget_with_an_unknown_price_is_refused_until_settings_give_one(world):
     flags = {"model": "claude-opus-5-6", "budget": "5"}
-    with pytest.raises(UsageError, match="price of claude-opus-5-6 is unknown"):
+    with pytest.raises(InputError, match="price of claude-opus-5-6 is unknown"):
         await world.start(play(subagent=[write("a"), report()]), CHECK, flags=flags)
 
     world.settings('[models."claude-opus-5-6"]\nprice = { input = 1, output = 1 }')

@@ -12,10 +12,10 @@ from events import vocabulary as v
 from events.store.blobs import Blobs
 from events.store.log import Log
 from ops.runs import steering, work
-from ops.standin import Reply, call
-from subagent_worker import files
+from ops.testing import Reply, call
 from subagent_worker.tools import memory
 from subagent_worker.worker import SET_ASIDE_AFTER, SUSPECT_AFTER
+from subagent_worker.workspace import files
 from tests.support.machine import eventually, wait_for
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 from tests.support.world import Process
@@ -144,7 +144,7 @@ async def test_a_call_and_a_command_of_five_leases_are_each_made_once(world):
 
 async def test_a_worker_that_froze_before_its_write_cannot_make_it_later(world, monkeypatch):
     world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
-    land, frozen = files.land, []
+    land, frozen = files.move_into_place, []
 
     def freeze_the_first(*arguments):
         if not frozen:
@@ -152,7 +152,7 @@ async def test_a_worker_that_froze_before_its_write_cannot_make_it_later(world, 
             wait_for(lambda: len(frozen) > 1)
         land(*arguments)
 
-    monkeypatch.setattr(files, "land", freeze_the_first)
+    monkeypatch.setattr(files, "move_into_place", freeze_the_first)
     script = play(subagent=[write("a", "old\n"), write("a", "new\n"), blocked("x"), report()])
     view = await world.start(script, CHECK, solo=True)
     await eventually(lambda: frozen)
@@ -189,7 +189,7 @@ async def test_redis_is_killed_in_mid_run(world):
 
     world.redis.kill()
     unblock(view)
-    await eventually(lambda: list(view.files.jobs.glob("subagent/*/outcome*")))
+    await eventually(lambda: list(view.files.commands_dir.glob("subagent/*/outcome*")))
     world.redis.start()
 
     assert (await world.settle(view)).run.state == "achieved"
@@ -317,7 +317,7 @@ async def test_a_full_disk_pauses_the_run_and_the_old_file_survives(world, monke
     )
 
     assert "No space left" in view.run.paused
-    assert (view.files.seats / "1" / "files" / "a").read_text() == "old\n"
+    assert (view.files.workspaces / "1" / "files" / "a").read_text() == "old\n"
     assert all(view.blobs.get(reply.reply) for reply in await world.events(view, v.Replied))
     full.clear()
     await steering.resume(world.session, view)

@@ -4,7 +4,7 @@ import pytest
 
 from events import vocabulary as v
 from ops.runs import status
-from ops.standin import Reply, call, cut_off_call, redacted_thinking, thinking
+from ops.testing import Reply, call, cut_off_call, redacted_thinking, thinking
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 CHECK = "test -f a"

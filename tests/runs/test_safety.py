@@ -6,9 +6,9 @@ import stat
 import pytest
 
 from events.documents import Brief
-from events.errors import UsageError
+from events.errors import InputError
 from ops.runs import status, steering, work
-from ops.standin import call
+from ops.testing import call
 from tests.support.machine import commit_files, git
 from tests.support.scripts import bash, dispatch, play, report, verdict, write
 
@@ -26,7 +26,7 @@ async def test_no_key_is_in_the_output_the_blobs_or_the_log(world):
 
     assert view.run.state == "achieved"
     assert "PATH=" in world.api.requests[1].latest and "token=" in world.api.requests[1].latest
-    folders = (view.blobs.folder, view.files.jobs, world.redis.folder)
+    folders = (view.blobs.folder, view.files.commands_dir, world.redis.folder)
     stored = b"".join(
         p.read_bytes() for folder in folders for p in folder.rglob("*") if p.is_file()
     )
@@ -190,11 +190,11 @@ async def test_in_place_has_one_writer_at_a_time(world):
         play(subagent=[call("ask", question="Well?")]), CHECK, solo=True, in_place=True
     )
 
-    with pytest.raises(UsageError, match=f"Run {view.run.id} works in place here"):
+    with pytest.raises(InputError, match=f"Run {view.run.id} works in place here"):
         await world.start(None, CHECK, in_place=True)
     await steering.cancel(view)
     assert (await world.start(None, CHECK, solo=True, in_place=True)).spec.parallel == 1
-    with pytest.raises(UsageError, match="works in place here"):
+    with pytest.raises(InputError, match="works in place here"):
         await steering.resume(world.session, view, "One more thing")
 
 

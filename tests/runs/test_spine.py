@@ -2,7 +2,7 @@
 
 from events import vocabulary as v
 from ops.runs import status, work
-from ops.standin import call
+from ops.testing import call
 from subagent_worker import worker
 from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, play, report, verdict, write

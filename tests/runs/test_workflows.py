@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from events.errors import UsageError
+from events.errors import InputError
 from ops.runs import status, steering
-from ops.standin import call
+from ops.testing import call
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 
@@ -97,7 +97,7 @@ async def test_own_roles_conditions_gates_and_retries_and_a_later_edit_changes_n
     await world.settle(view)
 
     requests = world.api.requests
-    assert [(visit.step, visit.result) for visit in view.run.visits] == [
+    assert [(visit.step, visit.result) for visit in view.run.attempts] == [
         ("migrate", "skipped"),
         ("write", "failed"),
         ("write", "done"),
@@ -125,14 +125,14 @@ async def test_a_verdict_with_no_role_leaves_what_has_no_check_to_the_person(wor
 async def test_nothing_may_change_the_files_after_the_last_verdict(world):
     world.settings(workflow_of(WORK, VERDICT, 'name = "polish", role = "lead"'))
 
-    with pytest.raises(UsageError, match=r"'polish'.* after the last verdict"):
+    with pytest.raises(InputError, match=r"'polish'.* after the last verdict"):
         await world.start(play())
 
 
 async def test_a_delegate_that_dispatches_is_refused(world):
     world.settings('roles.lead.delegate = "boss"\nroles.boss = {based_on = "lead", delegate = "x"}')
 
-    with pytest.raises(UsageError, match="needs a delegate"):
+    with pytest.raises(InputError, match="needs a delegate"):
         await world.start(play())
 
 
@@ -176,5 +176,5 @@ async def test_words_that_come_during_the_last_gate_are_heard(world):
 async def test_a_mistake_in_a_workflow_is_named_before_the_run(world, old, new, complaint):
     world.settings(OWN.replace(old, new))
 
-    with pytest.raises(UsageError, match=complaint):
+    with pytest.raises(InputError, match=complaint):
         await world.start(play())

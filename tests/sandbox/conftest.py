@@ -11,8 +11,16 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from ops.stack.site import PROGRAMS
-from subagent_worker.sandbox import Limits, Programs, Shell, Walls, private, probe, stop_jobs
+from ops.stack.host import PROGRAMS
+from subagent_worker.sandbox import (
+    AccessPolicy,
+    Limits,
+    Programs,
+    Shell,
+    private,
+    probe,
+    stop_commands,
+)
 
 
 class World:
@@ -27,7 +35,7 @@ class World:
         self.jobs = self.home / "run/jobs"
         for folder in (self.person, self.checkout, self.cache):
             folder.mkdir(parents=True)
-        self.walls = Walls((self.checkout, self.cache), (), (self.home,), network=True)
+        self.policy = AccessPolicy((self.checkout, self.cache), (), (self.home,), network=True)
         self.env = {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.person),
@@ -38,11 +46,13 @@ class World:
     def shell(self, sandbox, name=None, **changes):
         """Shells of one `name` share a sandbox."""
         jobs = self.jobs / (name or sandbox.kind)
-        shell = Shell(sandbox, self.walls, self.checkout, self.env, jobs, self.home, (self.secret,))
+        shell = Shell(
+            sandbox, self.policy, self.checkout, self.env, jobs, self.home, (self.secret,)
+        )
         shell = replace(shell, **changes)
         mounts = private.copy_on_write(self.person, jobs.with_suffix(".home"), None)
-        walls = structs.replace(shell.walls, mounts=tuple(mounts) if sandbox.overlays else ())
-        return replace(shell, walls=walls.resolved())
+        policy = structs.replace(shell.policy, mounts=tuple(mounts) if sandbox.overlays else ())
+        return replace(shell, policy=policy.resolved())
 
     async def start(self, shell, command, **limits):
         directory = self.jobs / str(next(self._numbers))
@@ -73,7 +83,7 @@ async def world():
     with tempfile.TemporaryDirectory() as root:
         world = World(Path(root).resolve())
         yield world
-        await stop_jobs(world.jobs)
+        await stop_commands(world.jobs)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
-from events.errors import PerennialError, UsageError
-from ops.stack.site import PROGRAMS
+from events.errors import InputError, ReportableError
+from ops.stack.host import PROGRAMS
 from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, probe
 
 
@@ -37,18 +37,18 @@ def test_a_bwrap_without_permission_gives_way_to_landlock_with_the_reason(tmp_pa
 
 def test_a_bwrap_that_puts_up_no_wall_is_found_out(tmp_path, fake):
     lax = fake(f'exec {PROGRAMS.bubblewrap()} "${{@/#--ro-bind/--bind}}"')
-    with pytest.raises(UsageError, match="a write outside the walls succeeded"):
+    with pytest.raises(InputError, match="a write outside the walls succeeded"):
         probe("bubblewrap", Programs(lax), tmp_path)
 
 
 def test_a_named_sandbox_is_not_swapped_for_another(tmp_path):
     def missing():
-        raise PerennialError("it could not be installed")
+        raise ReportableError("it could not be installed")
 
     sandbox, [reason] = choose_sandbox(Programs(missing), tmp_path, "bubblewrap")
     assert (sandbox.kind, "could not be installed" in reason) == ("none", True)
 
 
 def test_an_unknown_name_lists_the_known_ones(tmp_path):
-    with pytest.raises(UsageError, match="auto, bubblewrap, landlock"):
+    with pytest.raises(InputError, match="auto, bubblewrap, landlock"):
         choose_sandbox(PROGRAMS, tmp_path, "jail")

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 from msgspec import structs
 
-from subagent_worker.sandbox import Sandbox, Walls, credential_paths
+from subagent_worker.sandbox import AccessPolicy, Sandbox, credential_paths
 
 
 def python(code):
@@ -114,8 +114,8 @@ def targets(world):
             (world.person / name).write_text(content)
     (repo / "empty").mkdir()
     (world.person / ".kube").symlink_to("dotfiles/kube")
-    world.walls = Walls(
-        writable=(*world.walls.writable, shared),
+    world.policy = AccessPolicy(
+        writable=(*world.policy.writable, shared),
         readable=(world.home / "run/objects", shared / "hooks"),
         hidden=(world.home, repo / ".env", shared / "app/.env", *credential_paths(world.person)),
         network=False,
@@ -168,15 +168,15 @@ async def test_the_wall_holds(world, targets, sandbox, name):
     ["the hidden Unix socket", "the worker's environment", "a secret through another's root"],
 )
 async def test_the_network_and_the_process_list_open_nothing_else(world, targets, sandbox, name):
-    walls = structs.replace(world.walls, network=True)
-    shell = world.shell(sandbox, walls=walls, on_host=True)
+    policy = structs.replace(world.policy, network=True)
+    shell = world.shell(sandbox, policy=policy, on_host=True)
     await assert_wall_holds(world, shell, ATTEMPTS[name])
 
 
 @pytest.mark.parametrize("name", ["the hidden Unix socket", "truncate by name", "an SSH key"])
 async def test_the_oldest_landlock_holds_too(world, targets, name):
-    walls = structs.replace(world.walls, network=True)
-    shell = world.shell(Sandbox("landlock", abi=3), walls=walls)
+    policy = structs.replace(world.policy, network=True)
+    shell = world.shell(Sandbox("landlock", abi=3), policy=policy)
     await assert_wall_holds(world, shell, ATTEMPTS[name])
 
 
@@ -200,7 +200,7 @@ async def test_a_credential_that_appears_while_the_sandbox_runs_is_hidden_too(
         token = world.person / ".netrc"
         token.write_text("private")
     shell = world.shell(
-        sandbox, walls=structs.replace(world.walls, hidden=credential_paths(world.person))
+        sandbox, policy=structs.replace(world.policy, hidden=credential_paths(world.person))
     )
     await world.output(shell, "true")
 
@@ -234,8 +234,8 @@ async def test_a_process_can_be_seen_but_not_signalled(world, targets, sandbox):
 
 
 async def test_read_only_walls_allow_a_look_around_and_no_write(world, sandbox):
-    walls = Walls(readable=(world.checkout,), hidden=(world.home,))
-    shell = world.shell(sandbox, walls=walls)
+    policy = AccessPolicy(readable=(world.checkout,), hidden=(world.home,))
+    shell = world.shell(sandbox, policy=policy)
     harmless = (
         "which g++ clang++ make pkg-config 2>&1; echo ---; ls /usr/include/ncurses.h 2>&1; ls"
     )

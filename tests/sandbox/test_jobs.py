@@ -11,9 +11,9 @@ import pytest
 from msgspec import structs
 
 from events.store.log import ClaimLost
-from subagent_worker.sandbox import Job, Limits, Outcome, stop_jobs
-from subagent_worker.sandbox import job as job_module
+from subagent_worker.sandbox import Limits, Outcome, ShellCommand, stop_commands
 from subagent_worker.sandbox import shell as shell_module
+from subagent_worker.sandbox import shell_command as job_module
 
 LIMITS = Limits(seconds=60)
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
@@ -51,9 +51,9 @@ def supervisor_of(job):
 
 async def test_output_and_status_are_seen_by_whoever_attaches(world, shell):
     job = await world.start(shell, r"echo out; echo err >&2; cat; printf '\xff'; exit 3")
-    outcome = await Job(job.directory).wait(30)
+    outcome = await ShellCommand(job.directory).wait(30)
     assert (outcome.ending, outcome.status) == ("exited", 3)
-    assert Job(job.directory).output() == "out\nerr\n\ufffd"
+    assert ShellCommand(job.directory).output() == "out\nerr\n\ufffd"
     assert {path.stat().st_mode & 0o077 for path in (job.directory, *job.directory.iterdir())} == {
         0
     }
@@ -94,7 +94,7 @@ async def test_many_starts_run_a_command_once(world, bare_shell):
 
 
 async def test_a_start_that_crashed_before_its_claim_is_made_again(world, bare_shell):
-    job = Job(world.jobs / "one")
+    job = ShellCommand(world.jobs / "one")
     job.prepare()
     (job.directory / "claim.0123").write_text("half a dra")
     assert job.outcome() is None
@@ -103,7 +103,7 @@ async def test_a_start_that_crashed_before_its_claim_is_made_again(world, bare_s
 
 
 async def test_a_stop_prevents_a_later_start(world, bare_shell):
-    Job(world.jobs / "one").stop()
+    ShellCommand(world.jobs / "one").stop()
     job = await bare_shell.start(world.jobs / "one", "touch ran", LIMITS)
     assert job.outcome() == Outcome("stopped", None, 0.0)
     assert not job.has_processes()
@@ -114,8 +114,8 @@ async def test_a_cancelled_start_is_found_by_stop_jobs(world, bare_shell):
     starting = asyncio.create_task(bare_shell.start(world.jobs / "a/b", "sleep 600", LIMITS))
     await asyncio.sleep(0)
     starting.cancel()
-    await stop_jobs(world.jobs)
-    assert (await Job(world.jobs / "a/b").wait(30)).ending == "stopped"
+    await stop_commands(world.jobs)
+    assert (await ShellCommand(world.jobs / "a/b").wait(30)).ending == "stopped"
 
 
 async def test_a_wait_that_ends_or_is_cancelled_leaves_the_command_running(world, bare_shell):
@@ -141,7 +141,7 @@ os.killpg(0, 9)
     died = subprocess.run([sys.executable, "-c", worker], start_new_session=True)
     assert died.returncode == -signal.SIGKILL
     (world.checkout / "go").touch()
-    job = Job(world.jobs / "one")
+    job = ShellCommand(world.jobs / "one")
     assert (await job.wait(30)).ending == "too_much_output"
     assert len(job.output()) < 1100
 
@@ -186,7 +186,7 @@ async def test_a_stop_ends_the_whole_tree_and_no_other_process(world, shell, str
     bystander = await world.start(shell, WAIT_FOR_GO)
     job = await world.start(shell, f"{stray.command}; sleep 600")
     await world.until(stray.has_begun)
-    Job(job.directory).stop()
+    ShellCommand(job.directory).stop()
     assert (await job.wait(30)).ending == "stopped"
     assert stray.has_ended()
     (world.checkout / "go").touch()
@@ -209,7 +209,7 @@ async def test_what_is_left_running_lives_until_the_sandbox_is_stopped(world, sh
     (world.checkout / "go").touch()
     await world.until(lambda: job.output() == "later\n")
     assert not stray.has_ended()
-    await stop_jobs(world.home)
+    await stop_commands(world.home)
     assert stray.has_ended()
     assert job.outcome().status == 4
 
@@ -218,15 +218,15 @@ async def test_an_idle_sandbox_ends_and_the_next_command_finds_its_files(world, 
     monkeypatch.setattr(shell_module, "IDLE_SECONDS", 0.2)
     await world.output(shell, "echo kept > $TMPDIR/note")
     (first,) = shell.jobs.glob("sandbox/*")
-    await world.until(lambda: not Job(first).has_processes())
+    await world.until(lambda: not ShellCommand(first).has_processes())
     assert await world.output(shell, "cat $TMPDIR/note") == "kept\n"
 
 
 async def test_wider_walls_take_a_new_sandbox(world, sandbox):
     (world.root / "opened").mkdir()
     await world.output(world.shell(sandbox), f"! touch {world.root}/opened/a")
-    walls = structs.replace(world.walls, writable=(*world.walls.writable, world.root / "opened"))
-    await world.output(world.shell(sandbox, walls=walls), f"touch {world.root}/opened/a")
+    policy = structs.replace(world.policy, writable=(*world.policy.writable, world.root / "opened"))
+    await world.output(world.shell(sandbox, policy=policy), f"touch {world.root}/opened/a")
 
 
 async def test_a_worker_that_lost_its_claim_starts_nothing(world, bare_shell):
@@ -270,15 +270,15 @@ def test_another_hosts_supervisor_is_lost_only_once_its_heartbeat_stands_still(
     (tmp_path / "claim").write_text("elsewhere\nits boot\nits namespace\n1\n1")
     for beat in "123":
         (tmp_path / "heartbeat").write_text(beat)
-        assert Job(tmp_path).outcome() is None
-    assert Job(tmp_path).outcome().ending == "lost"
+        assert ShellCommand(tmp_path).outcome() is None
+    assert ShellCommand(tmp_path).outcome().ending == "lost"
     assert (tmp_path / "stop").exists()
 
 
 def test_a_reboot_loses_a_command_at_once(tmp_path):
     machine, _, namespace = job_module.whereabouts()
     (tmp_path / "claim").write_text(f"{machine}\nan earlier boot\n{namespace}\n1\n1")
-    assert Job(tmp_path).outcome().ending == "lost"
+    assert ShellCommand(tmp_path).outcome().ending == "lost"
 
 
 @pytest.mark.parametrize("torn", ["outcome.json", "output"])

@@ -102,8 +102,8 @@ async def test_a_denied_write_names_the_setting_that_then_allows_it(world, sandb
     (world.root / "opt").mkdir()
     _, output = await world.run(world.shell(sandbox), f"mkdir {world.root}/opt/bin")
     assert "--allow-write" in denial_hint(output, sandbox)
-    walls = structs.replace(world.walls, writable=(*world.walls.writable, world.root / "opt"))
-    await world.output(world.shell(sandbox, walls=walls), f"mkdir {world.root}/opt/bin")
+    policy = structs.replace(world.policy, writable=(*world.policy.writable, world.root / "opt"))
+    await world.output(world.shell(sandbox, policy=policy), f"mkdir {world.root}/opt/bin")
     assert (world.root / "opt/bin").is_dir()
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subagent_worker.sandbox import Walls, credential_paths, mask
+from subagent_worker.sandbox import AccessPolicy, credential_paths, mask
 from subagent_worker.sandbox.supervisor.masking import Masker
 
 
@@ -24,8 +24,8 @@ from subagent_worker.sandbox.supervisor.masking import Masker
 )
 def test_the_most_specific_rule_wins_and_then_the_strictest(path, read, write):
     work = Path("/state/work")
-    walls = Walls((work, work / ".env"), (work / "hooks",), (Path("/state"), work / ".env"))
-    assert (walls.may_read(Path(path)), walls.may_write(Path(path))) == (read, write)
+    policy = AccessPolicy((work, work / ".env"), (work / "hooks",), (Path("/state"), work / ".env"))
+    assert (policy.may_read(Path(path)), policy.may_write(Path(path))) == (read, write)
 
 
 def test_a_symlink_in_a_writable_folder_widens_no_wall(tmp_path):
@@ -33,8 +33,8 @@ def test_a_symlink_in_a_writable_folder_widens_no_wall(tmp_path):
     work.mkdir()
     (work / "out").symlink_to(tmp_path / "person")
     (work / "hooks").symlink_to(state / "log")
-    walls = Walls((work, work / "out"), (work / "hooks",), (state,)).resolved()
-    assert walls == Walls((work,), (), (state,))
+    policy = AccessPolicy((work, work / "out"), (work / "hooks",), (state,)).resolved()
+    assert policy == AccessPolicy((work,), (), (state,))
 
 
 def test_npm_settings_without_a_token_stay_readable(tmp_path):

@@ -14,7 +14,7 @@ import httpx2
 import pytest
 from PIL import Image
 
-from ops.standin import (
+from ops.testing import (
     Drop,
     HttpError,
     Reply,

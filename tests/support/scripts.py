@@ -1,6 +1,6 @@
 """Writing down what a model says."""
 
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 
 
 def report(summary="Done.", **more):

@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from ops.standin import StandIn
+from ops.testing import StandIn
 from tests.support.machine import PATIENCE, clean_environment, commit_files, wait_for
 
 BIN = Path(sys.executable).parent

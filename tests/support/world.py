@@ -4,19 +4,19 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 
-from events.folds.view import Views
+from coordinator.requests.start import StartOptions
+from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.log import Log
 from events.store.streams import members
 from ops.runs import status, work
-from ops.runs.order import Order
 from ops.runs.session import open_session
 from ops.runs.starting import start
 from ops.settings import load
 from ops.stack.service import Service, run_coordinator
 from ops.stack.wiring import run_judge, run_worker
-from ops.standin import StandIn
-from subagent_worker.sandbox import stop_jobs
+from ops.testing import StandIn
+from subagent_worker.sandbox import stop_commands
 from tests.support.machine import RedisServer, clean_environment, commit_files, eventually
 
 MAINS = {"coordinator": run_coordinator, "worker": run_worker, "judge": run_judge}
@@ -28,7 +28,9 @@ class Process:
     def __init__(self, kind, config, main=None):
         self.kind = kind
         self.redis = connect(config.settings.redis_url, retries=-1)
-        self.service = Service(kind, config, Views(Log(self.redis, config.home)), asyncio.Event())
+        self.service = Service(
+            kind, config, RunViews(Log(self.redis, config.home)), asyncio.Event()
+        )
         self.task = asyncio.create_task((main or MAINS[kind])(self.service))
 
     async def drain(self):
@@ -69,7 +71,7 @@ class World:
     async def __aexit__(self, *error):
         for process in self.processes:
             await process.kill()
-        await stop_jobs(self.session.config.home.root / "runs")
+        await stop_commands(self.session.config.home.root / "runs")
         await self._exits.aclose()
 
     def setenv(self, **variables):
@@ -115,7 +117,7 @@ class World:
         for kind in MAINS.keys() - {process.kind for process in self.processes}:
             await self.spawn(kind)
         self.configure(**flags or {})
-        return await start(self.session, Order(task, checks, **{"clarify": False} | order))
+        return await start(self.session, StartOptions(task, checks, **{"clarify": False} | order))
 
     async def run(self, *arguments, **options):
         return await self.settle(await self.start(*arguments, **options))

@@ -5,8 +5,8 @@ import json
 from events.text import Text
 from events.vocabulary import AgentEnded, AgentStarted, Dispatched, RunStarted
 from ops.runs import steering
-from ops.standin import call
-from ops.web.pictures import thinned
+from ops.testing import call
+from ops.web.payloads import thinned
 from tests.support.machine import eventually
 from tests.support.scripts import play, report
 

@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from events import vocabulary as v
-from ops.standin import Reply, call
+from ops.testing import Reply, call
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 MARKUP = "<img src=x><b id=made>bold</b>"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from events.spec import Confinement
-from subagent_worker import layout
-from subagent_worker.site import WorkspaceSpec
-from subagent_worker.workspace import Checkout, Repository, capture, litter
+from subagent_worker.workspace import file_kinds, layout
+from subagent_worker.workspace.git import Checkout, Repository, capture
+from subagent_worker.workspace.host import WorkspaceSpec
 
 
 class Folder:
@@ -55,9 +55,9 @@ class Agent(Folder):
 
     def __init__(self, repository, path, commit):
         spec = WorkspaceSpec(None, repository.origin, Confinement(), {}, None, ())
-        desk = path.with_name(f"{path.name}-desk")
-        desk.mkdir(parents=True)
-        self.checkout = Checkout(repository, path, desk)
+        fence = path.with_name(f"{path.name}-desk")
+        fence.mkdir(parents=True)
+        self.checkout = Checkout(repository, path, fence)
         self.base, self._spec = commit, spec
         self.reset(commit)
         super().__init__(path)
@@ -70,7 +70,7 @@ class Agent(Folder):
     def environment(self, env):
         root, lent = self._spec.root, self._spec.origin.lent
         relocation = layout.relocation(self._spec, self.checkout, root)
-        return relocation.environment(env, filter(litter.is_venv, (root / p for p in lent)))
+        return relocation.environment(env, filter(file_kinds.is_venv, (root / p for p in lent)))
 
     def snapshot(self):
         return self.checkout.snapshot(self.base, "Work")

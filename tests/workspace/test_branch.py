@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from events.errors import PerennialError
-from subagent_worker.workspace import Filters
+from events.errors import ReportableError
+from subagent_worker.workspace.git import Filters
 
 BRANCH = "perennial/x"
 SECRET = "the launch code"
@@ -67,10 +67,10 @@ def test_no_agent_can_get_plain_text_past_a_filter(person, home, encrypted, star
 def test_a_filter_that_fails_or_may_not_run_publishes_nothing(person, encrypted, start):
     run = start()
     work = run.work("echo more >> secret")
-    with pytest.raises(PerennialError, match="needs your git filter git-crypt"):
+    with pytest.raises(ReportableError, match="needs your git filter git-crypt"):
         run.repository.publish(work, BRANCH)
     person.sh("git config filter.git-crypt.clean false; git config filter.git-crypt.required no")
-    with pytest.raises(PerennialError, match="filter"):
+    with pytest.raises(ReportableError, match="filter"):
         publish(run, work)
     assert not holds_in_plain_text(person, SECRET)
 
@@ -134,7 +134,7 @@ def test_a_filter_that_opens_its_file_by_name_cannot_drop_the_work_in_silence(pe
     person.commit({".gitattributes": "secret filter=rot\n", "secret": "old\n"})
     run = start()
     work = run.work("echo new > secret")
-    with pytest.raises(PerennialError, match="filter"):
+    with pytest.raises(ReportableError, match="filter"):
         publish(run, work)
     person.sh("git config filter.rot.clean 'echo %f; tr a-z n-za-m'")
     publish(run, work)
@@ -147,7 +147,7 @@ def test_a_nested_repositorys_filtered_file_is_not_published(person, folder, sta
     inner.sh("git init -q; git config filter.rot.clean 'tr a-z n-za-m'")
     inner.commit({".gitattributes": "secret filter=rot\n", "secret": SECRET})
     run = start()
-    with pytest.raises(PerennialError, match="infra/secret needs the git filter rot"):
+    with pytest.raises(ReportableError, match="infra/secret needs the git filter rot"):
         publish(run, run.work("echo more >> infra/secret"))
 
 

@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
-from events.errors import UsageError
-from subagent_worker.workspace import Origin
+from events.errors import InputError
+from subagent_worker.workspace.git import Origin
 
 
 def test_a_run_starts_from_what_the_person_sees_and_leaves_it_alone(person, start):
@@ -80,7 +80,7 @@ def test_a_folder_that_its_repository_ignores_is_a_plain_one(person, start):
 
 
 def test_a_missing_directory_is_refused(person, start):
-    with pytest.raises(UsageError, match="not a directory"):
+    with pytest.raises(InputError, match="not a directory"):
         start(person / "missing")
 
 

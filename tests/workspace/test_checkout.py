@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from subagent_worker.workspace import Checkout, GitError
+from subagent_worker.workspace.git import Checkout, GitError
 
 
 def test_no_work_is_dropped(person, start):
@@ -89,7 +89,7 @@ def test_a_reused_checkout_holds_exactly_the_commit(person, start):
     agent.sh("echo 2 > edited; rm -r d; touch d new a.log; git stash -q; mkdir -p r/o; chmod 500 r")
     agent.write({"added": "1"}).snapshot()
     agent.sh("echo 2 > edited; rm added")
-    (agent.checkout.desk / "index.lock").touch()
+    (agent.checkout.fence / "index.lock").touch()
     agent.checkout.reset(run.base)
     assert agent.contents() == person.contents()
     assert agent.sh("git status --porcelain --ignored; git stash list") == ""
@@ -107,13 +107,13 @@ def test_a_reset_can_keep_ignored_files(person, start):
 def test_a_renamed_desk_fences_its_owner_off(person, start):
     run = start()
     agent = run.agent().write({"only-copy": "work"})
-    desk = agent.checkout.desk.rename(run.home / "successor")
+    fence = agent.checkout.fence.rename(run.home / "successor")
     for attempt in (agent.snapshot, lambda: agent.checkout.reset(run.base)):
         with pytest.raises(GitError, match="another worker"):
             attempt()
-    saved = Checkout(run.repository, agent.path, desk).snapshot(run.base, "Saved")
+    saved = Checkout(run.repository, agent.path, fence).snapshot(run.base, "Saved")
     assert run.changed(saved) == {"only-copy": "added"}
-    assert not agent.checkout.desk.exists()
+    assert not agent.checkout.fence.exists()
 
 
 def test_a_snapshot_in_place_writes_nothing_there(person, folder, start):

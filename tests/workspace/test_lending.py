@@ -3,7 +3,7 @@ import venv
 
 import pytest
 
-from subagent_worker.workspace import lending
+from subagent_worker.workspace import ignored_files
 from tests.support.machine import wait_for
 
 # What setuptools writes for an editable install, cut down to its working parts.
@@ -41,7 +41,7 @@ def test_an_edit_to_a_lent_file_stays_in_its_checkout_and_is_reported(person, st
 def test_huge_data_is_linked_and_dependencies_are_copied_whatever_their_size(
     person, start, monkeypatch
 ):
-    monkeypatch.setattr(lending, "HUGE_BYTES", 10_000)
+    monkeypatch.setattr(ignored_files, "HUGE_BYTES", 10_000)
     person.commit({".gitignore": "data/\nnode_modules/\n"})
     person.write({"data/set/a": bytes(20_000), "node_modules/big/a": bytes(20_000)})
     agent = start().agent()

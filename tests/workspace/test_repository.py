@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from events.errors import PerennialError, UsageError
-from subagent_worker.workspace import Conflict, FileChange, GitError, Repository, unresolved
+from events.errors import InputError, ReportableError
+from subagent_worker.workspace.git import Conflict, FileChange, GitError, Repository, unresolved
 
 LINES = "".join(f"{n}\n" for n in range(1, 21))
 BRANCH = "perennial/x"
@@ -181,7 +181,7 @@ def test_a_conflict_is_named_and_nothing_is_applied(run, person, the_run, the_pe
     work = run.work(f"{the_run}; touch harmless")
     person.sh(the_person)
     before = person.contents()
-    with pytest.raises(PerennialError, match=f"with yours in {named}\\."):
+    with pytest.raises(ReportableError, match=f"with yours in {named}\\."):
         run.repository.apply(work)
     assert person.contents() == before
 
@@ -228,8 +228,8 @@ def test_a_damaged_or_unsafe_bundle_is_refused(run, folder, tmp_path):
     run.repository.bundle([], bundle)
     for content, error in [
         (bundle.read_bytes()[:-30], GitError),
-        (b"\xffnonsense\n", UsageError),
-        (b'{"format": 2}\n', UsageError),
+        (b"\xffnonsense\n", InputError),
+        (b'{"format": 2}\n', InputError),
     ]:
         bundle.write_bytes(content)
         with pytest.raises(error):

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from . import processes, records
 from .launcher import Launcher
-from .order import CommandOrder
-from .output import Output
+from .order import CommandConfig
+from .output import OutputRecorder
 
 _PIPE_BYTES = 1 << 20  # The most that a pipe holds.
 # A quicker command's result is not synced here, since its worker is about to store it durably.
@@ -17,11 +17,11 @@ _PIPE_BYTES = 1 << 20  # The most that a pipe holds.
 _QUICK_SECONDS = 0.25
 
 
-class Command:
-    def __init__(self, order: CommandOrder, launcher: Launcher, waiter: socket.socket) -> None:
+class RunningCommand:
+    def __init__(self, order: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
         """`waiter` is closed when there is an outcome, which wakes the worker."""
         self.order, self._waiter = order, waiter
-        self._output = Output(order["directory"], order["kept_bytes"], order["secrets"])
+        self._output = OutputRecorder(order["directory"], order["kept_bytes"], order["secrets"])
         self._began = time.monotonic()  # This clock stands still while the machine sleeps.
         self._ending = "exited"
         self._unrecorded = b""

@@ -7,7 +7,7 @@ import stat
 import struct
 
 from . import libc
-from .order import Confinement
+from .order import LandlockPolicy
 
 OLDEST_ABI = 3  # Before it, any file could be truncated.
 SCOPES_ABI = 6
@@ -40,14 +40,14 @@ def landlock_abi() -> int:
         return 0
 
 
-def confine(walls: Confinement) -> None:
-    abi = min(landlock_abi(), walls["abi"] or UNIX_SOCKETS_ABI)
+def confine(policy: LandlockPolicy) -> None:
+    abi = min(landlock_abi(), policy["abi"] or UNIX_SOCKETS_ABI)
     if abi < OLDEST_ABI:
         raise OSError("Landlock is not available on this host")
     libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)
-    _restrict_files(walls, abi)
-    if not walls["network"] or abi < UNIX_SOCKETS_ABI:
-        _install(_socket_filter(network=walls["network"], unix=abi >= UNIX_SOCKETS_ABI))
+    _restrict_files(policy, abi)
+    if not policy["network"] or abi < UNIX_SOCKETS_ABI:
+        _install(_socket_filter(network=policy["network"], unix=abi >= UNIX_SOCKETS_ABI))
 
 
 def drop_privileges() -> None:
@@ -72,13 +72,13 @@ def _ruleset(rights: int, scopes: int) -> int:
     return libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
 
-def _restrict_files(walls: Confinement, abi: int) -> None:
+def _restrict_files(policy: LandlockPolicy, abi: int) -> None:
     rights = _RIGHTS_OF_OLDEST_ABI | (_RESOLVE_UNIX if abi >= UNIX_SOCKETS_ABI else 0)
     ruleset = _ruleset(rights, _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0)
     _grant(ruleset, "/", _READ_DIR)  # Or no folder above a hidden path could be listed.
-    for path in walls["readable"]:
+    for path in policy["readable"]:
         _grant(ruleset, path, _READ_FILE | _EXECUTE)
-    for path in walls["writable"]:
+    for path in policy["writable"]:
         _grant(ruleset, path, rights)
     libc.call("syscall", _RESTRICT_SELF, ruleset, 0)
 

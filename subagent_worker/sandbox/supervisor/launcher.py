@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from . import confinement, messages, processes
 from .namespaces import Namespaces
-from .order import CommandOrder, SandboxOrder
+from .order import CommandConfig, SandboxConfig
 
 # The command comes through a file: an argument has a size limit, and any process can list it.
 READ_AND_RUN = "IFS= read -rd '' -u 3 __command; exec 3<&-; eval \"$__command\""
@@ -30,7 +30,7 @@ _THREADS_PER_PROCESS = 8
 class Launcher:
     """The supervisor's side. `exits` carries the process id and exit status of each shell."""
 
-    def __init__(self, order: SandboxOrder, namespaces: Namespaces | None) -> None:
+    def __init__(self, order: SandboxConfig, namespaces: Namespaces | None) -> None:
         self._orders, orders = socket.socketpair()
         self.exits, exits = socket.socketpair()
         self.pid = os.fork()
@@ -40,7 +40,7 @@ class Launcher:
         exits.close()
         self._reply()
 
-    def start(self, order: CommandOrder, script: int, output: int) -> int:
+    def start(self, order: CommandConfig, script: int, output: int) -> int:
         messages.send(self._orders, order, [script, output])
         return self._reply()
 
@@ -52,7 +52,7 @@ class Launcher:
 
 
 def _become_launcher(
-    order: SandboxOrder, namespaces: Namespaces | None, orders: socket.socket, exits: socket.socket
+    order: SandboxConfig, namespaces: Namespaces | None, orders: socket.socket, exits: socket.socket
 ) -> NoReturn:
     try:
         has_walls = bool(namespaces or order["confinement"])
@@ -119,7 +119,7 @@ def _serve(orders: socket.socket, exits: socket.socket, wakeups: socket.socket) 
                         messages.send(exits, (pid, code if code >= 0 else SIGNALLED - code))
 
 
-def _become_shell(order: CommandOrder, script: int, output: int) -> NoReturn:
+def _become_shell(order: CommandConfig, script: int, output: int) -> NoReturn:
     try:
         os.dup2(output, 1)
         os.dup2(output, 2)

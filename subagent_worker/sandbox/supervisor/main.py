@@ -10,12 +10,12 @@ import sys
 from contextlib import suppress
 
 from . import processes, records
-from .order import SandboxOrder
+from .order import SandboxConfig
 from .server import Server
 
 
 def main() -> None:
-    order: SandboxOrder = marshal.loads(sys.stdin.buffer.read())  # Fails if the worker died.
+    order: SandboxConfig = marshal.loads(sys.stdin.buffer.read())  # Fails if the worker died.
     lock_path = f"{order['socket']}.lock"
     if os.fork() or (lock := _take_lock(lock_path)) is None:
         os._exit(0)

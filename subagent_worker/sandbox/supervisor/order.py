@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 
-class Confinement(TypedDict):
+class LandlockPolicy(TypedDict):
     """Walls as Landlock takes them."""
 
     readable: list[str]
@@ -12,18 +12,18 @@ class Confinement(TypedDict):
     abi: int
 
 
-class SandboxOrder(TypedDict):
+class SandboxConfig(TypedDict):
     socket: str  # Where to listen.
     identity: str  # Equal for two orders that describe the same sandbox.
     bubblewrap: list[str]  # Its command line; empty for another kind of sandbox.
     own_processes: bool  # Whether that makes a PID namespace.
     pasta: list[str]  # Its command line, where the sandbox has a loopback of its own.
-    confinement: Confinement | None
+    confinement: LandlockPolicy | None
     hidden: list[str]
     idle_seconds: float  # A sandbox in which nothing runs ends after this long.
 
 
-class CommandOrder(TypedDict):
+class CommandConfig(TypedDict):
     directory: str  # The job's.
     shell: list[str]
     command: str
@@ -37,13 +37,13 @@ class CommandOrder(TypedDict):
     memory_bytes: int
 
 
-class Request(TypedDict):
+class SupervisorRequest(TypedDict):
     """Without a command, it asks for a descriptor of the sandbox's root."""
 
     identity: str
     fence: str  # A folder that is renamed when the sender loses its claim.
     hidden: list[str]
-    command: CommandOrder | None
+    command: CommandConfig | None
 
 
 # The replies. Any other describes an error.

@@ -6,7 +6,7 @@ from . import records
 from .masking import Masker
 
 
-class Output:
+class OutputRecorder:
     def __init__(self, directory: str, kept_bytes: int, secrets: tuple[str, ...]) -> None:
         self.received = self.stored = 0
         self._masker = Masker(secrets)

@@ -8,10 +8,10 @@ import time
 from contextlib import suppress
 
 from . import messages, processes, records
-from .command import Command
+from .command import RunningCommand
 from .launcher import Launcher
 from .namespaces import Namespaces
-from .order import DONE, FENCED, OUTDATED, CommandOrder, Request, SandboxOrder
+from .order import DONE, FENCED, OUTDATED, CommandConfig, SandboxConfig, SupervisorRequest
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # Between two looks at the records.
 _CENSUS_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
@@ -19,14 +19,14 @@ _REQUEST_SECONDS = 5.0  # A worker that freezes in mid-request must not hold up 
 
 
 class Server:
-    def __init__(self, order: SandboxOrder) -> None:
+    def __init__(self, order: SandboxConfig) -> None:
         self._order, self._hidden, self._pasta = order, order["hidden"], order["pasta"]
         self._namespaces = (
             Namespaces(order["bubblewrap"], order["hidden"]) if order["bubblewrap"] else None
         )
         self._launcher = Launcher(order, self._namespaces)
-        self._commands: list[Command] = []
-        self._leftovers_of: CommandOrder | None = None  # The last command, if any may remain.
+        self._commands: list[RunningCommand] = []
+        self._leftovers_of: CommandConfig | None = None  # The last command, if any may remain.
         self._is_ending = False
         self._used_at = self._counted_at = self._beat_at = time.monotonic()
 
@@ -59,14 +59,14 @@ class Server:
             self._watch()
 
     @property
-    def _running(self) -> list[Command]:
+    def _running(self) -> list[RunningCommand]:
         return [each for each in self._commands if each.is_running]
 
     def _accept(self) -> None:
         worker, _ = self._listener.accept()
         worker.settimeout(_REQUEST_SECONDS)
         try:
-            request: Request = messages.receive(worker)[0]
+            request: SupervisorRequest = messages.receive(worker)[0]
         except OSError:
             return
         try:
@@ -76,7 +76,7 @@ class Server:
         with suppress(OSError):
             messages.send(worker, reply, files)
 
-    def _answer(self, request: Request, worker: socket.socket) -> tuple[str, list[int]]:
+    def _answer(self, request: SupervisorRequest, worker: socket.socket) -> tuple[str, list[int]]:
         if not os.path.exists(request["fence"]):
             return FENCED, []
         if self._is_ending or request["identity"] != self._order["identity"]:
@@ -94,7 +94,7 @@ class Server:
         if records.claim(order["directory"]):
             self._leftovers_of = order
             try:
-                self._commands.append(Command(order, self._launcher, worker))
+                self._commands.append(RunningCommand(order, self._launcher, worker))
             except OSError:
                 self._is_ending = True  # So that the job that it has claimed counts as lost.
                 raise
@@ -131,7 +131,7 @@ class Server:
             with suppress(OSError):
                 records.replace(records.HEARTBEAT, b"%d" % now)
 
-    def _enforce_limits(self, last: CommandOrder) -> None:
+    def _enforce_limits(self, last: CommandConfig) -> None:
         """What ended commands have left running counts as one more command."""
         census = processes.Census()
         helpers = {self._launcher.pid, *(self._namespaces.helpers if self._namespaces else ())}
@@ -147,7 +147,7 @@ class Server:
             self._leftovers_of = None
 
 
-def _excess(pids: list[int], order: CommandOrder) -> str:
+def _excess(pids: list[int], order: CommandConfig) -> str:
     """The limit that these processes are over, if any."""
     if len(pids) > order["processes"]:
         return f"{order['processes']} processes"

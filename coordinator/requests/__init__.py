@@ -1,0 +1,1 @@
+"""What a person can ask of a run. Each request is one pure function that returns a decision."""

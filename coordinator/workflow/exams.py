@@ -1,0 +1,192 @@
+"""Sending criteria to judges, and what their findings mean for the run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from coordinator import scheduling
+from coordinator.decision import NOTHING, Decision, record
+from coordinator.workflow.transitions import StepContext, ask, give_up, redo, redo_if_unread, retry
+from events.commands import JUDGE, Command, judge_stream
+from events.documents import GoalCriterion, Machine
+from events.state.parts import StepAttempt
+from events.text import Text, clip, one_line
+from events.vocabulary import Assumed, ExamOpened, Found, Purpose, StopRequested
+
+STALLED_ROUNDS = 2
+
+
+def baseline(context: StepContext) -> Decision | None:
+    """Try every check on the untouched files, and raise what no judge can decide before work."""
+    if not context.attempt.exams_for("baseline"):
+        untried = [
+            criterion
+            for criterion in (context.facts.goal.criteria if context.facts.goal else ())
+            # After an amendment all are tried again, since `setup` may have changed.
+            if (criterion.check or criterion.needs)
+            and (criterion.id not in context.run.baseline or context.attempt.cause)
+        ]
+        return _open(context, "baseline", context.run.base, untried) if untried else None
+    if _under_way(context):
+        return NOTHING
+    if context.run.amended > context.attempt.position:
+        return redo(context)
+    problems = list(filter(_is_amiss, context.attempt.findings("baseline")))
+    if not problems or context.attempt.assumed:
+        return None
+    if context.facts.spec.unattended:
+        assumption = f"Going on, though this cannot be decided here: {_listed(problems)}"
+        return record(Assumed(Text(clip(assumption, 1200))))
+    if context.attempt.question is None:
+        text = f"Before any work is paid for: {_listed(problems)}\nGo on anyway?"
+        return ask(context, "baseline", text, "yes")
+    return None if context.attempt.question.answer else NOTHING
+
+
+def verdict(context: StepContext) -> Decision | None:
+    run, attempt = context.run, context.attempt
+    if not attempt.exams_for("verdict"):
+        return _open(context, "verdict", attempt.commit, run.criteria(context.facts.goal))
+    if run.amended > attempt.position:
+        busy = [StopRequested(agent.id) for agent in run.live.values() if not agent.stopping]
+        return record(*busy) if _under_way(context) else redo_if_unread(context) or redo(context)
+    if _under_way(context):
+        return NOTHING
+    if back := redo_if_unread(context):
+        return back
+
+    failures = _with_result(attempt, "verdict", "fail")
+    # A failed check settles the round, so no opinion is paid for.
+    if not (failures or attempt.breaches) and (opinion := _seek_opinion(context)):
+        return opinion
+    if failures or attempt.breaches:
+        return _send_back(context, failures)
+    if undecided := _with_result(attempt, "verdict", "unverifiable"):
+        return _put_to_person(context, undecided)
+    return None
+
+
+def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
+    """Whether a step's own command passes on the run's head, or what to do until that is known."""
+    if not context.attempt.exams_for(purpose):
+        return _open(context, purpose, context.run.head, [GoalCriterion(purpose, "")])
+    if _under_way(context) and not context.attempt.findings(purpose):
+        return NOTHING
+    return bool(_with_result(context.attempt, purpose, "pass"))
+
+
+def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
+    """The stream of a machine that offers all that the criterion needs.
+
+    A program may be on the run's PATH without being on the judge's, so it is a preference here,
+    and the judge looks for it.
+    """
+    needs = set(criterion.needs)
+    fixed = {need for need in needs if not need.startswith("program:")}
+    able = [machine for machine in machines if fixed <= machine.offers]
+    best = min(able, key=lambda machine: (len(needs - machine.offers), machine.name), default=None)
+    return judge_stream(best.name) if best and needs else None
+
+
+def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
+    """More criteria hold than ever before, or new work fails in a new way."""
+
+    def passes(attempt: StepAttempt) -> int:
+        return len(_with_result(attempt, "verdict", "pass"))
+
+    def failures(attempt: StepAttempt) -> set[tuple[str, str]]:
+        return {
+            (each.criterion, each.signature) for each in _with_result(attempt, "verdict", "fail")
+        }
+
+    return all(passes(round_) > passes(attempt) for attempt in earlier) or all(
+        round_.commit != attempt.commit and failures(round_) != failures(attempt)
+        for attempt in earlier
+    )
+
+
+def _open(
+    context: StepContext, purpose: Purpose, commit: str, criteria: Sequence[GoalCriterion]
+) -> Decision:
+    if any(criterion.needs for criterion in criteria) and not context.facts.machines:
+        return Decision(look_again=True)
+    routes: dict[str, list[str]] = defaultdict(list)
+    for criterion in criteria:
+        stream = route(criterion, context.facts.machines) or _baseline_route(context, criterion)
+        routes[stream].append(criterion.id)
+    opened = tuple(
+        ExamOpened(f"exam-{number}", purpose, commit, stream, tuple(ids))
+        for number, (stream, ids) in enumerate(routes.items(), len(context.run.exams) + 1)
+    )
+    if not opened:
+        return give_up(context, "There is no goal to judge.", "failed")
+    return Decision(
+        opened, tuple(Command(each.stream, context.run.id, each.exam) for each in opened)
+    )
+
+
+def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:
+    """A machine that was there at the start is waited for. Any judge can say that none is."""
+    streams = [
+        exam.opened.stream
+        for exam in context.run.exams.values()
+        if exam.opened.purpose == "baseline" and criterion.id in exam.opened.criteria
+    ]
+    return streams[-1] if streams else JUDGE
+
+
+def _under_way(context: StepContext) -> bool:
+    return bool(context.run.live) or not all(exam.closed for exam in context.attempt.exams)
+
+
+def _seek_opinion(context: StepContext) -> Decision | None:
+    for exam in context.attempt.exams_for("verdict"):
+        if exam.undecided and exam.agent is None and context.step.role:
+            return scheduling.start_examiner(context.run, context.step.role, exam)
+        if exam.undecided:
+            silence = Text("The judge gave no verdict on it that could be verified.")
+            return record(
+                *(Found(exam.id, each, "unverifiable", silence, "model") for each in exam.undecided)
+            )
+    return None
+
+
+def _send_back(context: StepContext, failures: list[Found]) -> Decision:
+    what = " and ".join(
+        ([f"{', '.join(each.criterion for each in failures)} failed"] if failures else [])
+        + (["a boundary was crossed"] if context.attempt.breaches else [])
+    )
+    rounds = [*context.earlier_failures, context.attempt]
+    progress = [made_progress(each, rounds[:n]) for n, each in enumerate(rounds)]
+    if len(rounds) <= context.step.retries and not any(progress[-STALLED_ROUNDS:]):
+        return give_up(context, f"{what}, and {STALLED_ROUNDS} rounds brought no progress.")
+    return retry(context, what)
+
+
+def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision:
+    question = context.attempt.question
+    if question is None:
+        text = (
+            f"Nothing failed, but this cannot be decided here: {_listed(undecided)}\n"
+            "Accept the result, amend the goal, or answer with what the judge got wrong."
+        )
+        return ask(context, "verdict", text, "accept")
+    if question.asked.question in context.run.open_questions:
+        return NOTHING
+    # Words can change a model's opinion. Against a rule, only other work helps.
+    disputed = question.answer and any(each.by == "model" for each in undecided)
+    return redo(context, None if disputed else context.step.back_to)
+
+
+def _is_amiss(found: Found) -> bool:
+    return found.result == "unverifiable" or found.mismatch is not None
+
+
+def _with_result(attempt: StepAttempt, purpose: Purpose, result: str) -> list[Found]:
+    return [found for found in attempt.findings(purpose) if found.result == result]
+
+
+def _listed(findings: Sequence[Found]) -> str:
+    room = max(40, 900 // len(findings))
+    texts = ((each.criterion, (each.mismatch or each.evidence).head) for each in findings)
+    lines = (f"\n- {criterion}: {one_line(text, room)}" for criterion, text in texts)
+    return clip("".join(lines), 1000)

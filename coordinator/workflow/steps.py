@@ -1,0 +1,107 @@
+"""Interprets a run's recorded workflow. No step is known by name.
+
+A step is a row of stages. Each returns None once it is behind the run, and otherwise what to do
+now, which may be nothing.
+"""
+
+from coordinator import scheduling
+from coordinator.decision import NOTHING, Decision, Facts, record
+from coordinator.workflow import exams
+from coordinator.workflow.transitions import (
+    StepContext,
+    ask,
+    give_up,
+    next_step,
+    redo,
+    redo_if_unread,
+    retry,
+)
+from events.state.run import RunState
+from events.vocabulary import StepBegan
+
+
+def advance(run: RunState, facts: Facts) -> Decision:
+    workflow = facts.spec.workflow
+    if run.attempt is None or run.attempt.position < run.reopened:
+        return record(StepBegan(workflow.steps[0].name))
+    context = StepContext(run, facts, workflow.step(run.attempt.step), run.attempt)
+    act = {"baseline": exams.baseline, "verdict": exams.verdict, None: _work}[context.step.exam]
+    for stage in (_skip_if_done, _condition, act, _gate, _confirm):
+        if (decision := stage(context)) is not None:
+            return decision
+    return next_step(context)
+
+
+def _has_its_document(context: StepContext) -> bool:
+    return bool(
+        {"brief": context.run.brief, "goal": context.run.goal, None: None}[context.step.produces]
+    )
+
+
+def _skip_if_done(context: StepContext) -> Decision | None:
+    untouched = context.attempt.agent is None and context.attempt.cause is None
+    return next_step(context, "skipped") if untouched and _has_its_document(context) else None
+
+
+def _condition(context: StepContext) -> Decision | None:
+    if context.step.when is None or context.attempt.cause:
+        return None
+    passed = exams.probe(context, "condition")
+    if isinstance(passed, Decision):
+        return passed
+    return None if passed else next_step(context, "skipped")
+
+
+def _work(context: StepContext) -> Decision | None:
+    run, step = context.run, context.step
+    if step.role is None:
+        return None
+    if run.live or run.pending:
+        return NOTHING
+    if context.attempt.agent is None:
+        if step.conversation == "continued" and step.name in run.step_agents:
+            return scheduling.continue_agent(run, run.step_agents[step.name])
+        return scheduling.start_step_agent(run, step.role, step.name)
+
+    ending = run.agents[context.attempt.agent].ending
+    assert ending, "No agent is live, so this one has ended."
+    if ending.ending == "failed":
+        return give_up(context, f"{ending.agent} failed: {ending.summary.head}", "failed")
+    if step.produces:
+        if _has_its_document(context):
+            return None
+        if len(context.earlier_failures) >= step.retries:
+            return give_up(context, f"{ending.agent} gave no {step.produces}.", "failed")
+        return retry(context, f"There was no {step.produces}")
+    # Unfinished work may still be good enough, if something will check it.
+    checked = step.gate or any(later.exam == "verdict" for later in context.later_steps)
+    if ending.ending == "reported" or checked:
+        return None
+    return retry(context, f"{ending.agent} had not finished")
+
+
+def _gate(context: StepContext) -> Decision | None:
+    if context.step.gate is None:
+        return None
+    passed = exams.probe(context, "gate")
+    if isinstance(passed, Decision):
+        return passed
+    if back := redo_if_unread(context):
+        return back
+    return None if passed else retry(context, f"The gate of {context.step.name} still fails")
+
+
+def _confirm(context: StepContext) -> Decision | None:
+    if not context.step.confirm or context.facts.spec.unattended:
+        return None
+    question = context.attempt.question
+    if question is None:
+        what = (
+            f"this {context.step.produces}"
+            if context.step.produces
+            else f"the result of {context.step.name}"
+        )
+        return ask(context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes")
+    if question.answer:
+        return None if question.answer.agreed else redo(context)
+    return None if context.run.amended > question.position else NOTHING

@@ -1,0 +1,99 @@
+"""The ways to leave a step."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from coordinator.decision import Decision, Facts, record
+from events.commands import WORK, Command
+from events.spec import Step
+from events.state.parts import StepAttempt
+from events.state.run import RunState
+from events.text import Text, clip
+from events.vocabulary import (
+    Asked,
+    BriefFrozen,
+    Outcome,
+    RunClosing,
+    Said,
+    StepBegan,
+    StepEnded,
+    Topic,
+)
+
+
+@dataclass(frozen=True)
+class StepContext:
+    """Where a run stands in its workflow."""
+
+    run: RunState
+    facts: Facts
+    step: Step
+    attempt: StepAttempt
+
+    @property
+    def later_steps(self) -> tuple[Step, ...]:
+        return self.facts.spec.workflow.after(self.step)
+
+    @property
+    def earlier_failures(self) -> list[StepAttempt]:
+        """Since the last follow-up, which starts the count afresh."""
+        return [
+            attempt
+            for attempt in self.run.attempts
+            if attempt.step == self.step.name
+            and attempt.result == "failed"
+            and attempt.position > self.run.reopened
+        ]
+
+
+def next_step(context: StepContext, result: Literal["done", "skipped"] = "done") -> Decision:
+    ended = record(StepEnded(context.step.name, result))
+    if context.later_steps:
+        return ended + record(StepBegan(context.later_steps[0].name))
+    return ended + close(context.run, "achieved", _what_proves_it(context))
+
+
+def retry(context: StepContext, why: str) -> Decision:
+    """The step failed: go back while retries are left."""
+    tries = len(context.earlier_failures) + 1
+    if tries > context.step.retries:
+        return give_up(context, f"{why} after {tries} {'round' if tries == 1 else 'rounds'}.")
+    back = context.step.back_to or context.step.name
+    return record(StepEnded(context.step.name, "failed"), StepBegan(back, again=True))
+
+
+def redo(context: StepContext, step: str | None = None) -> Decision:
+    """Go back for the person's sake, which uses up no retry."""
+    return record(
+        StepEnded(context.step.name, "redo"), StepBegan(step or context.step.name, again=True)
+    )
+
+
+def redo_if_unread(context: StepContext) -> Decision | None:
+    """Go back to whoever did the work, if the person has said something that it has not read."""
+    step = context.step.name if context.attempt.agent else context.step.back_to
+    step_agent = context.run.step_agents.get(step or "")
+    unread = step_agent and any(
+        isinstance(mail, Said | BriefFrozen) for mail in step_agent.inbox.values()
+    )
+    return redo(context, step) if unread else None
+
+
+def give_up(context: StepContext, reason: str, outcome: Outcome = "not_achieved") -> Decision:
+    return record(StepEnded(context.step.name, "failed")) + close(context.run, outcome, reason)
+
+
+def close(run: RunState, outcome: Outcome, reason: str) -> Decision:
+    return Decision((RunClosing(outcome, clip(reason, 600)),), (Command(WORK, run.id),))
+
+
+def ask(context: StepContext, topic: Topic, text: str, *options: str) -> Decision:
+    return record(Asked(f"q{context.attempt.position}", topic, Text(clip(text, 1200)), options))
+
+
+def _what_proves_it(context: StepContext) -> str:
+    if context.run.findings:
+        return "Every criterion holds."
+    if any(attempt.findings("gate") for attempt in context.run.attempts):
+        return "Every step finished and its gate passed."
+    return "Every step finished. This workflow has no verdict and no gate, so nothing was checked."

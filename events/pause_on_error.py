@@ -1,0 +1,59 @@
+"""Trouble with the machine pauses a run with its cause. It never becomes a wrong result."""
+
+import logging
+import time
+
+from redis.exceptions import RedisError
+
+from events.commands import Command
+from events.errors import NewerFormatError, ReportableError
+from events.state.view import RunViews
+from events.store.blobs import MissingBlobError
+from events.store.consumer import Handler
+from events.text import one_line
+from events.vocabulary import RunPaused
+
+logger = logging.getLogger(__name__)
+
+BLOB_RETRY_SECONDS = 0.5
+UPGRADE_RETRY_SECONDS = 30.0
+
+
+def is_environmental(error: Exception) -> bool:
+    return isinstance(error, OSError | ReportableError | RedisError)
+
+
+def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler:
+    """`patience` is how long a blob may take to appear here, as it can on a shared disk."""
+    missing_since: dict[str, float] = {}
+
+    async def guarded(command: Command) -> float | None:
+        context = {"run": command.run, "agent": command.subject}
+        since = missing_since.pop(command.key, None)
+        try:
+            return await handle(command)
+        except NewerFormatError as error:
+            logger.error("%s", error, extra=context)
+            return time.time() + UPGRADE_RETRY_SECONDS
+        except RedisError:
+            raise
+        except MissingBlobError as error:
+            since = since or time.time()
+            if time.time() - since < patience:
+                missing_since[command.key] = since
+                return time.time() + BLOB_RETRY_SECONDS
+            reason = str(error)
+        except ReportableError as error:
+            reason = str(error)
+        except OSError as error:
+            reason = f"{error}. Free space on the disk, or mend what else this names."
+        except Exception as error:
+            logger.exception("A command failed", extra=context)
+            reason = f"perennial met an error of its own: {error!r}. Its log has the traceback."
+        view = await views.current(command.run)
+        logger.warning("Pausing: %s", reason, extra=context)
+        paused = RunPaused(one_line(reason, 800))
+        await view.change(lambda run: [paused] if run.position and run.active else [])
+        return time.time() + patience if view.run.closing else None
+
+    return guarded

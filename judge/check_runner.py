@@ -1,0 +1,156 @@
+"""The judge's bench: the run's repository, and the sandbox on throwaway copies."""
+
+import asyncio
+import json
+import posixpath
+import re
+import secrets
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from events.decoding import to_text
+from events.state.view import RunView
+from events.store.log import ClaimLost
+from events.text import well_formed
+from judge.bench import CheckResult
+from judge.roles import JUDGE
+from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
+from subagent_worker.workspace.git.checkout import remove
+from subagent_worker.workspace.host import Host, WorkspaceSpec
+from subagent_worker.workspace.preparing import Problems, prepare
+from subagent_worker.workspace.workspace import Workspace
+
+CHECK_SECONDS = 3600.0
+TRIES = 3
+
+
+class _Notes(NamedTuple):
+    """What was known when a check began, for whichever judge sees it end."""
+
+    install: str = ""
+    ports: str = ""
+
+
+class CheckRunner:
+    def __init__(
+        self,
+        spec: WorkspaceSpec,
+        host: Host,
+        stopping: asyncio.Event,
+        in_place_at: str | None = None,
+    ) -> None:
+        """`in_place_at` is the commit that the person's directory holds, if the run works there."""
+        self._spec, self._host, self._stopping = spec, host, stopping
+        self._in_place_at, self._repository = in_place_at, spec.repository
+        self._directory = spec.origin.subdirectory or "."
+        self.setup = spec.setup
+        self.lent: Sequence[str] = list(map(self._from_top, spec.origin.lent))
+        self.outputs: Sequence[str] = [
+            self._from_top(path) for path in spec.origin.outputs if not in_place_at
+        ]
+
+    @classmethod
+    def of(cls, view: RunView, host: Host, stopping: asyncio.Event) -> "CheckRunner":
+        in_place_at = view.run.head if view.spec.in_place else None
+        return cls(WorkspaceSpec.of(view), host, stopping, in_place_at)
+
+    async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
+        commands_dir = self._spec.files.commands_dir / name
+        # A check changes nothing that lasts, so one that died with its machine is tried again.
+        for attempt in range(TRIES):
+            job, notes = (
+                ShellCommand(commands_dir / str(attempt)),
+                commands_dir / f"{attempt}.notes",
+            )
+            if not job.is_claimed():
+                workspace = self._new_workspace(name, commit)
+                problems = await prepare(workspace, commit, clean=clean)
+                if problems.setup:
+                    await self._discard(workspace.folder)
+                    return await self._result(None, problems.setup, problems.install, True)
+                job = await self._start(workspace, job, notes, problems, command)
+            while (outcome := await job.wait(0.2)) is None:
+                if self._stopping.is_set():
+                    raise ClaimLost(name)  # The check runs on, and a successor takes its result.
+            if outcome.ending != "lost":
+                break
+        for copy in self._spec.files.workspaces.glob(f"{name}.*"):
+            await self._discard(copy)
+        known = _Notes(**json.loads(notes.read_bytes())) if notes.exists() else _Notes()
+        output = "\n".join(filter(None, [job.output(), known.ports]))
+        return await self._result(outcome.status if outcome else None, output, known.install)
+
+    async def changes(self, old: str, new: str) -> dict[str, str]:
+        found = await asyncio.to_thread(self._repository.changes, old, new)
+        return {self._from_top(change.path): change.status for change in found}
+
+    async def files(self, commit: str) -> list[str]:
+        return await asyncio.to_thread(
+            lambda: list(map(self._from_top, self._repository.files(commit)))
+        )
+
+    async def read(self, commit: str, path: str) -> str:
+        data = await asyncio.to_thread(self._repository.read, commit, self._to_top(path))
+        return to_text(data)
+
+    async def diff(self, old: str, new: str, paths: Iterable[str]) -> str:
+        data = await asyncio.to_thread(self._repository.diff, old, new, map(self._to_top, paths))
+        return well_formed(data.decode(errors="replace"))
+
+    async def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
+        restore = self._repository.with_originals
+        return await asyncio.to_thread(restore, commit, base, map(self._to_top, paths))
+
+    def _new_workspace(self, name: str, commit: str) -> Workspace:
+        # Each taker makes a copy of its own, so a judge that was frozen cannot disturb another's.
+        own = f"{name}.{secrets.token_hex(2)}"
+        commands_dir, in_place = self._spec.files.commands_dir / own, commit == self._in_place_at
+        workspace = Workspace(self._spec, self._host, own, JUDGE, commands_dir, in_place=in_place)
+        workspace.take_fence()
+        return workspace
+
+    async def _start(
+        self, workspace: Workspace, job: ShellCommand, notes: Path, problems: Problems, command: str
+    ) -> ShellCommand:
+        shell = await workspace.shell()
+        taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
+        named = {port for port in taken if re.search(rf"\b{port}\b", command)}
+        notes.parent.mkdir(parents=True, exist_ok=True)
+        known = _Notes(problems.install, port_notice(named) if named else "")
+        notes.write_text(json.dumps(known._asdict()))
+        seconds = max(CHECK_SECONDS, self._spec.confinement.command_seconds)
+        command = _aimed_at(workspace.sandbox_setup().top, command, self._spec.root)
+        return await shell.start(job.directory, command, workspace.limits(seconds))
+
+    async def _result(
+        self, status: int | None, output: str, install_failure: str, setup_failed: bool = False
+    ) -> CheckResult:
+        sandbox = await asyncio.to_thread(self._host.sandbox, self._spec.confinement)
+        failures = install_failure if status == 0 else f"{install_failure}\n{output}"
+        denial = denial_hint(failures, sandbox)
+        return CheckResult(
+            status, output, setup_failed, install_failure, denial, not sandbox.mounts
+        )
+
+    async def _discard(self, copy: Path) -> None:
+        await stop_commands(self._spec.files.commands_dir / copy.name)
+        with suppress(OSError):  # Another judge may be removing it too.
+            await asyncio.to_thread(remove, copy)
+
+    def _from_top(self, path: str) -> str:
+        return (
+            path if self._directory == "." else posixpath.relpath(f"/{path}", f"/{self._directory}")
+        )
+
+    def _to_top(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self._directory, path))
+
+
+def _aimed_at(copy: Path, command: str, root: Path) -> str:
+    """A check that names the person's directory means the result, not the files that they have."""
+    if shlex.quote(str(copy)) != str(copy) or root in (copy, Path("/")):
+        return command  # How it would have to be quoted depends on where it stands.
+    return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(?![\w.-])", lambda _: str(copy), command)

@@ -1,0 +1,127 @@
+"""The tools with which a brief, a goal and a verdict are handed in."""
+
+from collections import Counter
+
+from msgspec import Struct, structs
+
+from coordinator import goals
+from events import vocabulary as v
+from events.documents import Brief
+from events.forms import Form, Submission
+from judge.rules import citations
+from subagent_worker.refusal import Refused
+
+
+class SubmitBrief(Struct):
+    """Freeze the brief. This ends your work."""
+
+    goal: str
+    acceptance: list[str]
+    boundaries: list[str]
+    assumptions: list[str]
+
+
+class ProposedCriterion(Struct):
+    text: str
+    check: str | None = None
+    needs: list[str] = []
+
+
+class SubmitGoal(Struct):
+    """Freeze the criteria. This ends your work."""
+
+    criteria: list[ProposedCriterion]
+    may_change: list[str] = []
+    setup: str | None = None
+
+
+class Ruling(Struct):
+    id: str
+    result: v.Result
+    evidence: str
+
+
+class Verdict(Struct):
+    """Give your verdict. This ends your work."""
+
+    criteria: list[Ruling]
+
+
+def accept_brief(args: SubmitBrief, submission: Submission) -> list[v.Event]:
+    if not args.goal.strip():
+        raise Refused("The goal is empty. Say what is wanted.")
+
+    def tidy(items: list[str]) -> tuple[str, ...]:
+        return tuple(item.strip() for item in items if item.strip())
+
+    brief = Brief(
+        args.goal.strip(), *map(tidy, (args.acceptance, args.boundaries, args.assumptions))
+    )
+    return [v.BriefFrozen(submission.view.blobs.save(brief))]
+
+
+def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
+    view = submission.view
+    brief, own_checks = view.brief or Brief(view.spec.task), view.spec.checks
+    words = [word for each in args.criteria for word in (each.check or "", *each.needs)]
+    if any("\0" in word for word in (*words, args.setup or "")):
+        raise Refused("A check, a need or `setup` cannot contain a NUL character.")
+    # A boundary limits how to work, and is not something to prove. A check is never thrown away.
+    proposed = [
+        each
+        for each in args.criteria
+        if each.text.strip()
+        and each.check not in own_checks
+        and (each.check or not goals.restates_boundary(each.text, brief))
+    ]
+    if not (proposed or own_checks):
+        raise Refused("Give at least one criterion about the result. Boundaries are not criteria.")
+    if len(proposed) > (most := goals.most_criteria(brief)):
+        raise Refused(f"{len(proposed)} criteria are out of proportion. Keep at most {most}.")
+    wishes = [
+        (each.text.strip(), (each.check or "").strip() or None, each.needs) for each in proposed
+    ]
+    frozen = goals.make_goal(
+        brief,
+        [*map(goals.of_check, own_checks), *wishes],
+        [*view.spec.may_change, *args.may_change],
+    )
+    for criterion in frozen.criteria:
+        if sum(need.startswith("os:") for need in criterion.needs) > 1:
+            raise Refused(
+                f"No one machine can decide “{criterion.text}”. Give one for each system."
+            )
+    setup = None if view.spec.setup else (args.setup or "").strip() or None  # The person's wins.
+    return [v.GoalFrozen(view.blobs.save(structs.replace(frozen, setup=setup)))]
+
+
+def accept_verdict(args: Verdict, submission: Submission) -> list[v.Event]:
+    """Only what no command or rule has decided counts. What is left out is never a pass."""
+    view, exam_id = submission.view, submission.agent.start.exam
+    if exam_id is None:
+        raise Refused("Only the role of a verdict step can give a verdict.")
+    exam = view.run.exams[exam_id]
+    texts = {criterion.id: criterion.text for criterion in view.criteria}
+    rulings = {each.id: each for each in args.criteria if each.id in exam.undecided}
+    counts = Counter(each.id for each in args.criteria)
+    if unclear := [each for each in exam.undecided if counts[each] != 1]:
+        raise Refused(f"Give exactly one result for each of: {', '.join(unclear)}.")
+    for ruling in rulings.values():
+        seen, text = submission.observations, texts.get(ruling.id, "")
+        if ruling.result == "pass" and (why := citations.objection(ruling.evidence, text, seen)):
+            raise Refused(
+                f"The evidence for {ruling.id} cannot be verified: {why}. Examine the result and "
+                "cite that exactly, or call it unverifiable."
+            )
+    signature = exam.opened.commit[:12]
+    return [
+        v.Found(exam.id, each.id, each.result, view.blobs.keep(each.evidence), "model", signature)
+        for each in rulings.values()
+    ]
+
+
+FORMS = (
+    Form("submit_brief", SubmitBrief, accept_brief),
+    Form("submit_goal", SubmitGoal, accept_goal),
+    Form("verdict", Verdict, accept_verdict),
+)

@@ -1,5 +1,0 @@
-"""A run in figures: where its context, time and money went."""
-
-from ops.analysis.figures import analyze
-
-__all__ = ["analyze"]

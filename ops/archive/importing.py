@@ -1,0 +1,144 @@
+"""`perennial import`: an archive becomes a run of this home, or changes nothing."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from coordinator.requests.log_draft import LogDraft
+from events import vocabulary as v
+from events.errors import InputError
+from events.state.view import RunView
+from events.store.home import Home
+from events.store.log import Log, from_lines
+from events.text import one_line
+from ops.archive import specs, validation, zip_file
+from ops.archive.zip_file import InvalidArchive
+from ops.runs import work
+from ops.runs.cleanup import remove_tree
+from ops.runs.session import Session
+from ops.runs.starting import limits_of
+from ops.settings import Config
+from ops.stack import programs
+from subagent_worker.workspace.git import Checkout, GitError, Origin, Repository, capture
+from subagent_worker.workspace.git.process import Git
+
+# What folding and reading raise when the events make no sense together.
+_NONSENSE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, StopIteration)
+
+
+async def import_run(session: Session, source: Path) -> RunView:
+    config, log = session.config, session.log
+    if not source.is_file():
+        raise InputError(f"There is no file {source}. Name one that `perennial export` wrote.")
+    if config.directory.is_relative_to(config.home.root):
+        raise InputError("This directory is inside PERENNIAL_HOME. Import in your project's.")
+    await asyncio.to_thread(programs.put_git_on_path)
+    with tempfile.TemporaryDirectory(".tmp", "import-", config.home.root) as scratch:
+        quarantine = Log(log.redis, Home(Path(scratch)))
+        try:
+            draft, arrival = await asyncio.to_thread(_open, source, quarantine)
+        except InvalidArchive as fault:
+            raise InputError(
+                f"{source} was not imported: {one_line(str(fault), 300)}. Export the run again."
+            ) from fault
+        run = draft.run.id
+        if run in await log.runs():
+            return await _already_here(session, draft)
+        await asyncio.to_thread(_settle, draft, arrival, config)
+        files = config.home.run(run)
+        remove_tree(files.root)  # An import that was cut short may have left it.
+        files.root.parent.mkdir(exist_ok=True)
+        arrival.files.root.rename(files.root)
+    try:
+        view = RunView(log, run)
+        view.absorb(draft.entries)
+        await asyncio.to_thread(_lay_out_checkouts, view)
+    except BaseException:
+        remove_tree(files.root)
+        raise
+    await draft.install(log)
+    return await session.views.current(run)
+
+
+def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
+    unpacked = quarantine.home.run("unpacked")
+    unpacked.root.mkdir(mode=0o700, parents=True)
+    for folder in (unpacked.blobs.folder, unpacked.workbench):
+        folder.mkdir()
+    run = zip_file.unpack(source, unpacked.root)
+    log, commits = unpacked.root / zip_file.LOG, unpacked.root / zip_file.COMMITS
+    zip_file.require(log.exists() and commits.exists(), "its log or its commits are missing")
+    try:
+        entries = from_lines(log.read_bytes())
+        validation.check_log(run, entries, unpacked.blobs)
+        Repository.unbundle(commits, unpacked.repository)
+        for name in (zip_file.MANIFEST, zip_file.LOG, zip_file.COMMITS):
+            (unpacked.root / name).unlink()
+        view = RunView(quarantine, run)
+        unpacked.root.rename(view.files.root)
+        view.absorb(entries)
+        validation.check_spec(view)
+        validation.check_commits(work.repository(view), entries)
+        draft = LogDraft(run, entries)
+        draft.leave_commands_behind(view.blobs)
+    except GitError as error:
+        raise InvalidArchive(str(error)) from error
+    except (*_NONSENSE, RuntimeError, msgspec.DecodeError) as error:
+        raise InvalidArchive(f"its log does not add up to a run ({error!r})") from error
+    return draft, view
+
+
+async def _already_here(session: Session, draft: LogDraft) -> RunView:
+    view = await session.views.current(draft.run.id)
+    if (view.run.started_at, view.run.base) != (draft.run.started_at, draft.run.base):
+        raise InputError(f"Another run here has the id {view.run.id}. Use another PERENNIAL_HOME.")
+    session.tell(f"Run {view.run.id} is here already, and is left as it is.")
+    return view
+
+
+def _settle(draft: LogDraft, arrival: RunView, config: Config) -> None:
+    """Bring the run to rest, and put it under this machine's settings."""
+    run, last_seen = draft.run, arrival.run.updated_at
+    if not config.settings.network and validation.uses_the_web(arrival):
+        raise InputError("The run has web tools, and the network is off here. Set network = true.")
+    if run.closing:
+        draft.add(v.RunEnded(run.closing.outcome, run.closing.reason, False), at=last_seen)
+    elif run.active:
+        draft.add(v.RunPaused("It was imported before it had finished."), at=last_seen)
+    for agent in run.live.values():
+        if agent.claim:
+            draft.add(v.Parked(agent.id, "pause"), writer=agent.id)
+    if run.applied:
+        draft.add(v.Applied(run.base))  # The files here have none of it.
+    origin = _origin_here(work.repository(arrival).origin, config, arrival.log.home.root)
+    spec = specs.local(arrival.spec, config, origin)
+    draft.add(v.Respecified(arrival.blobs.save(spec)), limits_of(config, spec.models))
+
+
+def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
+    """Only a clone of the same project can take the branch: it has the history that it needs."""
+    git = Git.theirs(config.directory)
+    if theirs.head and git.run("cat-file", "-e", theirs.head, ok=(0, 1, 128)).returncode == 0:
+        here = capture(config.directory, scratch / "here.git", [config.home.root])
+    else:
+        here = Origin(str(config.directory), "", False, theirs.base, None)
+    return structs.replace(
+        theirs,
+        root=here.root,
+        is_repository=here.is_repository,
+        lent=here.lent,
+        outputs=here.outputs,
+        excluded=here.excluded,
+    )
+
+
+def _lay_out_checkouts(view: RunView) -> None:
+    for agent in view.run.live.values():
+        if agent.checkout:
+            workspace = view.files.workspaces / agent.workspace
+            fence = workspace / "desk-0"  # The first worker to claim the agent takes it over.
+            fence.mkdir(parents=True, exist_ok=True)
+            Checkout(work.repository(view), workspace / "files", fence).reset(agent.checkout.commit)

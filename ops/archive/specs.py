@@ -1,0 +1,68 @@
+"""Which parts of a spec travel with a run, and which each machine decides for itself."""
+
+import sys
+
+import msgspec
+from msgspec import structs
+
+from events.spec import McpServer, Role, Spec
+from ops.runs.planning import granted_servers
+from ops.runs.starting import confinement_of
+from ops.settings import Config
+from ops.settings.credentials import command_environment
+from subagent_worker.workspace.git import Origin
+
+
+def portable(spec: Spec) -> Spec:
+    """Only what is named here travels, so a field that `Spec` gains stays at home."""
+    origin = msgspec.convert(spec.origin, Origin)
+    return Spec(
+        task=spec.task,
+        directory="",
+        branch=spec.branch,
+        origin=msgspec.to_builtins(
+            structs.replace(
+                origin,
+                root="",
+                is_repository=False,
+                lent=(),
+                outputs=(),
+                empty_folders=(),
+                excluded=(),
+            )
+        ),
+        workflow=spec.workflow,
+        roles=spec.roles,
+        models=spec.models,
+        instructions=spec.instructions,
+        checks=spec.checks,
+        may_change=spec.may_change,
+        unattended=spec.unattended,
+        questions=spec.questions,
+    )
+
+
+def local(spec: Spec, config: Config, origin: Origin) -> Spec:
+    """An imported spec under this machine's settings. Its exporter is not trusted to strip it."""
+    settings = config.settings
+    return structs.replace(
+        portable(spec),
+        directory=str(config.directory),
+        origin=msgspec.to_builtins(origin),
+        roles={name: _local_role(name, role, config) for name, role in spec.roles.items()},
+        # Agents keep the tools that they were given, and learn that the server does not start.
+        mcp=dict.fromkeys(sorted(granted_servers(spec.roles)), McpServer(command=("false",))),
+        parallel=settings.parallel,
+        setup=settings.setup,
+        confinement=confinement_of(config),
+        notify_webhook=settings.notify_webhook,
+        notify_command=settings.notify_command,
+        platform=sys.platform,
+        environment=command_environment(config),
+    )
+
+
+def _local_role(name: str, role: Role, config: Config) -> Role:
+    # `only` is not kept: with a link among the run's files, it could name any folder.
+    own = config.settings.roles.get(name)
+    return structs.replace(role, only=(own and own.only) or ())

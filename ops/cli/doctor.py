@@ -1,0 +1,110 @@
+"""Tries each part of the set-up for real."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from coordinator.requests.start import StartOptions
+from events.errors import ReportableError
+from events.store.connection import address_of
+from events.store.streams import members
+from judge.dry_run import try_checks
+from ops.runs import models, planning
+from ops.runs.session import open_session
+from ops.runs.starting import require_approval, try_sandbox
+from ops.settings import Config, load
+from ops.settings.credentials import fingerprint
+from ops.stack import programs, redis_server
+from ops.stack.wait_for_redis import warnings_about
+from subagent_worker.sandbox.bubblewrap import can_overlay
+from subagent_worker.sandbox.private import home_of
+
+Level = Literal["ok", "warning", "problem"]
+Notes = Iterator[tuple[Level, str]]
+
+
+class DoctorFinding(NamedTuple):
+    level: Level
+    subject: str
+    text: str
+    setup: str | None = None  # Of a check: a set-up command that would probably mend it.
+
+    def json(self) -> dict[str, str | None]:
+        return {k: v for k, v in self._asdict().items() if k != "setup" or self.subject == "check"}
+
+
+def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
+    """With commands to try as checks, neither Redis nor the model is needed."""
+    StartOptions("Try the checks", tuple(commands))  # It refuses those that a run would.
+    config, findings = load(), list[DoctorFinding]()
+    checks: dict[str, Callable[[Config], Notes]] = {
+        "settings": _settings,
+        "git": _git,
+        "sandbox": _sandbox,
+    }
+    if not commands:
+        checks |= {"redis": _redis, "model": _model}
+    for subject, check in checks.items():
+        try:
+            findings.extend(DoctorFinding(level, subject, text) for level, text in check(config))
+        except ReportableError as error:
+            findings.append(DoctorFinding("problem", subject, str(error)))
+    if commands and not any(finding.level == "problem" for finding in findings):
+        for is_sound, text, setup in asyncio.run(try_checks(config, commands)):
+            findings.append(DoctorFinding("ok" if is_sound else "problem", "check", text, setup))
+    return findings
+
+
+def _settings(config: Config) -> Notes:
+    require_approval(config)
+    workflow, _ = planning.plan(config.settings, solo=False, has_shell=True)
+    yield "ok", f"workflow {workflow.name}; home {config.home.root}"
+
+
+def _git(_: Config) -> Notes:
+    yield "ok", programs.find(programs.GIT)
+
+
+def _sandbox(config: Config) -> Notes:
+    passed_over: list[str] = []
+    sandbox = try_sandbox(config, passed_over.append)
+    yield from (("warning", reason) for reason in passed_over)
+    yield "warning" if sandbox.kind == "none" else "ok", sandbox.describe()
+    yield from (("warning", difference) for difference in sandbox.differences())
+    places = [home_of(config.environment), config.directory] if sandbox.overlays else []
+    for place in places:
+        if not can_overlay(sandbox.program, place, config.home.root):
+            yield "warning", f"{place} cannot be shown copy-on-write, as if there were no overlays."
+
+
+def _redis(config: Config) -> Notes:
+    async def look() -> tuple[str, Counter[str], list[str]]:
+        async with open_session(config, lambda _: None) as session:
+            redis = session.log.redis
+            kinds = Counter(member.kind for member in await members(redis))
+            return (await redis.info("server"))["redis_version"], kinds, await warnings_about(redis)
+
+    version, kinds, warnings = asyncio.run(look())
+    where = address_of(redis_server.url_of(config)) if config.settings.redis_url else "embedded"
+    up = ", ".join(f"{number} {kind}" for kind, number in sorted(kinds.items())) or "nothing else"
+    yield "ok", f"{version}, {where}; up: {up}"
+    yield from (("warning", warning) for warning in warnings)
+
+
+def _model(config: Config) -> Notes:
+    if fingerprint(config) is None:
+        yield "warning", "There is no API key. Set ANTHROPIC_API_KEY; `perennial demo` needs none."
+        return
+    _, roles = planning.plan(config.settings, solo=False, has_shell=True)
+    described = {}
+    for name in sorted({role.model for role in roles.values()}):
+        described[name] = model = models.describe(name, config)
+        text = f"{name}: a window of {model.window:,} tokens"
+        if not model.listed:
+            yield "warning", f"{text}, from settings or by default: the Models API did not say"
+        else:
+            yield "ok", text
+        if model.price is None:
+            yield "warning", f"{name} has no known price, so --budget cannot hold"
+    planning.check_room(roles, described, "")

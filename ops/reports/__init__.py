@@ -1,0 +1,1 @@
+"""Accounts of a run for people to read: Markdown, HTML and figures."""

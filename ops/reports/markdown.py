@@ -1,0 +1,52 @@
+"""A run's short report, in Markdown."""
+
+import re
+
+from events.state.view import RunView
+from events.text import abridge
+from ops.reports.numbers import duration, spending
+from ops.runs import status, work
+from subagent_worker.workspace.host import repository_of
+
+EVIDENCE_CHARACTERS = 1500
+_GUARD = " (it held before the work)"
+
+
+async def markdown(view: RunView) -> str:
+    shown, run = status.status(view), view.run
+    stat = (
+        (await work.diff(view, stat=True)).decode(errors="replace")
+        if view.files.repository.exists()
+        else ""
+    )
+    commits = [f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.merges[-50:]]
+    criteria = [
+        f"### {each['id']}: {each['result']}{_GUARD * each['guard']}\n\n"
+        f"{_plain(each['text'])}\n\n{_fenced(abridge(each['evidence'], EVIDENCE_CHARACTERS))}"
+        for each in shown["criteria"]
+    ]
+    sections = {
+        "What changed": "\n\n".join(filter(None, ["\n".join(commits), _fenced(stat)]))
+        or "Nothing.",
+        "Taken from your working tree": "\n".join(
+            f"- {_plain(line)}" for line in work.taken_from_working_tree(repository_of(view).origin)
+        ),
+        "The agents' own account": _fenced(shown["result"]),
+        "Criteria": "\n\n".join(criteria),
+        "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
+        "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
+        "Cost": f"{spending(run.tally)}, in {duration(shown['seconds'])}.",
+    }
+    head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {_plain(shown['reason'])}"
+    body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
+    return "\n\n".join([head.strip(), *body]) + "\n"
+
+
+def _plain(text: str) -> str:
+    """Models' text stays text: no link, image or tag in it takes effect."""
+    return re.sub(r"([\\\[\]<>#|])", r"\\\1", " ".join(text.split()))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}" if text.strip() else ""

@@ -1,0 +1,30 @@
+"""This machine as a sandbox needs to know it: what to hide, and where its programs are."""
+
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from events.store.home import RUNTIME
+from ops.settings import Config
+from ops.settings.credentials import secrets_of
+from ops.settings.loading import find_upwards, user_file
+from ops.stack import programs, redis_server
+from subagent_worker.sandbox import Programs
+from subagent_worker.workspace.host import Host
+
+PROGRAMS = Programs(
+    bubblewrap=partial(programs.find, programs.BUBBLEWRAP),
+    bubblewrap_with_overlays=partial(programs.find_optional, programs.BUBBLEWRAP_WITH_OVERLAYS),
+    pasta=partial(programs.find_optional, programs.PASTA),
+)
+
+
+def host_of(config: Config) -> Host:
+    config.home.identify()
+    url = redis_server.url_of(config)
+    hidden = [RUNTIME, user_file(config.environment).parent]
+    if url.startswith("unix://"):
+        hidden.append(Path(unquote(urlsplit(url).path)))
+    if dotenv := find_upwards(config.directory, ".env"):
+        hidden.append(dotenv)
+    return Host(config.home.root.resolve(), tuple(hidden), secrets_of(config, url), PROGRAMS)

@@ -1,0 +1,36 @@
+"""A stand-in for the Messages API: real HTTP, scripted replies, and the real API's strictness.
+
+    with StandIn(lambda request: Reply("Looking.", call("read", path="a.py"))) as api:
+        client = anthropic.Anthropic(base_url=api.url, api_key=api.key)
+
+Tests, benchmarks and `perennial demo` use it. It never imports the SDK, which takes seconds.
+"""
+
+from ops.testing.errors import HttpError
+from ops.testing.request import ReceivedResult, Request
+from ops.testing.script import (
+    Drop,
+    Fault,
+    Reply,
+    Script,
+    call,
+    cut_off_call,
+    redacted_thinking,
+    thinking,
+)
+from ops.testing.server import StandIn
+
+__all__ = [
+    "Drop",
+    "Fault",
+    "HttpError",
+    "ReceivedResult",
+    "Reply",
+    "Request",
+    "Script",
+    "StandIn",
+    "call",
+    "cut_off_call",
+    "redacted_thinking",
+    "thinking",
+]

@@ -1,0 +1,100 @@
+"""A request as the model reads it: one row of blocks, in the order tools, system, messages."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from ops.testing.images import image_tokens
+from ops.testing.request import Json, Turn, blocks_of
+from ops.testing.signatures import THINKING
+
+BYTES_PER_TOKEN = 4
+
+
+@dataclass(slots=True)
+class PromptPrefix:
+    """The prompt up to and including one block."""
+
+    digest: bytes
+    tokens: int
+    section: str  # "tools", "system", or the role that spoke.
+    ttl: str | None  # Set where the block is a cache breakpoint.
+
+
+@dataclass(frozen=True)
+class Prompt:
+    model: str
+    settings: bytes  # A change in these loses the cached messages, but not tools and system.
+    prefixes: list[PromptPrefix]
+
+    @property
+    def tokens(self) -> int:
+        return self.prefixes[-1].tokens
+
+    @property
+    def breakpoints(self) -> list[int]:
+        return [index for index, prefix in enumerate(self.prefixes) if prefix.ttl]
+
+    def digest_of(self, section: str) -> bytes:
+        """The digest at the end of the tools or of the system prompt."""
+        digest = b""
+        for prefix in self.prefixes:
+            if prefix.section not in ("tools", "system"):
+                break
+            if prefix.section == section:
+                digest = prefix.digest
+        return digest
+
+
+def render(body: Json, turns: list[Turn]) -> Prompt:
+    running = hashlib.sha256()
+    tokens = 0
+    prefixes = []
+    for section, block in _in_order(body, turns):
+        block, marker = _without_marker(block)
+        # The order of a block's own fields means nothing; the order inside its input does.
+        encoded = msgspec.json.encode((section, sorted(block.items())))
+        running.update(encoded)
+        tokens += _tokens_in(block, len(encoded))
+        prefixes.append(PromptPrefix(running.digest(), tokens, section, _ttl_of(marker)))
+    prefixes[-1].ttl = prefixes[-1].ttl or _ttl_of(body.get("cache_control"))
+    settings = [body.get(name) for name in ("thinking", "tool_choice", "output_config")]
+    return Prompt(body["model"], msgspec.json.encode(settings), prefixes)
+
+
+def _in_order(body: Json, turns: list[Turn]) -> Iterator[tuple[str, Json]]:
+    for tool in body.get("tools", ()):
+        yield "tools", tool
+    for block in blocks_of(body.get("system", [])):
+        yield "system", block
+    for turn in turns:
+        for block in turn.blocks:
+            yield turn.role, block
+
+
+def _without_marker(block: Json) -> tuple[Json, Json | None]:
+    marker = None
+    if "cache_control" in block and block.get("type") not in THINKING:
+        block = dict(block)
+        marker = block.pop("cache_control")
+    if block.get("type") == "tool_result":
+        inner = [_without_marker(each) for each in blocks_of(block.get("content", []))]
+        block = block | {"content": [each for each, _ in inner]}
+        for _, inner_marker in inner:
+            marker = marker or inner_marker
+    return block, marker
+
+
+def _ttl_of(marker: Json | None) -> str | None:
+    return marker.get("ttl", "5m") if marker else None
+
+
+def _tokens_in(block: Json, size: int) -> int:
+    tokens = 0
+    for each in block["content"] if block.get("type") == "tool_result" else (block,):
+        if each.get("type") == "image":
+            size -= len(each["source"]["data"])
+            tokens += image_tokens(each)
+    return tokens + size // BYTES_PER_TOKEN

@@ -1,0 +1,262 @@
+"""The HTTP server, which runs in a thread of its own."""
+
+import asyncio
+import inspect
+import socket
+import threading
+import time
+from collections.abc import Iterable
+from typing import Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ops.testing import schema, wire
+from ops.testing.cache import Fingerprint, PromptCache, miss_reason
+from ops.testing.errors import HttpError, require
+from ops.testing.models import MODEL_NAMES, OfferedModel
+from ops.testing.output import generate, new_id
+from ops.testing.prompt import Prompt
+from ops.testing.request import Json, Request
+from ops.testing.rules import admit
+from ops.testing.script import Drop, Fault, Reply, Script
+from ops.testing.signatures import signed
+
+MAX_REQUEST_BYTES = 32 * 1024 * 1024
+_BACKLOG = 2048
+
+
+class StandIn:
+    """Serves `script` as the Messages API on a loopback port, for the length of a `with` block.
+
+    To act as a gateway or a local server does, switch off `models_api`, `cache_control` (the
+    field is refused), `cache_ttl` (its lifetime is refused) or `cache_usage` (nothing is cached,
+    and usage has no cache fields), and name its models in `extra_models`.
+    """
+
+    def __init__(
+        self,
+        script: Script,
+        key: str = "test-key",
+        *,
+        keep_requests: bool = True,
+        port: int = 0,
+        window: int = 1_000_000,
+        output_limit: int = 128_000,
+        cache_minimum: int = 1024,
+        extra_models: Iterable[str] = (),
+        models_api: bool = True,
+        cache_control: bool = True,
+        cache_ttl: bool = True,
+        cache_usage: bool = True,
+    ) -> None:
+        self.script = script
+        self.key = key
+        self.port = port
+        self.requests: list[Request] = []  # Those that were admitted, in order of arrival.
+        self.rejections: list[str] = []  # The message of each 400 that no script asked for.
+        self._keep_requests = keep_requests
+        self._models = {
+            name: OfferedModel(name, window, output_limit) for name in (*MODEL_NAMES, *extra_models)
+        }
+        self._models_api = models_api
+        self._cache_control = cache_control
+        self._cache_ttl = cache_ttl
+        self._cache_usage = cache_usage
+        self._cache = PromptCache(cache_minimum)
+        self._fingerprints: dict[str, Fingerprint] = {}
+        self._skipped_seconds = 0.0
+        self._script_failure: BaseException | None = None
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def advance(self, seconds: float) -> None:
+        """Move the cache's clock forward."""
+        self._skipped_seconds += seconds
+
+    def __enter__(self) -> Self:
+        # The socket listens from here on, so a client need not wait for the thread.
+        listener = socket.create_server(("127.0.0.1", self.port), backlog=_BACKLOG)
+        self.port = listener.getsockname()[1]
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+        if self._script_failure:
+            raise self._script_failure
+
+    def _run(self, listener: socket.socket) -> None:
+        with listener, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(listener))
+
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[self._guard])
+        app.router.add_post("/v1/messages", self._create_message)
+        if self._models_api:
+            app.router.add_get("/v1/models", self._list_models)
+            app.router.add_get("/v1/models/{name:.+}", self._get_model)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01
+        )
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        await self._closing.wait()
+        await runner.cleanup()
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Check the headers, and give every error the API's body."""
+        try:
+            bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+            if self.key not in (request.headers.get("x-api-key"), bearer):
+                raise HttpError(401)
+            require("anthropic-version" in request.headers, "anthropic-version: header is required")
+            return await handler(request)
+        except web.HTTPException as error:
+            return _error_response(HttpError(error.status))
+        except HttpError as error:
+            if error.status == 400:
+                self.rejections.append(error.message)
+            return _error_response(error)
+
+    async def _list_models(self, _: web.Request) -> web.Response:
+        first, *_others, last = self._models
+        models = [model.describe() for model in self._models.values()]
+        return web.json_response(
+            {"data": models, "has_more": False, "first_id": first, "last_id": last}
+        )
+
+    async def _get_model(self, http: web.Request) -> web.Response:
+        return web.json_response(self._model(http.match_info["name"]).describe())
+
+    async def _create_message(self, http: web.Request) -> web.StreamResponse:
+        raw = await http.read()
+        received_at = time.perf_counter()
+        request = Request(schema.parse(raw), raw, http.headers, received_at)
+        prompt = self._admit(request.body)
+        request.usage = self._input_usage(prompt) | {"output_tokens": 0}
+        if self._keep_requests:
+            self.requests.append(request)
+
+        # Warming the cache produces nothing, so the script is not asked.
+        answer = await self._ask_script(request) if request.body["max_tokens"] else Reply()
+        if isinstance(answer, HttpError):
+            return _error_response(answer)
+        if isinstance(answer, Drop):
+            return _hang_up(http)
+        await asyncio.sleep(answer.delay)
+        self._cache.write(prompt, self._now())
+        message = self._compose(request, prompt, answer)
+        request.replied_at = time.perf_counter()
+        send = _send_stream if request.body.get("stream") else _send_whole
+        return await send(http, message, answer.fault)
+
+    def _model(self, name: str) -> OfferedModel:
+        if name not in self._models:
+            raise HttpError(404, f"model: {name}")
+        return self._models[name]
+
+    def _admit(self, body: Json) -> Prompt:
+        return admit(
+            body,
+            self._model(body["model"]),
+            key=self.key,
+            cache_control=self._cache_control,
+            cache_ttl=self._cache_ttl,
+        )
+
+    def _now(self) -> float:
+        return time.monotonic() + self._skipped_seconds
+
+    def _input_usage(self, prompt: Prompt) -> Json:
+        if self._cache_usage:
+            return self._cache.read(prompt, self._now())
+        return {"input_tokens": prompt.tokens}
+
+    async def _ask_script(self, request: Request) -> Reply | Fault:
+        try:
+            answer = self.script(request)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if not isinstance(answer, Reply | Fault):
+                raise TypeError(f"A script must return a Reply or a fault, not {answer!r}.")
+        except asyncio.CancelledError:
+            raise
+        except BaseException as failure:  # pytest's own failures are not Exceptions.
+            self._script_failure = self._script_failure or failure
+            return HttpError(500, f"The stand-in's script raised {failure!r}")
+        return answer
+
+    def _compose(self, request: Request, prompt: Prompt, reply: Reply) -> Json:
+        output = generate(reply, request.body["max_tokens"])
+        history = prompt.prefixes[-1].digest
+        message: Json = {
+            "id": new_id("msg"),
+            "type": "message",
+            "role": "assistant",
+            "model": reply.model or request.model,
+            "content": signed(output.blocks, history=history, model=request.model, key=self.key),
+            "stop_reason": output.stop_reason,
+            "stop_sequence": None,
+        }
+        request.usage |= {"output_tokens": output.tokens, **(reply.usage or {})}
+        if reply.usage is not None:
+            message["usage"] = request.usage
+        if (diagnostics := request.body.get("diagnostics")) is not None:
+            self._fingerprints[message["id"]] = Fingerprint.of(prompt)
+            if previous := diagnostics.get("previous_message_id"):
+                read = request.usage.get("cache_read_input_tokens") or 0
+                reason = miss_reason(self._fingerprints.get(previous), prompt, read)
+                message["diagnostics"] = reason and {"cache_miss_reason": reason}
+        return message
+
+
+async def _send_stream(http: web.Request, message: Json, fault: str | None) -> web.StreamResponse:
+    headers = {"content-type": "text/event-stream; charset=utf-8", "request-id": new_id("req")}
+    events = wire.stream(message, unfinished=fault is not None)
+    if fault == "error":
+        events += wire.event(HttpError(529).body)
+    if fault not in ("close", "stall"):
+        return web.Response(body=events, headers=headers)
+    response = web.StreamResponse(headers=headers)
+    await response.prepare(http)
+    await response.write(events)
+    if fault == "stall":
+        await _until_cancelled()
+    _hang_up(http)
+    return response
+
+
+async def _send_whole(http: web.Request, message: Json, fault: str | None) -> web.StreamResponse:
+    if fault == "stall":
+        await _until_cancelled()
+    if fault == "error":
+        return _error_response(HttpError(529))
+    if fault:
+        return _hang_up(http)
+    return web.json_response(body=wire.whole(message), headers={"request-id": new_id("req")})
+
+
+async def _until_cancelled() -> None:
+    """Stay silent until the client gives up or the server closes."""
+    await asyncio.Event().wait()
+
+
+def _hang_up(http: web.Request) -> web.Response:
+    if http.transport:
+        http.transport.close()
+    return web.Response()
+
+
+def _error_response(error: HttpError) -> web.Response:
+    headers = {"request-id": new_id("req")}
+    body = error.body | {"request_id": headers["request-id"]}
+    if error.retry_after is not None:
+        headers["retry-after"] = f"{error.retry_after:g}"
+    return web.json_response(body, status=error.status, headers=headers)

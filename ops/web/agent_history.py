@@ -1,0 +1,59 @@
+"""A run's view that also remembers what each agent did, and when it last changed."""
+
+import asyncio
+from collections import defaultdict
+
+from events import vocabulary as v
+from events.state.parts import AgentState
+from events.state.view import RunView
+from events.store.log import PAGE, Log
+
+_SHOWN = {
+    v.GenerationBegan,
+    v.Told,
+    v.Billed,
+    v.Replied,
+    v.ToolFinished,
+    v.RequestFailed,
+    v.CacheMissed,
+    v.AgentEnded,
+}
+
+
+class AgentHistory(RunView):
+    def __init__(self, log: Log, run: str) -> None:
+        super().__init__(log, run)
+        # Kept here since an archived run has no agents' logs to read them from.
+        self.transcripts: dict[str, list[v.Entry]] = defaultdict(list)
+        self.handoffs: dict[str, list[float]] = defaultdict(list)
+        self._changed_at: dict[str, int] = {}
+        self._all_changed_at = 0
+
+    async def refresh(self) -> list[v.Entry]:
+        """A long log is folded in slices, between which the server answers others."""
+        async with self._reading:
+            entries, new = await self.log.read(self.run.id, self.run.position), []
+            for start in range(0, len(entries), PAGE):
+                new += self.absorb(entries[start : start + PAGE])
+                await asyncio.sleep(0)
+            return new
+
+    def absorb(self, entries: list[v.Entry]) -> list[v.Entry]:
+        new = super().absorb(entries)
+        for entry in new:
+            event = entry.event
+            if agent := getattr(event, "agent", None):
+                self._changed_at[agent] = entry.position
+                if type(event) in _SHOWN:
+                    self.transcripts[agent].append(entry)
+                    if type(event) is v.GenerationBegan and event.cause != "start":
+                        self.handoffs[agent].append(entry.at)
+            elif isinstance(event, v.RunEnded | v.Forked):  # These stop agents without naming them.
+                self._all_changed_at = entry.position
+        return new
+
+    def changed_since(self, position: int) -> list[AgentState]:
+        agents = self.run.agents.values()
+        if not self._all_changed_at <= position <= self.run.position:
+            return list(agents)
+        return [agent for agent in agents if self._changed_at[agent.id] > position]

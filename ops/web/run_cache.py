@@ -1,0 +1,64 @@
+"""The home's runs: a line about each, and the whole of those at work or lately used."""
+
+import asyncio
+from collections import OrderedDict
+from contextlib import suppress
+
+from events.errors import ReportableError
+from events.store.connection import OUTAGE
+from events.store.log import Log
+from ops.runs.status import Json
+from ops.web import payloads
+from ops.web.agent_history import AgentHistory
+
+RESTING_RUNS = 16  # Paused or ended runs that stay in memory.
+READ_AHEAD_SECONDS = 2.0
+
+
+class RunCache:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._open: OrderedDict[str, AgentHistory] = OrderedDict()
+        self._lines: dict[str, Json] = {}
+        self._mark = 0
+        self._listing = asyncio.Lock()
+
+    async def find(self, run: str) -> AgentHistory | None:
+        """Only an id that Redis knows ever becomes part of a path."""
+        return await self._current(run) if run in await self._log.runs() else None
+
+    async def lines(self) -> list[Json]:
+        """Newest first. A run is read only if it has grown since the last call."""
+        async with self._listing:
+            changed, mark = await self._log.changed(self._mark)
+            runs = await self._log.runs()
+            unchanged = set(runs).difference(changed)
+            self._lines = {run: line for run, line in self._lines.items() if run in unchanged}
+            self._mark = mark
+            for run in runs:
+                if run not in self._lines:
+                    self._lines[run] = await self._line(run)
+            return [self._lines[run] for run in reversed(runs)]
+
+    async def read_ahead(self) -> None:
+        """Fold the logs as they grow, so that nobody waits for that when opening a run."""
+        while True:
+            with suppress(*OUTAGE):
+                await self.lines()
+            await asyncio.sleep(READ_AHEAD_SECONDS)
+
+    async def _line(self, run: str) -> Json:
+        try:
+            return payloads.line(await self._current(run))
+        except ReportableError as error:  # One damaged run must not hide the others.
+            return {"id": run, "title": run, "state": "unreadable", "reason": str(error)}
+
+    async def _current(self, run: str) -> AgentHistory:
+        history = self._open[run] = self._open.get(run) or AgentHistory(self._log, run)
+        self._open.move_to_end(run)
+        if not history.run.position:
+            resting = [each for each, other in self._open.items() if not other.run.active]
+            for each in resting[:-RESTING_RUNS]:
+                del self._open[each]
+        await history.refresh()
+        return history

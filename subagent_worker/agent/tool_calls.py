@@ -1,0 +1,158 @@
+"""Runs the calls of one reply, and gives each exactly one result."""
+
+import base64
+import errno
+from typing import Any
+
+import msgspec
+
+from events import vocabulary as v
+from events.store.blobs import name_of
+from events.store.log import ConflictError
+from events.text import abridge, clip, one_line, well_formed
+from subagent_worker.agent import model_turn
+from subagent_worker.agent.conversation import ToolCall
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.model.request import encode
+from subagent_worker.refusal import Refused
+from subagent_worker.sandbox import mask
+from subagent_worker.tools.tool import Tool, ToolResult, Waiting
+
+SPILL_CHARACTERS = 12_000
+PICTURE_CHARACTERS = 10_000  # What the largest picture weighs in a context.
+CUT_OFF = (
+    "This call was not run: its arguments were cut off by the output limit, or were not valid "
+    "JSON. Send it again; write long content in parts, with one `write` and then `edit`s."
+)
+INTERRUPTED = (
+    "This call was cut off with its worker, so its outcome is unknown. It was not repeated: see "
+    "whether it took effect before you call it again."
+)
+
+
+async def run_tools(session: AgentSession) -> None:
+    """Run calls in order until one has its result. Only dispatches overlap."""
+    tools = {
+        call.key: session.services.toolbox.find(session, call.tool)
+        for call in session.conversation.unfinished
+    }
+    ending = {key for key, tool in tools.items() if tool and tool.ends}
+    waiting: Waiting | None = None
+    for call in sorted(session.conversation.unfinished, key=lambda call: call.key in ending):
+        if waiting and not (waiting.on == "others" and call.tool == "dispatch"):
+            break
+        tool, again = tools[call.key], call.key in session.conversation.started
+        if not again:
+            started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), _about(call))
+            if tool and tool.only_reads:
+                session.hold(started)
+            else:
+                await session.record(started)
+        try:
+            outcome, refused = await _enter(tool, session, call, again), False
+        except Refused as refusal:
+            outcome, refused = ToolResult(str(refusal), failed=True), True
+        if isinstance(outcome, ToolResult):
+            await _finish(session, call, outcome, refused, bool(tool and tool.repeatable))
+            return
+        waiting = outcome
+    assert waiting
+    until = await model_turn.keep_warm(session)
+    await session.record(v.Parked(session.agent.id, waiting.on, clip(waiting.detail), until))
+
+
+def room_for_result(session: AgentSession) -> int:
+    return session.room.result_characters(
+        session.conversation.tokens, len(session.conversation.unfinished)
+    )
+
+
+async def _enter(
+    tool: Tool | None, session: AgentSession, call: ToolCall, again: bool
+) -> ToolResult | Waiting:
+    if call.cut:
+        raise Refused(CUT_OFF)
+    if tool is None:
+        names = ", ".join(each["name"] for each in session.conversation.prefix.tools)
+        raise Refused(f"You have no tool named {clip(call.tool, 80)!r}. Yours are: {names}.")
+    if again and not tool.repeatable:
+        return ToolResult(INTERRUPTED, failed=True)
+    try:
+        arguments: Any = msgspec.convert(call.arguments, tool.arguments, strict=False)
+    except msgspec.ValidationError as error:
+        takes = _outline(tool.definition["input_schema"])
+        raise Refused(f"Bad arguments: {error}. `{tool.name}` takes at least {takes}") from None
+    if tool.ends == "work" and any(
+        done.failed for done, _ in session.conversation.results.values()
+    ):
+        raise Refused(f"Not counted, because another call failed. Read that, then `{tool.name}`.")
+    try:
+        return await tool.run(arguments, session, call)
+    except OSError as error:
+        if error.errno in (errno.ENAMETOOLONG, errno.E2BIG):
+            raise Refused(f"{error.strerror}.") from None
+        raise
+
+
+async def _finish(
+    session: AgentSession, call: ToolCall, result: ToolResult, refused: bool, repeatable: bool
+) -> None:
+    whole = mask(well_formed(result.text), session.services.host.secrets)
+    text, spill = whole if whole.strip() else "(no output)", None
+    room = min(SPILL_CHARACTERS, room_for_result(session))
+    if len(text) > room and not result.bounded:
+        spill = await session.store(whole.encode())
+        text = (
+            f"{abridge(whole, room // 2)}\n[In full, {len(whole):,} characters in "
+            f'{len(whole.splitlines()):,} lines: `read` path="blob:{spill}" with offset or find.]'
+        )
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    if image := result.image:
+        data = base64.b64encode(image.data).decode()
+        source = {"type": "base64", "media_type": image.media_type, "data": data}
+        blocks.append({"type": "image", "source": source})
+    content = await session.store(encode(blocks))
+    finished = v.ToolFinished(
+        session.agent.id,
+        call.key,
+        clip(call.tool, 80),
+        content,
+        signature=""
+        if result.waited
+        else name_of(encode([call.tool, call.arguments, content]))[:12],
+        characters=len(text.encode()) + PICTURE_CHARACTERS * bool(image),
+        failed=result.failed,
+        refused=refused,
+        spill=spill,
+        spilled=len(whole) if spill else 0,
+        read=result.read,
+    )
+    if repeatable and not (result.events or result.read or result.holds_if):
+        session.hold(finished)
+        return
+    if result.holds_if is None:
+        await session.record(finished, *result.events)
+        return
+    while result.holds_if(session.run):
+        try:
+            await session.record(finished, *result.events, seen=session.run.position)
+            return
+        except ConflictError:
+            await session.view.refresh()
+
+
+def _about(call: ToolCall) -> str:
+    named = (call.arguments.get(name) for name in ("command", "path", "title", "query", "question"))
+    return one_line(next((value for value in named if isinstance(value, str)), ""), 200)
+
+
+def _outline(schema: dict[str, Any]) -> str:
+    """The required shape as an example, which a small model follows better than a schema."""
+    if schema.get("type") == "array":
+        return f"[{_outline(schema['items'])}]"
+    if schema.get("type") == "object":
+        fields = (
+            f'"{key}": {_outline(schema["properties"][key])}' for key in schema.get("required", ())
+        )
+        return f"{{{', '.join(fields)}}}"
+    return " or ".join(f'"{value}"' for value in schema.get("enum", "…"))

@@ -1,0 +1,1 @@
+"""What an agent is told, how much of it fits, and how it finds the rest."""

@@ -1,0 +1,51 @@
+"""How large a conversation may grow, and when a fresh one is cheaper."""
+
+from msgspec import Struct
+
+from events.spec import Lifetime, Model, Role
+from subagent_worker.model.caching import write_rate
+
+BYTES_PER_TOKEN = 3  # Real text has about four. Guessing high is the safe side of every limit.
+NOTE_TOKENS = 2_000
+REREAD_TOKENS = 20_000  # What a new generation typically reads again.
+RESULT_CHARACTERS = 24_000
+
+
+class ContextBudget(Struct, frozen=True):
+    limit: int  # No request is larger.
+    max_output: int
+
+    @classmethod
+    def of(cls, role: Role, model: Model) -> "ContextBudget":
+        max_output = min(model.max_output, model.window // 4)
+        return cls(min(role.ceiling or model.window, model.window - max_output), max_output)
+
+    @property
+    def handoff_at(self) -> int:
+        """Early enough that the request for a note still fits after one more step."""
+        return self.limit - min(self.limit // 5, 40_000)
+
+    def result_characters(self, tokens: int, calls_left: int) -> int:
+        """The most that one tool result may add, so that a turn cannot jump the limit."""
+        share = (self.limit - tokens - 200) * BYTES_PER_TOKEN // max(1, calls_left)
+        return max(700, min(RESULT_CHARACTERS, self.limit // 2, share))
+
+
+def cheaper_to_hand_off(model: Model, lifetime: Lifetime, first: int, now: int, turns: int) -> bool:
+    """Whether the next step costs more than the average one, the handoff included.
+
+    Each step re-reads the context, so the steps since a restart at size `floor` have paid for a
+    triangle of tokens above it. The average cost of a step is least when that triangle has
+    cost as much as a handoff does.
+    """
+    floor = first + REREAD_TOKENS
+    if model.price is None or now <= floor or turns < 4:
+        return False
+    price = model.price.at(now)
+    cached = model.cache != "off"
+    read = price.cache_read if cached else price.input
+    write = write_rate(price, lifetime) if cached else price.input
+    growth = (now - first) / turns
+    triangle = read * (now - floor) ** 2 / (2 * growth)
+    handoff = read * now + price.output * NOTE_TOKENS + write * (floor + NOTE_TOKENS)
+    return triangle >= handoff

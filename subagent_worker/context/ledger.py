@@ -1,0 +1,77 @@
+"""What a new generation of the lead must know of the run so far, built from the log.
+
+Recent work has a line each. Older work is rolled up in groups that double in size, so the ledger
+grows with the logarithm of the run. `recall` reaches whatever is left out.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from events.state.parts import Assignment
+from events.state.run import RunState
+from events.text import Text, one_line
+
+RECENT_DISPATCHES = 16
+NOTE_CHARACTERS = 12_000
+RISK_CHARACTERS = 3_000
+
+
+def ledger(run: RunState, text_of: Callable[[Text], str]) -> str:
+    finished = [dispatch for dispatch in run.dispatches if dispatch.ending]
+    older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
+    notes = (text_of(note.text) for note in reversed(run.notes))
+    risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.risks) if end.risks)
+    sections = {
+        "Earlier work": [_rolled_up(group) for group in _doubling_groups(older)],
+        "Recent work": [_line(dispatch) for dispatch in recent],
+        "Open work": [_open_line(run, child) for child in run.open_dispatches],
+        "Open questions": [
+            f"{question.asked.agent}: {question.asked.text.head}"
+            for question in run.open_questions.values()
+        ],
+        "Disclosed risks": _newest(risks, len(run.risks), RISK_CHARACTERS, "risks"),
+        "Your notes": _newest(notes, len(run.notes), NOTE_CHARACTERS, "notes"),
+    }
+    return "\n\n".join(
+        f"{heading}:\n" + "\n".join(f"- {line}" for line in lines)
+        for heading, lines in sections.items()
+        if lines
+    )
+
+
+def _doubling_groups(dispatches: Sequence[Assignment]) -> list[Sequence[Assignment]]:
+    groups, end, size = [], len(dispatches), RECENT_DISPATCHES
+    while end > 0:
+        groups.append(dispatches[max(0, end - size) : end])
+        end, size = end - size, size * 2
+    return groups[::-1]
+
+
+def _rolled_up(group: Sequence[Assignment]) -> str:
+    first, last = group[0].event, group[-1].event
+    endings = Counter(dispatch.ending.ending for dispatch in group if dispatch.ending)
+    counts = ", ".join(f"{number} {ending}" for ending, number in sorted(endings.items()))
+    titles = f"“{one_line(first.title, 50)}” to “{one_line(last.title, 50)}”"
+    return f"{first.child} to {last.child} ({counts}): {titles}"
+
+
+def _line(dispatch: Assignment) -> str:
+    assert dispatch.ending
+    summary = one_line(dispatch.ending.summary.head, 160)
+    return f"{dispatch.event.child} “{dispatch.event.title}” {dispatch.ending.ending}: {summary}"
+
+
+def _open_line(run: RunState, child: str) -> str:
+    state = "running" if child in run.live else "queued"
+    return f"{child} “{run.open_dispatches[child][0].event.title}” is {state}; `wait` for it"
+
+
+def _newest(newest_first: Iterator[str], total: int, room: int, what: str) -> list[str]:
+    kept: list[str] = []
+    for line in newest_first:
+        room -= len(line)
+        if room < 0:
+            break
+        kept.append(line)
+    older = [f"({total - len(kept)} older {what}: `recall` finds them)"] * (len(kept) < total)
+    return older + kept[::-1]

@@ -1,2 +1,0 @@
-class FileRefused(Exception):
-    """A file tool did nothing. The text tells the model why, and what to do instead."""

@@ -1,0 +1,158 @@
+"""A command or a sandbox as any process or host sees it: by the records in its directory."""
+
+import asyncio
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from subagent_worker.sandbox.supervisor import records
+from subagent_worker.sandbox.supervisor.processes import birth_of, exists, kill, whereabouts
+
+Ending = Literal["exited", "timed_out", "stopped", "too_much_output", "lost"]
+
+SILENCE_SECONDS = 60.0  # For a supervisor on another host, which only its heartbeat shows alive.
+_STOP_SECONDS = 5.0
+_PROMPT_SECONDS = 5.0  # For a longer command, polling is prompt enough.
+
+
+class Outcome(Struct, frozen=True):
+    ending: Ending
+    status: int | None  # As a shell reports it; None unless the command exited.
+    seconds: float
+
+
+class _Record(Outcome, frozen=True):
+    stored: int = 0
+
+
+class ShellCommand:
+    def __init__(self, directory: Path, supervisor: socket.socket | None = None) -> None:
+        """`supervisor` is a connection that closes when the command ends, which spares polling."""
+        self.directory = directory
+        self._supervisor = supervisor
+
+    async def wait(self, seconds: float) -> Outcome | None:
+        """None if the command still runs after `seconds`. Cancelling leaves it running."""
+        began = time.monotonic()
+        if self._supervisor:
+            with self._supervisor, suppress(OSError):  # A time-out is one.
+                self._supervisor.setblocking(False)
+                connection, self._supervisor = self._supervisor, None
+                async with asyncio.timeout(min(seconds, _PROMPT_SECONDS)):
+                    await asyncio.get_running_loop().sock_recv(connection, 1)
+        while (outcome := self.outcome()) is None:
+            waited = time.monotonic() - began
+            if waited >= seconds:
+                break
+            await asyncio.sleep(min(0.001 + waited / 20, 0.2, seconds - waited))
+        return outcome
+
+    def outcome(self) -> Outcome | None:
+        if self._read(records.OUTCOME) is None:
+            claim = self._read(records.CLAIM)
+            if claim == records.WITHDRAWN:
+                return Outcome("stopped", None, 0.0)
+            if claim is None or self._is_alive(claim):
+                return None
+            # Recorded, so that all observers agree. A supervisor that was only cut off ends its
+            # command when it is back.
+            self._create(records.STOP, b"")
+            self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
+        with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
+            record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_Record)
+            if len(self._read(records.HEAD) or b"") >= record.stored:
+                return Outcome(record.ending, record.status, record.seconds)
+        return Outcome("lost", None, 0.0)
+
+    def output(self) -> str:
+        """Standard output and error so far, with secrets masked."""
+        parts = (self._read(name) or b"" for name in (records.HEAD, records.TAIL))
+        return b"".join(parts).decode(errors="replace")
+
+    def prepare(self) -> None:
+        """Make the directory, so that `stop_jobs` finds a job that is still starting."""
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.directory / records.MARK).touch(mode=0o600)
+
+    def stop(self) -> None:
+        """Ask for the command and all it started to end, or never to begin."""
+        self.prepare()
+        (self.directory / records.STOP).touch(mode=0o600)  # Empty, so a full disk allows it.
+        if not self.is_claimed():
+            self._create(records.CLAIM, records.WITHDRAWN)
+        elif supervisor := self.local_supervisor():
+            kill([supervisor], records.NUDGE)
+
+    def local_supervisor(self) -> int | None:
+        """Its process id, if it lives on this machine."""
+        match (self._read(records.CLAIM) or b"").decode().split("\n"):
+            case [*place, pid, birth] if tuple(place) == whereabouts():
+                return int(pid) if exists(int(pid)) and birth_of(int(pid)) == birth else None
+        return None
+
+    def is_claimed(self) -> bool:
+        """Whether the command was begun, or stopped before that."""
+        return self._read(records.CLAIM) is not None
+
+    def has_processes(self) -> bool:
+        """Whether it was begun, and is not over."""
+        claim = self._read(records.CLAIM)
+        is_over = self._read(records.OUTCOME) is not None and self._read(records.KEEPING) is None
+        return claim is not None and not is_over and self._is_alive(claim)
+
+    def _is_alive(self, claim: bytes) -> bool:
+        try:
+            machine, boot, namespace, pid, birth = claim.decode().split("\n")
+        except ValueError:  # Withdrawn, or cut short by a power failure.
+            return False
+        our_machine, our_boot, our_namespace = whereabouts()
+        if boot and (boot, namespace) == (our_boot, our_namespace):
+            return birth_of(int(pid)) == birth
+        if machine == our_machine and boot != our_boot:
+            return False  # This machine has restarted.
+        if machine == our_machine and not boot and not exists(int(pid)):
+            return False
+        return self._silence(observer=our_boot or our_machine) <= SILENCE_SECONDS
+
+    def _silence(self, observer: str) -> float:
+        """How long this host, while awake, has seen the same heartbeat. Clocks may differ."""
+        beat = self._read(records.HEARTBEAT) or b""
+        name = f"seen-by-{observer}"
+        since, _, seen = (self._read(name) or b"").partition(b" ")
+        now = time.monotonic()
+        if since and seen == beat and float(since) <= now:
+            return now - float(since)
+        records.replace(str(self.directory / name), b"%r %s" % (now, beat))
+        return 0.0
+
+    def _read(self, name: str) -> bytes | None:
+        try:
+            return (self.directory / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def _create(self, name: str, content: bytes) -> None:
+        records.create(str(self.directory / name), content)
+
+
+async def stop_commands(parent: Path) -> None:
+    """Stop every command and sandbox below `parent`, and wait briefly for them to end."""
+    commands_dir = await asyncio.to_thread(_stop_all, parent)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_STOP_SECONDS):
+            for job in commands_dir:
+                while job.has_processes():
+                    await asyncio.sleep(0.002)
+
+
+def _stop_all(parent: Path) -> list[ShellCommand]:
+    commands_dir = [ShellCommand(mark.parent) for mark in parent.rglob(records.MARK)]
+    running = [job for job in commands_dir if job.has_processes() or not job.is_claimed()]
+    for job in running:
+        job.stop()
+    return running

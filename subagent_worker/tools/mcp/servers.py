@@ -1,0 +1,117 @@
+"""A worker's MCP servers: started when first needed, ended with their run, restarted if dead."""
+
+import asyncio
+import base64
+import importlib
+import io
+import time
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from events.state.view import RunView
+from events.vocabulary import Assumed
+from subagent_worker.agent.conversation import ToolCall
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.refusal import Refused
+from subagent_worker.sandbox import mask
+from subagent_worker.tools.mcp.names import grant_of, server_prefix, tool_name
+from subagent_worker.tools.tool import Tool, ToolResult
+from subagent_worker.workspace.files.images import load_image
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
+
+    from subagent_worker.tools.mcp.connection import Connection
+
+IDLE_SECONDS = 900.0
+
+
+class Servers:
+    def __init__(self) -> None:
+        self._open: dict[tuple[str, str], Connection] = {}
+        self._used: dict[tuple[str, str], float] = {}
+
+    async def definitions(self, session: AgentSession) -> list[dict[str, Any]]:
+        """Sorted, so that agents of one role share a prefix. A dead server's tools are left out."""
+        found = {}
+        for server, pattern in filter(None, map(grant_of, session.role.tools)):
+            try:
+                connection = await self._connect(session.view, server)
+            except ConnectionError as error:
+                text = f"{session.agent.id} works without the MCP server {server}: {error}."
+                await session.record(
+                    Assumed(session.view.blobs.keep(mask(text, session.services.host.secrets)))
+                )
+                continue
+            for tool in connection.tools:
+                if fnmatchcase(tool.name, pattern):
+                    found[tool_name(server, tool.name)] = {
+                        "description": tool.description or tool.name,
+                        "input_schema": tool.input_schema | {"type": "object"},
+                    }
+        return [{"name": name} | found[name] for name in sorted(found)]
+
+    def tool(self, definition: dict[str, Any]) -> Tool:
+        return Tool(definition, dict, self._call, repeatable=False)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(connection.aclose() for connection in self._open.values()))
+
+    async def _call(
+        self, arguments: dict[str, Any], session: AgentSession, call: ToolCall
+    ) -> ToolResult:
+        server = next(
+            each for each in session.view.spec.mcp if call.tool.startswith(server_prefix(each))
+        )
+        try:
+            connection = await self._connect(session.view, server)
+        except ConnectionError as error:
+            raise Refused(f"Not called: the MCP server {server} does not start: {error}.") from None
+        names = {tool_name(server, tool.name): tool.name for tool in connection.tools}
+        if call.tool not in names:
+            raise Refused(f"The MCP server {server} no longer has this tool.")
+        await session.services.confirm_claims()
+        try:
+            answer = await connection.call(names[call.tool], arguments)
+        except ConnectionError as error:
+            text = f"The MCP server was lost ({error}), so the outcome of this call is unknown."
+            return ToolResult(text, failed=True)
+        if isinstance(answer, str):
+            return ToolResult(answer, failed=True)
+        return await asyncio.to_thread(_result_of, answer, session.model.images)
+
+    async def _connect(self, view: RunView, server: str) -> "Connection":
+        module = await asyncio.to_thread(
+            importlib.import_module, "subagent_worker.tools.mcp.connection"
+        )
+        key, definition = (view.run.id, server), view.spec.mcp[server]
+        self._used[key] = time.monotonic()
+
+        async def wanted() -> bool:
+            await view.refresh()
+            idle = time.monotonic() - self._used[key] - definition.call_seconds
+            return not view.run.ended and idle < IDLE_SECONDS
+
+        self._open = {each: open_ for each, open_ in self._open.items() if open_.is_open}
+        if key not in self._open:
+            self._open[key] = module.Connection(definition, view.spec.environment, wanted)
+        connection = self._open[key]
+        await connection.ready()
+        return connection
+
+
+def _result_of(answer: "CallToolResult", sees_images: bool) -> ToolResult:
+    texts, image = [], None
+    for block in answer.content:
+        if block.type == "text":
+            texts.append(block.text)
+        elif block.type == "image" and sees_images and image is None:
+            image = load_image(io.BytesIO(base64.b64decode(block.data)))
+            texts.append("(an image)")
+        elif block.type in ("image", "audio"):
+            texts.append(f"({block.type} that cannot be shown)")
+        else:
+            texts.append(block.model_dump_json(exclude_none=True))
+    if not texts and answer.structured_content is not None:
+        texts.append(str(answer.structured_content))
+    return ToolResult("\n".join(texts), failed=bool(answer.is_error), image=image)

@@ -1,0 +1,25 @@
+"""A run's files: its own repository, the checkouts made from it, and the way back to the person.
+
+The event log, not a ref, says which commit is a run's head. So everything here takes and returns
+commit ids, relies on no lock, and can be repeated after a crash. Every call blocks.
+"""
+
+from subagent_worker.workspace.git.capture import capture
+from subagent_worker.workspace.git.checkout import Checkout
+from subagent_worker.workspace.git.conversion import Filters
+from subagent_worker.workspace.git.merging import Conflict
+from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.process import GitError
+from subagent_worker.workspace.git.repository import FileChange, Repository, unresolved
+
+__all__ = [
+    "Checkout",
+    "Conflict",
+    "FileChange",
+    "Filters",
+    "GitError",
+    "Origin",
+    "Repository",
+    "capture",
+    "unresolved",
+]

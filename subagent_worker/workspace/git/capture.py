@@ -1,0 +1,206 @@
+"""Starts a run's repository from what the person sees. Their own is only read."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from events.errors import InputError
+from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git.conversion import filter_drivers
+from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors, terminated
+from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, lay_out, read_optional
+from subagent_worker.workspace.git.survey import Survey, stage, survey
+
+_REF_LINE = "%(objectname) %(refname)"
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What the person's git knows. For a plain folder, that is nothing."""
+
+    root: Path
+    git_dir: Path | None = None
+    sha256: bool = False
+    head: str | None = None
+    index: dict[str, TreeEntry] = field(default_factory=dict)
+    unwatched: frozenset[str] = frozenset()  # Marked skip-worktree or assume-unchanged.
+    files: dict[str, bytes] = field(default_factory=dict)  # To carry into our git directory.
+
+
+@file_errors_as_git_errors()
+def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> Origin:
+    """Create the bare repository at `repository`, with a commit of the files in `directory`."""
+    directory = directory.resolve()
+    if not directory.is_dir():
+        raise InputError(f"{directory} is not a directory.")
+    source = _inspect(directory)
+    outside_the_work = [path.resolve() for path in (*exclude, repository)]
+    excluded = {_relative(p, source.root) for p in outside_the_work if source.root in p.parents}
+
+    store = Store(repository)
+    lay_out(store.path, source.files, bare=True, sha256=source.sha256)
+    recorded = _as_their_git_would_commit(source, store)
+    _copy_history(source, store, recorded)
+    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
+        git = store.git.over(source.root, Path(scratch, "index"))
+        tracked, unwatched = _with_submodules(source.root, source.index, source.unwatched)
+        found = survey(git, tracked, excluded)
+        stage(git, found.files)
+        seen = git.text("write-tree")
+
+    branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
+    base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
+    lent, outputs = _sort_left_out(source.root, found)
+    uncommitted = store.differences(source.head, branch_point) if source.head else []
+    return Origin(
+        root=str(source.root),
+        subdirectory=_relative(directory, source.root),
+        is_repository=source.git_dir is not None,
+        base=base,
+        head=source.head,
+        lent=lent,
+        excluded=tuple(sorted(excluded)),
+        branch_point=None if branch_point == base else branch_point,
+        outputs=outputs,
+        empty_folders=_storable(found.empty),
+        uncommitted=_storable(change.path for change in uncommitted),
+        untracked=_storable(set(found.files) - tracked) if source.git_dir else (),
+        unwatched=_storable(unwatched.intersection(found.files)),
+        converts=True,
+    )
+
+
+def _inspect(directory: Path) -> _Source:
+    git = Git.theirs(directory)
+    probe = git.run("rev-parse", "--show-toplevel", ok=(0, 128))
+    if b"not a git repository" in probe.stderr:
+        return _Source(directory)
+    root = Path(git.text("rev-parse", "--show-toplevel"))  # Any other failure is reported.
+    if directory != root and git.text("check-ignore", ".", ok=(0, 1)):
+        return _Source(directory)  # It only happens to lie inside a repository.
+
+    git = Git.theirs(root)
+    git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    head = git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
+    index, unwatched = _read_index(root)
+    ignore_files = (_global_ignore_file(git), git_dir / "info/exclude")
+    refs = ("refs/heads", "refs/remotes", "refs/tags")
+    return _Source(
+        root=root,
+        git_dir=git_dir,
+        sha256=git.text("rev-parse", "--show-object-format") == "sha256",
+        head=head,
+        index=index,
+        unwatched=unwatched,
+        files={
+            "info/exclude": b"\n".join(map(read_optional, ignore_files)),
+            "shallow": read_optional(git_dir / "shallow"),
+            # Builds take their version from `git describe`, and checks compare with origin/main.
+            "packed-refs": git.run("for-each-ref", f"--format={_REF_LINE}", *refs).stdout,
+        },
+    )
+
+
+def _global_ignore_file(git: Git) -> Path:
+    if configured := git.text("config", "--path", "core.excludesFile", ok=(0, 1)):
+        return git.cwd / configured
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+
+
+def _read_index(root: Path) -> tuple[dict[str, TreeEntry], frozenset[str]]:
+    index, unwatched = {}, set()
+    for line in Git.theirs(root).fields("ls-files", "--stage", "-v", "-z"):
+        details, _, path = line.partition("\t")
+        tag, mode, oid, _ = details.split()
+        index[path] = TreeEntry(mode, oid)
+        if tag == "S" or tag.islower():
+            unwatched.add(path)
+    return index, frozenset(unwatched)
+
+
+def _with_submodules(
+    root: Path, index: dict[str, TreeEntry], unwatched: frozenset[str]
+) -> tuple[set[str], set[str]]:
+    """The files that a repository and its submodules track, and which of them are unwatched."""
+    tracked = {path for path, entry in index.items() if entry.mode != SUBMODULE}
+    overlooked = set(unwatched)
+    for submodule in index.keys() - tracked:
+        if (root / submodule / ".git").exists():
+            inner = _with_submodules(root / submodule, *_read_index(root / submodule))
+            tracked |= {f"{submodule}/{path}" for path in inner[0]}
+            overlooked |= {f"{submodule}/{path}" for path in inner[1]}
+    return tracked, overlooked
+
+
+def _as_their_git_would_commit(source: _Source, store: Store) -> str | None:
+    """The tree of `git commit -a`, made with their filters but in an index and a store of ours."""
+    if source.git_dir is None:
+        return None
+    theirs = Git.theirs(source.root)
+    index = source.root / theirs.text("rev-parse", "--git-path", "index")
+    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
+        git = _borrowing(theirs, source.git_dir).using(
+            GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
+        )
+        if index.exists():
+            shutil.copy2(index, Path(scratch, "index"))  # Git judges staleness by its date.
+            # Git passes over a filter that fails, unless it is required.
+            required = {f"filter.{name}.required": "true" for name in filter_drivers(theirs)}
+            git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
+        return git.text("write-tree", "--missing-ok")
+
+
+def _copy_history(source: _Source, store: Store, recorded: str | None) -> None:
+    """Copy, not borrow: the run must survive whatever happens to the person's repository."""
+    if not (source.git_dir and recorded):
+        return
+    refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
+    _borrowing(store.git, source.git_dir).run(
+        "pack-objects",
+        "--revs",
+        "--quiet",
+        "--delta-base-offset",
+        "--window=0",  # Their deltas are reused; looking for better ones would take minutes.
+        "--missing=allow-any",  # A partial clone lacks old blobs.
+        str(store.path / "objects/pack/pack"),
+        feed=terminated([*filter(None, [source.head]), *refs, recorded], "\n"),
+    )
+
+
+def _borrowing(git: Git, git_dir: Path) -> Git:
+    # Quoted, because the variable is a list and a path may hold its separator.
+    objects = str(git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"')
+
+
+def _sort_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What a build may need, and what a build has made. Secrets and caches are neither."""
+    sources = file_kinds.Sources(found.files)
+    ignored = set(found.ignored)
+    lent, outputs = list[str](), list[str]()
+    for path in (*found.ignored, *found.withheld):
+        place = root / path
+        if (
+            file_kinds.is_secret(place)
+            or file_kinds.is_mere_cache(place)
+            or not os.access(place, os.R_OK)
+        ):
+            continue
+        is_input = file_kinds.is_dependency(place) or not (
+            file_kinds.is_output(place, ignored=path in ignored) or sources.compile_to(root, path)
+        )
+        (lent if is_input else outputs).append(path)
+    return _storable(lent), _storable(outputs)
+
+
+def _storable(paths: Iterable[str]) -> tuple[str, ...]:
+    """A name that is not valid UTF-8 could not be stored with the run."""
+    return tuple(sorted(path for path in paths if path.encode(errors="replace").decode() == path))
+
+
+def _relative(path: Path, root: Path) -> str:
+    return "/".join(path.relative_to(root).parts)

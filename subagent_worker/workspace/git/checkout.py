@@ -1,0 +1,203 @@
+"""An agent's own copy of the files.
+
+A command can rig anything in a checkout, its `.git` above all. So git is run on it only through
+the run's repository and an index kept elsewhere, and no symlink in it is written through.
+"""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from pathlib import Path
+
+from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git.process import GitError, file_errors_as_git_errors, terminated
+from subagent_worker.workspace.git.repository import Repository
+from subagent_worker.workspace.git.store import (
+    WORK_BRANCH,
+    edit_index,
+    is_sha256,
+    lay_out,
+    parse_differences,
+    read_optional,
+)
+from subagent_worker.workspace.git.survey import (
+    Survey,
+    folders_of,
+    is_folder,
+    listing,
+    make_folder,
+    stage,
+    survey,
+)
+
+
+class Checkout:
+    """The files at `path`. `desk` is a private directory that goes with them, for one owner.
+
+    Renaming the desk fences its owner off: every later `reset` and `snapshot` of theirs fails.
+    """
+
+    def __init__(self, repository: Repository, path: Path, fence: Path) -> None:
+        self.repository = repository
+        self.path = path.parent.resolve() / path.name
+        self.fence = fence.absolute()
+        self._origin = repository.origin
+        self._store = repository.store
+        self._index = self.fence / "index"
+        self._git = self._store.git.over(self.path, self._index)
+        self._root = Path(self._origin.root)
+        self._in_place = self.path.resolve() == self._root
+
+    @file_errors_as_git_errors()
+    def reset(self, commit: str, *, clean: bool = True, keep: Set[str] = frozenset()) -> None:
+        """Hold exactly `commit` and the paths in `keep`, reusing any files that are there already.
+
+        With `clean=False`, ignored files stay too.
+        """
+        if self._root.is_relative_to(self.path):
+            raise GitError(f"{self.path} holds the person's own files, and is never reset.")
+        self._take_desk()
+        if self.path.is_symlink():
+            self.path.unlink()
+        self.path.mkdir(parents=True, exist_ok=True)
+        files = set(self._store.paths(commit))
+        if clean:
+            _sweep(self.path, files, keep)
+        else:
+            for path in set(self._survey(files).files) - files:
+                (self.path / path).unlink()
+        self._restore(commit)
+        self._renew_git_directory(commit)
+        make_folder(self.path, self._origin.subdirectory)
+        self._note_left_out([])
+
+    @file_errors_as_git_errors()
+    def snapshot(self, base: str, message: str) -> str:
+        """A child of `base` that holds the files as they are, or `base` if nothing changed."""
+        self._take_desk()
+        if self.path.is_symlink() and not self._in_place:
+            raise GitError(f"The checkout {self.path} was replaced by a symlink.")
+        found = self._survey(set(self._store.paths(base)))
+        stage(self._git, found.files)
+        commit = self._store.advance(base, self._git.text("write-tree"), message)
+        self._note_left_out(self._worth_mentioning(found))
+        return commit
+
+    def left_out(self) -> list[str]:
+        """What the last snapshot left out, caches aside. A folder's name ends with a slash.
+
+        A `!name` line in `.gitignore` brings one in, unless it is lent or a `.env` file.
+        """
+        return os.fsdecode(read_optional(self.fence / "left-out")).split("\0")[:-1]
+
+    def untracked(self, commit: str) -> list[str]:
+        """What lies here that could be no part of a commit, dependencies included."""
+        found = survey(self._git, set(self._store.paths(commit)), set(self._origin.excluded))
+        return found.ignored + found.withheld
+
+    def mark_untouched(self) -> None:
+        """`touched` counts from now."""
+        (self.fence / "untouched").write_bytes(b"-")
+
+    def touched(self, top: Path) -> Iterator[Path]:
+        """What has changed at or below `top` since the mark. No command can set that date back."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            since, pending = (self.fence / "untouched").stat().st_ctime_ns, [str(top)]
+            while pending:
+                status = os.lstat(path := pending.pop())
+                if status.st_ctime_ns > since:
+                    yield Path(path)
+                if stat.S_ISDIR(status.st_mode) and os.access(path, os.R_OK | os.X_OK):
+                    pending += (f"{path}/{name}" for name in os.listdir(path))  # noqa: PTH208
+
+    def _take_desk(self) -> None:
+        if not self.fence.is_dir():
+            raise GitError(f"The checkout {self.path} has passed to another worker.")
+        (self.fence / "index.lock").unlink(missing_ok=True)
+
+    def _restore(self, commit: str) -> None:
+        """Like `read-tree --reset -u`, which is slower where few files differ."""
+        in_index = self._git.fields("diff-index", "--cached", "-z", commit)
+        on_disk = self._git.fields("diff-files", "-z")
+        # Where both name a path, the later one wins, and that is the commit's version.
+        stale = {path: wanted for path, wanted, _ in parse_differences(on_disk + in_index)}
+        edit_index(self._git, stale, like=commit)
+        missing = terminated(path for path, wanted in stale.items() if wanted)
+        self._git.run("checkout-index", "--force", "--index", "-z", "--stdin", feed=missing)
+
+    def _survey(self, tracked: Set[str]) -> Survey:
+        return survey(self._git, tracked, skipped={*self._origin.lent, *self._origin.excluded})
+
+    def _worth_mentioning(self, found: Survey) -> list[str]:
+        paths = [
+            f"{path}/" if (self.path / path).is_dir() else path
+            for path in found.ignored + found.withheld
+            if not (
+                file_kinds.is_cache(self.path / path) or file_kinds.is_dependency(self.path / path)
+            )
+        ]
+        settings = (p for p in self._origin.lent if not file_kinds.is_dependency(self._root / p))
+        paths += [
+            str(file.relative_to(self.path))
+            for path in settings
+            for file in self.touched(self.path / path)
+            if file.is_file() and not file_kinds.is_cache(file)
+        ]
+        return sorted(paths)
+
+    def _note_left_out(self, paths: list[str]) -> None:
+        (self.fence / "left-out").write_bytes(terminated(paths))
+
+    def _renew_git_directory(self, commit: str) -> None:
+        """Give commands a repository of their own, which borrows the run's objects."""
+        git_dir, ours = self.path / ".git", self._store.path
+        patterns = [
+            *file_kinds.CACHES.split(),
+            *file_kinds.DEPENDENCIES.split(),
+            *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self._origin.lent),
+        ]
+        files = {
+            "objects/info/alternates": bytes(self.repository.objects) + b"\n",
+            f"refs/heads/{WORK_BRANCH}": f"{commit}\n".encode(),
+            "info/exclude": terminated(patterns, "\n") + read_optional(ours / "info/exclude"),
+            "shallow": read_optional(ours / "shallow"),
+            "packed-refs": read_optional(ours / "packed-refs"),
+        }
+        remove(git_dir)
+        lay_out(git_dir, files, bare=False, sha256=is_sha256(commit))
+        shutil.copy2(self._index, git_dir / "index")  # Git judges staleness by its date.
+
+
+def _sweep(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:
+    """Remove all else. `git clean` would spare a `.git` that lies among tracked files."""
+    folders = folders_of(files | keep)
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        _make_accessible(root / folder)
+        for path, entry in listing(root, folder):
+            is_dir = entry.is_dir(follow_symlinks=False)
+            if is_dir and path in folders:
+                pending.append(path)
+            elif path not in keep and (is_dir or path not in files):
+                remove(root / path)
+
+
+def remove(path: Path) -> None:
+    """A file, a symlink or a folder, if it is there."""
+    if not is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # Some tools, Go for one, leave read-only folders.
+        _sweep(path, frozenset())
+        path.rmdir()
+
+
+def _make_accessible(folder: Path) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)

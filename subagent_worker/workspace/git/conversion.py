@@ -1,0 +1,182 @@
+"""Turns files as they are on disk into what the person's git would store for them.
+
+Git does the converting, in a scratch repository that holds only the person's rules. The run's own
+`.gitattributes` can add a rule to those, but never lift one.
+"""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from events.errors import ReportableError
+from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.process import Git, terminated
+from subagent_worker.workspace.git.store import (
+    SYMLINK,
+    Store,
+    TreeEntry,
+    edit_index,
+    is_sha256,
+    lay_out,
+)
+from subagent_worker.workspace.git.survey import folders_of
+
+_ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
+_SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
+_LONGEST_LINE = 2048  # Git passes over a longer one in an attributes file.
+# A filter that opens its file by name would convert the person's version instead of the run's.
+_HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
+_OURS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
+
+Attributes = dict[str, dict[str, str]]  # By path, then by name; as `git check-attr` gives them.
+
+
+class Filters(Struct, frozen=True):
+    """Permission to run the person's filters, outside the sandbox, with these variables."""
+
+    environment: dict[str, str] = {}
+
+
+def filter_drivers(theirs: Git) -> dict[str, dict[str, str]]:
+    """The commands of each filter that the person has set up."""
+    drivers: dict[str, dict[str, str]] = {}
+    query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$")
+    for setting in theirs.fields(*query, ok=(0, 1)):
+        key, _, command = setting.partition("\n")
+        name, _, kind = key.removeprefix("filter.").rpartition(".")
+        drivers.setdefault(name, {})[kind] = command
+    return {name: commands for name, commands in drivers.items() if any(commands.values())}
+
+
+def convert(
+    store: Store,
+    origin: Origin,
+    onto: str,
+    work: str,
+    edits: Mapping[str, TreeEntry | None],
+    filters: Filters | None,
+) -> str:
+    """The tree of `onto` with these edits from `work`, after the person's filters."""
+    theirs = Git.theirs(Path(origin.root))
+    files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
+    with tempfile.TemporaryDirectory(prefix="perennial-") as name:
+        scratch = Path(name)
+        git = _scratch_git(scratch, store, sha256=is_sha256(onto))
+        rules = _rules(git, theirs, origin.base, work, files)
+        drivers = _drivers_for(rules, filter_drivers(theirs), filters, theirs.cwd)
+
+        git.run("read-tree", work)
+        git.run("checkout-index", "-z", "--stdin", feed=terminated(files))
+        git.run("read-tree", onto)
+        edit_index(git, {p: entry for p, entry in edits.items() if p not in files}, like=onto)
+        (scratch / "git/info/attributes").write_bytes(_attributes_file(rules))
+        settings = {
+            key: value for key in _SETTINGS if (value := theirs.text("config", key, ok=(0, 1)))
+        }
+        settings |= {"core.safecrlf": "false", **_driver_settings(drivers, theirs)}
+        converting = git.using(**{**theirs.variables, **(filters.environment if filters else {})})
+        converting.configured(settings).run(
+            "update-index", "--add", "--replace", "-z", "--stdin", feed=terminated(files)
+        )
+        return git.text("write-tree", "--missing-ok")
+
+
+def _scratch_git(scratch: Path, store: Store, *, sha256: bool) -> Git:
+    lay_out(scratch / "git", {}, bare=False, sha256=sha256)
+    (scratch / "files").mkdir()
+    git = Git.ours(scratch / "git").over(scratch / "files", scratch / "index")
+    return git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")
+
+
+def _rules(git: Git, theirs: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
+    """What is switched on in the person's directory, or was at the start, stays on."""
+
+    def ask(source: Git, *options: str) -> Attributes:
+        found: Attributes = {path: {} for path in paths}
+        query = ("check-attr", *options, "-z", "--stdin", *_ATTRIBUTES)
+        fields = source.fields(*query, feed=terminated(paths))
+        for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+            if value != "unspecified":
+                found[path][name] = value
+        return found
+
+    def of_commit(commit: str) -> Attributes:
+        git.run("read-tree", commit)
+        return ask(git, "--cached")
+
+    verbatim = Path(git.variables["GIT_DIR"], "info/attributes")
+    saved = verbatim.read_bytes()
+    verbatim.unlink()
+    by_run, at_start, now = of_commit(work), of_commit(base), ask(theirs)
+    verbatim.write_bytes(saved)
+    # Later ones win. The run can only fill in what the person has left open.
+    return {
+        path: _switched_on(by_run[path]) | now[path] | at_start[path] | _switched_on(now[path])
+        for path in paths
+    }
+
+
+def _switched_on(attributes: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in attributes.items() if value != "unset"}
+
+
+def _drivers_for(
+    rules: Attributes,
+    known: dict[str, dict[str, str]],
+    filters: Filters | None,
+    root: Path,
+) -> dict[str, dict[str, str]]:
+    """The filters that these paths need. Raises rather than let a path through without its own."""
+    needs = {path: own["filter"] for path, own in rules.items() if "filter" in _switched_on(own)}
+    for path, name in needs.items():
+        if any((root / folder / ".git").exists() for folder in folders_of([path])):
+            raise ReportableError(
+                f"{path} needs the git filter {name} of the repository around it."
+            )
+        if name in known and filters is None:
+            raise ReportableError(
+                f"{path} needs your git filter {name}. It was not run, because agents could "
+                "write in your directory and so change what it runs."
+            )
+    return {name: known[name] for name in needs.values() if name in known}
+
+
+def _driver_settings(drivers: Mapping[str, Mapping[str, str]], theirs: Git) -> dict[str, str]:
+    """Each filter runs in the person's directory, so it finds their scripts and never the run's."""
+    enter = f"unset {_OURS} GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS; "
+    git_dir = theirs.text("rev-parse", "--absolute-git-dir") if drivers else ""
+    settings = {}
+    for name, commands in drivers.items():
+        for kind, command in commands.items():
+            # Git LFS cuts its input short if it finds a smaller file of that name on disk.
+            if is_lfs := bool(re.match(r"git[- ]lfs ", command)):
+                place = f"export GIT_DIR={shlex.quote(git_dir)}"
+            else:
+                place = f"cd {shlex.quote(str(theirs.cwd))} || exit"
+            if kind == "clean" and "%f" in command and not is_lfs:
+                command = f"({command}\n) && {_HAS_READ_INPUT}"
+            escaped = place.replace("%", "%%") if kind == "clean" else place
+            settings[f"filter.{name}.{kind}"] = f"{enter}{escaped}; {command}" if command else ""
+        settings[f"filter.{name}.required"] = "true"  # Or git would pass over one that fails.
+    return settings
+
+
+def _attributes_file(rules: Attributes) -> bytes:
+    spelling = {"set": "{name}", "unset": "-{name}"}
+    lines = [f"* {' '.join(f'!{name}' for name in _ATTRIBUTES)}"]
+    for path, own in rules.items():
+        words = [spelling.get(v, "{name}={v}").format(name=name, v=v) for name, v in own.items()]
+        pattern = "/" + re.sub(r"([\\*?\[])", r"\\\1", path)
+        quoted = re.sub(r'[\\"\n\r]', lambda found: f"\\{ord(found[0]):03o}", pattern)
+        line = f'"{quoted}" {" ".join(words)}'
+        if words and len(os.fsencode(line)) >= _LONGEST_LINE:
+            raise ReportableError(
+                f"{path[:80]}… has too long a path for git to give it attributes."
+            )
+        lines += [line] * bool(words)
+    return terminated(lines, "\n")

@@ -1,0 +1,132 @@
+"""Runs git without anyone's hooks, and with the person's settings only where they are asked for."""
+
+import errno
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+
+from events.errors import ReportableError
+
+NAME = "perennial"
+EMAIL = "perennial@localhost"
+
+# Only so that a pipe named `.gitignore`, which git would read for ever, cannot hold a worker.
+_TIME_LIMIT = 1800
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.fsync": "objects,index,reference",
+    "core.fsyncMethod": "batch",
+    "core.splitIndex": "false",
+    "core.quotePath": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "merge.directoryRenames": "false",
+}
+_VARIABLES = {
+    "LC_ALL": "C",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_AUTHOR_NAME": NAME,
+    "GIT_AUTHOR_EMAIL": EMAIL,
+    "GIT_COMMITTER_NAME": NAME,
+    "GIT_COMMITTER_EMAIL": EMAIL,
+}
+
+
+class GitError(ReportableError):
+    """Git, or the file system under it, failed."""
+
+    def __init__(self, message: str, *, disk_full: bool = False) -> None:
+        super().__init__(message)
+        self.disk_full = disk_full
+
+
+@contextmanager
+def file_errors_as_git_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        disk_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise GitError(f"The workspace failed: {error}", disk_full=disk_full) from error
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def ours(cls, git_dir: Path) -> "Git":
+        """For a run's repository. It is named outright, so git looks for no other `.git`."""
+        return cls(git_dir, {"GIT_DIR": str(git_dir), "GIT_CONFIG_NOSYSTEM": "1"})
+
+    @classmethod
+    def theirs(cls, directory: Path) -> "Git":
+        """For plumbing in the person's repository, where their `safe.directory` counts."""
+        names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GNUPGHOME")
+        return cls(directory, {name: os.environ[name] for name in names if name in os.environ})
+
+    def using(self, **variables: str | Path) -> "Git":
+        added = {name: str(value) for name, value in variables.items()}
+        return replace(self, variables={**self.variables, **added})
+
+    def configured(self, settings: Mapping[str, str]) -> "Git":
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return self.using(**variables)
+
+    def over(self, work_tree: Path, index: Path) -> "Git":
+        return replace(self, cwd=work_tree).using(GIT_WORK_TREE=work_tree, GIT_INDEX_FILE=index)
+
+    def run(
+        self,
+        *arguments: str,
+        feed: bytes | IO[bytes] = b"",
+        into: IO[bytes] | None = None,
+        ok: Iterable[int] = (0,),
+    ) -> subprocess.CompletedProcess[bytes]:
+        settings = [word for item in _SETTINGS.items() for word in ("-c", "=".join(item))]
+        try:
+            done = subprocess.run(
+                ["git", *settings, *arguments],
+                cwd=self.cwd,
+                env={"PATH": os.environ.get("PATH", os.defpath), **_VARIABLES, **self.variables},
+                input=feed if isinstance(feed, bytes) else None,
+                stdin=None if isinstance(feed, bytes) else feed,
+                stdout=into or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                timeout=_TIME_LIMIT,
+                check=False,
+            )
+        except OSError as error:
+            fix = " Install git 2.38 or later." if error.filename == "git" else ""
+            raise GitError(f"Could not run git: {error}.{fix}") from error
+        except subprocess.TimeoutExpired as error:
+            raise GitError(f"git {arguments[0]} did not finish in {self.cwd}.") from error
+        if done.returncode not in ok:
+            complaint = " ".join(done.stderr.decode(errors="replace").split())
+            signs = ("No space left", "Out of diskspace", "quota exceeded")
+            raise GitError(
+                f"git {arguments[0]} failed: {complaint[-600:]}",
+                disk_full=any(sign in complaint for sign in signs),
+            )
+        return done
+
+    def text(self, *arguments: str, feed: bytes = b"", ok: Iterable[int] = (0,)) -> str:
+        return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).removesuffix("\n")
+
+    def fields(self, *arguments: str, feed: bytes = b"", ok: Iterable[int] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).split("\0")[:-1]
+
+
+def terminated(items: Iterable[str], end: str = "\0") -> bytes:
+    return os.fsencode("".join(item + end for item in items))

@@ -1,0 +1,109 @@
+"""What can be done with a run's commits."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from subagent_worker.workspace.git import applying, bundles, merging, publishing
+from subagent_worker.workspace.git.conversion import Filters
+from subagent_worker.workspace.git.merging import Conflict
+from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.process import file_errors_as_git_errors
+from subagent_worker.workspace.git.store import Store, TreeDifference
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    status: Literal["added", "modified", "deleted"]
+
+
+class Repository:
+    """A run's bare repository, made by `capture` or `unbundle`. Paths are from the top of it."""
+
+    def __init__(self, path: Path, origin: Origin) -> None:
+        self.store = Store(path)
+        self.path = self.store.path
+        self.objects = self.path / "objects"  # Commands in a checkout must be able to read it.
+        self.origin = origin
+
+    @file_errors_as_git_errors()
+    def merge(self, head: str, base: str, work: str, message: str) -> str | Conflict:
+        """One commit on top of `head` with the changes `base..work`, or `head` if none are new."""
+        return merging.merge(self.store, head, base, work, message)
+
+    def changes(self, old: str, new: str) -> list[FileChange]:
+        return [_summary(difference) for difference in self.store.differences(old, new)]
+
+    def files(self, commit: str) -> list[str]:
+        return self.store.paths(commit)
+
+    def search(self, commit: str, text: str, name: str) -> list[str]:
+        """The files of this name, in any folder, that contain the text."""
+        query = ("grep", "-lzF", "-e", text, commit, "--", f":(glob)**/{name}")
+        return [each.partition(":")[2] for each in self.store.git.fields(*query, ok=(0, 1))]
+
+    def read(self, commit: str, path: str) -> bytes:
+        return self.store.git.run("cat-file", "blob", f"{commit}:{path}").stdout
+
+    def diff(self, old: str, new: str, paths: Iterable[str] = (), stat: bool = False) -> bytes:
+        form = "--stat=100" if stat else "--patch"
+        git = self.store.git.using(GIT_LITERAL_PATHSPECS="1")
+        return git.run("diff-tree", "-r", "--find-renames", form, old, new, "--", *paths).stdout
+
+    @file_errors_as_git_errors()
+    def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
+        """A commit like `commit`, with these files or folders as they were in `base`."""
+        prefixes = tuple(f"{path.rstrip('/')}/" for path in paths)
+        originals = {
+            path: original
+            for path, original, _ in self.store.differences(base, commit)
+            if f"{path}/".startswith(prefixes)
+        }
+        tree = self.store.edited(commit, originals)
+        return self.store.advance(commit, tree, "Restore the original files")
+
+    @file_errors_as_git_errors()
+    def publish(self, commit: str, branch: str, filters: Filters | None = None) -> bool:
+        """Point `branch` in the person's repository at the work, and say whether it now does.
+
+        It does not if they have no repository, or have committed to the branch or checked it out.
+        Without `filters`, a change to a path that needs one raises `PerennialError`.
+        """
+        return publishing.publish(self.store, self.origin, commit, branch, filters)
+
+    @file_errors_as_git_errors()
+    def is_published(self, commit: str, branch: str) -> bool:
+        """Whether `branch` in the person's repository still holds the work."""
+        return publishing.is_published(self.store, self.origin, commit, branch)
+
+    @file_errors_as_git_errors()
+    def apply(self, commit: str, since: str | None = None) -> list[FileChange]:
+        """Merge `since..commit` into the person's files, and return what that changed.
+
+        On a conflict it raises `PerennialError`, naming the files, and changes nothing.
+        """
+        made = applying.apply(self.store, self.origin, since or self.origin.base, commit)
+        return [_summary(difference) for difference in made]
+
+    @file_errors_as_git_errors()
+    def bundle(self, commits: Iterable[str], output: Path) -> None:
+        """Write these commits, and their history since the run's start, to one file."""
+        bundles.bundle(self.store, self.origin, commits, output)
+
+    @staticmethod
+    @file_errors_as_git_errors()
+    def unbundle(bundle: Path, path: Path) -> None:
+        """Create a repository at `path` from such a file, checking every object in it."""
+        bundles.unbundle(bundle, path)
+
+
+def unresolved(repository: Repository, commit: str, paths: Iterable[str]) -> list[str]:
+    """Those of a conflict's paths that still hold both sides in `commit`."""
+    return merging.unresolved(repository.store, commit, paths)
+
+
+def _summary(difference: TreeDifference) -> FileChange:
+    path, old, new = difference
+    return FileChange(path, "added" if old is None else "deleted" if new is None else "modified")

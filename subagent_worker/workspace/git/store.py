@@ -1,0 +1,148 @@
+"""A run's bare repository, as a store of blobs, trees and commits."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from subagent_worker.workspace.git.process import EMAIL, NAME, Git, terminated
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+WORK_BRANCH = "perennial-work"  # Checked out in a sandbox, beside the person's own branches.
+
+# Files go in and come out byte for byte, whatever a `.gitattributes` asks for.
+_ATTRIBUTES = "* -text -filter -ident !working-tree-encoding\n"
+_CONFIG = """\
+[core]
+    repositoryFormatVersion = {version}
+    bare = {bare}
+    fileMode = true
+    autocrlf = false
+    fsmonitor = false
+    hooksPath = .git/hooks
+[gc]
+    auto = 0
+    pruneExpire = never
+[user]
+    name = {name}
+    email = {email}
+[commit]
+    gpgSign = false
+[tag]
+    gpgSign = false
+"""
+_SHA256 = "[extensions]\n    objectFormat = sha256\n"
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    oid: str
+
+
+class TreeDifference(NamedTuple):
+    path: str
+    old: TreeEntry | None
+    new: TreeEntry | None
+
+
+def lay_out(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: bool) -> None:
+    """Write a git directory. Unlike `git init`, this takes no lock that a crash could leave."""
+    config = _CONFIG.format(version=int(sha256), bare=str(bare).lower(), name=NAME, email=EMAIL)
+    for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
+        (git_dir / folder).mkdir(parents=True, exist_ok=True)
+    standard = {
+        "HEAD": b"ref: refs/heads/%s\n" % WORK_BRANCH.encode(),
+        "config": (config + _SHA256 if sha256 else config).encode(),
+        "info/attributes": _ATTRIBUTES.encode(),
+    }
+    for name, content in {**standard, **files}.items():
+        if not content:  # Even an empty `shallow` file makes a repository shallow.
+            continue
+        with (git_dir / name).open("wb") as file:
+            file.write(content)
+            if bare:  # A checkout's own git directory is disposable.
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def is_sha256(oid: str) -> bool:
+    return len(oid) == 64
+
+
+def read_optional(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def parse_differences(fields: list[str]) -> list[TreeDifference]:
+    """Read the raw output of `git diff-tree -z` and its kin."""
+    differences = []
+    for details, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_oid, new_oid, status = details.removeprefix(":").split()
+        old = None if status == "A" else TreeEntry(old_mode, old_oid)
+        new = None if status == "D" else TreeEntry(new_mode, new_oid)
+        differences.append(TreeDifference(path, old, new))
+    return differences
+
+
+def edit_index(git: Git, edits: Mapping[str, TreeEntry | None], *, like: str) -> None:
+    """Replace these paths, or remove those whose entry is None. `like` is any object's id."""
+    absent = TreeEntry("0", "0" * len(like))
+    lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in edits.items()]
+    git.run("update-index", "-z", "--index-info", feed=terminated(lines))
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.git = Git.ours(self.path)
+
+    def tree_of(self, commit: str) -> str:
+        return self.git.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+    def paths(self, treeish: str) -> list[str]:
+        return self.git.fields("ls-tree", "-r", "-z", "--name-only", treeish)
+
+    def entries(self, treeish: str) -> dict[str, TreeEntry]:
+        entries = {}
+        for line in self.git.fields("ls-tree", "-r", "-z", treeish):
+            details, _, path = line.partition("\t")
+            mode, _, oid = details.split()
+            entries[path] = TreeEntry(mode, oid)
+        return entries
+
+    def differences(self, old: str, new: str) -> list[TreeDifference]:
+        return parse_differences(self.git.fields("diff-tree", "-r", "-z", old, new))
+
+    def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
+        output = self.git.run("cat-file", "--batch", feed=terminated(set(oids), "\n")).stdout
+        blobs = {}
+        with io.BytesIO(output) as stream:
+            while header := stream.readline():
+                oid, _, size = header.decode().split()
+                blobs[oid] = stream.read(int(size))
+                stream.readline()
+        return blobs
+
+    def edited(self, treeish: str, edits: Mapping[str, TreeEntry | None]) -> str:
+        """The tree with these paths replaced, or removed where the entry is None."""
+        tree = self.tree_of(treeish)
+        if not edits:
+            return tree
+        with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
+            git = self.git.using(GIT_INDEX_FILE=Path(scratch, "index"))
+            git.run("read-tree", tree)
+            edit_index(git, edits, like=tree)
+            return git.text("write-tree", "--missing-ok")
+
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
+        parents = ["-p", parent] if parent else []
+        text = (message.replace("\0", "").strip() or "Change files") + "\n"
+        return self.git.text("commit-tree", tree, *parents, feed=text.encode(errors="replace"))
+
+    def advance(self, parent: str | None, tree: str, message: str) -> str:
+        """A commit of `tree`: `parent` itself if that holds it already, else a child."""
+        if parent and self.tree_of(parent) == tree:
+            return parent
+        return self.commit(tree, parent, message)

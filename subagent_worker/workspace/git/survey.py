@@ -1,0 +1,115 @@
+"""Finds the files of a directory that count as work, and records them as a tree.
+
+`git add -A` will not do: it drops the files of a nested repository, after reading its `.git`.
+So the walk is ours, and git is only asked what is ignored.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git.process import Git, terminated
+
+
+@dataclass
+class Survey:
+    """A folder that is left out whole is named once, without its contents."""
+
+    files: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)  # Left out by git's ignore rules.
+    withheld: list[str] = field(default_factory=list)  # Left out by ours.
+    empty: list[str] = field(default_factory=list)  # Folders, which no commit can hold.
+
+
+def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
+    """Sort what lies in git's work tree. Tracked files always count; skipped ones never do."""
+    root, found = git.cwd, Survey()
+    tracked_folders = folders_of(tracked)
+
+    def untracked_in(folder: str) -> Iterator[tuple[str, bool]]:
+        for path, entry in listing(root, folder):
+            is_dir = entry.is_dir(follow_symlinks=False)
+            if not (is_dir or entry.is_symlink() or entry.is_file()):
+                continue  # A socket or a pipe.
+            if is_dir and path in tracked_folders:
+                yield from untracked_in(path)
+            elif not is_dir and path in tracked:
+                found.files.append(path)
+            elif entry.name != ".git" and path not in skipped:
+                yield path, is_dir
+
+    # One question to git for each level of new folders, and none about what an ignored one holds.
+    level = dict(untracked_in(""))
+    while level:
+        rulings = _ignore_rulings(git, level)
+        below: dict[str, bool] = {}
+        for path, is_dir in level.items():
+            if rulings.get(path):
+                found.ignored.append(path)
+            elif _is_withheld(root / path, asked_for=path in rulings):
+                found.withheld.append(path)
+            elif is_dir and not listing(root, path):
+                found.empty.append(path)
+            elif is_dir:
+                below.update(untracked_in(path))
+            else:
+                found.files.append(path)
+        level = below
+    return found
+
+
+def stage(git: Git, files: list[str]) -> None:
+    """Make git's index hold exactly these files. Unchanged ones are not read again."""
+    if gone := set(git.fields("ls-files", "-z")).difference(files):
+        git.run("update-index", "-z", "--force-remove", "--stdin", feed=terminated(gone))
+    git.run("update-index", "-z", "--add", "--remove", "--stdin", feed=terminated(sorted(files)))
+
+
+def listing(root: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
+    """The entries of a folder, each with its path from `root`."""
+    prefix = f"{folder}/" if folder else ""
+    with os.scandir(root / folder) as entries:
+        return [(prefix + entry.name, entry) for entry in entries]
+
+
+def is_folder(path: Path) -> bool:
+    """A real directory, not a symlink to one."""
+    return path.is_dir() and not path.is_symlink()
+
+
+def make_folder(root: Path, folder: str) -> bool:
+    """Create a folder under `root`. A symlink in the way could lead out of it, so gives False."""
+    for name in filter(None, folder.split("/")):
+        root /= name
+        if name == ".." or (os.path.lexists(root) and not is_folder(root)):
+            return False
+        root.mkdir(exist_ok=True)
+    return True
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def _ignore_rulings(git: Git, paths: Iterable[str]) -> dict[str, bool]:
+    """True where a rule ignores the path, False where a `!` rule asks for it."""
+    asked = terminated(f"./{path}" for path in paths)  # A leading ":" would be pathspec magic.
+    fields = git.fields("check-ignore", "--no-index", "-vz", "--stdin", feed=asked, ok=(0, 1))
+    return {
+        path.removeprefix("./"): not rule.startswith("!")
+        for rule, path in zip(fields[2::4], fields[3::4], strict=True)
+    }
+
+
+def _is_withheld(path: Path, *, asked_for: bool) -> bool:
+    if file_kinds.is_secret(path) or not (path.is_symlink() or os.access(path, os.R_OK)):
+        return True
+    return not asked_for and (
+        file_kinds.is_cache(path) or file_kinds.is_dependency(path) or file_kinds.is_product(path)
+    )

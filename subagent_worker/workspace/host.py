@@ -1,0 +1,97 @@
+"""What a workspace is made from: this machine, and the parts of a run that bear on its files."""
+
+import os
+import sys
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from events.errors import ReportableError
+from events.spec import Confinement
+from events.state.view import RunView
+from events.store.home import RunFiles
+from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, credential_paths
+from subagent_worker.sandbox.bubblewrap import can_overlay
+from subagent_worker.sandbox.private import home_of
+from subagent_worker.workspace.git import Origin, Repository
+
+# What works, by the sandbox that is preferred, the programs at hand and the disk of the home.
+_sandboxes: dict[tuple[str, Programs, int], tuple[Sandbox, list[str]]] = {}
+_probing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Host:
+    """What this process must keep from commands, and the sandbox that works on its machine."""
+
+    home: Path
+    hidden: tuple[Path, ...]
+    secrets: tuple[str, ...]
+    programs: Programs
+
+    def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
+        """The best that the rules allow, and why others were passed over. It blocks at first."""
+        programs = Programs(
+            self.programs.bubblewrap,
+            self.programs.bubblewrap_with_overlays if rules.overlays else None,
+            self.programs.pasta if rules.private_loopback else None,
+        )
+        key = (rules.sandbox, programs, self.home.stat().st_dev)
+        with _probing:
+            found = _sandboxes.get(key) or choose_sandbox(programs, self.home, rules.sandbox)
+            if found[0].kind != "none":  # The person may mend that, and resume.
+                _sandboxes[key] = found
+        return found
+
+    def sandbox(self, rules: Confinement) -> Sandbox:
+        sandbox, reasons = self.probe(rules)
+        if sandbox.kind == "none" and rules.sandbox != "none":
+            raise ReportableError(f"This worker has no sandbox: {'; '.join(reasons)}.")
+        return sandbox
+
+    def secret_paths(self, spec: "WorkspaceSpec") -> list[Path]:
+        credentials = credential_paths(home_of(spec.environment))
+        dotenvs = (spec.root / ".env", spec.root / spec.origin.subdirectory / ".env")
+        return [*dotenvs, *self.hidden, *credentials, *map(Path, spec.confinement.hide)]
+
+    def can_overlay(self, rules: Confinement, folder: Path) -> bool:
+        sandbox = self.sandbox(rules)
+        return sandbox.overlays and can_overlay(sandbox.program, folder, self.home)
+
+
+@dataclass(frozen=True)
+class WorkspaceSpec:
+    """`doctor` has one of these without a run."""
+
+    files: RunFiles
+    origin: Origin
+    confinement: Confinement
+    environment: dict[str, str]
+    setup: str | None
+    checks: tuple[str, ...]
+
+    @classmethod
+    def of(cls, view: RunView) -> "WorkspaceSpec":
+        spec, environment = view.spec, view.spec.environment
+        if spec.platform != sys.platform:
+            names = ("PATH", "HOME", "LANG")
+            environment = {name: os.environ[name] for name in names if name in os.environ}
+        checks = (*spec.checks, *(each.check for each in view.criteria if each.check))
+        origin = msgspec.convert(spec.origin, Origin)
+        return cls(view.files, origin, spec.confinement, environment, view.setup, checks)
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.files.repository, self.origin)
+
+    @cached_property
+    def root(self) -> Path:
+        """The top of the person's directory."""
+        return Path(self.origin.root)
+
+
+def repository_of(view: RunView) -> Repository:
+    return WorkspaceSpec.of(view).repository

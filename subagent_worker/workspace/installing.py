@@ -1,0 +1,230 @@
+"""Installs a commit's dependencies once, from its tracked files, in a sandbox of their own.
+
+The project's own tool does it when a manifest has changed. `setup` does it if, on being watched,
+it turns out to write nothing but dependencies. Any other `setup` builds something, and so runs
+again in each seat.
+"""
+
+import asyncio
+import os
+import posixpath
+import secrets
+import shlex
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from filelock import AsyncFileLock
+from msgspec import structs
+
+from events.spec import Role
+from events.store.blobs import name_of, write_durably
+from events.store.home import runtime_folder
+from subagent_worker.sandbox import private
+from subagent_worker.workspace import file_kinds, installers
+from subagent_worker.workspace.git.checkout import remove
+from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.layout import Install, files_of, outside_of
+from subagent_worker.workspace.relocation import installed_copies
+from subagent_worker.workspace.workspace import Workspace
+
+SETUP_SECONDS = 3600.0
+
+# It shares no cache and no workbench, so nothing that an agent wrote can reach it.
+_INSTALLER = Role(prompt="", tools=(), writes="copy")
+_RECORD = "install.json"
+_YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".yarn")
+
+
+class InstallFailed(Exception):
+    """The text is the tool's output."""
+
+
+async def provide(workspace: Workspace, commit: str) -> Install | None:
+    """What `seat` needs for this commit, or None if the person's own dependencies serve."""
+    spec = workspace.spec
+    script, method = await asyncio.to_thread(lambda: (_script(workspace, commit), workspace.method))
+    if not (script or spec.setup):
+        return None
+    recipe = name_of(repr((method, script, spec.setup)).encode())
+    async with _install_lock(spec):
+        if found := await asyncio.to_thread(_find, spec, recipe, commit):
+            return found
+        blank = Install(secrets.token_hex(4), recipe, commit)
+        install = await _by_setup(workspace, blank, script) or await _by_tool(
+            workspace, blank, script
+        )
+        (spec.files.installs / install.name).mkdir(parents=True, exist_ok=True)
+        write_durably(spec.files.installs / install.name / _RECORD, msgspec.json.encode(install))
+        return install
+
+
+async def failure_of(workspace: Workspace, name: str, command: str) -> str | None:
+    """Run a command that prepares the seat, and return its output if it fails."""
+    shell = await workspace.shell(for_setup=True)
+    job = await shell.start(workspace.commands_dir / name, command, workspace.limits(SETUP_SECONDS))
+    outcome = await job.wait(float("inf"))
+    await workspace.stop()
+    return None if outcome and outcome.status == 0 else job.output()
+
+
+async def _by_tool(like: Workspace, blank: Install, script: str) -> Install:
+    if not script:
+        return blank  # It records that `setup` was tried, and is no installer.
+    async with _installed(like, blank.commit, script) as workspace:
+        return await asyncio.to_thread(_keep, workspace, blank)
+
+
+async def _by_setup(like: Workspace, blank: Install, script: str) -> Install | None:
+    """None unless there is a `setup`, it succeeds, and it does nothing but install."""
+    if not like.spec.setup:
+        return None
+    with suppress(InstallFailed):
+        async with _installed(like, blank.commit, script) as workspace:
+            await asyncio.to_thread(_forget_reads, workspace, blank.commit)
+            if await failure_of(workspace, "setup", like.spec.setup) is not None:
+                return None
+            inputs = await asyncio.to_thread(_files_read, workspace, blank.commit)
+            if inputs is not None and await asyncio.to_thread(
+                _only_installed, workspace, blank.commit
+            ):
+                done = structs.replace(blank, did_setup=True, inputs=inputs)
+                return await asyncio.to_thread(_keep, workspace, done)
+    return None
+
+
+@asynccontextmanager
+async def _installed(like: Workspace, commit: str, script: str) -> AsyncIterator[Workspace]:
+    """A throwaway seat in which the script has run."""
+    spec, name = like.spec, f"install-{secrets.token_hex(4)}"
+    workspace = Workspace(spec, like.host, name, _INSTALLER, spec.files.commands_dir / name)
+    workspace.method = like.method
+    workspace.take_fence()
+    try:
+        await workspace.reset(commit)
+        if script:
+            top = shlex.quote(str((await asyncio.to_thread(workspace.sandbox_setup)).top))
+            if (output := await failure_of(workspace, "tool", f"cd {top}\n{script}")) is not None:
+                raise InstallFailed(output)
+        yield workspace
+    finally:
+        await workspace.stop()
+        await asyncio.to_thread(remove, workspace.folder)
+
+
+def _script(workspace: Workspace, commit: str) -> str:
+    spec, repository, origin = workspace.spec, workspace.repository, workspace.spec.origin
+    changes = {each.path: each.status for each in repository.changes(origin.base, commit)}
+    files, path = set(repository.files(commit)), spec.environment.get("PATH")
+    venvs = [each for each in origin.lent if file_kinds.is_venv(spec.root / each)]
+    copies = installed_copies(spec.root, spec.environment, (spec.root / each for each in venvs))
+
+    def inside(place: Path) -> str:
+        return (
+            f"./{place.relative_to(spec.root)}" if place.is_relative_to(spec.root) else str(place)
+        )
+
+    project = installers.Project(
+        changed=changes,
+        files=files.union(origin.lent),
+        before=lambda p: b"" if changes.get(p) == "added" else repository.read(origin.base, p),
+        after=lambda p: repository.read(commit, p) if p in files else b"",
+        venvs=venvs,
+        start=origin.subdirectory,
+        commands="\n".join(spec.checks),
+        setup=spec.setup or "",
+        programs=[tool for tool in ("uv", "poetry") if shutil.which(tool, path=path)],
+        sees_home=workspace.host.can_overlay(spec.confinement, private.home_of(spec.environment)),
+        with_local_packages=repository.search(commit, '"file:', "package.json") if changes else (),
+        installed_copies={inside(of): inside(by / "bin/python") for of, by in copies.items()},
+    )
+    return installers.script(project)
+
+
+def _find(spec: WorkspaceSpec, recipe: str, commit: str) -> Install | None:
+    for record in spec.files.installs.glob(f"*/{_RECORD}"):
+        install = msgspec.json.decode(record.read_bytes(), type=Install)
+        if install.recipe == recipe:
+            changes = spec.repository.changes(install.commit, commit)
+            if not any(_bears_on(install, change.path) for change in changes):
+                return install
+    return None
+
+
+def _bears_on(install: Install, path: str) -> bool:
+    """Where `setup` read source files in a folder, it would have read a new one there too."""
+    sources = (each for each in install.inputs if "/" in each and not installers.is_manifest(each))
+    folders = tuple({f"{posixpath.dirname(each)}/" for each in sources})
+    return installers.is_manifest(path) or path in install.inputs or path.startswith(folders)
+
+
+def _forget_reads(workspace: Workspace, commit: str) -> None:
+    """Set each file's time of access back, so that a read shows."""
+    for path in workspace.repository.files(commit):
+        with suppress(OSError):
+            file = workspace.checkout.path / path
+            os.utime(file, ns=(0, file.lstat().st_mtime_ns), follow_symlinks=False)
+    workspace.checkout.mark_untouched()
+
+
+def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
+    """None if this disk does not record reads."""
+    sample = workspace.fence / "sample"
+    sample.write_bytes(b"-")
+    os.utime(sample, (0, 1))
+    if sample.read_bytes() and not sample.stat().st_atime:
+        return None
+
+    def is_used(file: Path) -> bool:  # A hard link to it changes it without reading it.
+        return (
+            not file.is_file()
+            or bool(file.lstat().st_atime)
+            or any(workspace.checkout.touched(file))
+        )
+
+    return tuple(
+        p for p in workspace.repository.files(commit) if is_used(workspace.checkout.path / p)
+    )
+
+
+def _only_installed(workspace: Workspace, commit: str) -> bool:
+    checkout = workspace.checkout
+    written = [
+        checkout.path / path
+        for path in checkout.untracked(commit)
+        if any(checkout.touched(checkout.path / path))
+    ]
+    made = [path for path in written if not file_kinds.is_mere_cache(path)]
+    changes = workspace.repository.changes(commit, checkout.snapshot(commit, "Set up"))
+    only_locks = all(installers.is_manifest(change.path) for change in changes)
+    return only_locks and bool(made) and all(map(_is_installed, made))
+
+
+def _keep(workspace: Workspace, blank: Install) -> Install:
+    """Move the dependencies, and what was written to $HOME, out of the seat."""
+    checkout, spec = workspace.checkout, workspace.spec
+    paths = [p for p in checkout.untracked(blank.commit) if _is_installed(checkout.path / p)]
+    install = structs.replace(blank, made_at=str(workspace.sandbox_setup().top), paths=tuple(paths))
+    files_of(spec, install).mkdir(parents=True)
+    for path in paths:
+        (files_of(spec, install) / path).parent.mkdir(parents=True, exist_ok=True)
+        (checkout.path / path).rename(files_of(spec, install) / path)
+    for unwanted in (
+        private.changes_to(private.TMP, workspace.storage),
+        workspace.storage / "cache",
+    ):
+        remove(unwanted)
+    with suppress(FileNotFoundError):
+        workspace.storage.rename(outside_of(spec, install))
+    return install
+
+
+def _is_installed(path: Path) -> bool:
+    return file_kinds.is_dependency(path) or path.name in _YARN_FILES or path.parent.name == ".yarn"
+
+
+def _install_lock(spec: WorkspaceSpec) -> AsyncFileLock:
+    """Agents that start together wait for one install. Two hosts may each make their own."""
+    return AsyncFileLock(runtime_folder() / f"install-{name_of(bytes(spec.files.root))}")

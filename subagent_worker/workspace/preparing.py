@@ -1,0 +1,45 @@
+"""Makes a seat ready for commands: its commit, the dependencies for that, and `setup`."""
+
+import asyncio
+import secrets
+
+from msgspec import Struct, structs
+
+from events.text import abridge
+from subagent_worker.workspace import installing
+from subagent_worker.workspace.installing import InstallFailed
+from subagent_worker.workspace.workspace import Workspace
+
+
+class Problems(Struct, frozen=True):
+    """Each says what failed, with its output. The seat can be used regardless."""
+
+    install: str = ""
+    setup: str = ""
+
+
+async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
+    """Unless `clean`, the person's own build output stands in for `setup`."""
+    if workspace.in_place:
+        return Problems()
+    install, problems = None, Problems()
+    try:
+        install = await installing.provide(workspace, commit)
+    except InstallFailed as failure:
+        problems = Problems(f"Installing the dependencies failed:\n{abridge(str(failure), 3000)}")
+    await workspace.reset(commit, install, with_outputs=not clean)
+    setup = workspace.spec.setup
+    if setup and clean and not (install and install.did_setup):
+        name = f"setup-{secrets.token_hex(4)}"
+        if (output := await installing.failure_of(workspace, name, setup)) is not None:
+            text = f"The set-up command `{setup}` failed:\n{abridge(output, 3000)}"
+            problems = structs.replace(problems, setup=text)
+    await asyncio.to_thread(_mark_ready, workspace)
+    return problems
+
+
+def _mark_ready(workspace: Workspace) -> None:
+    assert workspace.layout
+    workspace.set_layout(structs.replace(workspace.layout, state="ready"))
+    with workspace.files():  # Starting the sandbox makes mount points, which are no one's change.
+        workspace.checkout.mark_untouched()

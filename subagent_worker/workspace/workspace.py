@@ -1,0 +1,227 @@
+"""A place to work: a checkout with what it needs laid around it, and a sandbox that shows it."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from events.spec import Role
+from events.store.blobs import write_durably
+from events.store.log import ClaimLost
+from subagent_worker.sandbox import Limits, Shell, private, stop_sandbox
+from subagent_worker.sandbox.policy import real_path
+from subagent_worker.workspace.files import Filesystem
+from subagent_worker.workspace.git import Checkout
+from subagent_worker.workspace.git.checkout import remove
+from subagent_worker.workspace.git.process import file_errors_as_git_errors
+from subagent_worker.workspace.host import Host, WorkspaceSpec
+from subagent_worker.workspace.layout import METHODS, Install, Layout, Method, lay_out, mask_of
+from subagent_worker.workspace.sandbox_setup import SandboxSetup
+
+
+class Workspace:
+    def __init__(
+        self,
+        spec: WorkspaceSpec,
+        host: Host,
+        name: str,
+        role: Role,
+        commands_dir: Path,
+        claim: int = 0,
+        *,
+        in_place: bool = False,
+    ) -> None:
+        """`jobs` is the folder of the agent's commands, and so names its sandbox."""
+        self.spec, self.host, self.role, self.commands_dir, self.in_place = (
+            spec,
+            host,
+            role,
+            commands_dir,
+            in_place,
+        )
+        self.repository = spec.repository
+        self.folder = spec.files.workspaces / name
+        self.fence = self.folder / f"desk-{claim}"
+        # In place, an agent's sandbox outlives it, so the next in this seat needs another folder.
+        self.storage = self.folder / "outside" / commands_dir.name
+        self.told_ports: set[int] = set()
+        self._claim = claim
+        self._shells: dict[bool, tuple[SandboxSetup, Shell]] = {}
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        path = self.spec.root if self.in_place else self.folder / "files"
+        return Checkout(self.repository, path, self.fence)
+
+    def take_fence(self) -> None:
+        """Fence off earlier holders: all that they do goes through a desk that is now gone."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        claims = {
+            int(fence.name.removeprefix("desk-")): fence for fence in self.folder.glob("desk-*")
+        }
+        if any(claim > self._claim for claim in claims):
+            raise ClaimLost(self.folder)
+        for _, fence in sorted(claims.items()):
+            if self.fence.exists() and fence != self.fence:
+                shutil.rmtree(fence, ignore_errors=True)
+            else:
+                fence.rename(self.fence)
+        self.fence.mkdir(exist_ok=True)
+
+    @cached_property
+    def method(self) -> Method:
+        """The best way to lay out the files here. It blocks at first."""
+        rules, root = self.spec.confinement, self.spec.root
+        if not self.host.sandbox(rules).mounts:
+            return "apart"
+        # No layer may lie inside another, and a role's own folders are mounted one by one.
+        is_plain = not (self.role.only or self.host.home.is_relative_to(root))
+        return "overlay" if is_plain and self.host.can_overlay(rules, root) else "bind"
+
+    @property
+    def layout(self) -> Layout | None:
+        try:
+            return msgspec.json.decode((self.fence / "layout.json").read_bytes(), type=Layout)
+        except FileNotFoundError:
+            return None
+
+    def set_layout(self, layout: Layout) -> None:
+        write_durably(self.fence / "layout.json", msgspec.json.encode(layout))
+        self._shells.clear()
+
+    async def reset(
+        self, commit: str, install: Install | None = None, *, with_outputs: bool = False
+    ) -> None:
+        """Hold exactly this commit, what is lent and `install`, and nothing that was written.
+
+        `with_outputs` adds what the person's own builds have left. In place, no file changes.
+        """
+        await self.stop()
+        await asyncio.to_thread(self._reset, commit, install, with_outputs)
+
+    async def stop(self) -> None:
+        """End the sandbox and all that runs in it. Its files stay."""
+        if not self.fence.exists():
+            raise ClaimLost(self.folder)
+        await stop_sandbox(self.commands_dir)
+
+    def is_touched(self) -> bool:
+        """Whether a command has written anything since `checkout.mark_untouched`."""
+        sandbox_setup = self.sandbox_setup()
+        tops = {
+            self.checkout.path,
+            sandbox_setup.scratch,
+            *(m.source for m in sandbox_setup.policy.mounts),
+        }
+        return any(any(self.checkout.touched(top)) for top in tops)
+
+    async def shell(self, *, for_setup: bool = False) -> Shell:
+        """A role that writes nothing has no network, except to be set up."""
+        known = self._shells.get(for_setup)
+        return (known or await asyncio.to_thread(self._open, for_setup))[1]
+
+    def sandbox_setup(self) -> SandboxSetup:
+        return self._open(False)[0]
+
+    @contextmanager
+    def files(self) -> Iterator[Filesystem]:
+        """The files as commands see them. It blocks."""
+        sandbox_setup, shell = self._open(False)
+        with shell.root() as root:
+            yield Filesystem(root, sandbox_setup.policy)
+
+    def limits(self, seconds: float) -> Limits:
+        rules = self.spec.confinement
+        memory = int(rules.command_memory_gb * 2**30)
+        return Limits(seconds, processes=rules.command_processes, memory_bytes=memory)
+
+    def resolve(self, path: str) -> Path:
+        """A model's path. One in the person's directory means the agent's copy, wherever it is."""
+        sandbox_setup, root = self.sandbox_setup(), self.spec.root
+        text = path.replace("$PERENNIAL_WORKBENCH", str(self.spec.files.workbench))
+        text = text.replace("$TMPDIR", str(sandbox_setup.tmp))
+        if text.startswith("~/"):
+            text = f"{private.home_of(self.spec.environment)}{text[1:]}"
+        named = Path(text)
+        opened = (Path(each) for each in self.spec.confinement.allow_write)
+        real = [self.host.home, *(each for each in opened if root in each.parents)]
+        if named.is_relative_to(root) and not any(map(named.is_relative_to, real)):
+            return sandbox_setup.top / named.relative_to(root)
+        return sandbox_setup.top / self.spec.origin.subdirectory / named
+
+    def _open(self, for_setup: bool) -> tuple[SandboxSetup, Shell]:
+        if known := self._shells.get(for_setup):
+            return known
+        spec = self.spec
+        sandbox_setup = SandboxSetup(
+            spec,
+            self.host,
+            self.role,
+            self.checkout,
+            layout=None if self.in_place else self._usable_layout(),
+            storage=self.storage,
+            scratch=self.folder / "tmp",
+            network=spec.confinement.network and (for_setup or self.role.writes != "nothing"),
+        )
+        shell = Shell(
+            sandbox_setup.sandbox,
+            sandbox_setup.policy,
+            cwd=sandbox_setup.top / spec.origin.subdirectory,
+            env=sandbox_setup.environment,
+            commands_dir=self.commands_dir,
+            fence=self.fence,
+            secrets=self.host.secrets,
+            on_host=self.in_place,
+        )
+        self._shells[for_setup] = sandbox_setup, shell
+        return sandbox_setup, shell
+
+    @file_errors_as_git_errors()
+    def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
+        self._shells.clear()
+        if self.in_place:
+            remove(self.storage)
+            return
+        kept = self._reusable_copies(install)
+        self.set_layout(Layout(self.method, state="used"))
+        self.checkout.reset(commit, keep=kept)
+        for leftover in (self.storage.parent, self.folder / "tmp", mask_of(self.checkout)):
+            remove(leftover)
+        origin = self.spec.origin
+        lent = (*origin.lent, *origin.outputs) if with_outputs else origin.lent
+        self._lay_out(self.method, lent, install)
+
+    def _lay_out(self, method: Method, lent: tuple[str, ...], install: Install | None) -> Layout:
+        spec = self.spec
+        secret = map(real_path, self.host.secret_paths(spec))
+        hidden = {str(path.relative_to(spec.root)) for path in secret if spec.root in path.parents}
+        layout = lay_out(spec, self.checkout, method, lent, hidden, install)
+        self.checkout.mark_untouched()
+        self.set_layout(layout)
+        return layout
+
+    def _reusable_copies(self, install: Install | None) -> set[str]:
+        """Those that nothing has changed since they were made, as far as can be known."""
+        before = self.layout
+        if before is None or (before.method, before.install) != (self.method, install):
+            return set()
+        if self.spec.setup:  # What it did to them came before the mark.
+            return set()
+        return {p for p in before.copied if not any(self.checkout.touched(self.checkout.path / p))}
+
+    @file_errors_as_git_errors()
+    def _usable_layout(self) -> Layout:
+        """Work in progress stays as it is, also if another release or host has laid it out."""
+        layout, lent = self.layout, self.spec.origin.lent
+        if layout and METHODS.index(layout.method) >= METHODS.index(self.method):
+            return layout
+        for path in lent if layout else ():  # Of these, an overlay leaves only what was changed.
+            remove(self.checkout.path / path)
+        layout = structs.replace(self._lay_out("apart", lent, None), sees_root=layout is None)
+        self.set_layout(layout)
+        return layout
