@@ -83,7 +83,7 @@ class Stack:
 
     async def finish(self, view):
         """Wait for the end of a run that must succeed."""
-        while not (view.run.ended or view.run.paused or view.run.open_questions):
+        while not (view.run.ended or view.run.paused or view.run.dialogue.open):
             await asyncio.sleep(0.5)
             await view.refresh()
         assert view.run.state == "achieved", view.run.paused or view.run.ended

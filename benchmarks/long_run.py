@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import Stack, context_of
-from judge.tools import FORMS
+from judge.tools import TOOLS
 from ops.runs.planning import BUILT_IN_ROLES
 from ops.testing import Reply, call
 from ops.testing.prompt import render
-from subagent_worker.tools.toolbox import Toolbox
 from tests.support.scripts import dispatch, report, write
 
 BRIEF_CHARACTERS, SUMMARY_CHARACTERS = 6_560, 1_900  # Together, 2.2K tokens a turn.
@@ -170,7 +169,7 @@ async def measure(pieces):
 
 def print_prefixes():
     for name, role in BUILT_IN_ROLES.items():
-        tools = [Toolbox(FORMS).known[tool] for tool in role.tools]
+        tools = [TOOLS.definitions[tool] for tool in role.tools]
         prompt = render({"model": "", "system": role.prompt, "tools": tools}, [])
         print(f"fixed prefix of {name}: {prompt.tokens:,} tokens")
 

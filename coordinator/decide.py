@@ -5,9 +5,10 @@ itself in the log, so deciding twice, late or in two processes at once changes n
 """
 
 from coordinator import scheduling
-from coordinator.decision import NOTHING, Decision, Facts
+from coordinator.facts import Facts
 from coordinator.workflow import steps
 from events.commands import WORK, Command
+from events.decision import NOTHING, Decision
 from events.state.run import RunState
 from events.vocabulary import Woken
 

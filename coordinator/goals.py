@@ -4,8 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
+from msgspec import json
+
 from coordinator.needs import needs_of
+from events.decision import Decision, record
 from events.documents import Brief, Goal, GoalCriterion
+from events.text import name_of
+from events.vocabulary import BriefFrozen
+from events.vocabulary.person import GoalFrozen
 
 # A criterion's text, its check and what it needs.
 CriterionDraft = tuple[str, str | None, Iterable[str]]
@@ -16,10 +22,10 @@ def of_check(check: str) -> CriterionDraft:
 
 
 def make_goal(
-    brief: Brief, wishes: Sequence[CriterionDraft], may_change: Iterable[str] = ()
+    brief: Brief, drafts: Sequence[CriterionDraft], may_change: Iterable[str] = ()
 ) -> Goal:
     """With no criterion, or none that fails before the work, the task itself is judged."""
-    criteria = _numbered(wishes, first=1)
+    criteria = _numbered(drafts, first=1)
     (itself,) = _numbered([(_as_criterion(brief), None, ())], first=len(criteria) + 1)
     if criteria:
         return Goal(criteria, itself, tuple(may_change))
@@ -56,6 +62,12 @@ def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
     return Goal(tuple(map(revised, goal.criteria)), fallback, goal.may_change, goal.setup)
 
 
+def freeze(document: Brief | Goal, *, amended: bool = True) -> Decision:
+    """Store a new version of the brief or the goal."""
+    data, event = json.encode(document), BriefFrozen if isinstance(document, Brief) else GoalFrozen
+    return record(event(name_of(data), amended), blobs=[data])
+
+
 def most_criteria(brief: Brief) -> int:
     """Checking must be in proportion to the task."""
     return min(24, max(5, len(brief.acceptance) + 2))
@@ -76,9 +88,9 @@ def _as_criterion(brief: Brief) -> str:
     return "\n".join([brief.goal, *(f"- {item}" for item in brief.acceptance)]).strip()
 
 
-def _numbered(wishes: Sequence[CriterionDraft], first: int) -> tuple[GoalCriterion, ...]:
+def _numbered(drafts: Sequence[CriterionDraft], first: int) -> tuple[GoalCriterion, ...]:
     return tuple(
         # The words of a command claim nothing about platforms.
         GoalCriterion(f"c{number}", text, check, needs_of(text.replace(check or "\0", ""), needs))
-        for number, (text, check, needs) in enumerate(wishes, first)
+        for number, (text, check, needs) in enumerate(drafts, first)
     )

@@ -3,7 +3,7 @@
 import time
 
 from coordinator.decide import decide
-from coordinator.decision import Facts
+from coordinator.facts import Facts
 from events.commands import Command
 from events.documents import Machine
 from events.state.view import RunView, RunViews
@@ -17,17 +17,17 @@ async def coordinate(views: RunViews, command: Command) -> float | None:
     view = await views.current(command.run)
     while view.run.position:
         machines = await _machines(view)
-        decision = decide(view.run, Facts(view.spec, view.goal, machines))
+        decision = decide(view.run, Facts.of(view, machines))
         if not decision.events:
             return time.time() + LOOK_AGAIN_SECONDS if decision.look_again else None
         try:
-            await view.append(*decision.events, commands=decision.commands, seen=view.run.position)
+            await view.commit(decision)
         except ConflictError:
             await view.refresh()
     return None
 
 
 async def _machines(view: RunView) -> tuple[Machine, ...]:
-    if view.run.live or not any(criterion.needs for criterion in view.criteria):
+    if view.run.agents.live or not any(criterion.needs for criterion in view.criteria):
         return ()
     return tuple(member.machine for member in await members(view.log.redis) if member.machine)

@@ -2,10 +2,12 @@
 
 from itertools import count
 
-from coordinator.decision import NOTHING, Decision, Facts, record
+from coordinator.facts import Facts
 from events.commands import WORK, Command
-from events.state.parts import AgentState, Exam
+from events.decision import NOTHING, Decision, record
+from events.state.agents import AgentState
 from events.state.run import RunState
+from events.state.steps import Exam
 from events.vocabulary import AgentContinued, AgentStarted, StopRequested, Woken
 
 
@@ -13,7 +15,7 @@ def wake(run: RunState, _: Facts) -> Decision:
     """Queue whoever has news. A resume is news to everyone."""
     agents = [
         Command(agent.start.stream, run.id, agent.id)
-        for agent in run.live.values()
+        for agent in run.agents.live.values()
         if agent.woken < max(agent.last_mail, run.resumed)
     ]
     exams = [
@@ -29,19 +31,25 @@ def stop_orphans(run: RunState, _: Facts) -> Decision:
     """Nobody would read the report of a subagent whose lead has ended."""
     running = [
         agent.id
-        for agent in run.live.values()
-        if agent.start.parent and agent.start.parent not in run.live and not agent.stopping
+        for agent in run.agents.live.values()
+        if agent.kind == "subagent"
+        and agent.start.parent not in run.agents.live
+        and not agent.stopping
     ]
-    waiting = [child for child, dispatch in run.pending.items() if dispatch.agent not in run.live]
+    waiting = [
+        child
+        for child, dispatch in run.dispatches.pending.items()
+        if dispatch.agent not in run.agents.live
+    ]
     return record(*(StopRequested(agent) for agent in running + waiting))
 
 
 def start_dispatched(run: RunState, facts: Facts) -> Decision:
     """Start the subagent that has waited longest, if there is room for one more."""
-    at_work = sum(1 for agent in run.live.values() if agent.start.parent)
-    if not run.pending or at_work >= facts.spec.parallel:
+    at_work = sum(agent.kind == "subagent" for agent in run.agents.live.values())
+    if not run.dispatches.pending or at_work >= facts.spec.parallel:
         return NOTHING
-    dispatch = next(iter(run.pending.values()))
+    dispatch = next(iter(run.dispatches.pending.values()))
     if dispatch.child in run.agents:
         return continue_agent(run, run.agents[dispatch.child])
     role = facts.spec.roles[run.agents[dispatch.agent].role].delegate
@@ -78,7 +86,7 @@ def _new_name(run: RunState, role: str) -> str:
 
 def _free_workspace(run: RunState, preferred: str | None = None) -> str:
     """Seats are reused, because updating a checkout is much faster than making one."""
-    taken = {agent.workspace for agent in run.live.values()} | run.unsaved_workspaces
+    taken = {agent.workspace for agent in run.agents.live.values()} | run.agents.unsaved_workspaces
     if preferred and preferred not in taken:
         return preferred
     return next(workspace for workspace in map(str, count(1)) if workspace not in taken)

@@ -118,7 +118,7 @@ def choices(kind):
 def events():
     def fields(event):
         required = len(event.__struct_fields__) - len(event.__struct_defaults__)
-        names = enumerate(event.__struct_fields__)
+        names = enumerate(event.__struct_encode_fields__)
         return ", ".join(f"`{name}{'?' * (n >= required)}`" for n, name in names)
 
     rows = [[f"`{e.__struct_config__.tag}`", fields(e), e.__doc__] for e in get_args(Event)]

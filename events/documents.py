@@ -1,5 +1,7 @@
 """The frozen statement of what is wanted, and the frozen criteria that decide it."""
 
+from collections.abc import Set
+
 from msgspec import Struct
 
 
@@ -40,7 +42,14 @@ class Goal(Struct, frozen=True):
     # The task itself. It joins the criteria if they all pass before any work is done.
     fallback: GoalCriterion | None = None
     may_change: tuple[str, ...] = ()  # Existing tests and check files that the work must alter.
-    setup: str | None = None  # In place of the setting.
+    setup: str | None = None  # Replaces the `setup` setting.
+
+    def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
+        """The criteria to judge by. `guards` are those that passed before any work."""
+        proves_nothing = all(each.id in guards for each in self.criteria)
+        return (
+            (*self.criteria, self.fallback) if self.fallback and proves_nothing else self.criteria
+        )
 
 
 class Machine(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.view import RunView
 from events.vocabulary import Event
 

@@ -6,10 +6,11 @@ import time
 from redis.exceptions import RedisError
 
 from events.commands import Command
+from events.decision import NOTHING, record
 from events.errors import NewerFormatError, ReportableError
-from events.state.view import RunViews
+from events.state.view import LogReplacedError, RunViews
 from events.store.blobs import MissingBlobError
-from events.store.consumer import Handler
+from events.store.consumer import AT_ONCE, Handler
 from events.text import one_line
 from events.vocabulary import RunPaused
 
@@ -35,6 +36,8 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
         except NewerFormatError as error:
             logger.error("%s", error, extra=context)
             return time.time() + UPGRADE_RETRY_SECONDS
+        except LogReplacedError:
+            return AT_ONCE  # The next try gets a new view.
         except RedisError:
             raise
         except MissingBlobError as error:
@@ -53,7 +56,7 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
         view = await views.current(command.run)
         logger.warning("Pausing: %s", reason, extra=context)
         paused = RunPaused(one_line(reason, 800))
-        await view.change(lambda run: [paused] if run.position and run.active else [])
+        await view.change(lambda run: record(paused) if run.position and run.active else NOTHING)
         return time.time() + patience if view.run.closing else None
 
     return guarded

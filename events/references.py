@@ -1,43 +1,43 @@
-"""What a log points to: blobs, commits, and names that become paths and keys."""
+"""Finds what a log refers to, by the types of its events' fields."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, get_args, get_type_hints
 
-from msgspec import structs
+from msgspec import Struct
 
-from events import vocabulary as v
-from events.text import Text
-
-_BLOBS = frozenset(("spec", "brief", "goal", "prefix", "opening", "reply", "spill"))
-_COMMITS = frozenset(("base", "commit", "work", "files"))
-_NAMES = frozenset(
-    ("agent", "child", "parent", "to", "role", "seat", "exam", "subject", "call", "job", "question")
-)
+from events.text import BlobName
+from events.vocabulary import Entry
+from events.vocabulary.base import Commit
 
 
-def blobs(entries: Iterable[v.Entry]) -> set[str]:
-    found = set()
-    for event, field, value in _fields(entries):
-        if isinstance(value, Text):
-            found.update([value.blob] if value.blob else [])
-        elif field in _BLOBS or (field == "result" and isinstance(event, v.ToolFinished)):
-            found.add(str(value))
-    return found
+def blobs(entries: Iterable[Entry]) -> set[BlobName]:
+    return find(entries, BlobName)
 
 
-def commits(entries: Iterable[v.Entry]) -> set[str]:
-    return {str(value) for _, field, value in _fields(entries) if field in _COMMITS}
+def commits(entries: Iterable[Entry]) -> set[str]:
+    return find(entries, Commit)
 
 
-def names(entries: Iterable[v.Entry]) -> set[str]:
-    return {str(value) for _, field, value in _fields(entries) if field in _NAMES}
+def find(entries: Iterable[Entry], kind: object) -> set[Any]:
+    """Every value whose field is declared as `kind`, also in tuples and nested structs."""
+    return {value for entry in entries for value in _values(entry.event, kind)}
 
 
-def streams(entries: Iterable[v.Entry]) -> set[str]:
-    return {str(value) for _, field, value in _fields(entries) if field == "stream"}
+def _values(struct: Struct, kind: object) -> Iterator[object]:
+    for name, is_wanted in _fields(type(struct), kind).items():
+        value = getattr(struct, name)
+        for each in value if isinstance(value, tuple) else (value,):
+            if isinstance(each, Struct):
+                yield from _values(each, kind)
+            elif is_wanted and each is not None:
+                yield each
 
 
-def _fields(entries: Iterable[v.Entry]) -> Iterator[tuple[v.Event, str, object]]:
-    for entry in entries:
-        for field, value in structs.asdict(entry.event).items():
-            if value is not None:
-                yield entry.event, field, value
+@cache
+def _fields(struct: type, kind: object) -> dict[str, bool]:
+    def mentions(hint: object) -> bool:
+        return hint == kind or any(map(mentions, get_args(hint)))
+
+    hints = get_type_hints(struct, include_extras=True)
+    return {name: mentions(hint) for name, hint in hints.items()}

@@ -41,6 +41,17 @@ class Role(Struct, frozen=True, kw_only=True):
     handoffs: bool = True  # Hand off early when that is cheaper; the limits hold regardless.
     delegate: str = "subagent"
 
+    @property
+    def delegates(self) -> bool:
+        """Whether it hands work to subagents of the role `delegate`."""
+        return "dispatch" in self.tools
+
+    @property
+    def mcp_grants(self) -> list[tuple[str, str]]:
+        """The server and the tool pattern of each `mcp:SERVER` or `mcp:SERVER/PATTERN` entry."""
+        entries = (each[4:].partition("/") for each in self.tools if each.startswith("mcp:"))
+        return [(server, pattern or "*") for server, _, pattern in entries]
+
 
 class Step(Struct, frozen=True, kw_only=True):
     """One step of a workflow: an agent's work, or an exam by the judge."""
@@ -79,6 +90,10 @@ class Workflow(Struct, frozen=True):
 
     def after(self, step: Step) -> tuple[Step, ...]:
         return self.steps[self.steps.index(step) + 1 :]
+
+    @property
+    def has_verdict(self) -> bool:
+        return any(step.exam == "verdict" for step in self.steps)
 
 
 class Confinement(Struct, frozen=True, kw_only=True):

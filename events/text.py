@@ -1,5 +1,8 @@
 """Text that fits in an event, however long or strange it is."""
 
+import hashlib
+from typing import NewType
+
 import msgspec
 from msgspec import Struct
 
@@ -7,12 +10,24 @@ from events.printable import safe
 
 HEAD_BYTES = 300
 
+BlobName = NewType("BlobName", str)
+
 
 class Text(Struct, frozen=True, omit_defaults=True):
     """Short text as it is, or the head of long text and the blob that holds all of it."""
 
     head: str
-    blob: str | None = None
+    blob: BlobName | None = None
+
+    @classmethod
+    def of(cls, text: str) -> "Text":
+        """The event form of well-formed text. If it names a blob, the caller must store that."""
+        head = clip(text)
+        return cls(head, None if head == text else name_of(text.encode()))
+
+
+def name_of(data: bytes) -> BlobName:
+    return BlobName(hashlib.sha256(data).hexdigest()[:32])
 
 
 def well_formed(text: str) -> str:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from events.decoding import to_text
-from events.state.view import RunView
 from events.store.log import ClaimLost
 from events.text import well_formed
 from judge.bench import CheckResult
@@ -20,7 +19,8 @@ from judge.roles import JUDGE
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
-from subagent_worker.workspace.preparing import Problems, prepare
+from subagent_worker.workspace.placement import Placement
+from subagent_worker.workspace.preparing import Problems
 from subagent_worker.workspace.workspace import Workspace
 
 CHECK_SECONDS = 3600.0
@@ -36,43 +36,32 @@ class _Notes(NamedTuple):
 
 class CheckRunner:
     def __init__(
-        self,
-        spec: WorkspaceSpec,
-        host: Host,
-        stopping: asyncio.Event,
-        in_place_at: str | None = None,
+        self, spec: WorkspaceSpec, host: Host, placement: Placement, stopping: asyncio.Event
     ) -> None:
-        """`in_place_at` is the commit that the person's directory holds, if the run works there."""
         self._spec, self._host, self._stopping = spec, host, stopping
-        self._in_place_at, self._repository = in_place_at, spec.repository
+        self._placement, self._repository = placement, spec.repository
         self._directory = spec.origin.subdirectory or "."
         self.setup = spec.setup
         self.lent: Sequence[str] = list(map(self._from_top, spec.origin.lent))
-        self.outputs: Sequence[str] = [
-            self._from_top(path) for path in spec.origin.outputs if not in_place_at
-        ]
-
-    @classmethod
-    def of(cls, view: RunView, host: Host, stopping: asyncio.Event) -> "CheckRunner":
-        in_place_at = view.run.head if view.spec.in_place else None
-        return cls(WorkspaceSpec.of(view), host, stopping, in_place_at)
+        self.outputs: Sequence[str] = list(map(self._from_top, placement.missing_outputs(spec)))
 
     async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
-        commands_dir = self._spec.files.commands_dir / name
+        commands_dir, placement = (
+            self._spec.files.commands_dir / name,
+            self._placement.for_commit(commit),
+        )
         # A check changes nothing that lasts, so one that died with its machine is tried again.
         for attempt in range(TRIES):
-            job, notes = (
-                ShellCommand(commands_dir / str(attempt)),
-                commands_dir / f"{attempt}.notes",
-            )
-            if not job.is_claimed():
-                workspace = self._new_workspace(name, commit)
-                problems = await prepare(workspace, commit, clean=clean)
+            process = ShellCommand(commands_dir / str(attempt))
+            notes = commands_dir / f"{attempt}.notes"
+            if not process.is_claimed():
+                workspace = self._new_workspace(name, placement)
+                problems = await placement.prepare(workspace, commit, clean=clean)
                 if problems.setup:
                     await self._discard(workspace.folder)
                     return await self._result(None, problems.setup, problems.install, True)
-                job = await self._start(workspace, job, notes, problems, command)
-            while (outcome := await job.wait(0.2)) is None:
+                process = await self._start(workspace, process, notes, problems, command)
+            while (outcome := await process.wait(0.2)) is None:
                 if self._stopping.is_set():
                     raise ClaimLost(name)  # The check runs on, and a successor takes its result.
             if outcome.ending != "lost":
@@ -80,7 +69,7 @@ class CheckRunner:
         for copy in self._spec.files.workspaces.glob(f"{name}.*"):
             await self._discard(copy)
         known = _Notes(**json.loads(notes.read_bytes())) if notes.exists() else _Notes()
-        output = "\n".join(filter(None, [job.output(), known.ports]))
+        output = "\n".join(filter(None, [process.output(), known.ports]))
         return await self._result(outcome.status if outcome else None, output, known.install)
 
     async def changes(self, old: str, new: str) -> dict[str, str]:
@@ -104,16 +93,21 @@ class CheckRunner:
         restore = self._repository.with_originals
         return await asyncio.to_thread(restore, commit, base, map(self._to_top, paths))
 
-    def _new_workspace(self, name: str, commit: str) -> Workspace:
+    def _new_workspace(self, name: str, placement: Placement) -> Workspace:
         # Each taker makes a copy of its own, so a judge that was frozen cannot disturb another's.
         own = f"{name}.{secrets.token_hex(2)}"
-        commands_dir, in_place = self._spec.files.commands_dir / own, commit == self._in_place_at
-        workspace = Workspace(self._spec, self._host, own, JUDGE, commands_dir, in_place=in_place)
+        commands_dir = self._spec.files.commands_dir / own
+        workspace = placement.workspace_type(self._spec, self._host, own, JUDGE, commands_dir)
         workspace.take_fence()
         return workspace
 
     async def _start(
-        self, workspace: Workspace, job: ShellCommand, notes: Path, problems: Problems, command: str
+        self,
+        workspace: Workspace,
+        process: ShellCommand,
+        notes: Path,
+        problems: Problems,
+        command: str,
     ) -> ShellCommand:
         shell = await workspace.shell()
         taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
@@ -123,7 +117,7 @@ class CheckRunner:
         notes.write_text(json.dumps(known._asdict()))
         seconds = max(CHECK_SECONDS, self._spec.confinement.command_seconds)
         command = _aimed_at(workspace.sandbox_setup().top, command, self._spec.root)
-        return await shell.start(job.directory, command, workspace.limits(seconds))
+        return await shell.start(process.directory, command, workspace.limits(seconds))
 
     async def _result(
         self, status: int | None, output: str, install_failure: str, setup_failed: bool = False

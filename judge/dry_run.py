@@ -1,25 +1,16 @@
 """`doctor --check`: runs checks as a judge would before the work, without a run or a model."""
 
 import asyncio
-import secrets
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from events.store.home import RunFiles
 from events.text import abridge
 from judge import diagnosis
 from judge.check_runner import CheckRunner
 from judge.rules import checks, environment
 from judge.rules.counts import count_tests
-from ops.runs.cleanup import remove_tree
-from ops.runs.starting import confinement_of
-from ops.settings import Config
-from ops.settings.credentials import command_environment
-from ops.stack import programs
-from ops.stack.host import host_of
 from subagent_worker.sandbox import stop_commands
-from subagent_worker.workspace.git import capture
-from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.host import Host, WorkspaceSpec
+from subagent_worker.workspace.placement import Placement
 
 OUTPUT_CHARACTERS = 2000
 
@@ -30,24 +21,12 @@ class Tried(NamedTuple):
     setup: str | None = None
 
 
-async def try_checks(config: Config, commands: Sequence[str]) -> list[Tried]:
-    host, files = host_of(config), RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}")
-    programs.put_git_on_path()
+async def try_checks(spec: WorkspaceSpec, host: Host) -> list[Tried]:
+    runner, base = CheckRunner(spec, host, Placement(), asyncio.Event()), spec.origin.base
     try:
-        origin = capture(config.directory, files.repository, [config.home.root])
-        spec = WorkspaceSpec(
-            files,
-            origin,
-            confinement_of(config),
-            command_environment(config),
-            config.settings.setup,
-            tuple(commands),
-        )
-        runner = CheckRunner(spec, host, asyncio.Event())
-        return [await _try(runner, f"c{n}", origin.base, each) for n, each in enumerate(commands)]
+        return [await _try(runner, f"c{n}", base, each) for n, each in enumerate(spec.checks)]
     finally:
-        await stop_commands(files.commands_dir)
-        remove_tree(files.root)
+        await stop_commands(spec.files.commands_dir)
 
 
 async def _try(runner: CheckRunner, name: str, base: str, check: str) -> Tried:

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from events import vocabulary as v
+from events.decision import NOTHING, Decision, record
 from events.documents import Brief, GoalCriterion, Machine
 from events.spec import Step
-from events.state.parts import Exam
+from events.state.run import RunState
+from events.state.steps import Exam
 from events.state.view import RunView
 from events.text import abridge, tagged
 from judge import diagnosis
 from judge.bench import Bench, CheckResult
 from judge.rules import boundaries, checks, environment, manifests, tampering
 from judge.rules.counts import count_tests
+from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.placement import placement_of
 
 OUTPUT_CHARACTERS = 6_000
 DIFF_CHARACTERS = 12_000
@@ -24,27 +28,31 @@ DIFF_CHARACTERS = 12_000
 
 async def examine(view: RunView, exam: Exam, runner: Bench, machine: Machine) -> None:
     """Each finding is recorded as it is made, so a successor goes on with the next."""
-    if exam.closed or not view.run.active:
+    if not (view.run.active and _is_open(view.run, exam)):
         return
-    base, commit = view.run.base, exam.opened.commit
+    base, commit = view.run.branch.base, exam.opened.commit
     examiner = _Examiner(
         view, exam, runner, machine, await runner.changes(base, commit), await runner.files(base)
     )
     for criterion in examiner.criteria():
         if criterion.id in exam.undecided and (found := await examiner.decide(criterion)):
             await _record(view, exam, found)
-        if not view.run.active:
+        if not (view.run.active and _is_open(view.run, exam)):
             return
     await _record(view, exam, await examiner.close())
 
 
 async def _record(view: RunView, exam: Exam, event: v.Found | v.ExamClosed) -> None:
-    def is_new() -> bool:
-        return not (
-            exam.closed or (isinstance(event, v.Found) and event.criterion in exam.findings)
-        )
+    def decide(run: RunState) -> Decision:
+        is_known = isinstance(event, v.Found) and event.criterion in exam.findings
+        return NOTHING if is_known or not _is_open(run, exam) else record(event)
 
-    await view.change(lambda run: [event] if is_new() and not (run.closing or run.ended) else [])
+    await view.change(decide)
+
+
+def _is_open(run: RunState, exam: Exam) -> bool:
+    """An exam that a cancel cut short stays over, also after a follow-up."""
+    return not (exam.closed or run.closing or run.ended) and exam.position > run.reopened
 
 
 @dataclass
@@ -112,8 +120,9 @@ class _Examiner:
         return unmet
 
     def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
-        spec = self.view.spec
-        if not (self.changes or spec.in_place or spec.confinement.allow_write):
+        if not (
+            self.changes or placement_of(self.view).writable_paths(WorkspaceSpec.of(self.view))
+        ):
             if any(self._is_new_pass(each) for each in self.exam.findings.values()):
                 return None
             return self._rule(criterion, "fail", "No file was changed, so nothing shows new work.")
@@ -130,10 +139,10 @@ class _Examiner:
         return None
 
     def _is_new_pass(self, found: v.Found) -> bool:
-        return found.result == "pass" and not self.view.run.is_guard(found.criterion)
+        return found.result == "pass" and found.criterion not in self.view.run.exams.guards
 
     async def _by_check(self, criterion: GoalCriterion, check: str) -> v.Found:
-        base = self.view.run.base
+        base = self.view.run.branch.base
         command = await diagnosis.harnessed(self.runner, base, self.originals, check)
         checked = await self._try(criterion, "check", command)
         found = await self._finding(criterion, check, command, checked)
@@ -157,7 +166,7 @@ class _Examiner:
 
     def _has_new_skips(self, found: v.Found, checked: CheckResult) -> bool:
         """The baseline may have stopped before it came to these tests, and so compared none."""
-        before = self.view.run.baseline.get(found.criterion)
+        before = self.view.run.exams.baseline.get(found.criterion)
         known = count_tests(self.view.text(before.evidence)).skipped if before else 0
         return found.result == "pass" and count_tests(checked.output).skipped > known
 
@@ -169,7 +178,7 @@ class _Examiner:
         if self.exam.opened.purpose == "baseline":
             why = environment.obstacle_at_start(checked)
         else:
-            why = environment.obstacle(checked, self.view.run.baseline.get(criterion.id))
+            why = environment.obstacle(checked, self.view.run.exams.baseline.get(criterion.id))
         if why:
             return self._rule(criterion, "unverifiable", f"{why}\n{shown}")
         if checked.setup_failed:
@@ -189,7 +198,7 @@ class _Examiner:
     async def _suspects(
         self, check: str, may_change: Sequence[str], wanted: str
     ) -> tampering.Suspects:
-        base, commit, read = self.view.run.base, self.exam.opened.commit, self.runner.read
+        base, commit, read = self.view.run.branch.base, self.exam.opened.commit, self.runner.read
         names = tampering.scripts_of(check, self.originals)
         scripts = {name: await read(base, name) for name in names}
         versions = {
@@ -207,7 +216,7 @@ class _Examiner:
         """A check that lacks a tool never passes. The work is to blame only if it could help."""
         if all(checks.is_to_be_made(tool, self._wanted) for tool in missing):
             return "fail"
-        before = self.view.run.baseline.get(criterion.id)
+        before = self.view.run.exams.baseline.get(criterion.id)
         known = self.exam.opened.purpose == "baseline" or (
             before and before.result == "unverifiable"
         )
@@ -219,7 +228,7 @@ class _Examiner:
         """Run the check with the original tests. Added ones may need the changes, so may go."""
         if not suspects.altered:
             return None
-        base, commit = self.view.run.base, self.exam.opened.commit
+        base, commit = self.view.run.branch.base, self.exam.opened.commit
         tries = dict.fromkeys([suspects.altered, suspects.altered + suspects.added_tests])
         for number, paths in enumerate(tries):
             restored = await self.runner.with_originals(commit, base, paths)
@@ -245,22 +254,20 @@ class _Examiner:
 
     async def _briefing(self, role: str) -> str:
         """The result, the disclosed risks and the changes to tests. Never a conversation."""
-        view, base, commit = self.view, self.view.run.base, self.exam.opened.commit
+        view, base, commit = self.view, self.view.run.branch.base, self.exam.opened.commit
         all_checks = "\n".join(each.check for each in view.criteria if each.check)
         touched = (await self._suspects(all_checks, (), "")).shown
         diff = await self.runner.diff(base, commit, touched) if touched else ""
         room = view.spec.model_of(role).window // 8
-        where = (
-            "You are in the real directory, read-only, and can see the processes left running."
-            if view.spec.in_place
-            else f"Your copy holds commit {commit}. `git diff {base}` shows all the work."
-        )
+        where = placement_of(view).tell_judge(base, commit)
         sections = {
             "changed-files": "\n".join(f"{path} ({how})" for path, how in self.changes.items()),
             "already-decided": "\n".join(
                 f"{found.criterion}: {found.result}" for found in self.exam.findings.values()
             ),
-            "disclosed-risks": "\n".join(f"- {view.text(end.risks)}" for end in view.run.risks),
+            "disclosed-risks": "\n".join(
+                f"- {view.text(end.risks)}" for end in view.run.agents.risks
+            ),
             "changes-to-tests-and-checks": "\n".join([*touched, diff]).strip(),
         }
         parts = [tagged(tag, abridge(text, room)) for tag, text in sections.items()]

@@ -2,14 +2,19 @@
 
 from collections import Counter
 
+import msgspec
 from msgspec import Struct, structs
 
 from coordinator import goals
 from events import vocabulary as v
 from events.documents import Brief
-from events.forms import Form, Submission
+from events.forms import Observation
 from judge.rules import citations
+from subagent_worker.context.conversation import Conversation
 from subagent_worker.refusal import Refused
+from subagent_worker.tools.report import submit
+from subagent_worker.tools.tool import ToolContext, ToolResult, tool
+from subagent_worker.tools.toolbox import BUILT_IN, Toolbox
 
 
 class SubmitBrief(Struct):
@@ -47,7 +52,8 @@ class Verdict(Struct):
     criteria: list[Ruling]
 
 
-def accept_brief(args: SubmitBrief, submission: Submission) -> list[v.Event]:
+@tool(submits="brief")
+async def submit_brief(args: SubmitBrief, context: ToolContext) -> ToolResult:
     if not args.goal.strip():
         raise Refused("The goal is empty. Say what is wanted.")
 
@@ -57,11 +63,12 @@ def accept_brief(args: SubmitBrief, submission: Submission) -> list[v.Event]:
     brief = Brief(
         args.goal.strip(), *map(tidy, (args.acceptance, args.boundaries, args.assumptions))
     )
-    return [v.BriefFrozen(submission.view.blobs.save(brief))]
+    return await submit(context, v.BriefFrozen(context.view.blobs.save(brief)))
 
 
-def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
-    view = submission.view
+@tool(submits="goal")
+async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
+    view = context.view
     brief, own_checks = view.brief or Brief(view.spec.task), view.spec.checks
     words = [word for each in args.criteria for word in (each.check or "", *each.needs)]
     if any("\0" in word for word in (*words, args.setup or "")):
@@ -78,12 +85,12 @@ def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
         raise Refused("Give at least one criterion about the result. Boundaries are not criteria.")
     if len(proposed) > (most := goals.most_criteria(brief)):
         raise Refused(f"{len(proposed)} criteria are out of proportion. Keep at most {most}.")
-    wishes = [
+    drafts = [
         (each.text.strip(), (each.check or "").strip() or None, each.needs) for each in proposed
     ]
     frozen = goals.make_goal(
         brief,
-        [*map(goals.of_check, own_checks), *wishes],
+        [*map(goals.of_check, own_checks), *drafts],
         [*view.spec.may_change, *args.may_change],
     )
     for criterion in frozen.criteria:
@@ -92,12 +99,15 @@ def accept_goal(args: SubmitGoal, submission: Submission) -> list[v.Event]:
                 f"No one machine can decide “{criterion.text}”. Give one for each system."
             )
     setup = None if view.spec.setup else (args.setup or "").strip() or None  # The person's wins.
-    return [v.GoalFrozen(view.blobs.save(structs.replace(frozen, setup=setup)))]
+    return await submit(
+        context, v.GoalFrozen(view.blobs.save(structs.replace(frozen, setup=setup)))
+    )
 
 
-def accept_verdict(args: Verdict, submission: Submission) -> list[v.Event]:
+@tool(submits="verdict")
+async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
     """Only what no command or rule has decided counts. What is left out is never a pass."""
-    view, exam_id = submission.view, submission.agent.start.exam
+    view, exam_id = context.view, context.agent.start.exam
     if exam_id is None:
         raise Refused("Only the role of a verdict step can give a verdict.")
     exam = view.run.exams[exam_id]
@@ -106,22 +116,37 @@ def accept_verdict(args: Verdict, submission: Submission) -> list[v.Event]:
     counts = Counter(each.id for each in args.criteria)
     if unclear := [each for each in exam.undecided if counts[each] != 1]:
         raise Refused(f"Give exactly one result for each of: {', '.join(unclear)}.")
+    seen = await _observations(context)
     for ruling in rulings.values():
-        seen, text = submission.observations, texts.get(ruling.id, "")
+        text = texts.get(ruling.id, "")
         if ruling.result == "pass" and (why := citations.objection(ruling.evidence, text, seen)):
             raise Refused(
                 f"The evidence for {ruling.id} cannot be verified: {why}. Examine the result and "
                 "cite that exactly, or call it unverifiable."
             )
     signature = exam.opened.commit[:12]
-    return [
+    found = [
         v.Found(exam.id, each.id, each.result, view.blobs.keep(each.evidence), "model", signature)
         for each in rulings.values()
     ]
+    return await submit(context, *found)
 
 
-FORMS = (
-    Form("submit_brief", SubmitBrief, accept_brief),
-    Form("submit_goal", SubmitGoal, accept_goal),
-    Form("verdict", Verdict, accept_verdict),
-)
+async def _observations(context: ToolContext) -> list[Observation]:
+    """What the agent ran and read, in every generation."""
+    blobs, seen = context.view.blobs, []
+    replay = Conversation(0, blobs.get)
+    for entry in await context.view.log.read(context.view.run.id, agent=context.agent.id):
+        replay.apply(entry)
+        if isinstance(finished := entry.event, v.ToolFinished) and not finished.refused:
+            call, _ = replay.history[-1]
+            subject = str(call.arguments.get("command") or call.arguments.get("path") or "")
+            if finished.spill:
+                output = blobs.get(finished.spill).decode()
+            else:
+                output = msgspec.json.decode(blobs.get(finished.result))[0]["text"]
+            seen.append(Observation(context.call.tool, subject, output, finished.failed))
+    return seen
+
+
+TOOLS = Toolbox(*BUILT_IN, submit_brief, submit_goal, verdict)

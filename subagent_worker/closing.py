@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from pathlib import Path
 
+from events.decision import NOTHING, record
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.text import one_line
@@ -11,6 +11,7 @@ from events.vocabulary import RunEnded
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.git import Filters
 from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.placement import placement_of
 
 logger = logging.getLogger(__name__)
 
@@ -23,21 +24,21 @@ async def close_run(view: RunView) -> None:
     await stop_commands(view.files.commands_dir)
     published, why_not = await publish(view)
     ended = RunEnded(closing.outcome, closing.reason, published, why_not)
-    await view.change(lambda run: [ended] if run.closing is closing else [])
+    await view.change(lambda run: record(ended) if run.closing is closing else NOTHING)
 
 
 async def publish(view: RunView) -> tuple[bool, str]:
     """The work is safe in the run's own repository, so a failure here is only told."""
     spec = WorkspaceSpec.of(view)
-    opened = map(Path, spec.confinement.allow_write)
     # Filters run outside the sandbox, so none does if agents could have changed its scripts.
-    is_exposed = view.spec.in_place or any(
-        path.is_relative_to(spec.root) or spec.root.is_relative_to(path) for path in opened
+    is_exposed = any(
+        path.is_relative_to(spec.root) or spec.root.is_relative_to(path)
+        for path in placement_of(view).writable_paths(spec)
     )
     filters = None if is_exposed else Filters(spec.environment)
     try:
         publish = spec.repository.publish
-        return await asyncio.to_thread(publish, view.run.head, view.spec.branch, filters), ""
+        return await asyncio.to_thread(publish, view.run.branch.head, view.spec.branch, filters), ""
     except ReportableError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})
         return False, one_line(str(error), 500)

@@ -1,2 +1,5 @@
+"""How a tool says no."""
+
+
 class Refused(Exception):
-    """A file tool did nothing. The text tells the model why, and what to do instead."""
+    """A tool call did nothing. The text tells the model why, and what to do instead."""

@@ -3,21 +3,23 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from contextlib import AsyncExitStack
+
+from cachetools import LRUCache
 
 from events import vocabulary as v
 from events.commands import Command
+from events.decision import NOTHING, record
 from events.pause_on_error import is_environmental
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.view import RunView, RunViews
 from events.store.consumer import AT_ONCE, Consumer
 from events.store.streams import backlog
-from subagent_worker.agent.conversation import Conversation
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.loop import run_agent
 from subagent_worker.agent.session import AgentSession, WorkerServices
 from subagent_worker.closing import close_run
+from subagent_worker.context.conversation import Conversation
 from subagent_worker.sandbox import ShellCommand
 
 logger = logging.getLogger(__name__)
@@ -31,29 +33,29 @@ PARKED_CONVERSATIONS = 64
 
 class Worker:
     def __init__(self, services: WorkerServices, views: RunViews, consumer: Consumer) -> None:
-        self._services, self._views, self._consumer = services, views, consumer
+        self.services, self.views, self.consumer = services, views, consumer
         self._sessions: set[AgentSession] = set()
-        self._parked: OrderedDict[tuple[str, str], Conversation] = OrderedDict()
+        self._parked = LRUCache[tuple[RunView, str], Conversation](PARKED_CONVERSATIONS)
         self._quarantine = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
         self._crowded: set[str] = set()  # Streams in which others wait for a slot.
 
     async def handle(self, command: Command) -> float | None:
-        view = await self._views.current(command.run)
+        view = await self.views.current(command.run)
         if not command.subject:
             await close_run(view)
             return None
-        run, agent = view.run, view.run.live.get(command.subject)
+        run, agent = view.run, view.run.agents.live.get(command.subject)
         if agent is None or not (run.active or agent.claim):
             return None
         if later := _waits_until(agent, run.resumed):
             return later
-        if view.spec.credentials not in (None, self._consumer.member.credentials):
+        if view.spec.credentials not in (None, self.consumer.member.credentials):
             reason = (
                 "A worker with another API key or base URL than this run's came to serve it. "
                 "Resume from a shell with the one that should pay."
             )
-            await view.change(lambda run: [v.RunPaused(reason)] if run.active else [])
+            await view.change(lambda run: record(v.RunPaused(reason)) if run.active else NOTHING)
             return None
         async with AsyncExitStack() as stack:
             # An agent that was there whenever a worker died takes one step alone, so that the
@@ -63,18 +65,18 @@ class Worker:
             await self._run_session(view, agent, suspect)
         if agent.parked:
             return agent.parked.until
-        return AT_ONCE if agent.id in run.live else None
+        return AT_ONCE if agent.id in run.agents.live else None
 
     async def _run_session(self, view: RunView, agent: AgentState, suspect: bool) -> None:
         conversation = await self._conversation(view, agent)
-        session = AgentSession(self._services, view, agent, conversation)
-        await self._consumer.confirm_claims()
-        (claimed,) = await session.record(v.Claimed(agent.id, self._consumer.member.name))
+        session = AgentSession(self.services, view, agent, conversation)
+        await self.consumer.confirm_claims()
+        (claimed,) = await session.record(v.Claimed(agent.id, self.consumer.member.name))
         session.claim, began = claimed.position, time.monotonic()
         logger.info("Claimed", extra=session.ids)
 
         def should_yield() -> bool:
-            if self._consumer.stopping.is_set() or (suspect and not agent.crashes):
+            if self.consumer.stopping.is_set() or (suspect and not agent.crashes):
                 return True
             crowded = agent.start.stream in self._crowded
             return crowded and time.monotonic() - began > TIME_SLICE_SECONDS
@@ -100,14 +102,12 @@ class Worker:
         if agent.ending:
             logger.info("Ended: %s", agent.ending.ending, extra=session.ids)
         if agent.parked:
-            self._parked[view.run.id, agent.id] = conversation
-            if len(self._parked) > PARKED_CONVERSATIONS:
-                self._parked.popitem(last=False)
+            self._parked[view, agent.id] = conversation
 
     async def _conversation(self, view: RunView, agent: AgentState) -> Conversation:
         """Only the current generation is read, and of one that is at hand only what is new."""
         start = agent.generation.version - 1 if agent.generation else 0
-        conversation = self._parked.pop((view.run.id, agent.id), None)
+        conversation = self._parked.pop((view, agent.id), None)
         if conversation is None or conversation.version < start:
             conversation = Conversation(start, view.blobs.get)
         entries = await view.log.read(view.run.id, conversation.version, agent=agent.id)
@@ -119,17 +119,17 @@ class Worker:
 
     async def _watch(self) -> None:
         """Bring a pause, a cancel or a shutdown to agents that are in the middle of a wait."""
-        log, stopping_for = self._views.log, 0.0
+        log, stopping_for = self.views.log, 0.0
         while self._sessions:
             await asyncio.sleep(WATCH_SECONDS)
-            stopping_for += WATCH_SECONDS * self._consumer.stopping.is_set()
+            stopping_for += WATCH_SECONDS * self.consumer.stopping.is_set()
             try:
                 views = list({session.view for session in self._sessions})
                 latest = await log.decisive([view.run.id for view in views]) if views else []
                 for view, position in zip(views, latest, strict=True):
                     if position > view.run.position:
                         await view.refresh()
-                full = len(self._sessions) >= self._consumer.member.slots
+                full = len(self._sessions) >= self.consumer.member.slots
                 streams = {session.agent.start.stream for session in self._sessions} if full else ()
                 self._crowded = {
                     each for each in streams if (await backlog(log.redis, each)).waiting
@@ -150,7 +150,7 @@ def _is_cleared(session: AgentSession) -> bool:
     if agent.crashes < SUSPECT_AFTER or agent.reservation or not session.waiting:
         return False
     keys = (*session.conversation.started, *agent.background)
-    return any(ShellCommand(session.commands_dir / key).has_processes() for key in keys)
+    return any(ShellCommand(session.workspace.commands_dir / key).has_processes() for key in keys)
 
 
 def _waits_until(agent: AgentState, resumed: int) -> float | None:

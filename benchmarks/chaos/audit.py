@@ -65,7 +65,7 @@ async def audit(stack, model, job, view):
 
 
 def _is_right(stack, view):
-    repository, head = work.repository(view), view.run.head
+    repository, head = work.repository(view), view.run.branch.head
     files = {path: repository.read(head, path).decode() for path in repository.files(head)}
     published = git(stack.project, "branch", "--format=%(objectname)", "-l", view.spec.branch)
     return view.run.state == "achieved" and files == RESULT and published == head

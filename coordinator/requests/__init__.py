@@ -1,1 +1,5 @@
-"""What a person can ask of a run. Each request is one pure function that returns a decision."""
+"""What a person can ask of a run: start, amend, resume, pause, cancel, say, answer and fork.
+
+Each request is a pure function from the run's state to a `Decision`, or raises `InputError`.
+The command line and the web page both pass it to `RunView.change`, which retries on a conflict.
+"""

@@ -1,29 +1,89 @@
-"""Where a fork leaves its parent's log, and which files go with that place."""
+"""Forking: a new run that shares another's log up to one of the lead's turns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from coordinator.requests.log_draft import CHANGING_TOOLS
+from msgspec import json, structs
+
+from coordinator.requests.log_draft import LogDraft, changes_files
+from coordinator.requests.start import branch_name
 from events import vocabulary as v
 from events.errors import InputError
 from events.spec import Spec
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.run import RunState
+from events.text import Text, name_of
+from events.tool_traits import ToolTraits
+
+STOPPED = "This run was forked, which stopped {}. What they had not reported is not in the files."
+UNSAVED = (
+    "This run was forked. Your changes since your last handoff or report are not in the files. "
+    "Look at them before you go on."
+)
 
 
-def leader_of(run: RunState, spec: Spec) -> AgentState:
-    """The lead; without one, whoever last led the work, or else the brief or the goal."""
+class Fork(NamedTuple):
+    draft: LogDraft  # The new run's log, which ends paused.
+    agent: str
+    turn: int
+    is_exact: bool  # Whether the agent gets its files exactly as they were at that turn.
+
+
+def fork(
+    run: str,
+    parent: RunState,
+    spec: Spec,
+    entries: Sequence[v.Entry],
+    turn: int | None,
+    tools: Mapping[str, ToolTraits],
+    now: float,
+) -> Fork:
+    """`entries` are the parent's log. Without a `turn`, the lead's latest is taken again."""
+    if spec.in_place:
+        raise InputError(
+            f"Run {parent.id} works in place, where two runs cannot. Follow it up with "
+            "`perennial resume`, or start a new run."
+        )
+    agent = _main_agent(parent, spec)
+    turn = agent.turns if turn is None else turn
+    cut = _before_turn(entries, agent, turn)
+    draft = LogDraft(run, entries[:cut], now)
+    if draft.run.closing or draft.run.ended:
+        raise InputError(f"The run was ending at turn {turn}. Give an earlier --turn.")
+
+    unreported = ", ".join(draft.run.dispatches.open)
+    news = [STOPPED.format(unreported)] if unreported else []
+    is_exact, checkout = True, draft.run.agents[agent.id].checkout
+    if checkout and spec.roles[agent.role].writes == "checkout":
+        commit, is_exact = _files_at(entries, cut, checkout, tools)
+        draft.add(structs.replace(checkout, commit=commit), writer=agent.id)
+        news += [] if is_exact else [UNSAVED]
+    draft.leave_commands_behind(tools)
+
+    own_spec = json.encode(structs.replace(spec, branch=branch_name(run, parent.title)))
+    draft.blobs += [own_spec, *(text.encode() for text in news)]
+    draft.add(v.Forked(parent.id, name_of(own_spec)), parent.budget.limits)
+    draft.add(
+        *(v.Told(agent.id, Text.of(text), "mail", len(text)) for text in news), writer=agent.id
+    )
+    draft.add(v.RunPaused("It was forked, and is not yet going."))
+    return Fork(draft, agent.id, turn, is_exact)
+
+
+def _main_agent(run: RunState, spec: Spec) -> AgentState:
+    """The lead; else the latest agent that worked on the files; else the latest of any step."""
 
     def rank(agent: AgentState) -> tuple[bool, bool, float]:
-        is_lead = "dispatch" in spec.roles[agent.role].tools
+        is_lead = spec.roles[agent.role].delegates
         return is_lead, not spec.workflow.step(agent.step).produces, agent.started_at
 
-    step_agents = [agent for agent in run.step_agents.values() if agent.turns]
+    step_agents = [agent for agent in run.agents.by_step.values() if agent.turns]
     if not step_agents:
         raise InputError(f"Run {run.id} has taken no turn yet. Wait for one, or start a new run.")
     return max(step_agents, key=rank)
 
 
-def before_turn(entries: Sequence[v.Entry], agent: AgentState, turn: int) -> int:
+def _before_turn(entries: Sequence[v.Entry], agent: AgentState, turn: int) -> int:
     """How many entries precede the request for a turn. Every earlier call has its result there."""
     requested, answered = 0, []
     for entry in entries:
@@ -36,7 +96,9 @@ def before_turn(entries: Sequence[v.Entry], agent: AgentState, turn: int) -> int
     return answered[turn - 1] - 1
 
 
-def files_at(entries: Sequence[v.Entry], cut: int, checkout: v.CheckedOut) -> tuple[str, bool]:
+def _files_at(
+    entries: Sequence[v.Entry], cut: int, checkout: v.CheckedOut, tools: Mapping[str, ToolTraits]
+) -> tuple[str, bool]:
     """The commit that is nearest to a writing agent's files at the cut, and whether it is exact.
 
     Its checkout is recorded only when it hands off or ends, not at every turn.
@@ -46,13 +108,13 @@ def files_at(entries: Sequence[v.Entry], cut: int, checkout: v.CheckedOut) -> tu
         match event:
             case v.CheckedOut(commit=commit) | v.GenerationBegan(files=str(commit)):
                 saved, exact = commit, True
-            case v.ToolFinished() if event.tool in CHANGING_TOOLS:
+            case v.ToolFinished() if changes_files(event.tool, tools):
                 exact = False
     if exact:
         return saved, True
     for event in (entry.event for entry in entries[cut:] if entry.writer == checkout.agent):
         match event:
-            case v.ToolStarted() if event.tool in CHANGING_TOOLS:
+            case v.ToolStarted() if changes_files(event.tool, tools):
                 break
             case v.CheckedOut():
                 break

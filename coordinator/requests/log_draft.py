@@ -1,58 +1,46 @@
-"""A log that is put together in memory, and then appears in Redis at once."""
+"""A log that is built in memory and then installed in one step: a fork's, or an import's."""
 
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+from msgspec import json
 
 from events import vocabulary as v
-from events.state.parts import AgentState
 from events.state.run import RunState
-from events.store.blobs import Blobs
-from events.store.log import Log
-from subagent_worker.agent.conversation import Conversation
-from subagent_worker.model.request import encode, text_block
+from events.text import name_of
+from events.tool_traits import ToolTraits
 
 CUT_OFF = (
     "This call was cut off when the run was copied, so its outcome is unknown. It was not "
     "repeated: see whether it took effect before you call it again."
 )
-CHANGING_TOOLS = ("bash", "write", "edit")
 
 
 class LogDraft:
-    def __init__(self, run: str, entries: Iterable[v.Entry]) -> None:
-        self.entries = list(entries)
+    def __init__(self, run: str, entries: Iterable[v.Entry], now: float) -> None:
+        self.entries, self.now = list(entries), round(now, 3)
         self.run = RunState.of(run, self.entries)
+        self.blobs: list[bytes] = []  # New ones, which the caller must store.
 
     def add(self, *events: v.Event, writer: str | None = None, at: float | None = None) -> None:
         for event in events:
-            entry = v.Entry(len(self.entries) + 1, at or round(time.time(), 3), writer, event)
-            self.entries.append(entry)
-            self.run.apply(entry)
+            self.entries.append(v.Entry(len(self.entries) + 1, at or self.now, writer, event))
+            self.run.apply(self.entries[-1])
 
-    def leave_commands_behind(self, blobs: Blobs) -> None:
-        """Commands and staged files stay with the original. None is awaited, repeated or landed."""
-        result = blobs.put(encode([text_block(CUT_OFF)]))
-        for agent, conversation in self._conversations(blobs):
-            cut_off = [
-                v.ToolFinished(agent.id, call.key, call.tool, result, "", len(CUT_OFF), failed=True)
-                for call in conversation.unfinished
-                if call.tool in CHANGING_TOOLS
-                and call.key in {*conversation.started, *conversation.effects}
-            ]
-            collected = [v.Collected(agent.id, job) for job in agent.background]
-            self.add(*cut_off, *collected, writer=agent.id)
-
-    async def install(self, log: Log) -> None:
-        await log.install(self.run.id, self.entries)
-
-    def _conversations(self, blobs: Blobs) -> Iterable[tuple[AgentState, Conversation]]:
-        """As a worker would find them."""
-        logs: dict[str, list[v.Entry]] = {agent: [] for agent in self.run.agents}
-        for entry in self.entries:
-            if entry.writer:
-                logs[entry.writer].append(entry)
+    def leave_commands_behind(self, tools: Mapping[str, ToolTraits]) -> None:
+        """Running commands and staged files stay with the original, so fail their calls here."""
+        self.blobs.append(result := json.encode([{"type": "text", "text": CUT_OFF}]))
+        started: dict[tuple[str, str], str] = {}
+        for event in (entry.event for entry in self.entries):
+            if isinstance(event, v.ToolStarted) and changes_files(event.tool, tools):
+                started[event.agent, event.call] = event.tool
+            elif isinstance(event, v.ToolFinished):
+                started.pop((event.agent, event.call), None)
+        for (name, call), tool in started.items():
+            failed = v.ToolFinished(name, call, tool, name_of(result), "", len(CUT_OFF), True)
+            self.add(failed, writer=name)
         for agent in self.run.agents.values():
-            start = agent.generation.version - 1 if agent.generation else 0
-            conversation = Conversation(start, blobs.get)
-            conversation.catch_up(logs[agent.id][start:])
-            yield agent, conversation
+            self.add(*[v.Collected(agent.id, job) for job in agent.background], writer=agent.id)
+
+
+def changes_files(tool: str, tools: Mapping[str, ToolTraits]) -> bool:
+    return tool in tools and tools[tool].changes_files

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from coordinator import scheduling
-from coordinator.decision import NOTHING, Decision, record
 from coordinator.workflow.transitions import StepContext, ask, give_up, redo, redo_if_unread, retry
 from events.commands import JUDGE, Command, judge_stream
+from events.decision import NOTHING, Decision, record
 from events.documents import GoalCriterion, Machine
-from events.state.parts import StepAttempt
+from events.state.steps import StepAttempt
 from events.text import Text, clip, one_line
 from events.vocabulary import Assumed, ExamOpened, Found, Purpose, StopRequested
 
@@ -23,12 +23,12 @@ def baseline(context: StepContext) -> Decision | None:
             for criterion in (context.facts.goal.criteria if context.facts.goal else ())
             # After an amendment all are tried again, since `setup` may have changed.
             if (criterion.check or criterion.needs)
-            and (criterion.id not in context.run.baseline or context.attempt.cause)
+            and (criterion.id not in context.run.exams.baseline or context.attempt.cause)
         ]
-        return _open(context, "baseline", context.run.base, untried) if untried else None
+        return _open(context, "baseline", context.run.branch.base, untried) if untried else None
     if _under_way(context):
         return NOTHING
-    if context.run.amended > context.attempt.position:
+    if context.run.documents.amended > context.attempt.position:
         return redo(context)
     problems = list(filter(_is_amiss, context.attempt.findings("baseline")))
     if not problems or context.attempt.assumed:
@@ -45,9 +45,9 @@ def baseline(context: StepContext) -> Decision | None:
 def verdict(context: StepContext) -> Decision | None:
     run, attempt = context.run, context.attempt
     if not attempt.exams_for("verdict"):
-        return _open(context, "verdict", attempt.commit, run.criteria(context.facts.goal))
-    if run.amended > attempt.position:
-        busy = [StopRequested(agent.id) for agent in run.live.values() if not agent.stopping]
+        return _open(context, "verdict", attempt.commit, context.facts.criteria(run))
+    if run.documents.amended > attempt.position:
+        busy = [StopRequested(agent.id) for agent in run.agents.live.values() if not agent.stopping]
         return record(*busy) if _under_way(context) else redo_if_unread(context) or redo(context)
     if _under_way(context):
         return NOTHING
@@ -68,7 +68,7 @@ def verdict(context: StepContext) -> Decision | None:
 def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
     """Whether a step's own command passes on the run's head, or what to do until that is known."""
     if not context.attempt.exams_for(purpose):
-        return _open(context, purpose, context.run.head, [GoalCriterion(purpose, "")])
+        return _open(context, purpose, context.run.branch.head, [GoalCriterion(purpose, "")])
     if _under_way(context) and not context.attempt.findings(purpose):
         return NOTHING
     return bool(_with_result(context.attempt, purpose, "pass"))
@@ -135,7 +135,7 @@ def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:
 
 
 def _under_way(context: StepContext) -> bool:
-    return bool(context.run.live) or not all(exam.closed for exam in context.attempt.exams)
+    return bool(context.run.agents.live) or not all(exam.closed for exam in context.attempt.exams)
 
 
 def _seek_opinion(context: StepContext) -> Decision | None:
@@ -170,7 +170,7 @@ def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision:
             "Accept the result, amend the goal, or answer with what the judge got wrong."
         )
         return ask(context, "verdict", text, "accept")
-    if question.asked.question in context.run.open_questions:
+    if question.asked.question in context.run.dialogue.open:
         return NOTHING
     # Words can change a model's opinion. Against a rule, only other work helps.
     disputed = question.answer and any(each.by == "model" for each in undecided)

@@ -5,7 +5,7 @@ now, which may be nothing.
 """
 
 from coordinator import scheduling
-from coordinator.decision import NOTHING, Decision, Facts, record
+from coordinator.facts import Facts
 from coordinator.workflow import exams
 from coordinator.workflow.transitions import (
     StepContext,
@@ -16,13 +16,14 @@ from coordinator.workflow.transitions import (
     redo_if_unread,
     retry,
 )
+from events.decision import NOTHING, Decision, record
 from events.state.run import RunState
 from events.vocabulary import StepBegan
 
 
 def advance(run: RunState, facts: Facts) -> Decision:
     workflow = facts.spec.workflow
-    if run.attempt is None or run.attempt.position < run.reopened:
+    if run.attempt is None:
         return record(StepBegan(workflow.steps[0].name))
     context = StepContext(run, facts, workflow.step(run.attempt.step), run.attempt)
     act = {"baseline": exams.baseline, "verdict": exams.verdict, None: _work}[context.step.exam]
@@ -34,7 +35,9 @@ def advance(run: RunState, facts: Facts) -> Decision:
 
 def _has_its_document(context: StepContext) -> bool:
     return bool(
-        {"brief": context.run.brief, "goal": context.run.goal, None: None}[context.step.produces]
+        {"brief": context.run.documents.brief, "goal": context.run.documents.goal, None: None}[
+            context.step.produces
+        ]
     )
 
 
@@ -56,11 +59,11 @@ def _work(context: StepContext) -> Decision | None:
     run, step = context.run, context.step
     if step.role is None:
         return None
-    if run.live or run.pending:
+    if run.agents.live or run.dispatches.pending:
         return NOTHING
     if context.attempt.agent is None:
-        if step.conversation == "continued" and step.name in run.step_agents:
-            return scheduling.continue_agent(run, run.step_agents[step.name])
+        if step.conversation == "continued" and step.name in run.agents.by_step:
+            return scheduling.continue_agent(run, run.agents.by_step[step.name])
         return scheduling.start_step_agent(run, step.role, step.name)
 
     ending = run.agents[context.attempt.agent].ending
@@ -104,4 +107,4 @@ def _confirm(context: StepContext) -> Decision | None:
         return ask(context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes")
     if question.answer:
         return None if question.answer.agreed else redo(context)
-    return None if context.run.amended > question.position else NOTHING
+    return None if context.run.documents.amended > question.position else NOTHING

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from coordinator.decision import Decision, Facts, record
+from coordinator.facts import Facts
 from events.commands import WORK, Command
+from events.decision import Decision, record
 from events.spec import Step
-from events.state.parts import StepAttempt
 from events.state.run import RunState
+from events.state.steps import StepAttempt
 from events.text import Text, clip
 from events.vocabulary import (
     Asked,
@@ -72,7 +73,7 @@ def redo(context: StepContext, step: str | None = None) -> Decision:
 def redo_if_unread(context: StepContext) -> Decision | None:
     """Go back to whoever did the work, if the person has said something that it has not read."""
     step = context.step.name if context.attempt.agent else context.step.back_to
-    step_agent = context.run.step_agents.get(step or "")
+    step_agent = context.run.agents.by_step.get(step or "")
     unread = step_agent and any(
         isinstance(mail, Said | BriefFrozen) for mail in step_agent.inbox.values()
     )

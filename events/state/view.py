@@ -1,19 +1,29 @@
 """A run's state, kept up to date from its log, with the documents that it points to."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from contextlib import suppress
+from typing import Self, TypeVar, cast
+
+from cachetools import LRUCache
 
 from events.commands import Command
+from events.decision import Decision
 from events.documents import Brief, Goal, GoalCriterion
+from events.errors import ReportableError
 from events.spec import Spec
 from events.state.run import RunState
-from events.store.log import ConflictError, Log, Writer
-from events.text import Text
+from events.store.log import PAGE, ConflictError, Log, Writer
+from events.text import BlobName, Text
 from events.vocabulary import Entry, Event
 
 T = TypeVar("T")
+
+CACHED_VIEWS = 512
+
+
+class LogReplacedError(ReportableError):
+    """The log no longer holds what a view has folded, as after a purge or a restore."""
 
 
 class RunView:
@@ -27,19 +37,19 @@ class RunView:
 
     @property
     def spec(self) -> Spec:
-        return self._document(self.run.spec, Spec)
+        return self._document(self.run.documents.spec, Spec)
 
     @property
     def brief(self) -> Brief | None:
-        return self._document(self.run.brief, Brief) if self.run.brief else None
+        return self._document(self.run.documents.brief, Brief) if self.run.documents.brief else None
 
     @property
     def goal(self) -> Goal | None:
-        return self._document(self.run.goal, Goal) if self.run.goal else None
+        return self._document(self.run.documents.goal, Goal) if self.run.documents.goal else None
 
     @property
     def criteria(self) -> tuple[GoalCriterion, ...]:
-        return self.run.criteria(self.goal)
+        return self.goal.in_force(self.run.exams.guards) if self.goal else ()
 
     @property
     def setup(self) -> str | None:
@@ -48,10 +58,26 @@ class RunView:
     def text(self, text: Text | None) -> str:
         return self.blobs.text(text) if text else ""
 
-    async def refresh(self) -> list[Entry]:
-        """Catch up with the log, and return what was new."""
+    async def refresh(self) -> None:
+        """Fold the events that are new."""
         async with self._reading:
-            return self.absorb(await self.log.read(self.run.id, self.run.position))
+            # The last known entry is read again, to see that the log is still the same one.
+            position, at = self.run.position, self.run.updated_at
+            entries = await self.log.read(self.run.id, max(0, position - 1))
+            if position and not (entries and entries[0].at == at):
+                raise LogReplacedError(f"Run {self.run.id} was purged or restored. Try again.")
+            self.absorb(entries[:PAGE])
+            for start in range(PAGE, len(entries), PAGE):
+                await asyncio.sleep(0)  # A long log must not block other tasks.
+                self.absorb(entries[start : start + PAGE])
+
+    async def latest(self) -> Self:
+        """This view, refreshed; or a new one if the log has been replaced."""
+        try:
+            await self.refresh()
+        except LogReplacedError:
+            return await type(self)(self.log, self.run.id).latest()
+        return self
 
     async def append(
         self,
@@ -76,16 +102,19 @@ class RunView:
         self.absorb(entries)
         return entries
 
-    async def change(self, decide: Callable[[RunState], Sequence[Event]]) -> None:
-        """Append what `decide` returns for the current state; after a conflict, decide again."""
+    async def commit(self, decision: Decision) -> None:
+        """Store a decision. Raises `ConflictError` if the state that it came from is outdated."""
+        for blob in decision.blobs:
+            self.blobs.put(blob)
+        if decision.events:
+            await self.append(*decision.events, commands=decision.commands, seen=self.run.position)
+
+    async def change(self, decide: Callable[[RunState], Decision]) -> None:
+        """Commit what `decide` returns for the current state. After a conflict, decide again."""
         while True:
             await self.refresh()
-            try:
-                if events := decide(self.run):
-                    await self.append(*events, seen=self.run.position)
-            except ConflictError:
-                continue
-            return
+            with suppress(ConflictError):
+                return await self.commit(decide(self.run))
 
     def absorb(self, entries: list[Entry]) -> list[Entry]:
         """Fold those of these entries that are new. They must leave no gap."""
@@ -94,7 +123,7 @@ class RunView:
             self.run.apply(entry)
         return new
 
-    def _document(self, name: str, kind: type[T]) -> T:
+    def _document(self, name: BlobName, kind: type[T]) -> T:
         if (name, kind) not in self._documents:
             self._documents[name, kind] = self.blobs.load(name, kind)
         return cast(T, self._documents[name, kind])
@@ -103,15 +132,11 @@ class RunView:
 class RunViews:
     """The most recently used views, so that a process folds each event once."""
 
-    def __init__(self, log: Log, capacity: int = 512) -> None:
+    def __init__(self, log: Log) -> None:
         self.log = log
-        self._capacity = capacity
-        self._views: OrderedDict[str, RunView] = OrderedDict()
+        self._views = LRUCache[str, RunView](CACHED_VIEWS)
 
     async def current(self, run: str) -> RunView:
-        view = self._views.pop(run, None) or RunView(self.log, run)
-        self._views[run] = view
-        if len(self._views) > self._capacity:
-            self._views.popitem(last=False)
-        await view.refresh()
+        view = self._views[run] = self._views.get(run) or RunView(self.log, run)
+        view = self._views[run] = await view.latest()
         return view

@@ -1,6 +1,5 @@
 """Immutable files named by their hash. They are synced before any event points to them."""
 
-import hashlib
 import os
 import re
 import secrets
@@ -12,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from events.errors import ReportableError
-from events.text import Text, clip, well_formed
+from events.text import BlobName, Text, name_of, well_formed
 
 T = TypeVar("T")
 
@@ -27,10 +26,6 @@ class MissingBlobError(ReportableError):
 class DamagedBlobError(ReportableError):
     def __init__(self, path: Path) -> None:
         super().__init__(f"The stored file {path} is damaged. Restore it from a back-up.")
-
-
-def name_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def write_durably(path: Path, data: bytes, *, is_new: bool = False) -> None:
@@ -87,12 +82,12 @@ def create_once(path: Path, data: bytes) -> None:
 class Blobs:
     folder: Path
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes) -> BlobName:
         name = name_of(data)
         write_durably(self.folder / name, data, is_new=True)
         return name
 
-    def get(self, name: str) -> bytes:
+    def get(self, name: BlobName) -> bytes:
         path = self.folder / name
         try:
             if not BLOB_NAME.fullmatch(name):
@@ -104,17 +99,18 @@ class Blobs:
             raise DamagedBlobError(path)
         return data
 
-    def save(self, value: object) -> str:
+    def save(self, value: object) -> BlobName:
         return self.put(msgspec.json.encode(value))
 
-    def load(self, name: str, kind: type[T]) -> T:
+    def load(self, name: BlobName, kind: type[T]) -> T:
         return msgspec.json.decode(self.get(name), type=kind)
 
     def keep(self, text: str) -> Text:
         """Make text fit in an event, storing it if it is long."""
         text = well_formed(text)
-        head = clip(text)
-        return Text(head) if head == text else Text(head, self.put(text.encode()))
+        if (kept := Text.of(text)).blob:
+            self.put(text.encode())
+        return kept
 
     def text(self, text: Text) -> str:
         return self.get(text.blob).decode() if text.blob else text.head

@@ -1,6 +1,7 @@
 """The connection to Redis, and the Lua scripts that run there."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -92,3 +93,8 @@ async def pair(redis: Redis, home: Home) -> None:
 def lua(name: str) -> str:
     folder = Path(__file__).with_name("lua")
     return (folder / "shared.lua").read_text() + (folder / f"{name}.lua").read_text()
+
+
+def script(redis: Redis, name: str) -> Callable[[Sequence[Any], Sequence[Any]], Awaitable[Any]]:
+    """A function of keys and arguments. It sends the source, since a restart forgets hashes."""
+    return lambda keys, arguments: redis.eval(lua(name), len(keys), *keys, *arguments)

@@ -15,7 +15,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError, ResponseError
 
 from events.commands import Command
-from events.store.connection import LONGEST_BLOCK_SECONDS, lua
+from events.store.connection import LONGEST_BLOCK_SECONDS, script
 from events.store.log import ClaimLost
 from events.store.streams import GROUP, MEMBERS, PRESENT, Member, stream_key
 
@@ -47,8 +47,8 @@ class Consumer:
         self._redis = redis
         self._streams = [stream_key(stream) for stream in streams]
         self._lease = lease
-        self._heartbeat = redis.register_script(lua("heartbeat"))
-        self._finish = redis.register_script(lua("finish"))
+        self._heartbeat = script(redis, "heartbeat")
+        self._finish = script(redis, "finish")
         self._held: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._slot_freed = asyncio.Event()
         self._beat_now = asyncio.Event()

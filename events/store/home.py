@@ -63,6 +63,10 @@ class RunFiles:
         return self.root / "installs"
 
     @property
+    def html_report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def archive(self) -> Path:
         return self.root / "log.jsonl"
 

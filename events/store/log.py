@@ -12,9 +12,9 @@ from redis.asyncio import Redis
 from events.commands import COORDINATOR, JOBS, Command
 from events.errors import NewerFormatError, ReportableError
 from events.store.blobs import write_durably
-from events.store.connection import LONGEST_BLOCK_SECONDS, PREFIX, lua
+from events.store.connection import LONGEST_BLOCK_SECONDS, PREFIX, script
 from events.store.home import Home
-from events.vocabulary import NOTABLE, ROUTINE, Entry, Event
+from events.vocabulary import NOTABLE, Entry, Event, RoutineEvent
 
 MAX_EVENT_BYTES = 2048
 PAGE = 5000
@@ -55,8 +55,8 @@ class Log:
     def __init__(self, redis: Redis, home: Home) -> None:
         self.redis = redis
         self.home = home
-        self._append = redis.register_script(lua("append"))
-        self._read = redis.register_script(lua("read"))
+        self._append = script(redis, "append")
+        self._read = script(redis, "read")
 
     async def append(
         self,
@@ -80,7 +80,7 @@ class Log:
         for event, entry in zip(events, entries, strict=True):
             if len(entry) > MAX_EVENT_BYTES - 32:
                 raise ValueError(f"{type(event).__name__} is too big; put its bulk in a blob")
-        decisive = not all(isinstance(event, ROUTINE) for event in events)
+        decisive = not all(isinstance(event, RoutineEvent) for event in events)
         queue = list(commands)
         if decisive:
             queue.append(Command(COORDINATOR, run))
@@ -145,7 +145,7 @@ class Log:
         entries = await self.read(run)
         write_durably(self.home.run(run).archive, to_lines(entries))
         keys = [_key(run), *{_key(run, entry.writer) for entry in entries if entry.writer}]
-        return bool(await self.redis.register_script(lua("archive"))(keys, [len(entries)]))
+        return bool(await script(self.redis, "archive")(keys, [len(entries)]))
 
     async def install(self, run: str, entries: Sequence[Entry]) -> None:
         """Put a whole log into Redis at once: from an archive, another home or a fork."""
@@ -162,7 +162,7 @@ class Log:
                         pipe.xadd(key + draft, {"entry": _encode(entry)}, id=f"{version}-0")
                     pipe.expire(key + draft, 3600)
                     await pipe.execute()
-        await self.redis.register_script(lua("install"))(
+        await script(self.redis, "install")(
             [name for key in logs for name in (key + draft, key)],
             [run, round(time.time(), 3), len(entries)],
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from pathlib import Path
 
 from msgspec import structs
@@ -19,6 +20,8 @@ from ops.archive.specs import portable
 from ops.runs import work
 from ops.runs.cleanup import tidy
 from subagent_worker.workspace.git import Checkout, Repository
+from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.placement import placement_of
 
 
 async def export(view: RunView, output: Path) -> list[str]:
@@ -26,7 +29,7 @@ async def export(view: RunView, output: Path) -> list[str]:
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"Cannot write {output}. Give --output a file in a folder that exists.")
     repository = work.repository(view)
-    if view.run.ended and view.run.unsaved_workspaces:
+    if view.run.ended and view.run.agents.unsaved_workspaces:
         await tidy(view)  # It saves as patches what the run's end cut short.
     entries = await view.log.read(view.run.id)
     return await asyncio.to_thread(_write, view, repository, entries, output)
@@ -38,7 +41,8 @@ def _write(
     with tempfile.TemporaryDirectory(".tmp", "export-", view.log.home.root) as folder:
         scratch = Path(folder)
         specs = Blobs(scratch)
-        draft = LogDraft(view.run.id, (_impersonal(entry, view.blobs, specs) for entry in entries))
+        impersonal = (_impersonal(entry, view.blobs, specs) for entry in entries)
+        draft = LogDraft(view.run.id, impersonal, time.time())
         _save_checkouts(draft, view, repository, scratch)
         (scratch / zip_file.LOG).write_bytes(to_lines(draft.entries))
         repository.bundle(references.commits(draft.entries), scratch / zip_file.COMMITS)
@@ -66,10 +70,11 @@ def _impersonal(entry: v.Entry, blobs: Blobs, specs: Blobs) -> v.Entry:
 
 def _save_checkouts(draft: LogDraft, view: RunView, repository: Repository, scratch: Path) -> None:
     """Record what the agents at work have changed so far. They are not disturbed."""
-    for agent in draft.run.live.values():
+    for agent in draft.run.agents.live.values():
         if agent.checkout and view.spec.roles[agent.role].writes != "nothing":
-            workspace = view.files.workspaces / agent.workspace / "files"
-            path = Path(repository.origin.root) if view.spec.in_place else workspace
+            path = placement_of(view).workspace_type.path_of(
+                WorkspaceSpec.of(view), agent.workspace
+            )
             fence = Path(tempfile.mkdtemp(dir=scratch))
             commit = Checkout(repository, path, fence).snapshot(agent.checkout.base, "Work so far")
             draft.add(structs.replace(agent.checkout, commit=commit), writer=agent.id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from events.state.view import RunView
 from events.store.home import Home
 from events.store.log import Log, from_lines
 from events.text import one_line
+from judge.tools import TOOLS
 from ops.archive import specs, validation, zip_file
 from ops.archive.zip_file import InvalidArchive
 from ops.runs import work
@@ -59,7 +61,7 @@ async def import_run(session: Session, source: Path) -> RunView:
     except BaseException:
         remove_tree(files.root)
         raise
-    await draft.install(log)
+    await log.install(run, draft.entries)
     return await session.views.current(run)
 
 
@@ -82,8 +84,10 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
         view.absorb(entries)
         validation.check_spec(view)
         validation.check_commits(work.repository(view), entries)
-        draft = LogDraft(run, entries)
-        draft.leave_commands_behind(view.blobs)
+        draft = LogDraft(run, entries, time.time())
+        draft.leave_commands_behind(TOOLS.traits)
+        for blob in draft.blobs:
+            view.blobs.put(blob)
     except GitError as error:
         raise InvalidArchive(str(error)) from error
     except (*_NONSENSE, RuntimeError, msgspec.DecodeError) as error:
@@ -93,7 +97,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
 
 async def _already_here(session: Session, draft: LogDraft) -> RunView:
     view = await session.views.current(draft.run.id)
-    if (view.run.started_at, view.run.base) != (draft.run.started_at, draft.run.base):
+    if (view.run.started_at, view.run.branch.base) != (draft.run.started_at, draft.run.branch.base):
         raise InputError(f"Another run here has the id {view.run.id}. Use another PERENNIAL_HOME.")
     session.tell(f"Run {view.run.id} is here already, and is left as it is.")
     return view
@@ -108,11 +112,11 @@ def _settle(draft: LogDraft, arrival: RunView, config: Config) -> None:
         draft.add(v.RunEnded(run.closing.outcome, run.closing.reason, False), at=last_seen)
     elif run.active:
         draft.add(v.RunPaused("It was imported before it had finished."), at=last_seen)
-    for agent in run.live.values():
+    for agent in run.agents.live.values():
         if agent.claim:
             draft.add(v.Parked(agent.id, "pause"), writer=agent.id)
-    if run.applied:
-        draft.add(v.Applied(run.base))  # The files here have none of it.
+    if run.branch.applied:
+        draft.add(v.Applied(run.branch.base))  # The files here have none of it.
     origin = _origin_here(work.repository(arrival).origin, config, arrival.log.home.root)
     spec = specs.local(arrival.spec, config, origin)
     draft.add(v.Respecified(arrival.blobs.save(spec)), limits_of(config, spec.models))
@@ -136,7 +140,7 @@ def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
 
 
 def _lay_out_checkouts(view: RunView) -> None:
-    for agent in view.run.live.values():
+    for agent in view.run.agents.live.values():
         if agent.checkout:
             workspace = view.files.workspaces / agent.workspace
             fence = workspace / "desk-0"  # The first worker to claim the agent takes it over.

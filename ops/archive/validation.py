@@ -10,12 +10,14 @@ from events import vocabulary as v
 from events.commands import JUDGE, WORK
 from events.documents import Brief, Goal
 from events.state.view import RunView
-from events.store.blobs import BLOB_NAME, Blobs, name_of
+from events.store.blobs import BLOB_NAME, Blobs
 from events.store.log import MAX_EVENT_BYTES
+from events.text import name_of
+from events.vocabulary.base import Id, StreamName
+from judge.tools import TOOLS
 from ops.archive.zip_file import is_inside, require
 from ops.runs.status import status
 from subagent_worker.model.request import Prefix
-from subagent_worker.tools.toolbox import WEB_TOOLS
 from subagent_worker.workspace.git import Origin, Repository, bundles
 
 _RUN = r"[0-9a-f]{8}"
@@ -32,8 +34,8 @@ def check_log(run: str, entries: Sequence[v.Entry], blobs: Blobs) -> None:
     for position, entry in enumerate(entries, 1):
         fits = len(msgspec.json.encode(entry)) <= MAX_EVENT_BYTES and 0 < entry.at < _LATEST_TIME
         require(entry.position == position and fits, f"event {position} is malformed")
-    _require_all(_NAME, references.names(entries), "name")
-    _require_all(_STREAM, references.streams(entries), "stream")
+    _require_all(_NAME, references.find(entries, Id), "name")
+    _require_all(_STREAM, references.find(entries, StreamName), "stream")
     _require_all(_COMMIT, references.commits(entries), "commit")
     wanted = references.blobs(entries)
     _require_all(BLOB_NAME.pattern, wanted, "blob name")
@@ -79,7 +81,7 @@ def uses_the_web(view: RunView) -> bool:
     given = (tool for name in prefixes for tool in view.blobs.load(name, Prefix).tools)
     granted = (tool for role in view.spec.roles.values() for tool in role.tools)
     return any("input_schema" not in tool for tool in given) or any(
-        tool in WEB_TOOLS for tool in granted
+        TOOLS.traits_of(tool).needs_network for tool in granted
     )
 
 

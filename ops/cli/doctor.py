@@ -1,6 +1,7 @@
 """Tries each part of the set-up for real."""
 
 import asyncio
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -8,17 +9,24 @@ from typing import Literal, NamedTuple
 from coordinator.requests.start import StartOptions
 from events.errors import ReportableError
 from events.store.connection import address_of
+from events.store.home import RunFiles
 from events.store.streams import members
-from judge.dry_run import try_checks
+from judge.dry_run import Tried, try_checks
+from judge.tools import TOOLS
 from ops.runs import models, planning
+from ops.runs.cleanup import remove_tree
 from ops.runs.session import open_session
-from ops.runs.starting import require_approval, try_sandbox
+from ops.runs.starting import confinement_of, require_approval, try_sandbox
 from ops.settings import Config, load
-from ops.settings.credentials import fingerprint
+from ops.settings.credentials import command_environment, fingerprint
 from ops.stack import programs, redis_server
+from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
+from subagent_worker.context.budget import check_room
 from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.sandbox.private import home_of
+from subagent_worker.workspace.git import capture
+from subagent_worker.workspace.host import WorkspaceSpec
 
 Level = Literal["ok", "warning", "problem"]
 Notes = Iterator[tuple[Level, str]]
@@ -51,9 +59,21 @@ def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
         except ReportableError as error:
             findings.append(DoctorFinding("problem", subject, str(error)))
     if commands and not any(finding.level == "problem" for finding in findings):
-        for is_sound, text, setup in asyncio.run(try_checks(config, commands)):
+        for is_sound, text, setup in _try_checks(config, tuple(commands)):
             findings.append(DoctorFinding("ok" if is_sound else "problem", "check", text, setup))
     return findings
+
+
+def _try_checks(config: Config, commands: tuple[str, ...]) -> list[Tried]:
+    host, files = host_of(config), RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}")
+    programs.put_git_on_path()
+    try:
+        origin = capture(config.directory, files.repository, [config.home.root])
+        rules, environment = confinement_of(config), command_environment(config)
+        spec = WorkspaceSpec(files, origin, rules, environment, config.settings.setup, commands)
+        return asyncio.run(try_checks(spec, host))
+    finally:
+        remove_tree(files.root)
 
 
 def _settings(config: Config) -> Notes:
@@ -107,4 +127,4 @@ def _model(config: Config) -> Notes:
             yield "ok", text
         if model.price is None:
             yield "warning", f"{name} has no known price, so --budget cannot hold"
-    planning.check_room(roles, described, "")
+    check_room(roles, described, TOOLS.definitions, "")

@@ -19,6 +19,7 @@ from ops.runs import work
 from ops.runs.cleanup import discard, remove_tree, saved_patches, tidy
 from ops.runs.session import Session
 from ops.stack import redis_server
+from subagent_worker.workspace.placement import placement_of
 
 
 class GcResult(Struct, frozen=True):
@@ -61,12 +62,12 @@ async def purge(session: Session, view: RunView, *, force: bool) -> GcResult:
         "forks, exports and back-ups of the run, and Redis's replicas and snapshots",
         "the stack's own logs, notifications that were sent, and the model's provider",
     ]
-    await catch_up(log)  # What it spent stays in the totals.
+    await catch_up(session.views)  # What it spent stays in the totals.
     await log.purge(run)
     await asyncio.to_thread(remove_tree, view.files.root)
     await asyncio.to_thread(queues.forget, redis_server.url_of(session.config), run)
     await log.redis.zrem(QUIET, run)
-    await catch_up(log, purged=run)
+    await catch_up(session.views, purged=run)
     try:
         await _rewrite_append_only_file(log.redis)
     except (ResponseError, ReportableError) as error:
@@ -89,10 +90,10 @@ async def _reasons_to_keep(view: RunView) -> list[str]:
 
 def _person_has_work(view: RunView) -> bool:
     run = view.run
-    if view.spec.in_place or run.head in (run.base, run.applied):
+    if placement_of(view).is_delivered(run.branch):
         return True
     try:
-        return work.repository(view).is_published(run.head, view.spec.branch)
+        return work.repository(view).is_published(run.branch.head, view.spec.branch)
     except ReportableError:
         return False
 

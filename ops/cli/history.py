@@ -116,13 +116,13 @@ def stream(run: str, after: int) -> None:
         from ops.runs import following
         from ops.runs.status import event_json
 
-        if not view.run.open_questions:
+        if not view.run.dialogue.open:
             await session.wake_stack(view)
         async with aclosing(following.entries(session, view, after)) as batches:
             async for batch in batches:
                 for entry in batch:
                     click.echo(json.dumps(event_json(entry)))
-                if view.run.ended or view.run.paused or view.run.open_questions:
+                if view.run.ended or view.run.paused or view.run.dialogue.open:
                     return
 
     on_run(run, main)

@@ -143,7 +143,7 @@ def watch(run: str, as_json: bool) -> int:
     from ops.runs.status import exit_status
 
     async def main(session: "Session", view: "RunView") -> int:
-        if not view.run.open_questions:
+        if not view.run.dialogue.open:
             await session.wake_stack(view)
         await watching.watch(session, view, view.run.position)
         show_run(view, as_json)
@@ -180,7 +180,7 @@ async def follow(
     """Ctrl-C pauses the run, so that nothing is spent behind the person's back."""
     import asyncio
 
-    from events.vocabulary import RunPaused
+    from coordinator.requests import lifecycle
     from ops.cli.terminal import watching
     from ops.runs.status import exit_status
 
@@ -192,7 +192,7 @@ async def follow(
             await watching.watch(session, view, after)
             status = exit_status(view.run)
     except asyncio.CancelledError:
-        await view.change(lambda run: [RunPaused("Interrupted with Ctrl-C.")] if run.active else [])
+        await view.change(lifecycle.interrupt)
         tell(f"\nGo on with: perennial resume {view.run.id}" if as_json else "")
         status = 130
     show_run(view, as_json)

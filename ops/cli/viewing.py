@@ -42,7 +42,7 @@ def list_runs(as_json: bool) -> None:
             return show_json([summary(view) for view in views])
         for run in (view.run for view in views):
             day = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at))
-            show(f"{run.id}  {day}  {run.state:<12} {dollars(run.tally):>12}  {run.title}")
+            show(f"{run.id}  {day}  {run.state:<12} {dollars(run.budget.tally):>12}  {run.title}")
         return None if views else tell("There is no run yet. `perennial demo` shows one.")
 
     in_session(main)

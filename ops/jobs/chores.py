@@ -30,7 +30,7 @@ def occasions(run: RunState) -> list[Occasion]:
         return [Occasion("ended", run.resumed)]
     if run.paused:
         return [Occasion("paused", run.resumed)]
-    asked = (question.position for question in run.open_questions.values())
+    asked = (question.position for question in run.dialogue.open.values())
     return [Occasion("asked", position) for position in asked if position > run.resumed]
 
 

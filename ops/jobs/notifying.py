@@ -17,7 +17,6 @@ from ops.runs import status
 from ops.settings import Config, Settings
 
 PATIENCE_SECONDS = 30.0
-HTML_REPORT = "report.html"
 
 
 def channels(spec: Spec, settings: Settings) -> dict[Kind, str]:
@@ -31,10 +30,10 @@ def channels(spec: Spec, settings: Settings) -> dict[Kind, str]:
 
 def notice(view: RunView, occasion: Occasion) -> dict[str, Any]:
     run, shown = view.run, status.status(view)
-    asked = zip(run.open_questions.values(), shown["questions"], strict=True)
+    asked = zip(run.dialogue.open.values(), shown["questions"], strict=True)
     question = next((each for open_, each in asked if open_.position == occasion.position), None)
     headline = {"asked": "has a question", "paused": "is paused", "ended": f"ended: {run.state}"}
-    report = view.files.root / HTML_REPORT
+    report = view.files.html_report
     return status.summary(view) | {
         "event": occasion.event,
         "notification": f"{run.id}-{occasion.event}-{occasion.position}",

@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from redis.asyncio import Redis
 
+from events.errors import ReportableError
+from events.state.view import RunView, RunViews
 from events.store.log import Log
 from events.store.streams import backlog, members, outstanding
 from ops.metrics.checkpoint import catch_up
-from ops.metrics.counting import Pulse
 from ops.metrics.samples import Families, Samples
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -18,27 +19,31 @@ CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 class Exporter:
     def __init__(self, log: Log) -> None:
-        self._log = log
+        self._views = RunViews(log)
         self._catching_up = asyncio.Lock()
 
     async def scrape(self) -> bytes:
         async with self._catching_up:
-            fleet = await catch_up(self._log)
-        fleet.totals.merge(_vital_signs(fleet.unfinished.values(), time.time()))
-        fleet.totals.merge(await _load(self._log.redis))
+            fleet = await catch_up(self._views)
+        for run, counted in fleet.unfinished.items():
+            if counted.counted_as != "paused":
+                with suppress(ReportableError):  # `catch_up` has logged it.
+                    view = await self._views.current(run)
+                    fleet.totals.merge(_gauges(view, counted.progressed_at, time.time()))
+        fleet.totals.merge(await _load(self._views.log.redis))
         return generate_latest(Families(fleet.totals))
 
 
-def _vital_signs(runs: Iterable[Pulse], now: float) -> Samples:
-    signs = Samples()
-    for run in runs:
-        if run.state == "running":
-            signs.at_least("seconds_since_progress", value=now - run.progressed_at)
-        if not run.paused:
-            signs.at_least("context_window_ratio", value=run.window_ratio)
-            for asked_at, _ in run.questions.values():
-                signs.at_least("oldest_question_seconds", value=now - asked_at)
-    return signs
+def _gauges(view: RunView, progressed_at: float, now: float) -> Samples:
+    run, gauges = view.run, Samples()
+    if run.state == "running":
+        gauges.at_least("seconds_since_progress", value=now - progressed_at)
+    for question in run.dialogue.open.values():
+        gauges.at_least("oldest_question_seconds", value=now - question.at)
+    for agent in run.agents.live.values():
+        window = view.spec.model_of(agent.role).window
+        gauges.at_least("context_window_ratio", value=agent.context / window)
+    return gauges
 
 
 async def _load(redis: Redis) -> Samples:

@@ -8,7 +8,6 @@ from string import Template
 from events.state.view import RunView
 from events.store.blobs import write_durably
 from events.text import abridge
-from ops.jobs.notifying import HTML_REPORT
 from ops.reports import markdown
 from ops.reports.analysis import analyze
 from ops.reports.analysis.text import as_text
@@ -19,11 +18,9 @@ DIFF_CHARACTERS = 500_000
 
 
 async def write(view: RunView) -> None:
-    for name, text in (
-        ("report.md", await markdown.markdown(view)),
-        (HTML_REPORT, await page(view)),
-    ):
-        write_durably(view.files.root / name, text.encode(errors="replace"))
+    text = await markdown.markdown(view)
+    write_durably(view.files.root / "report.md", text.encode(errors="replace"))
+    write_durably(view.files.html_report, (await page(view)).encode(errors="replace"))
 
 
 async def page(view: RunView) -> str:
@@ -46,7 +43,7 @@ async def page(view: RunView) -> str:
         run=escape(run.id),
         state=run.state,
         reason=escape(shown["reason"]),
-        cost=f"{spending(run.tally)}, in {duration(shown['seconds'])}",
+        cost=f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}",
         sections="\n".join(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body),
     )
 

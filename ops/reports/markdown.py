@@ -19,7 +19,9 @@ async def markdown(view: RunView) -> str:
         if view.files.repository.exists()
         else ""
     )
-    commits = [f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.merges[-50:]]
+    commits = [
+        f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
+    ]
     criteria = [
         f"### {each['id']}: {each['result']}{_GUARD * each['guard']}\n\n"
         f"{_plain(each['text'])}\n\n{_fenced(abridge(each['evidence'], EVIDENCE_CHARACTERS))}"
@@ -35,7 +37,7 @@ async def markdown(view: RunView) -> str:
         "Criteria": "\n\n".join(criteria),
         "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
         "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
-        "Cost": f"{spending(run.tally)}, in {duration(shown['seconds'])}.",
+        "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
     }
     head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {_plain(shown['reason'])}"
     body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]

@@ -79,7 +79,7 @@ def _save_work(view: RunView) -> dict[Path, str]:
             except (ReportableError, OSError) as error:
                 doubts[files.repository] = f"The work of {agent.id} could not be saved: {error}"
     for workspace in files.workspaces.glob("*"):
-        if workspace.name in run.unsaved_workspaces and (workspace / "files").exists():
+        if workspace.name in run.agents.unsaved_workspaces and (workspace / "files").exists():
             try:
                 if left_out := _save_workspace(view, workspace):
                     names = one_line(", ".join(left_out))
@@ -91,7 +91,7 @@ def _save_work(view: RunView) -> dict[Path, str]:
 
 def _save_workspace(view: RunView, workspace: Path) -> list[str]:
     """Returns what the patch leaves out."""
-    base = view.run.base  # If its agent has moved on, the patch holds more than it needs to.
+    base = view.run.branch.base  # If its agent has moved on, the patch holds more than it needs to.
     for agent in view.run.agents.values():
         unsaved = agent.state != "reported" and not agent.unmerged
         if agent.workspace == workspace.name and agent.checkout and unsaved:

@@ -76,7 +76,7 @@ class Session:
 
     async def wake_stack(self, view: RunView) -> None:
         """After news for a run: bring back a crew that went away while the run waited."""
-        if not (self.is_embedded and view.run.active):
+        if not (self.is_embedded and (view.run.active or view.run.closing)):
             return
         locks, theirs = ProcessLocks(self.config.home), view.spec.credentials
         with locks.startup_lock(entering=True):

@@ -1,7 +1,6 @@
 """Starting a run. Whatever can be refused is refused before anything is spent."""
 
 import asyncio
-import re
 import secrets
 import shutil
 import sys
@@ -11,15 +10,16 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from coordinator.goals import make_goal, of_check
-from coordinator.requests.start import StartOptions
+from coordinator.limits import initial
+from coordinator.requests import start as request
+from coordinator.requests.start import StartOptions, branch_name, title_of
 from events import vocabulary as v
-from events.documents import Brief
 from events.errors import InputError
-from events.spec import Confinement, Model, Spec, Workflow
+from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
 from events.store.home import RunFiles
-from events.text import one_line, well_formed
+from events.text import well_formed
+from judge.tools import TOOLS
 from ops.runs import instructions, models, planning, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
@@ -27,35 +27,28 @@ from ops.settings.credentials import command_environment
 from ops.stack import programs
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
-from subagent_worker.model.prices import list_price
+from subagent_worker.context.budget import check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace.git import Repository, capture
-
-UNPRICED_TOKENS = 50_000_000  # Stands in for the default budget, where dollars cannot be counted.
 
 
 async def start(session: Session, options: StartOptions) -> RunView:
     config, settings = session.config, session.config.settings
     require_approval(config)
     credentials = await session.ensure_stack()
-    sandbox, _ = await asyncio.gather(
-        asyncio.to_thread(try_sandbox, config, session.tell),
-        asyncio.to_thread(list_price, settings.model),  # The list loads while the trial runs.
-    )
+    sandbox = await asyncio.to_thread(try_sandbox, config, session.tell)
     workflow, roles = planning.plan(settings, solo=options.solo, has_shell=sandbox.kind != "none")
-    _check_options(options, workflow, config)
+    options.require_fit(workflow)
+    _check_paths(config)
     names = {role.model for role in roles.values()}
     described = {name: await asyncio.to_thread(models.describe, name, config) for name in names}
     limits = limits_of(config, described)
-    task, checks = (
-        well_formed(options.task.strip()),
-        tuple(dict.fromkeys(map(well_formed, options.checks))),
-    )
+    task = well_formed(options.task.strip())
     servers = mcp.servers(config, planning.granted_servers(roles))
     if options.in_place:
         await refuse_second_writer(session)
 
-    run, title = secrets.token_hex(4), one_line(task.splitlines()[0].lstrip("# "), 72)
+    run = secrets.token_hex(4)
     files = config.home.run(run)
     try:
         make_folders(files)
@@ -69,20 +62,19 @@ async def start(session: Session, options: StartOptions) -> RunView:
             name: structs.replace(role, prompt=role.prompt + known.prompt)
             for name, role in roles.items()
         }
-        planning.check_room(
-            roles, described, task + (options.brief.markdown() if options.brief else "")
-        )
+        opening = task + (options.brief.markdown() if options.brief else "")
+        check_room(roles, described, TOOLS.definitions, opening)
         spec = Spec(
             task=task,
             directory=str(config.directory),
-            branch=branch_name(run, title),
+            branch=branch_name(run, title_of(task)),
             origin=msgspec.to_builtins(origin),
             workflow=workflow,
             roles=roles,
             models=described,
             mcp=servers,
             instructions=known.nested,
-            checks=checks,
+            checks=tuple(dict.fromkeys(map(well_formed, options.checks))),
             may_change=options.may_change,
             unattended=options.unattended,
             in_place=options.in_place,
@@ -96,12 +88,13 @@ async def start(session: Session, options: StartOptions) -> RunView:
             environment=command_environment(config),
             credentials=credentials,
         )
-        started = v.RunStarted(v.FORMAT, title, files.blobs.save(spec), origin.base)
-        documents = _documents(options, spec, files)
+        decision = request.start(options, spec, origin.base, limits)
+        for blob in decision.blobs:
+            files.blobs.put(blob)
     except BaseException:
         shutil.rmtree(files.root, ignore_errors=True)
         raise
-    await session.log.append(run, [started, limits, *documents], seen=0)
+    await session.log.append(run, decision.events, seen=0)
     view = await session.views.current(run)
     await session.wake_stack(view)
     session.tell(_introduction(view, config))
@@ -114,9 +107,9 @@ async def start(session: Session, options: StartOptions) -> RunView:
 
 
 def require_approval(config: Config) -> None:
-    for request in config.unapproved:
+    for wanted in config.unapproved:
         raise InputError(
-            f"{request.path} sets {', '.join(request.values)}, which a repository may not do until "
+            f"{wanted.path} sets {', '.join(wanted.values)}, which a repository may not do until "
             "you approve it. Read it, then run `perennial trust`."
         )
 
@@ -134,17 +127,14 @@ def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
 
 
 def limits_of(config: Config, described: Mapping[str, Model]) -> v.LimitsSet:
+    is_default = "budget" not in config.sources
+    return initial(wanted_limits(config), described, is_default_budget=is_default)
+
+
+def wanted_limits(config: Config) -> v.LimitsSet:
     settings = config.settings
     usd = None if settings.budget == "none" else settings.budget
-    unpriced = [name for name, model in described.items() if model.price is None]
-    if usd is None or not unpriced:
-        return v.LimitsSet(usd, settings.max_tokens, settings.max_hours)
-    if "budget" in config.sources:
-        raise InputError(
-            f"The price of {unpriced[0]} is unknown, so a budget cannot hold. Give one under "
-            f'[models."{unpriced[0]}".price], or use --budget none with --max-tokens.'
-        )
-    return v.LimitsSet(None, settings.max_tokens or UNPRICED_TOKENS, settings.max_hours)
+    return v.LimitsSet(usd, settings.max_tokens, settings.max_hours)
 
 
 def make_folders(files: RunFiles) -> None:
@@ -153,18 +143,11 @@ def make_folders(files: RunFiles) -> None:
         folder.mkdir()
 
 
-def branch_name(run: str, title: str) -> str:
-    words = re.findall(r"[a-z0-9]+", title.lower())[:5]
-    return f"perennial/{'-'.join([*(word[:16] for word in words), run])}"
-
-
 def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
     return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
 
 
-def _check_options(options: StartOptions, workflow: Workflow, config: Config) -> None:
-    if options.checks and not any(step.exam == "verdict" for step in workflow.steps):
-        raise InputError(f"The workflow {workflow.name} has no verdict, so no --check would run.")
+def _check_paths(config: Config) -> None:
     if config.directory.is_relative_to(config.home.root):
         raise InputError("This directory is inside PERENNIAL_HOME. Start in your project's.")
     for path in map(Path, absolute(config.settings.allow_write, config)):
@@ -198,21 +181,8 @@ def confinement_of(config: Config) -> Confinement:
     )
 
 
-def _documents(options: StartOptions, spec: Spec, files: RunFiles) -> list[v.Event]:
-    """Those that no step is going to produce."""
-    produced = {step.produces for step in spec.workflow.steps} if options.clarify else set()
-    brief, events = options.brief or Brief(spec.task), list[v.Event]()
-    if options.brief or "brief" not in produced:
-        events.append(v.BriefFrozen(files.blobs.save(brief)))
-    judged = any(step.exam == "verdict" for step in spec.workflow.steps)
-    if "goal" not in produced and judged:
-        goal = make_goal(brief, [of_check(check) for check in spec.checks], spec.may_change)
-        events.append(v.GoalFrozen(files.blobs.save(goal)))
-    return events
-
-
 def _introduction(view: RunView, config: Config) -> str:
-    limits, spec = view.run.limits, view.spec
+    limits, spec = view.run.budget.limits, view.spec
     caps = [
         *([f"${limits.usd:g}"] if limits.usd else []),
         *([f"{limits.tokens:,} tokens"] if limits.tokens else []),

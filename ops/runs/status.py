@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from events.money import Tally
-from events.state.parts import AgentState, QuestionState
+from events.state.agents import AgentState
+from events.state.dialogue import QuestionState
 from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Entry
@@ -32,29 +33,33 @@ def summary(view: RunView) -> Json:
         "branch": view.spec.branch,
         "started_at": run.started_at,
         "seconds": round(run.seconds(time.time()), 3),
-        "usage": usage(run.tally),
+        "usage": usage(run.budget.tally),
     }
 
 
 def status(view: RunView) -> Json:
     run = view.run
-    questions = [_question(view, each) for each in run.open_questions.values()]
+    questions = [_question(view, each) for each in run.dialogue.open.values()]
     return summary(view) | {
         "step": run.attempt.step if run.attempt else None,
-        "base": run.base,
-        "commit": run.head,
+        "base": run.branch.base,
+        "commit": run.branch.head,
         "published": bool(run.ended and run.ended.published),
         "question": questions[0] if questions else None,
         "questions": questions,
         "criteria": criteria(view),
         "agents": [_agent(agent) for agent in run.agents.values()],
         "result": result(view),
-        "risks": [view.text(ending.risks) for ending in run.risks],
+        "risks": [view.text(ending.risks) for ending in run.agents.risks],
         "assumptions": [
             *(view.brief.assumptions if view.brief else ()),
-            *map(view.text, run.assumptions),
+            *map(view.text, run.dialogue.assumptions),
         ],
-        "limits": {"usd": run.limits.usd, "tokens": run.limits.tokens, "hours": run.limits.hours},
+        "limits": {
+            "usd": run.budget.limits.usd,
+            "tokens": run.budget.limits.tokens,
+            "hours": run.budget.limits.hours,
+        },
     }
 
 
@@ -64,9 +69,9 @@ def reason(view: RunView) -> str:
         return end.reason
     if run.paused:
         return run.paused
-    for question in run.open_questions.values():
+    for question in run.dialogue.open.values():
         return f"A question waits for you: {question.asked.text.head}"
-    for parked in run.waiting_for_api:
+    for parked in run.agents.waiting_for_api:
         return f"{parked.detail.rstrip('.')}. Trying again at {clock(parked.until or 0)}."
     return ""
 
@@ -92,7 +97,7 @@ def criteria(view: RunView) -> list[Json]:
                 "evidence": view.text(found.evidence) if found else "",
                 "check": criterion.check,
                 "needs": list(criterion.needs),
-                "guard": view.run.is_guard(criterion.id),
+                "guard": (criterion.id in view.run.exams.guards),
             }
         )
     return shown

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from events.decision import NOTHING, record
 from events.errors import InputError
 from events.state.view import RunView
 from events.text import one_line
@@ -9,6 +10,7 @@ from events.vocabulary import Applied
 from ops.stack import programs
 from subagent_worker.workspace.git import FileChange, Origin, Repository
 from subagent_worker.workspace.host import repository_of
+from subagent_worker.workspace.placement import placement_of
 
 MOST_NAMED = 20
 
@@ -36,13 +38,15 @@ def _named(paths: tuple[str, ...]) -> str:
 
 
 async def diff(view: RunView, *, stat: bool = False) -> bytes:
-    return await asyncio.to_thread(repository(view).diff, view.run.base, view.run.head, (), stat)
+    return await asyncio.to_thread(
+        repository(view).diff, view.run.branch.base, view.run.branch.head, (), stat
+    )
 
 
 async def apply(view: RunView) -> list[FileChange]:
-    run, head = view.run, view.run.head
-    if view.spec.in_place:
+    run, head = view.run, view.run.branch.head
+    if placement_of(view).is_delivered(run.branch):
         return []
-    changes = await asyncio.to_thread(repository(view).apply, head, run.applied)
-    await view.change(lambda run: [Applied(head)] if run.applied != head else [])
+    changes = await asyncio.to_thread(repository(view).apply, head, run.branch.applied)
+    await view.change(lambda run: record(Applied(head)) if run.branch.applied != head else NOTHING)
     return changes

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from events.store.blobs import name_of
 from events.store.home import Home
+from events.text import name_of
 
 
 class TrustRequest(Struct, frozen=True):

@@ -1,12 +1,11 @@
 """A run's view that also remembers what each agent did, and when it last changed."""
 
-import asyncio
 from collections import defaultdict
 
 from events import vocabulary as v
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.view import RunView
-from events.store.log import PAGE, Log
+from events.store.log import Log
 
 _SHOWN = {
     v.GenerationBegan,
@@ -28,15 +27,6 @@ class AgentHistory(RunView):
         self.handoffs: dict[str, list[float]] = defaultdict(list)
         self._changed_at: dict[str, int] = {}
         self._all_changed_at = 0
-
-    async def refresh(self) -> list[v.Entry]:
-        """A long log is folded in slices, between which the server answers others."""
-        async with self._reading:
-            entries, new = await self.log.read(self.run.id, self.run.position), []
-            for start in range(0, len(entries), PAGE):
-                new += self.absorb(entries[start : start + PAGE])
-                await asyncio.sleep(0)
-            return new
 
     def absorb(self, entries: list[v.Entry]) -> list[v.Entry]:
         new = super().absorb(entries)

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from events.errors import InputError, ReportableError
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.store.connection import OUTAGE
 from ops.runs import status, work
 from ops.runs.session import Session

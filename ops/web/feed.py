@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
+from events.state.view import LogReplacedError
 from events.store.connection import OUTAGE
 from ops.web import payloads
 from ops.web.agent_history import AgentHistory
@@ -46,7 +47,7 @@ async def send(request: web.Request, messages: AsyncIterator[bytes]) -> web.Stre
     response = web.StreamResponse(
         headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
     )
-    with suppress(ConnectionError, *OUTAGE):  # The page sees the stream end, and comes back.
+    with suppress(ConnectionError, LogReplacedError, *OUTAGE):  # The page then reconnects.
         await response.prepare(request)
         await response.write(b"retry: 1000\n" + first)
         async for message in messages:

@@ -3,7 +3,7 @@
 import time
 
 from events import vocabulary as v
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from ops.runs import status
 from ops.runs.status import Json
 from ops.web import actions
@@ -68,7 +68,7 @@ def _lane(history: AgentHistory, agent: AgentState) -> Json:
     return {
         "id": agent.id,
         "role": agent.role,
-        "title": agent.start.title if agent.start.parent else agent.id,
+        "title": agent.start.title if agent.kind == "subagent" else agent.id,
         "parent": agent.start.parent,
         "state": agent.state,
         "action": agent.action,

@@ -1,8 +1,9 @@
 """The home's runs: a line about each, and the whole of those at work or lately used."""
 
 import asyncio
-from collections import OrderedDict
 from contextlib import suppress
+
+from cachetools import LRUCache
 
 from events.errors import ReportableError
 from events.store.connection import OUTAGE
@@ -18,7 +19,8 @@ READ_AHEAD_SECONDS = 2.0
 class RunCache:
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._open: OrderedDict[str, AgentHistory] = OrderedDict()
+        self._active: dict[str, AgentHistory] = {}
+        self._resting = LRUCache[str, AgentHistory](RESTING_RUNS)
         self._lines: dict[str, Json] = {}
         self._mark = 0
         self._listing = asyncio.Lock()
@@ -54,11 +56,9 @@ class RunCache:
             return {"id": run, "title": run, "state": "unreadable", "reason": str(error)}
 
     async def _current(self, run: str) -> AgentHistory:
-        history = self._open[run] = self._open.get(run) or AgentHistory(self._log, run)
-        self._open.move_to_end(run)
-        if not history.run.position:
-            resting = [each for each, other in self._open.items() if not other.run.active]
-            for each in resting[:-RESTING_RUNS]:
-                del self._open[each]
-        await history.refresh()
+        if run not in self._active:
+            self._active[run] = self._resting.get(run) or AgentHistory(self._log, run)
+        history = self._active[run] = await self._active[run].latest()
+        if not history.run.active:
+            self._resting[run] = self._active.pop(run)
         return history

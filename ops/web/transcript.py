@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from events import vocabulary as v
 from events.store.blobs import Blobs
+from events.text import BlobName
 from ops.runs.status import Json
 
 PAGE_ENTRIES = 90
@@ -26,12 +27,12 @@ def items(entries: Sequence[v.Entry], blobs: Blobs) -> list[Json]:
     return [{"at": entry.at} | item for entry in entries for item in _items_of(entry, blobs)]
 
 
-def spill_of(story: Sequence[v.Entry], call: str) -> str | None:
+def spill_of(story: Sequence[v.Entry], call: str) -> BlobName | None:
     finished = (entry.event for entry in story if isinstance(entry.event, v.ToolFinished))
     return next((event.spill for event in finished if event.call == call), None)
 
 
-def spill_page(blobs: Blobs, spill: str, offset: int) -> Json:
+def spill_page(blobs: Blobs, spill: BlobName, offset: int) -> Json:
     whole, end = blobs.get(spill).decode(), offset + SPILL_PAGE_CHARACTERS
     return {"text": whole[offset:end], "next": end if end < len(whole) else None}
 

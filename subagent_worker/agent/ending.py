@@ -4,7 +4,6 @@ import asyncio
 import logging
 
 from events import vocabulary as v
-from events.text import Text
 from subagent_worker.agent.session import AgentSession
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.git import GitError
@@ -17,30 +16,29 @@ async def end_unreported(
 ) -> None:
     """Save the checkout as a commit, which the lead is pointed to and a later turn starts from."""
     agent = session.agent
-    await stop_commands(session.commands_dir)
+    await stop_commands(session.workspace.commands_dir)
     work = changed = None
     merged: list[v.Event] = []
     if agent.checkout and session.role.writes == "checkout":
         try:
-            checkout = (await session.workspace()).checkout
+            checkout = (await session.workspace.open()).checkout
             work = await asyncio.to_thread(
                 checkout.snapshot, agent.checkout.base, agent.start.title
             )
-            changed = await describe_changes(session, agent.checkout.base, work)
+            changed = await session.workspace.describe_changes(agent.checkout.base, work)
         except GitError as error:
             logger.warning("Could not save a checkout: %s", error, extra=session.ids)
-            summary += f" Its files could not be saved, and stay in seat {agent.workspace}: {error}"
-        if work and changed and session.view.spec.in_place:  # They are the result, like it or not.
-            merged, work = [v.Merged(agent.id, work, agent.start.title)], None
+            summary += (
+                f" Its files could not be saved, and stay in workspace {agent.workspace}: {error}"
+            )
+        if (
+            work
+            and changed
+            and (merge := session.workspace.placement.merge_unfinished(agent, work))
+        ):
+            merged, work = [merge], None
     elif agent.checkout:
         work = agent.checkout.commit
     kept = session.view.blobs.keep(summary)
     ended = v.AgentEnded(agent.id, ending, kept, changed=changed, work=work, set_aside=set_aside)
     await session.record(*merged, ended)
-
-
-async def describe_changes(session: AgentSession, old: str, new: str) -> Text | None:
-    changes = await asyncio.to_thread((await session.workspace()).repository.changes, old, new)
-    if not changes:
-        return None
-    return session.view.blobs.keep(", ".join(f"{each.path} ({each.status})" for each in changes))

@@ -1,7 +1,7 @@
 """Starting a conversation: an agent's first, or the next one after a handoff."""
 
 import asyncio
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,8 +9,11 @@ from events import vocabulary as v
 from events.text import abridge, tagged
 from subagent_worker.agent.session import AgentSession
 from subagent_worker.context import workbench
+from subagent_worker.context.briefing import first_message
 from subagent_worker.model.caching import choose_lifetime
 from subagent_worker.model.request import Prefix, encode
+from subagent_worker.sandbox import mask
+from subagent_worker.workspace.host import repository_of
 
 LAST_ACTIONS = 6
 
@@ -20,19 +23,20 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
     if agent.generation:
         prefix = view.blobs.get(agent.generation.prefix)
     else:
-        tools = await session.services.toolbox.definitions(session)
-        prefix = encode(Prefix(session.role.prompt, tools))
+        prefix = encode(Prefix(session.role.prompt, await _tool_definitions(session)))
     files = await _files(session)
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
     # No await from here to the end of the list of mail: both must see the same run.
-    parts = [session.services.opening(view, agent), scripts]
+    parts = [first_message(view, agent), scripts]
     read = [at for at, mail in agent.inbox.items() if not isinstance(mail, v.AgentEnded)][:100]
     if agent.generation:
         parts.append(_handover(session))
     opening = "\n\n".join(part for part in parts if part).encode()
 
     before = (agent.generation.files if agent.generation else None) or agent.commit
-    changed_files = files is not None and await _differ(session, before, files)
+    changed_files = files is not None and bool(
+        await asyncio.to_thread(repository_of(view).changes, before, files)
+    )
     await session.record(
         v.GenerationBegan(
             agent.id,
@@ -40,7 +44,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
             prefix=agent.generation.prefix if agent.generation else await session.store(prefix),
             opening=await session.store(opening),
             cause=cause,
-            lifetime=choose_lifetime(session.model, "dispatch" in session.role.tools),
+            lifetime=choose_lifetime(session.model, session.role.delegates),
             characters=len(prefix) + len(opening),
             progress=cause == "start" or conversation.delegated or changed_files,
             files=files,
@@ -48,6 +52,15 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
             read=tuple(read),
         )
     )
+
+
+async def _tool_definitions(session: AgentSession) -> list[dict[str, Any]]:
+    services, known = session.services, session.services.toolbox.definitions
+    granted, failures = await services.servers.definitions(session.view, session.role)
+    for failure in failures:
+        text = mask(f"{session.agent.id} works without {failure}.", services.host.secrets)
+        await session.record(v.Assumed(session.view.blobs.keep(text)))
+    return [known[name] for name in session.role.tools if name in known] + granted
 
 
 def _handover(session: AgentSession) -> str:
@@ -66,14 +79,14 @@ def _handover(session: AgentSession) -> str:
         for call, finished in unseen[-LAST_ACTIONS:]
         if call.tool != "handoff"
     ]
-    commands_dir = ", ".join(session.agent.background)
+    running = ", ".join(session.agent.background)
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",
         tagged(
             "note" if conversation.note else "older-note", abridge(note, session.room.limit // 4)
         ),
         tagged("last-actions", "\n\n".join(actions)),
-        f"Background commands not yet awaited: {commands_dir}" if commands_dir else "",
+        f"Background commands not yet awaited: {running}" if running else "",
     ]
     return "\n\n".join(part for part in parts if part)
 
@@ -87,11 +100,5 @@ async def _files(session: AgentSession) -> str | None:
     """A commit of the checkout as it is, which shows whether a generation achieved anything."""
     if session.role.writes != "checkout" or session.agent.checkout is None:
         return None
-    checkout = (await session.workspace()).checkout
+    checkout = (await session.workspace.open()).checkout
     return await asyncio.to_thread(checkout.snapshot, session.agent.checkout.base, "Handoff")
-
-
-async def _differ(session: AgentSession, before: str, after: str) -> bool:
-    return bool(
-        await asyncio.to_thread((await session.workspace()).repository.changes, before, after)
-    )

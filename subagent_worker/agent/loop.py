@@ -9,8 +9,10 @@ from events.text import abridge, clip
 from subagent_worker.agent import generations, model_turn, moves
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.session import AgentSession, Interrupted
+from subagent_worker.agent.spending import out_of_time
 from subagent_worker.agent.tool_calls import room_for_result, run_tools
-from subagent_worker.tools.shell import collect, ended_jobs
+from subagent_worker.context.briefing import render_mail
+from subagent_worker.tools.shell import collect, ended_commands
 
 MAIL_AT_ONCE = 50
 NEWS_CHARACTERS = 6_000
@@ -24,8 +26,7 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
             await end_unreported(session, "stopped", "It was told to stop.")
         elif not run.active:
             await session.record(v.Parked(agent.id, "pause"))
-        elif run.out_of_time(time.time()):
-            reason = f"It has run for {run.limits.hours:g} hours. Raise that with --max-hours."
+        elif reason := out_of_time(run, time.time()):
             await session.record(v.RunPaused(reason))
         elif session.must_yield or should_yield():
             await session.record(v.Parked(agent.id, "slot", until=0.0))
@@ -37,15 +38,13 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
 
 
 async def _move(session: AgentSession) -> None:
-    finisher = session.services.toolbox.finisher(session.role)
-    move = moves.next_move(
-        session.conversation, session.agent, session.role, session.model, finisher
-    )
+    tools = session.services.toolbox.traits
+    move = moves.next_move(session.conversation, session.agent, session.role, session.model, tools)
     match move:
         case moves.AskModel() if not session.conversation.paused_mid_turn and (
-            ended := ended_jobs(session)
+            ended := ended_commands(session.workspace)
         ):
-            news = await collect(session, ended[0])
+            news = await collect(session.workspace, ended[0])
             text = abridge(news.text, min(NEWS_CHARACTERS, room_for_result(session)))
             await _tell(session, "mail", text, (), *news.events)
         case moves.AskModel():
@@ -54,10 +53,8 @@ async def _move(session: AgentSession) -> None:
             await run_tools(session)
         case moves.DeliverMail():
             mail = dict(list(session.agent.inbox.items())[:MAIL_AT_ONCE])
-            letters = dict.fromkeys(
-                session.services.letter(session.view, each) for each in mail.values()
-            )
-            await _tell(session, "mail", "\n\n".join(letters), tuple(mail))
+            texts = dict.fromkeys(render_mail(session.view, each) for each in mail.values())
+            await _tell(session, "mail", "\n\n".join(texts), tuple(mail))
         case moves.Tell(why, text):
             await _tell(session, why, text)
         case moves.Begin(cause):

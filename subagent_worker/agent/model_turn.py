@@ -14,8 +14,6 @@ from subagent_worker.model.prices import price_of_reply
 from subagent_worker.model.request import encode, request_body
 from subagent_worker.model.stream import PartialReply
 
-BUDGET_RETRY_SECONDS = 2.0
-
 
 async def ask_model(session: AgentSession) -> None:
     agent, conversation = session.agent, session.conversation
@@ -25,16 +23,10 @@ async def ask_model(session: AgentSession) -> None:
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
     client = await session.services.models.client()
-    request = spending.reserve(
-        session.run,
-        agent.id,
-        session.model,
-        session.lifetime,
-        conversation.tokens,
-        session.room.max_output,
-    )
+    sizes = conversation.tokens, session.room.max_output
+    request = spending.reserve(session.run, agent.id, session.model, session.lifetime, *sizes)
     if request is None:
-        await session.record(*_out_of_funds(session))
+        await session.record(spending.out_of_funds(session.run, agent.id, conversation.tokens, now))
         return
     idle = now - agent.last_request_at
     await session.record(request)
@@ -121,13 +113,6 @@ def _body(session: AgentSession, max_tokens: int) -> bytes:
     )
 
 
-def _out_of_funds(session: AgentSession) -> list[v.Event]:
-    if session.run.reserved_tokens:  # Most of a reservation comes back with its reply.
-        detail = "Other requests have reserved the rest of the budget"
-        return [v.Parked(session.agent.id, "budget", detail, time.time() + BUDGET_RETRY_SECONDS)]
-    return [v.RunPaused(spending.limit_reached(session.run, session.conversation.tokens))]
-
-
 def _bill(session: AgentSession, draft: PartialReply, seconds: float) -> v.Billed:
     model = str(draft.message.get("model") or session.model.name)[:200]
     usage = draft.usage or (None if draft.complete else TokenUsage())
@@ -173,6 +158,6 @@ async def _after(session: AgentSession, fault: ModelFault) -> list[v.Event]:
     no_history_to_drop = fault.fault in ("too_long", "history") and session.conversation.turns == 0
     if fault.fault in ("key", "payment", "setting") or no_history_to_drop:
         return [v.RunPaused(fault.detail)]
-    if fault.fault == "refusal" and session.agent.start.parent is None:
+    if fault.fault == "refusal" and session.agent.kind != "subagent":
         return [v.RunPaused(f"The model refused to go on as {session.agent.id}. Reword the task.")]
     return []

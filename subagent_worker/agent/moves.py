@@ -1,15 +1,16 @@
 """What an agent does next, as a pure function of its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from events.spec import Model, Role
-from events.state.parts import AgentState
+from events.state.agents import AgentState
+from events.tool_traits import ToolTraits
 from events.vocabulary import AgentEnded, Ending, Telling
-from subagent_worker.agent.conversation import Conversation
 from subagent_worker.context.budget import ContextBudget, cheaper_to_hand_off
+from subagent_worker.context.conversation import Conversation
 
 REMINDERS = 2
 USELESS_REPLIES = 10
@@ -64,13 +65,21 @@ Move = RunTools | AskModel | DeliverMail | Tell | Begin | End | Pause
 
 
 def next_move(
-    conversation: Conversation, agent: AgentState, role: Role, model: Model, finisher: str
+    conversation: Conversation,
+    agent: AgentState,
+    role: Role,
+    model: Model,
+    tools: Mapping[str, ToolTraits],
 ) -> Move:
     if conversation.generation is None:
         return Begin("start")
     if conversation.unfinished:
         return RunTools()
-    if agent.start.parent and conversation.faults and conversation.faults[-1].fault == "refusal":
+    if (
+        agent.kind == "subagent"
+        and conversation.faults
+        and conversation.faults[-1].fault == "refusal"
+    ):
         return End("failed", "The model refused to go on.")
     room = ContextBudget.of(role, model)
     if conversation.turns == 0 and (stuck := _stuck(conversation, agent, room)):
@@ -79,8 +88,9 @@ def next_move(
         return Begin("note")
     if _must_restart(conversation, room):
         return Begin("forced")
-    if _has_news(conversation, agent) and not conversation.paused_mid_turn:
+    if _has_news(conversation, agent, tools) and not conversation.paused_mid_turn:
         return DeliverMail()
+    finisher = next(name for name, traits in tools.items() if traits.submits and name in role.tools)
     if correction := _correction(conversation, finisher):
         return correction
     if conversation.handoff_asked_at is None and _handoff_is_due(conversation, role, model, room):
@@ -99,10 +109,12 @@ def repeats(signatures: Sequence[str]) -> int:
     return most
 
 
-def _has_news(conversation: Conversation, agent: AgentState) -> bool:
+def _has_news(
+    conversation: Conversation, agent: AgentState, tools: Mapping[str, ToolTraits]
+) -> bool:
     """While a lead dispatches and waits, reports are kept for `wait` to return."""
     collecting = bool(conversation.calls) and all(
-        call.tool in ("dispatch", "wait") for call in conversation.calls
+        call.tool in tools and tools[call.tool].collects_reports for call in conversation.calls
     )
     return any(
         not (collecting and isinstance(mail, AgentEnded) and mail.ending == "reported")
@@ -113,13 +125,13 @@ def _has_news(conversation: Conversation, agent: AgentState) -> bool:
 def _stuck(conversation: Conversation, agent: AgentState, room: ContextBudget) -> str | None:
     if agent.stalled_generations >= GENERATIONS_WITHOUT_PROGRESS:
         return (
-            f"{agent.id} went through {agent.stalled_generations} generations without changing a file or "
-            "dispatching work. Steer it with `perennial say`, or raise its role's ceiling."
+            f"{agent.id} went through {agent.stalled_generations} generations without changing a "
+            "file or dispatching work. Steer it with `perennial say`, or raise its role's ceiling."
         )
     if conversation.tokens > room.handoff_at:
         return (
-            f"What {agent.id} must start from is about {conversation.tokens:,} tokens, and it has room for "
-            f"{room.handoff_at:,}. Raise its role's ceiling, or the model's window."
+            f"What {agent.id} must start from is about {conversation.tokens:,} tokens, and it has "
+            f"room for {room.handoff_at:,}. Raise its role's ceiling, or the model's window."
         )
     return None
 

@@ -5,38 +5,34 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 from events import vocabulary as v
 from events.spec import Lifetime, Model
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.view import RunView
-from events.store.log import ClaimLost, Writer
-from subagent_worker.agent.conversation import Conversation
+from events.store.log import Writer
+from events.text import BlobName
+from subagent_worker.agent.spending import out_of_time
 from subagent_worker.context.budget import ContextBudget
-from subagent_worker.context.recall import Indexes
+from subagent_worker.context.conversation import Conversation
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
-from subagent_worker.refusal import Refused
-from subagent_worker.workspace.host import Host, WorkspaceSpec
-from subagent_worker.workspace.preparing import Problems, prepare
-from subagent_worker.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from subagent_worker.tools.toolbox import Toolbox
+from subagent_worker.tools.mcp.servers import Servers
+from subagent_worker.tools.toolbox import Toolbox
+from subagent_worker.workspace.agent_workspace import AgentWorkspace
+from subagent_worker.workspace.host import Host
 
 
 @dataclass(frozen=True)
 class WorkerServices:
-    """What a process gives all its agents. The rules of other packages come in through here."""
+    """What all the agents in one process share."""
 
     host: Host
-    toolbox: "Toolbox"
+    toolbox: Toolbox
+    servers: Servers
     throttle: Throttle
-    indexes: Indexes
     models: ModelAccess
-    opening: Callable[[RunView, AgentState], str]
-    letter: Callable[[RunView, v.Event], str]
     confirm_claims: Callable[[], Awaitable[None]]
 
 
@@ -48,21 +44,18 @@ class AgentSession:
     def __init__(
         self, services: WorkerServices, view: RunView, agent: AgentState, conversation: Conversation
     ) -> None:
-        self.services, self.view, self.agent, self.conversation = (
-            services,
-            view,
-            agent,
-            conversation,
-        )
-        self.run = view.run
-        self.role = view.spec.roles[agent.role]
-        self.commands_dir = view.files.commands_dir / agent.id
+        self.services, self.view, self.run = services, view, view.run
+        self.agent, self.role, self.conversation = agent, view.spec.roles[agent.role], conversation
         self.ids = {"run": view.run.id, "agent": agent.id}  # For the process's own log.
         self.claim = 0
         self.must_yield = False  # The worker wants its slot back now.
         self._held: list[v.Event] = []
-        self._workspace: Workspace | None = None
         self._wait: asyncio.Timeout | None = None
+
+    @cached_property
+    def workspace(self) -> AgentWorkspace:
+        host, claim = self.services.host, self.claim
+        return AgentWorkspace(self.view, self.agent, host, claim, self.record, self.interruptible)
 
     @property
     def model(self) -> Model:
@@ -91,7 +84,7 @@ class AgentSession:
             or self.superseded
             or self.agent.stopping
             or not self.run.active
-            or self.run.out_of_time(time.time())
+            or out_of_time(self.run, time.time()) is not None
         )
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
@@ -112,62 +105,8 @@ class AgentSession:
         self._held.append(event)
         self.conversation.apply(v.Entry(0, time.time(), self.agent.id, event))
 
-    async def store(self, data: bytes) -> str:
+    async def store(self, data: bytes) -> BlobName:
         return await asyncio.to_thread(self.view.blobs.put, data)
-
-    async def workspace(self) -> Workspace:
-        """The agent's seat, with every earlier holder fenced off."""
-        if self._workspace is None:
-            workspace = Workspace(
-                WorkspaceSpec.of(self.view),
-                self.services.host,
-                self.agent.workspace,
-                self.role,
-                self.commands_dir,
-                self.claim,
-                in_place=self.view.spec.in_place,
-            )
-            workspace.take_fence()
-            await self.view.refresh()
-            if self.superseded:
-                raise ClaimLost(self.agent.id)
-            self._workspace = workspace
-        return self._workspace
-
-    async def workplace(self, *, for_commands: bool = False) -> Workspace:
-        """The seat, with the files that the agent should see, made when first needed."""
-        workspace, agent = await self.workspace(), self.agent
-        if self.role.writes == "nothing":
-            return await self._fresh_view(workspace, for_commands)
-        if agent.checkout:
-            return workspace
-        if agent.unmerged:
-            earlier, work = agent.unmerged
-            wanted = v.CheckedOut(agent.id, earlier.base, work, earlier.conflicts)
-        else:
-            wanted = v.CheckedOut(agent.id, agent.commit, agent.commit)
-        async with self.interruptible():
-            problems = await prepare(workspace, wanted.commit)
-        await self.record(wanted)
-        _refuse_once(problems)
-        return workspace
-
-    async def _fresh_view(self, workspace: Workspace, for_commands: bool) -> Workspace:
-        """The run's head as it is now, with nothing that an earlier command wrote."""
-        wanted = v.CheckedOut(self.agent.id, self.run.head, self.run.head)
-        state = (
-            workspace.layout.state if workspace.layout and self.agent.checkout == wanted else "used"
-        )
-        problems = Problems()
-        async with self.interruptible():
-            if for_commands and state != "ready" and not workspace.in_place:
-                problems = await prepare(workspace, wanted.commit)
-            elif state == "used":
-                await workspace.reset(wanted.commit)
-        if self.agent.checkout != wanted:
-            await self.record(wanted)
-        _refuse_once(problems)
-        return workspace
 
     @asynccontextmanager
     async def interruptible(self) -> AsyncIterator[None]:
@@ -187,8 +126,3 @@ class AgentSession:
     def interrupt(self) -> None:
         if self._wait and not self._wait.expired():
             self._wait.reschedule(0)
-
-
-def _refuse_once(problems: Problems) -> None:
-    if text := "\n".join(filter(None, (problems.install, problems.setup))):
-        raise Refused(f"{text}\nThis call was not run; later ones will be.")

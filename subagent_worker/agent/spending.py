@@ -1,12 +1,17 @@
-"""Reserving the most that a request can cost, so that limits hold across all workers."""
+"""Enforces a run's limits on money, tokens and time, and pauses the run at one.
+
+Each request first reserves the most that it can cost, so limits hold across all workers.
+"""
 
 from events.money import MILLION
 from events.spec import Lifetime, Model
 from events.state.run import RunState
-from events.vocabulary import Requested
+from events.vocabulary import Requested, RunPaused
+from events.vocabulary.agent import Parked
 from subagent_worker.model.caching import write_rate
 
 SMALLEST_REPLY = 1024
+RETRY_SECONDS = 2.0
 
 
 def reserve(
@@ -21,22 +26,37 @@ def reserve(
         price = model.price.at(context)
         input_usd = context * max(price.input, write_rate(price, lifetime)) / MILLION
         output_rate = price.output / MILLION
-    usd_left = run.usd_left - input_usd
-    fits = min(run.tokens_left - context, usd_left / output_rate - 1 if output_rate else max_tokens)
-    least = max_tokens if run.reserved_tokens else min(max_tokens, SMALLEST_REPLY)
+    usd_left = run.budget.usd_left - input_usd
+    fits = min(
+        run.budget.tokens_left - context, usd_left / output_rate - 1 if output_rate else max_tokens
+    )
+    least = max_tokens if run.budget.reserved_tokens else min(max_tokens, SMALLEST_REPLY)
     if usd_left < 0 or fits < least:
         return None
     reply = int(min(max_tokens, fits))
     return Requested(agent, reply, context + reply, input_usd + reply * output_rate)
 
 
-def limit_reached(run: RunState, context: int) -> str:
-    if run.tokens_left < context + SMALLEST_REPLY:
-        return (
-            f"{run.tally.tokens:,} of {run.limits.tokens:,} tokens are used, and the next request "
-            "could pass the limit. Raise it with --max-tokens."
+def out_of_funds(run: RunState, agent: str, context: int, now: float) -> Parked | RunPaused:
+    """What happens when `reserve` finds no room: a short wait, or a pause of the whole run."""
+    budget = run.budget
+    if budget.reserved_tokens:  # Most of a reservation comes back with its reply.
+        detail = "Other requests have reserved the rest of the budget"
+        return Parked(agent, "budget", detail, now + RETRY_SECONDS)
+    if budget.tokens_left < context + SMALLEST_REPLY:
+        return RunPaused(
+            f"{budget.tally.tokens:,} of {budget.limits.tokens:,} tokens are used, and the next "
+            "request could pass the limit. Raise it with --max-tokens."
         )
-    return (
-        f"${run.tally.known_usd:.2f} of the ${run.limits.usd:g} budget is spent, and the next "
-        "request could pass it. Raise it with --budget."
+    return RunPaused(
+        f"${budget.tally.known_usd:.2f} of the ${budget.limits.usd:g} budget is spent, and the "
+        "next request could pass it. Raise it with --budget."
     )
+
+
+def out_of_time(run: RunState, now: float) -> str | None:
+    """The reason to pause, if the run has used up its hours."""
+    hours = run.budget.limits.hours
+    if hours is None or run.seconds(now) < hours * 3600:
+        return None
+    return f"It has run for {hours:g} hours. Raise that with --max-hours."

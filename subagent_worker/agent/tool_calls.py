@@ -2,24 +2,26 @@
 
 import base64
 import errno
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
 
 from events import vocabulary as v
-from events.store.blobs import name_of
 from events.store.log import ConflictError
-from events.text import abridge, clip, one_line, well_formed
+from events.text import abridge, clip, name_of, one_line, well_formed
 from subagent_worker.agent import model_turn
-from subagent_worker.agent.conversation import ToolCall
 from subagent_worker.agent.session import AgentSession
+from subagent_worker.context.conversation import ToolCall
 from subagent_worker.model.request import encode
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import mask
-from subagent_worker.tools.tool import Tool, ToolResult, Waiting
+from subagent_worker.tools.tool import Tool, ToolContext, ToolResult, Waiting
 
 SPILL_CHARACTERS = 12_000
-PICTURE_CHARACTERS = 10_000  # What the largest picture weighs in a context.
+IMAGE_CHARACTERS = 10_000  # What the largest picture weighs in a context.
 CUT_OFF = (
     "This call was not run: its arguments were cut off by the output limit, or were not valid "
     "JSON. Send it again; write long content in parts, with one `write` and then `edit`s."
@@ -32,19 +34,15 @@ INTERRUPTED = (
 
 async def run_tools(session: AgentSession) -> None:
     """Run calls in order until one has its result. Only dispatches overlap."""
-    tools = {
-        call.key: session.services.toolbox.find(session, call.tool)
-        for call in session.conversation.unfinished
-    }
-    ending = {key for key, tool in tools.items() if tool and tool.ends}
+    calls = [(call, _find(session, call.tool)) for call in session.conversation.unfinished]
     waiting: Waiting | None = None
-    for call in sorted(session.conversation.unfinished, key=lambda call: call.key in ending):
-        if waiting and not (waiting.on == "others" and call.tool == "dispatch"):
+    for call, tool in sorted(calls, key=lambda pair: bool(pair[1] and pair[1].runs_last)):
+        if waiting and not (waiting.on == "others" and tool and tool.traits.concurrent):
             break
-        tool, again = tools[call.key], call.key in session.conversation.started
+        again = call.key in session.conversation.started
         if not again:
             started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), _about(call))
-            if tool and tool.only_reads:
+            if tool and tool.traits.only_reads:
                 session.hold(started)
             else:
                 await session.record(started)
@@ -53,7 +51,7 @@ async def run_tools(session: AgentSession) -> None:
         except Refused as refusal:
             outcome, refused = ToolResult(str(refusal), failed=True), True
         if isinstance(outcome, ToolResult):
-            await _finish(session, call, outcome, refused, bool(tool and tool.repeatable))
+            await _finish(session, call, outcome, refused, bool(tool and tool.traits.repeatable))
             return
         waiting = outcome
     assert waiting
@@ -67,6 +65,36 @@ def room_for_result(session: AgentSession) -> int:
     )
 
 
+def _find(session: AgentSession, name: str) -> Tool | None:
+    """An agent can call only the tools that it was given at its start."""
+    for definition in session.conversation.prefix.tools:
+        if definition["name"] == name:
+            return session.services.toolbox.get(name) or session.services.servers.tool(definition)
+    return None
+
+
+def _context(session: AgentSession, call: ToolCall) -> ToolContext:
+    @asynccontextmanager
+    async def waiting() -> AsyncIterator[float]:
+        due = await model_turn.keep_warm(session) or float("inf")
+        async with session.interruptible():
+            yield due - time.time()
+
+    return ToolContext(
+        session.view,
+        session.agent,
+        call,
+        session.workspace,
+        effect=session.conversation.effects.get(call.key),
+        room=room_for_result(session),
+        traits=session.services.toolbox.traits,
+        record=session.record,
+        waiting=waiting,
+        has_seen=session.conversation.contains,
+        confirm_claim=session.services.confirm_claims,
+    )
+
+
 async def _enter(
     tool: Tool | None, session: AgentSession, call: ToolCall, again: bool
 ) -> ToolResult | Waiting:
@@ -75,19 +103,19 @@ async def _enter(
     if tool is None:
         names = ", ".join(each["name"] for each in session.conversation.prefix.tools)
         raise Refused(f"You have no tool named {clip(call.tool, 80)!r}. Yours are: {names}.")
-    if again and not tool.repeatable:
+    if again and not tool.traits.repeatable:
         return ToolResult(INTERRUPTED, failed=True)
     try:
         arguments: Any = msgspec.convert(call.arguments, tool.arguments, strict=False)
     except msgspec.ValidationError as error:
         takes = _outline(tool.definition["input_schema"])
         raise Refused(f"Bad arguments: {error}. `{tool.name}` takes at least {takes}") from None
-    if tool.ends == "work" and any(
+    if tool.traits.submits and any(
         done.failed for done, _ in session.conversation.results.values()
     ):
         raise Refused(f"Not counted, because another call failed. Read that, then `{tool.name}`.")
     try:
-        return await tool.run(arguments, session, call)
+        return await tool.run(arguments, _context(session, call))
     except OSError as error:
         if error.errno in (errno.ENAMETOOLONG, errno.E2BIG):
             raise Refused(f"{error.strerror}.") from None
@@ -120,7 +148,7 @@ async def _finish(
         signature=""
         if result.waited
         else name_of(encode([call.tool, call.arguments, content]))[:12],
-        characters=len(text.encode()) + PICTURE_CHARACTERS * bool(image),
+        characters=len(text.encode()) + IMAGE_CHARACTERS * bool(image),
         failed=result.failed,
         refused=refused,
         spill=spill,

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from events import vocabulary as v
-from events.state.parts import AgentState, StepAttempt
+from events.state.agents import AgentState
+from events.state.steps import StepAttempt
 from events.state.view import RunView
 from events.text import abridge, tagged
 from subagent_worker.context.ledger import ledger
@@ -22,12 +23,12 @@ def first_message(view: RunView, agent: AgentState) -> str:
             _words(view, agent),
             view.text(closed.briefing if closed else None),
         ]
-    elif agent.start.parent:
+    elif agent.kind == "subagent":
         wanted = _documents(view) if agent.generation else _boundaries(view)
         parts = [_assignment(view, agent), wanted, _words(view, agent)]
     else:
         parts = [_documents(view), _step(view, agent), _words(view, agent), _sent_back(view)]
-        if "dispatch" in view.spec.roles[agent.role].tools:
+        if view.spec.roles[agent.role].delegates:
             parts.append(tagged("ledger", ledger(view.run, view.text)))
     return "\n\n".join(part for part in parts if part)
 
@@ -57,7 +58,7 @@ def _documents(view: RunView) -> str:
         parts.append(tagged("brief", brief.markdown()))
     if view.criteria:
         lines = [
-            each.markdown() + "\n  (passed before any work)" * view.run.is_guard(each.id)
+            each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
             for each in view.criteria
         ]
         if view.goal and view.goal.may_change:
@@ -77,7 +78,7 @@ def _boundaries(view: RunView) -> str:
 
 
 def _assignment(view: RunView, agent: AgentState) -> str:
-    first, *later = view.run.assignments[agent.id]
+    first, *later = view.run.dispatches.by_subagent[agent.id]
     return "\n\n".join([view.text(first.brief), *(render_mail(view, each) for each in later)])
 
 
@@ -91,7 +92,7 @@ def _step(view: RunView, agent: AgentState) -> str:
 
 def _inputs(view: RunView, agent: AgentState) -> Iterator[str]:
     for name in view.spec.workflow.step(agent.step).inputs:
-        if (earlier := view.run.step_agents.get(name)) and (ending := earlier.ending):
+        if (earlier := view.run.agents.by_step.get(name)) and (ending := earlier.ending):
             texts = (ending.summary, ending.details, ending.risks)
             report = "\n\n".join(view.text(text) for text in texts if text)
             yield tagged("input", f"From the step {name}:\n{report}")
@@ -101,9 +102,11 @@ def _words(view: RunView, agent: AgentState) -> str:
     """Verbatim and whole: these are never summarised."""
     own = [
         _spoken(view, words)
-        for words in view.run.words
+        for words in view.run.dialogue.words
         if not (
-            agent.start.parent and isinstance(words, v.Said) and words.to not in (None, agent.id)
+            agent.kind == "subagent"
+            and isinstance(words, v.Said)
+            and words.to not in (None, agent.id)
         )
     ]
     return tagged("from-person", "\n\n".join(own))
@@ -112,7 +115,7 @@ def _words(view: RunView, agent: AgentState) -> str:
 def _spoken(view: RunView, words: v.Said | v.Answered) -> str:
     if isinstance(words, v.Said):
         return (f"To {words.to}: " if words.to else "") + view.text(words.text)
-    question = view.text(view.run.questions[words.question].asked.text)
+    question = view.text(view.run.dialogue.questions[words.question].asked.text)
     return f"Asked: {question}\nAnswered: {view.text(words.text)}"
 
 

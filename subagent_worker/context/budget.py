@@ -1,7 +1,10 @@
 """How large a conversation may grow, and when a fresh one is cheaper."""
 
-from msgspec import Struct
+from collections.abc import Mapping
 
+from msgspec import Struct, json
+
+from events.errors import InputError
 from events.spec import Lifetime, Model, Role
 from subagent_worker.model.caching import write_rate
 
@@ -9,6 +12,7 @@ BYTES_PER_TOKEN = 3  # Real text has about four. Guessing high is the safe side 
 NOTE_TOKENS = 2_000
 REREAD_TOKENS = 20_000  # What a new generation typically reads again.
 RESULT_CHARACTERS = 24_000
+WORKING_TOKENS = 1_500  # The least room in which an agent can take a step or two.
 
 
 class ContextBudget(Struct, frozen=True):
@@ -29,6 +33,24 @@ class ContextBudget(Struct, frozen=True):
         """The most that one tool result may add, so that a turn cannot jump the limit."""
         share = (self.limit - tokens - 200) * BYTES_PER_TOKEN // max(1, calls_left)
         return max(700, min(RESULT_CHARACTERS, self.limit // 2, share))
+
+
+def check_room(
+    roles: Mapping[str, Role], models: Mapping[str, Model], tools: Mapping[str, object], task: str
+) -> None:
+    """Refuse a run in which some role could not even start. `tools` are their definitions."""
+    for name, role in roles.items():
+        definitions = json.encode([tools[tool] for tool in role.tools if tool in tools])
+        size = len(f"{role.prompt}{task}".encode()) + len(definitions)
+        needed, model = size // BYTES_PER_TOKEN + WORKING_TOKENS, models[role.model]
+        room = ContextBudget.of(role, model)
+        if needed > room.handoff_at:
+            by_role, by_model = f"[roles.{name}] ceiling", f'[models."{model.name}"] window'
+            raise InputError(
+                f"The {name} needs about {needed:,} tokens for its prompt and the task, and has "
+                f"room for {room.handoff_at:,}. Shorten the task or brief, or raise "
+                f"{by_role if room.limit == role.ceiling else by_model}."
+            )
 
 
 def cheaper_to_hand_off(model: Model, lifetime: Lifetime, first: int, now: int, turns: int) -> bool:

@@ -7,7 +7,7 @@ grows with the logarithm of the run. `recall` reaches whatever is left out.
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from events.state.parts import Assignment
+from events.state.dispatches import Assignment
 from events.state.run import RunState
 from events.text import Text, one_line
 
@@ -17,20 +17,20 @@ RISK_CHARACTERS = 3_000
 
 
 def ledger(run: RunState, text_of: Callable[[Text], str]) -> str:
-    finished = [dispatch for dispatch in run.dispatches if dispatch.ending]
+    finished = [dispatch for dispatch in run.dispatches.all if dispatch.ending]
     older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
-    notes = (text_of(note.text) for note in reversed(run.notes))
-    risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.risks) if end.risks)
+    notes = (text_of(note.text) for note in reversed(run.agents.notes))
+    risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.agents.risks) if end.risks)
     sections = {
         "Earlier work": [_rolled_up(group) for group in _doubling_groups(older)],
         "Recent work": [_line(dispatch) for dispatch in recent],
-        "Open work": [_open_line(run, child) for child in run.open_dispatches],
+        "Open work": [_open_line(run, child) for child in run.dispatches.open],
         "Open questions": [
             f"{question.asked.agent}: {question.asked.text.head}"
-            for question in run.open_questions.values()
+            for question in run.dialogue.open.values()
         ],
-        "Disclosed risks": _newest(risks, len(run.risks), RISK_CHARACTERS, "risks"),
-        "Your notes": _newest(notes, len(run.notes), NOTE_CHARACTERS, "notes"),
+        "Disclosed risks": _newest(risks, len(run.agents.risks), RISK_CHARACTERS, "risks"),
+        "Your notes": _newest(notes, len(run.agents.notes), NOTE_CHARACTERS, "notes"),
     }
     return "\n\n".join(
         f"{heading}:\n" + "\n".join(f"- {line}" for line in lines)
@@ -62,8 +62,8 @@ def _line(dispatch: Assignment) -> str:
 
 
 def _open_line(run: RunState, child: str) -> str:
-    state = "running" if child in run.live else "queued"
-    return f"{child} “{run.open_dispatches[child][0].event.title}” is {state}; `wait` for it"
+    state = "running" if child in run.agents.live else "queued"
+    return f"{child} “{run.dispatches.open[child][0].event.title}” is {state}; `wait` for it"
 
 
 def _newest(newest_first: Iterator[str], total: int, room: int, what: str) -> list[str]:

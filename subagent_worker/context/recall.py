@@ -3,21 +3,21 @@
 import asyncio
 import re
 import sqlite3
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
+from typing import Any
 
 import msgspec
+from cachetools.func import lru_cache
 
 from events import vocabulary as v
 from events.state.view import RunView
 
 RESULTS = 8
+CACHED_INDEXES = 16
 INDEXED_CHARACTERS = 1_000_000
 # What was put into words on purpose outranks raw output that happens to match.
 _WEIGHT = {"report": 2.0, "note": 2.0, "person": 2.0, "brief": 1.3, "handoff": 1.2}
-# Their words are indexed where they take effect, or were found by an earlier search.
-_ECHOES = {"recall", "dispatch", "wait", "report", "note", "handoff", "ask"}
 
 # These are also indexed by the sentence: in a long run, many records hold any few words somewhere.
 _STATEMENTS = {"report", "note", "person"}
@@ -47,8 +47,8 @@ Hit = tuple[int, str, str, str]
 
 
 class SearchIndex:
-    def __init__(self, view: RunView) -> None:
-        self._view = view
+    def __init__(self, view: RunView, skipped_tools: frozenset[str]) -> None:
+        self._view, self._skipped = view, skipped_tools
         self._position = 0
         self._lock = asyncio.Lock()
         # With no name, SQLite uses a private file on local disk and removes it by itself.
@@ -129,37 +129,23 @@ class SearchIndex:
                 yield event.agent, "handoff", text(event.note)
             case v.ToolFinished() if event.spill:
                 yield event.agent, event.tool, blobs.get(event.spill).decode()
-            case v.ToolFinished() if event.tool not in _ECHOES:
-                yield (
-                    event.agent,
-                    event.tool,
-                    msgspec.json.decode(blobs.get(event.result))[0]["text"],
-                )
+            case v.ToolFinished() if event.tool not in self._skipped:
+                yield event.agent, event.tool, blobs.load(event.result, list[Any])[0]["text"]
             case v.Replied():
-                if said := "\n".join(
-                    _spoken(msgspec.json.decode(blobs.get(event.reply))["content"])
-                ):
+                blocks = msgspec.json.decode(blobs.get(event.reply))["content"]
+                if said := "\n".join(_spoken(blocks, self._skipped)):
                     yield event.agent, "reply", said
 
 
-def _spoken(blocks: list[dict[str, object]]) -> Iterator[str]:
+def _spoken(blocks: list[dict[str, object]], skipped: frozenset[str]) -> Iterator[str]:
     for block in blocks:
         match block:
             case {"type": "text", "text": str(text)}:
                 yield text
-            case {"type": "tool_use", "name": name, "input": dict(given)} if name not in _ECHOES:
+            case {"type": "tool_use", "name": name, "input": dict(given)} if name not in skipped:
                 yield " ".join([str(name), *map(str, given.values())])
 
 
-class Indexes:
-    def __init__(self, capacity: int = 16) -> None:
-        self._capacity = capacity
-        self._indexes: OrderedDict[str, SearchIndex] = OrderedDict()
-
-    async def current(self, view: RunView) -> SearchIndex:
-        index = self._indexes.pop(view.run.id, None) or SearchIndex(view)
-        self._indexes[view.run.id] = index
-        if len(self._indexes) > self._capacity:
-            self._indexes.popitem(last=False)
-        await index.catch_up()
-        return index
+@lru_cache(CACHED_INDEXES)
+def index_of(view: RunView, skipped_tools: frozenset[str]) -> SearchIndex:
+    return SearchIndex(view, skipped_tools)

@@ -9,14 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from events.store.blobs import MissingBlobError
-from events.text import clip, tagged
+from events.text import BlobName, clip, tagged
 from events.vocabulary import FileStaged
-from subagent_worker.agent.conversation import ToolCall
-from subagent_worker.agent.session import AgentSession
-from subagent_worker.agent.tool_calls import room_for_result
-from subagent_worker.model.request import encode
 from subagent_worker.refusal import Refused
-from subagent_worker.tools.tool import ToolResult, tool
+from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace import files
 from subagent_worker.workspace.workspace import Workspace
 
@@ -48,12 +44,12 @@ class Edit(Struct):
 
 
 @tool(only_reads=True)
-async def read(args: Read, session: AgentSession, _: ToolCall) -> ToolResult:
-    room = room_for_result(session)
+async def read(args: Read, context: ToolContext) -> ToolResult:
+    room = context.room
 
     def from_blob(name: str) -> tuple[str | files.EncodedImage, str]:
         try:
-            text = session.view.blobs.get(name).decode(errors="replace")
+            text = context.view.blobs.get(BlobName(name)).decode(errors="replace")
         except MissingBlobError:
             raise Refused("No output is stored under that name. Copy it exactly.") from None
         limit = max(700, room)
@@ -63,7 +59,7 @@ async def read(args: Read, session: AgentSession, _: ToolCall) -> ToolResult:
 
     def from_file(workspace: Workspace) -> tuple[str | files.EncodedImage, str]:
         path = workspace.resolve(args.path)
-        guidance = _guidance(session, workspace, path)
+        guidance = _guidance(context, workspace, path)
         with workspace.files() as filesystem:
             found = files.read_file(
                 filesystem,
@@ -78,67 +74,64 @@ async def read(args: Read, session: AgentSession, _: ToolCall) -> ToolResult:
     if args.path.startswith("blob:"):
         found, guidance = await asyncio.to_thread(from_blob, args.path.removeprefix("blob:"))
     else:
-        found, guidance = await asyncio.to_thread(from_file, await session.workplace())
+        found, guidance = await asyncio.to_thread(from_file, await context.workspace.ready())
     if isinstance(found, str):
         return ToolResult(found + guidance, bounded=True)
-    if not session.model.images:
+    if not context.view.spec.model_of(context.agent.role).images:
         raise Refused("That is an image, and this model cannot see images.")
     return ToolResult(f"The image {args.path}:", image=found)
 
 
-@tool()
-async def write(args: Write, session: AgentSession, call: ToolCall) -> ToolResult:
-    return await _change(session, call, args.path, partial(files.plan_write, content=args.content))
+@tool(changes_files=True, needs_writes=True)
+async def write(args: Write, context: ToolContext) -> ToolResult:
+    return await _change(context, args.path, partial(files.plan_write, content=args.content))
 
 
-@tool()
-async def edit(args: Edit, session: AgentSession, call: ToolCall) -> ToolResult:
+@tool(changes_files=True, needs_writes=True)
+async def edit(args: Edit, context: ToolContext) -> ToolResult:
     plan = partial(files.plan_edit, old=args.old, new=args.new, every=args.every)
-    return await _change(session, call, args.path, plan)
+    return await _change(context, args.path, plan)
 
 
 async def _change(
-    session: AgentSession,
-    call: ToolCall,
+    context: ToolContext,
     path: str,
     plan: Callable[[files.Filesystem, Path], files.Change],
 ) -> ToolResult:
     """Stage, record, rename. The staged file exists once, so the change happens once."""
-    workspace = await session.workplace()
+    workspace = await context.workspace.ready()
 
     def stage() -> tuple[files.Change, str]:
         with workspace.files() as filesystem:
             change = plan(filesystem, workspace.resolve(path))
-            return change, files.stage(filesystem, change, call.key, session.claim)
+            return change, files.stage(
+                filesystem, change, context.call.key, context.workspace.claim
+            )
 
-    def land(place: Path, draft: str) -> str:
+    def rename(place: Path, draft: str) -> str:
         files.move_from_fence(workspace.fence / draft, place)
         with workspace.files() as filesystem:
             files.move_into_place(filesystem, place, draft)
-        return _guidance(session, workspace, place)
+        return _guidance(context, workspace, place)
 
-    staged = session.conversation.effects.get(call.key)
+    staged = context.effect
     if not isinstance(staged, FileStaged):
         change, draft = await asyncio.to_thread(stage)
-        target = session.view.blobs.keep(str(change.path))
-        staged = FileStaged(session.agent.id, call.key, target, clip(change.summary), draft)
-        await session.record(staged)
-    place = Path(session.view.text(staged.path))
+        target = context.view.blobs.keep(str(change.path))
+        staged = FileStaged(context.agent.id, context.call.key, target, clip(change.summary), draft)
+        await context.record(staged)
+    place = Path(context.view.text(staged.path))
     return ToolResult(
-        staged.summary + await asyncio.to_thread(land, place, staged.draft or call.key)
+        staged.summary + await asyncio.to_thread(rename, place, staged.draft or context.call.key)
     )
 
 
-def _guidance(session: AgentSession, workspace: Workspace, path: Path) -> str:
-    """The instructions of the folders around a file, once in a generation and after the prefix."""
-    place, unseen = Path(os.path.normpath(path)), []
-    for folder, text in session.view.spec.instructions.items():
-        if place.is_relative_to(workspace.sandbox_setup().top / folder):
-            mark = encode(f"<instructions>\n{text.splitlines()[0]}")[1:-1]  # It names its file.
-            blocks = [
-                block for message in session.conversation.messages for block in message.content
-            ]
-            blocks += [block for _, block in session.conversation.results.values()]
-            if not any(mark in bytes(block) for block in blocks):
-                unseen.append(f"\n\n{tagged('instructions', text)}")
-    return "".join(unseen)
+def _guidance(context: ToolContext, workspace: Workspace, path: Path) -> str:
+    """The instructions of the folders around a file, unless the conversation has them already."""
+    place, top = Path(os.path.normpath(path)), workspace.sandbox_setup().top
+    return "".join(
+        f"\n\n{tagged('instructions', text)}"
+        for folder, text in context.view.spec.instructions.items()
+        if place.is_relative_to(top / folder)
+        and not context.has_seen(f"<instructions>\n{text.splitlines()[0]}")  # It names its file.
+    )

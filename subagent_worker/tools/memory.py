@@ -3,11 +3,9 @@
 from msgspec import Struct
 
 from events.vocabulary import Noted
-from subagent_worker.agent.conversation import ToolCall
-from subagent_worker.agent.session import AgentSession
-from subagent_worker.agent.tool_calls import room_for_result
+from subagent_worker.context.recall import index_of
 from subagent_worker.refusal import Refused
-from subagent_worker.tools.tool import ToolResult, tool
+from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.files import page
 
 NOTE_CHARACTERS = 2_000
@@ -34,25 +32,27 @@ class Handoff(Struct):
     summary: str
 
 
-@tool()
-async def recall(args: Recall, session: AgentSession, _: ToolCall) -> ToolResult:
-    index = await session.services.indexes.current(session.view)
-    room = room_for_result(session)
+@tool(searchable=False)
+async def recall(args: Recall, context: ToolContext) -> ToolResult:
+    skipped = frozenset(name for name, traits in context.traits.items() if not traits.searchable)
+    index = index_of(context.view, skipped)
+    await index.catch_up()
+    room = context.room
     if whole := await index.by_id(args.query.strip()):
         return ToolResult(page(whole, offset=args.offset, max_chars=room), bounded=True)
     found = await index.search(args.query, min(room, RECALL_CHARACTERS))
     return ToolResult(found or "Nothing matches. Try other or fewer words.", bounded=True)
 
 
-@tool()
-async def note(args: Note, session: AgentSession, _: ToolCall) -> ToolResult:
+@tool(searchable=False)
+async def note(args: Note, context: ToolContext) -> ToolResult:
     if not 0 < len(args.text.strip()) <= NOTE_CHARACTERS:
         raise Refused(f"A note has 1 to {NOTE_CHARACTERS:,} characters: every generation reads it.")
     return ToolResult(
-        "Noted.", events=(Noted(session.agent.id, session.view.blobs.keep(args.text)),)
+        "Noted.", events=(Noted(context.agent.id, context.view.blobs.keep(args.text)),)
     )
 
 
-@tool(ends="generation")
-async def handoff(_: Handoff, __: AgentSession, ___: ToolCall) -> ToolResult:
+@tool(hands_off=True, searchable=False)
+async def handoff(_: Handoff, __: ToolContext) -> ToolResult:
     return ToolResult("Handing off.")  # The conversation takes the note from the call.

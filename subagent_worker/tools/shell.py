@@ -1,19 +1,19 @@
-"""Shell commands. A job's folder is named after its call, so a successor finds it."""
+"""The `bash` and `glance` tools.
+
+A command's folder is named after its tool call, so a worker that takes over finds it running.
+"""
 
 import asyncio
 import re
-import time
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
 from events.vocabulary import Backgrounded, Collected
-from subagent_worker.agent import model_turn
-from subagent_worker.agent.conversation import ToolCall
-from subagent_worker.agent.session import AgentSession
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import Outcome, ShellCommand, denial_hint, port_notice
-from subagent_worker.tools.tool import ToolResult, tool
+from subagent_worker.tools.tool import ToolContext, ToolResult, tool
+from subagent_worker.workspace.agent_workspace import AgentWorkspace
 
 LONGEST_SECONDS = 7 * 86_400.0
 FIRST_OUTPUT_SECONDS = 0.3
@@ -45,83 +45,79 @@ class Bash(Struct):
     background: bool = False
 
 
-@tool()
-async def glance(args: Glance, session: AgentSession, call: ToolCall) -> ToolResult:
-    seconds = args.timeout or session.view.spec.confinement.command_seconds
-    return await _outcome(session, await _start(session, call, args.command, seconds), args.command)
+@tool(needs_sandbox=True)
+async def glance(args: Glance, context: ToolContext) -> ToolResult:
+    seconds = args.timeout or context.view.spec.confinement.command_seconds
+    return await _outcome(context, await _start(context, args.command, seconds), args.command)
 
 
-@tool()
-async def bash(args: Bash, session: AgentSession, call: ToolCall) -> ToolResult:
-    default = LONGEST_SECONDS if args.background else session.view.spec.confinement.command_seconds
-    job = await _start(session, call, args.command, args.timeout or default)
+@tool(changes_files=True)
+async def bash(args: Bash, context: ToolContext) -> ToolResult:
+    default = LONGEST_SECONDS if args.background else context.view.spec.confinement.command_seconds
+    process = await _start(context, args.command, args.timeout or default)
     if not args.background:
-        return await _outcome(session, job, args.command)
-    await job.wait(FIRST_OUTPUT_SECONDS)
-    text = f"Running in the background as job {call.key}.\n{job.output()}".strip()
-    text += await _taken_ports(session, f"{args.command}\n{text}")
-    return ToolResult(text, events=(Backgrounded(session.agent.id, call.key),))
+        return await _outcome(context, process, args.command)
+    await process.wait(FIRST_OUTPUT_SECONDS)
+    text = f"Running in the background as job {context.call.key}.\n{process.output()}".strip()
+    text += await _taken_ports(context, f"{args.command}\n{text}")
+    return ToolResult(text, events=(Backgrounded(context.agent.id, context.call.key),))
 
 
-def ended_jobs(session: AgentSession) -> list[str]:
-    """The background commands that have ended without the agent having heard."""
-    return [
-        key
-        for key in session.agent.background
-        if ShellCommand(session.commands_dir / key).outcome()
-    ]
+def ended_commands(workspace: AgentWorkspace) -> list[str]:
+    """The background commands that have ended without the agent having been told."""
+    background = workspace.agent.background
+    return [key for key in background if ShellCommand(workspace.commands_dir / key).outcome()]
 
 
-async def collect(session: AgentSession, key: str) -> ToolResult:
-    """How a background command has ended."""
-    job = ShellCommand(session.commands_dir / key)
-    outcome = job.outcome()
+async def collect(workspace: AgentWorkspace, key: str) -> ToolResult:
+    """Report how a background command ended."""
+    process = ShellCommand(workspace.commands_dir / key)
+    outcome = process.outcome()
     assert outcome
-    text = f"Job {key} has ended.\n{await _describe(session, job, outcome)}"
-    return ToolResult(text, failed=outcome.status != 0, events=(Collected(session.agent.id, key),))
-
-
-async def _start(
-    session: AgentSession, call: ToolCall, command: str, seconds: float
-) -> ShellCommand:
-    if "\0" in command:
-        raise Refused("A command cannot contain a NUL character.")
-    if (job := ShellCommand(session.commands_dir / call.key)).is_claimed():
-        return job  # An earlier worker began it, so its files must stay as they are.
-    workspace = await session.workplace(for_commands=True)
-    shell = await workspace.shell()
-    return await shell.start(
-        job.directory, command, workspace.limits(min(seconds, LONGEST_SECONDS))
+    text = f"Job {key} has ended.\n{await _describe(workspace, process, outcome)}"
+    return ToolResult(
+        text, failed=outcome.status != 0, events=(Collected(workspace.agent.id, key),)
     )
 
 
-async def _outcome(session: AgentSession, job: ShellCommand, command: str) -> ToolResult:
+async def _start(context: ToolContext, command: str, seconds: float) -> ShellCommand:
+    if "\0" in command:
+        raise Refused("A command cannot contain a NUL character.")
+    if (process := ShellCommand(context.workspace.commands_dir / context.call.key)).is_claimed():
+        return process  # An earlier worker began it, so its files must stay as they are.
+    workspace = await context.workspace.ready(for_commands=True)
+    shell = await workspace.shell()
+    return await shell.start(
+        process.directory, command, workspace.limits(min(seconds, LONGEST_SECONDS))
+    )
+
+
+async def _outcome(context: ToolContext, process: ShellCommand, command: str) -> ToolResult:
     while True:
-        until = await model_turn.keep_warm(session) or float("inf")
-        async with session.interruptible():
-            outcome = await job.wait(until - time.time())
+        async with context.waiting() as seconds:
+            outcome = await process.wait(seconds)
         if outcome:
             break
-    text = await _describe(session, job, outcome)
-    text += await _taken_ports(session, f"{command}\n{text}")
-    if session.role.writes == "nothing":
-        await _throw_away(session)
+    text = await _describe(context.workspace, process, outcome)
+    text += await _taken_ports(context, f"{command}\n{text}")
+    if context.workspace.role.writes == "nothing":
+        await _throw_away(context)
     waited = outcome.ending == "exited" and outcome.seconds > 10
     return ToolResult(text, failed=outcome.status != 0, waited=waited)
 
 
-async def _describe(session: AgentSession, job: ShellCommand, outcome: Outcome) -> str:
-    output = job.output().rstrip("\n")
+async def _describe(workspace: AgentWorkspace, process: ShellCommand, outcome: Outcome) -> str:
+    output = process.output().rstrip("\n")
     if outcome.status == 0:
         return output
     ending = _ENDINGS.get(outcome.ending, f"Exit status {outcome.status}.")
-    sandbox = await asyncio.to_thread(session.services.host.sandbox, session.view.spec.confinement)
+    sandbox = await asyncio.to_thread(workspace.host.sandbox, workspace.view.spec.confinement)
     return "\n".join(part for part in (output, f"[{ending}]", denial_hint(output, sandbox)) if part)
 
 
-async def _taken_ports(session: AgentSession, said: str) -> str:
+async def _taken_ports(context: ToolContext, said: str) -> str:
     """Told of each port once, and again whenever a command or its output names it."""
-    workspace = await session.workspace()
+    workspace = await context.workspace.open()
     shell = await workspace.shell()
     if not shell.shares_loopback:
         return ""
@@ -135,9 +131,9 @@ async def _taken_ports(session: AgentSession, said: str) -> str:
     return f"\n[{port_notice(news)}]" if news else ""
 
 
-async def _throw_away(session: AgentSession) -> None:
+async def _throw_away(context: ToolContext) -> None:
     """The files are put back when they are next needed, and only if the command wrote any."""
-    workspace = await session.workspace()
+    workspace = await context.workspace.open()
     await workspace.stop()
     if (layout := workspace.layout) is not None and await asyncio.to_thread(workspace.is_touched):
         workspace.set_layout(structs.replace(layout, state="used"))

@@ -1,20 +1,40 @@
 """What a tool is, and what it can answer."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 from msgspec import Struct
 
+from events.state.agents import AgentState
 from events.state.run import RunState
+from events.state.view import RunView
+from events.tool_traits import ToolTraits
 from events.vocabulary import Event
-from subagent_worker.agent.conversation import ToolCall
+from subagent_worker.context.conversation import ToolCall
+from subagent_worker.workspace.agent_workspace import AgentWorkspace
 from subagent_worker.workspace.files import EncodedImage
 
-if TYPE_CHECKING:
-    from subagent_worker.agent.session import AgentSession
+
+@dataclass(frozen=True)
+class ToolContext:
+    """All that a tool can reach during one call."""
+
+    view: RunView
+    agent: AgentState
+    call: ToolCall
+    workspace: AgentWorkspace
+    effect: Event | None  # What this call recorded before a crash or a wait, if anything.
+    room: int  # The most characters that the result may add to the conversation.
+    traits: Mapping[str, ToolTraits]  # Of every tool, by name.
+    record: Callable[[Event], Awaitable[object]]  # Appends an event before the result.
+    # Wraps a long wait, which a pause may interrupt. It gives the most seconds to wait at once.
+    waiting: Callable[[], AbstractAsyncContextManager[float]]
+    has_seen: Callable[[str], bool]  # Whether the conversation contains this text.
+    confirm_claim: Callable[[], Awaitable[None]]  # Stops the call if the agent was taken over.
 
 
 class ToolResult(Struct, frozen=True):
@@ -36,7 +56,7 @@ class Waiting(Struct, frozen=True):
     detail: str
 
 
-Handler = Callable[[Any, "AgentSession", ToolCall], Awaitable[ToolResult | Waiting]]
+Handler = Callable[[Any, ToolContext], Awaitable[ToolResult | Waiting]]
 
 
 @dataclass(frozen=True)
@@ -44,14 +64,16 @@ class Tool:
     definition: dict[str, Any]  # As the API takes it.
     arguments: type
     run: Handler
-    # A tool that ends the conversation runs after the other calls of its reply.
-    ends: Literal["work", "generation"] | None = None
-    repeatable: bool = True  # False if entering it again could act twice.
-    only_reads: bool = False  # So it can start before its start is recorded.
+    traits: ToolTraits
 
     @property
     def name(self) -> str:
         return str(self.definition["name"])
+
+    @property
+    def runs_last(self) -> bool:
+        """A call that ends the conversation runs after the other calls of its reply."""
+        return bool(self.traits.submits or self.traits.hands_off)
 
 
 def define(name: str, arguments: type[Struct]) -> dict[str, Any]:
@@ -78,13 +100,11 @@ def define(name: str, arguments: type[Struct]) -> dict[str, Any]:
     return {"name": name, "description": description, "input_schema": inlined(root)}
 
 
-def tool(
-    ends: Literal["work", "generation"] | None = None, *, only_reads: bool = False
-) -> Callable[[Handler], Tool]:
-    """Make a tool of a function whose first parameter is a documented struct."""
+def tool(**traits: Any) -> Callable[[Handler], Tool]:
+    """Make a tool with these `ToolTraits`. The function's first parameter gives its schema."""
 
     def make(run: Handler) -> Tool:
         arguments = next(iter(get_type_hints(run).values()))
-        return Tool(define(run.__name__, arguments), arguments, run, ends, only_reads=only_reads)
+        return Tool(define(run.__name__, arguments), arguments, run, ToolTraits(**traits))
 
     return make

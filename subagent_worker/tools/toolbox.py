@@ -1,14 +1,7 @@
-"""The tools that exist, and those that a role gets."""
+"""The list of tools. A new tool is added here, and to the roles that should have it."""
 
-from collections.abc import Iterable
-from typing import Any
-
-from events.forms import Form
-from events.spec import Role
-from subagent_worker.agent.session import AgentSession
-from subagent_worker.tools import dispatch, files, memory, report, shell
-from subagent_worker.tools.mcp import names
-from subagent_worker.tools.mcp.servers import Servers
+from events.tool_traits import ToolTraits
+from subagent_worker.tools import ask, dispatch, files, memory, report, shell, wait, web
 from subagent_worker.tools.tool import Tool
 
 BUILT_IN = (
@@ -18,47 +11,22 @@ BUILT_IN = (
     shell.glance,
     shell.bash,
     dispatch.dispatch,
-    dispatch.wait,
-    dispatch.ask,
+    wait.wait,
+    ask.ask,
     memory.recall,
     memory.note,
     memory.handoff,
     report.report,
+    web.web_search,
+    web.web_fetch,
 )
-# The API runs these itself.
-WEB_TOOLS: dict[str, dict[str, Any]] = {
-    "web_search": {"type": "web_search_20250305", "name": "web_search", "max_uses": 8},
-    "web_fetch": {
-        "type": "web_fetch_20250910",
-        "name": "web_fetch",
-        "max_uses": 8,
-        "max_content_tokens": 12_000,
-    },
-}
 
 
-class Toolbox:
-    def __init__(self, forms: Iterable[Form] = ()) -> None:
-        self._tools = {tool.name: tool for tool in (*BUILT_IN, *map(report.from_form, forms))}
-        self._servers = Servers()
-        self.known = {name: tool.definition for name, tool in self._tools.items()} | WEB_TOOLS
+class Toolbox(dict[str, Tool]):
+    def __init__(self, *tools: Tool) -> None:
+        super().__init__({tool.name: tool for tool in tools})
+        self.definitions = {tool.name: tool.definition for tool in tools}
+        self.traits = {tool.name: tool.traits for tool in tools}
 
-    async def definitions(self, session: AgentSession) -> list[dict[str, Any]]:
-        own = [self.known[name] for name in session.role.tools if name in self.known]
-        return own + await self._servers.definitions(session)
-
-    def find(self, session: AgentSession, name: str) -> Tool | None:
-        """The tools that an agent was given at its start are a wall, not advice."""
-        given = next(
-            (each for each in session.conversation.prefix.tools if each["name"] == name), None
-        )
-        if given and name.startswith(names.PREFIX):
-            return self._servers.tool(given)
-        return self._tools.get(name) if given else None
-
-    def finisher(self, role: Role) -> str:
-        ending = (tool.name for tool in self._tools.values() if tool.ends == "work")
-        return next(name for name in ending if name in role.tools)
-
-    async def aclose(self) -> None:
-        await self._servers.aclose()
+    def traits_of(self, name: str) -> ToolTraits:
+        return self.traits.get(name, ToolTraits())

@@ -20,8 +20,9 @@ from filelock import AsyncFileLock
 from msgspec import structs
 
 from events.spec import Role
-from events.store.blobs import name_of, write_durably
+from events.store.blobs import write_durably
 from events.store.home import runtime_folder
+from events.text import name_of
 from subagent_worker.sandbox import private
 from subagent_worker.workspace import file_kinds, installers
 from subagent_worker.workspace.git.checkout import remove

@@ -20,8 +20,6 @@ class Problems(Struct, frozen=True):
 
 async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
     """Unless `clean`, the person's own build output stands in for `setup`."""
-    if workspace.in_place:
-        return Problems()
     install, problems = None, Problems()
     try:
         install = await installing.provide(workspace, commit)

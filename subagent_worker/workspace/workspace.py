@@ -33,30 +33,22 @@ class Workspace:
         role: Role,
         commands_dir: Path,
         claim: int = 0,
-        *,
-        in_place: bool = False,
     ) -> None:
-        """`jobs` is the folder of the agent's commands, and so names its sandbox."""
-        self.spec, self.host, self.role, self.commands_dir, self.in_place = (
-            spec,
-            host,
-            role,
-            commands_dir,
-            in_place,
-        )
+        """`commands_dir` holds the agent's shell commands, and so identifies its sandbox."""
+        self.spec, self.host, self.role, self.commands_dir = spec, host, role, commands_dir
         self.repository = spec.repository
         self.folder = spec.files.workspaces / name
         self.fence = self.folder / f"desk-{claim}"
-        # In place, an agent's sandbox outlives it, so the next in this seat needs another folder.
+        # One for each agent, because a sandbox can outlive its agent and overlap with the next.
         self.storage = self.folder / "outside" / commands_dir.name
+        self.checkout = Checkout(self.repository, self.path_of(spec, name), self.fence)
         self.told_ports: set[int] = set()
         self._claim = claim
         self._shells: dict[bool, tuple[SandboxSetup, Shell]] = {}
 
-    @cached_property
-    def checkout(self) -> Checkout:
-        path = self.spec.root if self.in_place else self.folder / "files"
-        return Checkout(self.repository, path, self.fence)
+    @staticmethod
+    def path_of(spec: WorkspaceSpec, name: str) -> Path:
+        return spec.files.workspaces / name / "files"
 
     def take_fence(self) -> None:
         """Fence off earlier holders: all that they do goes through a desk that is now gone."""
@@ -99,7 +91,7 @@ class Workspace:
     ) -> None:
         """Hold exactly this commit, what is lent and `install`, and nothing that was written.
 
-        `with_outputs` adds what the person's own builds have left. In place, no file changes.
+        `with_outputs` adds what the person's own builds have left.
         """
         await self.stop()
         await asyncio.to_thread(self._reset, commit, install, with_outputs)
@@ -163,7 +155,7 @@ class Workspace:
             self.host,
             self.role,
             self.checkout,
-            layout=None if self.in_place else self._usable_layout(),
+            layout=(layout := self._usable_layout()),
             storage=self.storage,
             scratch=self.folder / "tmp",
             network=spec.confinement.network and (for_setup or self.role.writes != "nothing"),
@@ -176,7 +168,7 @@ class Workspace:
             commands_dir=self.commands_dir,
             fence=self.fence,
             secrets=self.host.secrets,
-            on_host=self.in_place,
+            on_host=layout is None,
         )
         self._shells[for_setup] = sandbox_setup, shell
         return sandbox_setup, shell
@@ -184,9 +176,6 @@ class Workspace:
     @file_errors_as_git_errors()
     def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
         self._shells.clear()
-        if self.in_place:
-            remove(self.storage)
-            return
         kept = self._reusable_copies(install)
         self.set_layout(Layout(self.method, state="used"))
         self.checkout.reset(commit, keep=kept)
@@ -215,7 +204,7 @@ class Workspace:
         return {p for p in before.copied if not any(self.checkout.touched(self.checkout.path / p))}
 
     @file_errors_as_git_errors()
-    def _usable_layout(self) -> Layout:
+    def _usable_layout(self) -> Layout | None:
         """Work in progress stays as it is, also if another release or host has laid it out."""
         layout, lent = self.layout, self.spec.origin.lent
         if layout and METHODS.index(layout.method) >= METHODS.index(self.method):
@@ -225,3 +214,19 @@ class Workspace:
         layout = structs.replace(self._lay_out("apart", lent, None), sees_root=layout is None)
         self.set_layout(layout)
         return layout
+
+
+class InPlaceWorkspace(Workspace):
+    """The person's own directory as a workspace. Nothing is laid out in it, or ever reset."""
+
+    @staticmethod
+    def path_of(spec: WorkspaceSpec, name: str) -> Path:
+        return spec.root
+
+    @file_errors_as_git_errors()
+    def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
+        self._shells.clear()
+        remove(self.storage)
+
+    def _usable_layout(self) -> None:
+        return None

@@ -6,9 +6,10 @@ from collections import Counter
 import pytest
 
 from coordinator.decide import decide
-from coordinator.decision import NOTHING, Facts
+from coordinator.facts import Facts
 from events import vocabulary as v
 from events.commands import COORDINATOR, Command
+from events.decision import NOTHING
 from events.documents import Goal, GoalCriterion, Machine
 from events.spec import Spec
 from events.state.run import RunState
@@ -182,17 +183,17 @@ class Simulation(Story):
         if not run.active:
             return [], []
         if (exam := run.exams.get(command.subject)) and not exam.closed:
-            result = "pass" if len(run.merges) == 12 else "fail"
-            found = v.Found(exam.id, "c1", result, Text(""), "check", str(len(run.merges)))
+            result = "pass" if len(run.branch.merges) == 12 else "fail"
+            found = v.Found(exam.id, "c1", result, Text(""), "check", str(len(run.branch.merges)))
             return [found, v.ExamClosed(exam.id)], []
-        if command.subject not in run.live:
+        if command.subject not in run.agents.live:
             return [], []
         if command.subject != "lead":
             return [v.Merged(command.subject, command.subject, ""), reported(command.subject)], []
         wanted = 6 * sum(visit.step == "work" for visit in run.attempts)
-        if len(run.dispatches) < wanted:
-            return [dispatched(n + 1) for n in range(len(run.dispatches), wanted)], []
-        return [] if run.open_dispatches else [reported("lead")], []
+        if len(run.dispatches.all) < wanted:
+            return [dispatched(n + 1) for n in range(len(run.dispatches.all), wanted)], []
+        return [] if run.dispatches.open else [reported("lead")], []
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -211,7 +212,7 @@ def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
             events, commands = story.deliver(command)
         story.add(*events)
         queue += [*commands, *[wake] * bool(events)]
-        seats = [agent.workspace for agent in run.live.values()]
+        seats = [agent.workspace for agent in run.agents.live.values()]
         assert len(seats) == len(set(seats)) <= 5
 
     counts = Counter(type(event) for event in story.events)

@@ -93,7 +93,7 @@ async def test_the_planner_can_try_a_check_and_name_a_setup(world):
     view = await world.run(script, clarify=True, unattended=True)
 
     assert world.requests("planner")[1].latest.endswith("\nOK")
-    assert view.run.state == "achieved" and not view.run.assumptions
+    assert view.run.state == "achieved" and not view.run.dialogue.assumptions
 
 
 def test_doctor_tries_a_check_with_no_model_and_proposes_the_setup(shell):

@@ -75,4 +75,4 @@ async def test_the_apis_web_search_can_be_granted_and_is_paid_for(world):
 
     assert world.api.requests[0].tools[-2:] == ["web_search", "web_fetch"]
     assert world.api.requests[1].messages[1]["content"] == search
-    assert view.run.state == "achieved" and view.run.tally.usd > 1
+    assert view.run.state == "achieved" and view.run.budget.tally.usd > 1

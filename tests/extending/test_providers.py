@@ -106,7 +106,9 @@ async def test_a_whole_run(world, run_on, provider, variables):
     run = await run_on(provider, variables)
 
     assert run.state == "achieved", run.paused
-    assert run.tally.output == sum(each.usage["output_tokens"] for each in world.api.requests)
+    assert run.budget.tally.output == sum(
+        each.usage["output_tokens"] for each in world.api.requests
+    )
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,9 @@ async def install_fork(world, view, name="f0f0f0f0"):
     """The whole log of a run again, as the past of another."""
     log = world.session.log
     entries = await log.read(view.run.id)
-    forked = v.Entry(len(entries) + 1, entries[-1].at, None, v.Forked(view.run.id, view.run.spec))
+    forked = v.Entry(
+        len(entries) + 1, entries[-1].at, None, v.Forked(view.run.id, view.run.documents.spec)
+    )
     log.home.run(name).root.symlink_to(view.files.root)
     await log.install(name, [*entries, forked])
     return await world.session.views.current(name)

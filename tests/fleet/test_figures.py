@@ -5,9 +5,8 @@ import asyncio
 import pytest
 
 from events import vocabulary as v
-from events.state.run import RunState
 from ops.metrics import checkpoint
-from ops.metrics.counting import TOKEN_KINDS, Pulse
+from ops.metrics.counting import TOKEN_KINDS
 from ops.reports.analysis import analyze
 from ops.reports.analysis.text import as_text
 from ops.reports.analysis.workbench import script_use
@@ -119,7 +118,7 @@ async def test_a_new_server_reads_only_what_is_new(world, monkeypatch):
     for process in world.processes:
         await process.drain()
     await Scrape.of(world)
-    await view.append(v.Applied(view.run.head))
+    await view.append(v.Applied(view.run.branch.head))
     original = log.read
 
     async def spy(*arguments):
@@ -129,7 +128,7 @@ async def test_a_new_server_reads_only_what_is_new(world, monkeypatch):
     monkeypatch.setattr(log, "read", spy)
     scrape = await Scrape.of(world)
 
-    assert [entry.event for entry in read] == [v.Applied(view.run.head)]
+    assert [entry.event for entry in read] == [v.Applied(view.run.branch.head)]
     assert (scrape("runs", state="achieved"), scrape("workers")) == (1, 0)
 
 
@@ -154,8 +153,3 @@ async def test_gauges_follow_a_run_through_a_crash_a_question_and_a_pause(world)
     assert asking("runs", state="waiting") == 1 <= asking("recoveries_total")
     assert asking("oldest_question_seconds") > 0 == paused("oldest_question_seconds")
     assert 0 < asking("context_window_ratio") < 0.01
-    run, pulse = RunState(view.run.id), Pulse()
-    for entry in await world.session.log.read(view.run.id):
-        run.apply(entry)
-        pulse.absorb([entry])
-        assert pulse.state == run.state, entry

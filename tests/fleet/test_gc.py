@@ -92,7 +92,7 @@ async def test_a_purge_leaves_no_trace_of_a_secret_and_keeps_the_totals(world):
     assert await world.session.log.redis.keys(f"*{view.run.id}*") == []
     assert view.spec.branch in collected.out_of_reach[0]
     scrape = await Scrape.of(world)
-    assert (scrape("tokens_total"), scrape("runs")) == (view.run.tally.tokens, 0)
+    assert (scrape("tokens_total"), scrape("runs")) == (view.run.budget.tally.tokens, 0)
 
 
 def test_purge_must_name_its_run(shell):

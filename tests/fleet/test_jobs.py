@@ -123,7 +123,7 @@ async def test_an_archived_and_tidied_run_reads_the_same_and_takes_a_follow_up(w
     fresh = RunView(log, view.run.id)
     await fresh.refresh()
     assert (status.status(fresh), await analyze(fresh)) == before
-    assert (await Scrape.of(world))("tokens_total") == view.run.tally.tokens
+    assert (await Scrape.of(world))("tokens_total") == view.run.budget.tally.tokens
 
     await steering.resume(world.session, fresh, "Now add b")
     await world.settle(fresh)
@@ -137,7 +137,7 @@ async def test_a_question_from_before_a_fork_is_not_news(world):
     fork = await install_fork(world, view)
 
     assert [each.event for each in occasions(view.run)] == ["asked"]
-    assert fork.run.open_questions and occasions(fork.run) == []
+    assert fork.run.dialogue.open and occasions(fork.run) == []
 
 
 async def test_the_job_worker_does_not_wait_for_a_redis_that_is_gone(world, monkeypatch):

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from events.errors import InputError
-from events.store.blobs import name_of
+from events.text import name_of
 from ops.archive.exporting import export
 from ops.archive.importing import import_run
 from ops.reports.markdown import markdown
@@ -156,7 +156,7 @@ async def test_an_imported_spec_and_a_staged_file_have_no_effect_here(world, els
     view = await import_run(there.session, archive.save(file))
 
     assert str(outside) not in repr(view.spec)
-    assert view.run.limits.usd == 50
+    assert view.run.budget.limits.usd == 50
     await staff(there, play(subagent=[None, bash(f"{touch}; echo $BASH_ENV > a"), report()]))
     await steering.resume(there.session, view)
     assert (await there.settle(view)).run.state == "achieved"

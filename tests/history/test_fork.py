@@ -20,7 +20,7 @@ def unless_told(words, then, otherwise):
 
 
 def files(view):
-    return set(work.repository(view).files(view.run.head)) - {"README.md"}
+    return set(work.repository(view).files(view.run.branch.head)) - {"README.md"}
 
 
 async def test_a_fork_has_the_files_of_its_turn_and_pays_only_for_its_own(world):
@@ -42,7 +42,7 @@ async def test_a_fork_has_the_files_of_its_turn_and_pays_only_for_its_own(world)
     own = world.api.requests[earlier:]
     assert own[0].text.startswith(world.requests("lead")[1].text)
     assert own[0].usage["cache_read_input_tokens"] > own[0].usage["cache_creation_input_tokens"]
-    assert child.run.tally.output == sum(each.usage["output_tokens"] for each in own)
+    assert child.run.budget.tally.output == sum(each.usage["output_tokens"] for each in own)
     assert await world.session.log.read(parent.run.id) == past
     assert (parent.files.workbench / "tool").exists()
     assert (await world.session.find("last")).run.id == child.run.id

@@ -74,7 +74,7 @@ async def test_unattended_never_waits_and_records_what_it_assumed(world):
 
     view = await world.run(script, clarify=True, unattended=True, solo=True)
 
-    assert view.run.state == "achieved" and not view.run.questions
+    assert view.run.state == "achieved" and not view.run.dialogue.questions
     assert status.status(view)["assumptions"] == [
         "Any content",
         "clarifier decided alone: Which name?",
@@ -160,7 +160,7 @@ async def test_a_tool_that_the_task_is_to_make_is_not_reported_missing(world):
 
     view = await world.run(script, "PATH=bin:$PATH greet", task="Write a greet command", solo=True)
 
-    assert view.run.state == "achieved" and not view.run.questions
+    assert view.run.state == "achieved" and not view.run.dialogue.questions
 
 
 async def test_a_criterion_is_routed_to_the_judge_that_offers_its_need(world):
@@ -202,7 +202,11 @@ async def test_the_judge_gets_risks_and_changed_tests_but_no_conversation(world)
     view = await world.run(script)
 
     opening = world.requests("judge")[0].opening
-    assert "Only tried on Linux" in opening and "+assert 2" in opening and view.run.head in opening
+    assert (
+        "Only tried on Linux" in opening
+        and "+assert 2" in opening
+        and view.run.branch.head in opening
+    )
     assert not any(
         words in opening for words in ("private plan", "secretly", "Trust me", "All fine")
     )
@@ -244,7 +248,7 @@ async def test_a_question_holds_no_slot_survives_a_restart_and_others_work_on(wo
     )
     worker = await world.spawn("worker", slots=1)
     view = await world.start(None, CHECK)
-    await world.until(view, lambda run: run.merges and run.open_questions)
+    await world.until(view, lambda run: run.branch.merges and run.dialogue.open)
     await worker.drain()
     await world.spawn("worker", slots=1)
 
@@ -279,7 +283,7 @@ async def test_say_reaches_a_waiting_lead_which_can_steer_stop_and_continue(worl
 
 async def test_wait_returns_a_background_report_that_came_before_it_was_called(world):
     async def once_both_have_ended(_):
-        await eventually(lambda: view.run.dispatches[1:] and not view.run.open_dispatches)
+        await eventually(lambda: view.run.dispatches.all[1:] and not view.run.dispatches.open)
         return call("wait")
 
     both = [dispatch("maker", background=True), dispatch("idler", background=True)]

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from events import vocabulary as v
+from events.decision import record
 from events.store.streams import backlog
 from ops.runs import status, steering
 from ops.testing import Drop, HttpError, Reply
@@ -36,7 +37,7 @@ async def test_a_passing_fault_is_waited_out_and_the_same_bytes_are_sent(world, 
     assert view.run.state == "achieved"
     assert [failed.fault for failed in await world.events(view, v.RequestFailed)] == [kind]
     assert world.api.requests[0].raw == world.api.requests[1].raw
-    assert not view.run.tally.lower_bound
+    assert not view.run.budget.tally.lower_bound
 
 
 @pytest.mark.parametrize("how", ["close", "end", "error", "stall"])
@@ -62,7 +63,7 @@ async def test_a_long_rate_limit_holds_no_slot_shows_why_and_slows_every_worker(
 
     assert len(world.api.requests) == 1
     assert "Rate limited" in status.reason(first) and "Trying again at" in status.reason(first)
-    wakes = [view.run.waiting_for_api[0].until for view in (first, second)]
+    wakes = [view.run.agents.waiting_for_api[0].until for view in (first, second)]
     assert min(wakes) > time.time() + 3000 and wakes[0] != wakes[1]
 
     async def no_slot_is_held():
@@ -73,7 +74,7 @@ async def test_a_long_rate_limit_holds_no_slot_shows_why_and_slows_every_worker(
 
 async def test_a_waiting_run_wakes_by_itself_after_every_process_has_restarted(world):
     view = await world.start(failing_once(HttpError(429, retry_after=1)), CHECK, solo=True)
-    await world.until(view, lambda run: run.waiting_for_api or run.ended)
+    await world.until(view, lambda run: run.agents.waiting_for_api or run.ended)
     for process in list(world.processes):
         await process.drain()
     world.redis.kill()
@@ -146,7 +147,7 @@ async def test_a_worker_with_another_key_never_serves_a_run(world):
     world.setenv(ANTHROPIC_API_KEY="someone-elses")
     await world.spawn("worker")
 
-    await view.change(lambda _: [v.RunResumed()])
+    await view.change(lambda _: record(v.RunResumed()))
     await world.settle(view)
 
     assert "another API key" in view.run.paused
@@ -171,6 +172,6 @@ async def test_requests_go_through_the_proxy_that_the_environment_names(world):
         )
         view = await world.start(None, CHECK, solo=True)
 
-        await world.until(view, lambda run: run.ended or run.waiting_for_api)
+        await world.until(view, lambda run: run.ended or run.agents.waiting_for_api)
 
     assert view.run.state == "achieved"

@@ -11,13 +11,12 @@ from PIL import Image
 from events import vocabulary as v
 from events.errors import InputError
 from events.spec import Model
-from judge.tools import FORMS
+from judge.tools import TOOLS
 from ops.runs import planning, steering
 from ops.testing import HttpError, Reply, call
 from subagent_worker.context.budget import cheaper_to_hand_off
 from subagent_worker.model import caching
 from subagent_worker.model.prices import list_price
-from subagent_worker.tools.toolbox import Toolbox
 from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, in_turn, play, report, verdict, write
 
@@ -109,7 +108,7 @@ async def test_the_lead_stays_under_its_ceiling_and_forgets_nothing(world, obeys
 
     view = await world.run(play(**parts), CHECK)
 
-    assert view.run.state == "achieved" and len(view.run.dispatches) == 31
+    assert view.run.state == "achieved" and len(view.run.dispatches.all) == 31
     requests = world.requests("lead")
     assert max(map(context, requests)) <= 8000
     causes = [
@@ -197,7 +196,7 @@ async def test_a_small_window_is_a_setting_and_too_small_a_one_is_reported(world
     world.settings("[models.smol]\nwindow = 8192")
     view = await world.run(None, CHECK, solo=True, flags={"model": "smol"})
 
-    assert view.run.state == "achieved" and view.run.tally.usd is None
+    assert view.run.state == "achieved" and view.run.budget.tally.usd is None
     assert world.api.requests[0].body["max_tokens"] == 2048
 
 
@@ -316,7 +315,7 @@ def test_a_handoff_comes_near_the_cheapest_point_at_each_models_prices(model, ch
 
 @pytest.mark.parametrize("role", planning.BUILT_IN_ROLES.values())
 def test_the_fixed_prefix_of_every_role_is_small(role):
-    tools = [Toolbox(FORMS).known[name] for name in role.tools]
+    tools = [TOOLS.definitions[name] for name in role.tools]
 
     assert len(role.prompt) + len(json.dumps(tools)) < 3000 * 2.5  # Even at 2.5 bytes a token.
 
@@ -336,7 +335,7 @@ async def test_a_budget_holds_across_workers_and_resume_goes_on(world):
 
     view = await world.run(None, "test -f z3", flags={"budget": "1.5"})
 
-    assert "--budget" in view.run.paused and 1.2 < view.run.tally.usd <= 1.5
+    assert "--budget" in view.run.paused and 1.2 < view.run.budget.tally.usd <= 1.5
     world.configure(budget="none")
     await steering.resume(world.session, view)
     assert (await world.settle(view)).run.state == "achieved"
@@ -350,7 +349,7 @@ async def test_a_budget_with_an_unknown_price_is_refused_until_settings_give_one
     world.settings('[models."claude-opus-5-6"]\nprice = { input = 1, output = 1 }')
     view = await world.run(None, CHECK, solo=True, flags=flags)
 
-    assert view.run.tally.usd == pytest.approx(view.run.tally.tokens / 1e6)
+    assert view.run.budget.tally.usd == pytest.approx(view.run.budget.tally.tokens / 1e6)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("max_tokens", 6000), ("max_hours", 0.0003)])
@@ -364,7 +363,7 @@ async def test_tokens_and_hours_are_limited_without_prices(world, limit, value):
     )
 
     assert f"--{limit.replace('_', '-')}" in view.run.paused
-    assert view.run.tally.tokens <= 6000 and view.run.tally.usd in (None, 0)
+    assert view.run.budget.tally.tokens <= 6000 and view.run.budget.tally.usd in (None, 0)
 
 
 def test_a_long_context_is_priced_at_its_own_tier():

@@ -98,7 +98,7 @@ async def test_a_crash_on_either_side_of_every_append_changes_nothing(world, mon
 
     assert view.run.state == "achieved"
     assert (len(crashed) > 10) == (bucket is not None)
-    assert work.repository(view).files(view.run.head) == ["README.md", "a", "list"]
+    assert work.repository(view).files(view.run.branch.head) == ["README.md", "a", "list"]
     assert world.result(view, "list") == "first second end\n"
     assert ran(view) == ["one", "two"]
     turns = {agent.id: agent.turns for agent in view.run.agents.values()}
@@ -239,7 +239,9 @@ async def test_wait_returns_the_end_of_a_background_command(world):
     view = await world.start(
         play(subagent=[build, call("wait"), write("a"), report()]), CHECK, solo=True
     )
-    await world.until(view, lambda run: run.live and run.live["subagent"].action.startswith("wait"))
+    await world.until(
+        view, lambda run: run.agents.live and run.agents.live["subagent"].action.startswith("wait")
+    )
 
     unblock(view)
     await world.settle(view)
@@ -251,7 +253,7 @@ async def test_a_step_that_always_crashes_fails_its_agent_alone(world, monkeypat
     def explode(*_, **__):
         raise RuntimeError("A bug")
 
-    monkeypatch.setattr(memory, "room_for_result", explode)
+    monkeypatch.setattr(memory, "index_of", explode)
     script = play(
         lead=[[dispatch("doomed one"), dispatch("fine one")], report()],
         doomed=[write("half"), call("recall", query="boom")],
@@ -271,7 +273,7 @@ async def test_an_agent_whose_command_outlasts_many_workers_is_not_set_aside(wor
         play(subagent=[blocked("build"), write("a"), report()]), CHECK, solo=True
     )
     await eventually(lambda: ran(view))
-    agent = (await world.until(view, lambda run: run.live)).run.agents["subagent"]
+    agent = (await world.until(view, lambda run: run.agents.live)).run.agents["subagent"]
 
     for _ in range(SET_ASIDE_AFTER + 1):
         await world.process("worker").kill()

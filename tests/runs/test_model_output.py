@@ -2,6 +2,7 @@
 
 import pytest
 
+from coordinator.requests import messages
 from events import vocabulary as v
 from ops.runs import status
 from ops.testing import Reply, call, cut_off_call, redacted_thinking, thinking
@@ -21,9 +22,7 @@ async def test_thinking_goes_back_exactly_as_it_came_from_any_worker(world):
     await world.process("worker").drain()
     await world.spawn("worker")
 
-    await view.change(
-        lambda run: [v.Answered(next(iter(run.open_questions)), view.blobs.keep("A"))]
-    )
+    await view.change(lambda run: messages.answer(run, next(iter(run.dialogue.open)), "A"))
     await world.until(view, lambda run: run.ended)
 
     first, empty, redacted, _ = world.api.requests[-1].messages[1]["content"]
@@ -166,5 +165,5 @@ async def test_each_reply_is_priced_once_by_its_own_model(world):
 
     view = await world.run(script, CHECK)
 
-    assert view.run.tally.usd == pytest.approx(0.006 + 0.012 + 0.0075)
+    assert view.run.budget.tally.usd == pytest.approx(0.006 + 0.012 + 0.0075)
     assert world.requests("one")[0].body["output_config"] == {"effort": "high"}

@@ -129,7 +129,7 @@ async def test_a_failed_setup_is_reported_as_such_and_not_as_a_failed_criterion(
     view = await world.run(play(), CHECK, solo=True, flags={"setup": "echo no compiler; false"})
 
     assert "The set-up command" in status.reason(view) and "no compiler" in status.reason(view)
-    assert view.run.baseline["c1"].result == "unverifiable" and not world.api.requests
+    assert view.run.exams.baseline["c1"].result == "unverifiable" and not world.api.requests
 
 
 async def test_a_run_starts_from_an_empty_folder(world, tmp_path):

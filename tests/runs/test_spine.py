@@ -77,7 +77,7 @@ async def test_a_conflict_goes_back_to_its_subagent_and_neither_side_is_dropped(
 
     assert world.result(view, "list") == "apple\npear\n"
     assert len(await world.events(view, v.Conflicted)) == 1
-    assert len(view.run.merges) == 2
+    assert len(view.run.branch.merges) == 2
 
 
 async def test_when_every_check_passes_before_the_work_the_task_is_judged(world):
@@ -112,7 +112,7 @@ async def test_the_lead_sees_merged_work_and_can_change_nothing(world):
     assert not listing.is_error and listing.text.endswith("\na")
     assert not touching.is_error
     assert writing.is_error and "no tool named 'write'" in writing.text
-    assert work.repository(view).files(view.run.head) == ["README.md", "a"]
+    assert work.repository(view).files(view.run.branch.head) == ["README.md", "a"]
 
 
 async def test_a_check_runs_on_a_throwaway_copy_with_the_starting_shells_path(world, tmp_path):
@@ -128,7 +128,7 @@ async def test_a_check_runs_on_a_throwaway_copy_with_the_starting_shells_path(wo
     view = await world.run(None, "mine", "test -f a && ! test -f litter", solo=True)
 
     assert view.run.state == "achieved"
-    assert "litter" not in work.repository(view).files(view.run.head)
+    assert "litter" not in work.repository(view).files(view.run.branch.head)
 
 
 async def test_a_run_that_never_rests_does_not_starve_another(world, monkeypatch):

@@ -34,7 +34,9 @@ async def test_review_changes_nothing_and_passes_findings_from_step_to_step(worl
 
     view = await world.run(play(subagent=reviewer), clarify=True, flags={"workflow": "review"})
 
-    assert view.run.head == view.run.base and "nothing was checked" in status.reason(view)
+    assert view.run.branch.head == view.run.branch.base and "nothing was checked" in status.reason(
+        view
+    )
     assert status.result(view) == "One finding holds.\n\nline 3 is wrong"
 
 
@@ -58,7 +60,7 @@ async def test_sweep_changes_many_packages_side_by_side(world):
         play(lead=lead, subagent=others), "! grep -r old pkg*", flags={"workflow": "sweep"}
     )
 
-    assert (view.run.state, len(view.run.merges)) == ("achieved", 6)
+    assert (view.run.state, len(view.run.branch.merges)) == ("achieved", 6)
 
 
 OWN = """

@@ -135,7 +135,7 @@ class World:
 
     async def settle(self, view):
         """Wait until the run ends, pauses or asks."""
-        return await self.until(view, lambda run: run.ended or run.paused or run.open_questions)
+        return await self.until(view, lambda run: run.ended or run.paused or run.dialogue.open)
 
     async def events(self, view, kind):
         entries = await self.session.log.read(view.run.id)
@@ -146,4 +146,4 @@ class World:
         return [each for each in self.api.requests if part in (each.role, each.opening.split()[0])]
 
     def result(self, view, path):
-        return work.repository(view).read(view.run.head, path).decode()
+        return work.repository(view).read(view.run.branch.head, path).decode()

@@ -78,7 +78,7 @@ async def test_bad_requests_get_one_line_and_reach_no_file(world, client):
     for path in (
         "/api/runs/..%2Fredis",
         f"{run}/agents/nobody",
-        f"{run}/agents/lead/spills/{view.run.spec}",
+        f"{run}/agents/lead/spills/{view.run.documents.spec}",
         f"{run}/agents/lead/spills/..%2F..%2F..%2Fweb-token",
         "/static/..%2Fguard.py",
     ):

@@ -78,8 +78,8 @@ async def test_a_live_run_is_steered_across_a_restart_of_the_server(world, site,
     await expect(page.get_by_role("option")).to_contain_text("stopped")
     await expect(page.locator(".item.opening")).to_have_count(1)
     await view.refresh()
-    assert [words.text.head for words in view.run.words] == ["blue", "Keep it plain"]
-    assert view.run.limits.usd == 75
+    assert [words.text.head for words in view.run.dialogue.words] == ["blue", "Keep it plain"]
+    assert view.run.budget.limits.usd == 75
     assert await world.events(view, v.Respecified) == []
 
 

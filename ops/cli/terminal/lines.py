@@ -6,6 +6,7 @@ from events.text import Text, abridge, one_line
 from ops.reports.numbers import count, duration, spending
 from ops.runs import status
 from ops.runs.status import Json
+from subagent_worker.workspace.placement import placement_of
 
 MOST_AGENTS = 12
 _MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
@@ -77,7 +78,7 @@ def overview(view: RunView, *, agents: bool) -> str:
     for agent in shown["agents"][-MOST_AGENTS:] if agents else ():
         doing = one_line(agent["action"] or agent["title"], 60)
         lines.append(f"  {agent['id']:<11} {agent['state']:<10} {agent['turns']:>4} turns  {doing}")
-    lines += ["", f"{spending(run.tally)}, {duration(shown['seconds'])}"]
+    lines += ["", f"{spending(run.budget.tally)}, {duration(shown['seconds'])}"]
     if shown["question"]:
         lines += ["", question(shown["question"]), ""]
     return "\n".join([*lines, *_next_steps(view, shown)]).replace("\n\n\n", "\n\n")
@@ -96,7 +97,7 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
         steps.append(f"Go on with: perennial resume {run.id}")
-    if run.ended and run.head not in (run.base, run.applied) and not view.spec.in_place:
+    if run.ended and not placement_of(view).is_delivered(run.branch):
         steps += [f"The work is on the branch {view.spec.branch}."] * run.ended.published
         if error := run.ended.publishing_error:
             steps.append(f"The branch was not published: {error}")

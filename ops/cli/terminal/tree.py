@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from events.printable import safe
-from events.state.parts import AgentState
+from events.state.agents import AgentState
 from events.state.run import RunState
 from ops.reports.numbers import count, dollars, duration, spending
 
@@ -28,7 +28,7 @@ def tree(run: RunState) -> RenderableType:
     for heading in ("context", "tokens", "cached", "cost"):
         table.add_column(heading, justify="right", no_wrap=True)
     ended = [agent for agent in run.agents.values() if agent.ending][-MOST_ENDED:]
-    shown = sorted([*ended, *run.live.values()], key=lambda agent: agent.started_at)
+    shown = sorted([*ended, *run.agents.live.values()], key=lambda agent: agent.started_at)
     ids = {agent.id for agent in shown}
     for top in (agent for agent in shown if agent.start.parent not in ids):
         children = [agent for agent in shown if agent.start.parent == top.id]
@@ -40,13 +40,13 @@ def tree(run: RunState) -> RenderableType:
             doing = f"{exam.opened.purpose}: {len(exam.findings)} of {len(exam.opened.criteria)}"
             table.add_row(Text("● checks", style="cyan"), Text(doing))
     step = run.attempt.step if run.attempt else "starting"
-    footer = f"{step} · {duration(run.seconds(time.time()))} · {spending(run.tally)}"
+    footer = f"{step} · {duration(run.seconds(time.time()))} · {spending(run.budget.tally)}"
     return Group(table, Text(safe(footer), style="bold"))
 
 
 def _row(agent: AgentState, branch: str) -> list[Text]:
     mark, style = _STYLES.get(agent.state, ("✗", "red"))
-    title = agent.start.title if agent.start.parent or agent.ending else ""
+    title = agent.start.title if agent.kind == "subagent" or agent.ending else ""
     doing = " ".join(": ".join(filter(None, [title, agent.action])).split())
     tally = agent.tally
     cost = "?" if tally.usd is None else dollars(tally).replace("at least ", "≥")

@@ -61,7 +61,7 @@ async def watch(session: Session, view: RunView, after: int) -> None:
                 screen.show(batch)
                 if run.ended or run.paused:
                     return
-                if run.open_questions:
+                if run.dialogue.open:
                     screen.release()
                     if not (interactive and await _put(session, view)):
                         return
@@ -101,7 +101,7 @@ async def _put(session: Session, view: RunView) -> bool:
 
 
 def _is_open(view: RunView, shown: Json) -> bool:
-    return shown["id"] in view.run.open_questions and view.run.active
+    return shown["id"] in view.run.dialogue.open and view.run.active
 
 
 async def _settled(view: RunView, shown: Json) -> None:

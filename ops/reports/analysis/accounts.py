@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from events import vocabulary as v
 from events.state.run import RunState
+from events.text import BlobName
 
 
 class TurnSample(NamedTuple):
@@ -32,7 +33,7 @@ class Accounts:
     since: int = 0  # What came before this position was paid for by the run it was forked from.
     agents: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
     attempts: defaultdict[int, Account] = field(default_factory=lambda: defaultdict(Account))
-    replies: list[str] = field(default_factory=list)
+    replies: list[BlobName] = field(default_factory=list)
     spills: list[int] = field(default_factory=list)
     misses: list[v.CacheMissed] = field(default_factory=list)
     handoffs: list[v.GenerationBegan] = field(default_factory=list)

@@ -15,6 +15,7 @@ from events.money import Cost, Tally
 from events.spec import Spec
 from events.state.view import RunView
 from events.store.blobs import Blobs
+from events.text import BlobName
 from ops.reports.analysis.accounts import Account, Accounts
 from ops.reports.analysis.workbench import script_use
 from ops.runs.status import Json, usage
@@ -36,11 +37,11 @@ async def analyze(view: RunView) -> Json:
 def figures(accounts: Accounts, spec: Spec, now: float) -> Json:
     run = accounts.run
     agents = [(run.agents[name], account) for name, account in accounts.agents.items()]
-    subagents = [account for agent, account in agents if agent.start.parent]
+    subagents = [account for agent, account in agents if agent.kind == "subagent"]
     step_agents = [
         (agent, account)
         for agent, account in agents
-        if not (agent.start.parent or agent.start.exam or spec.workflow.step(agent.step).produces)
+        if agent.kind == "step" and not spec.workflow.step(agent.step).produces
     ]
     main = [account for _, account in step_agents]
     window = spec.model_of(step_agents[0][0].role).window if step_agents else None
@@ -53,9 +54,9 @@ def figures(accounts: Accounts, spec: Spec, now: float) -> Json:
         "id": run.id,
         "state": run.state,
         "seconds": round(run.seconds(now), 3),
-        "usage": usage(run.tally),
+        "usage": usage(run.budget.tally),
         "thinking_tokens": sum(bill.usage.thinking for bill in bills if bill.usage),
-        "cache_hit_rate": run.tally.hit_rate if run.tally.tokens else None,
+        "cache_hit_rate": run.budget.tally.hit_rate if run.budget.tally.tokens else None,
         "subagents": _subagents(subagents),
         "tool_calls": {"subagents": _calls(subagents), "main_thread": _calls(main)},
         "delegated_share": delegated / (delegated + kept) if delegated + kept else None,
@@ -160,7 +161,7 @@ def _steps(accounts: Accounts, now: float) -> Iterator[Json]:
             }
 
 
-def _workbench_calls(blobs: Blobs, replies: Iterable[str]) -> Iterator[tuple[str, Any]]:
+def _workbench_calls(blobs: Blobs, replies: Iterable[BlobName]) -> Iterator[tuple[str, Any]]:
     """An event holds only the start of a command, so these come from the replies."""
     for reply in map(blobs.get, replies):
         if b"workbench" in reply.lower():

@@ -19,12 +19,6 @@ def tool_name(server: str, tool: str) -> str:
     return prefix + _valid(tool, LONGEST - len(prefix))
 
 
-def grant_of(entry: str) -> tuple[str, str] | None:
-    """The server and the pattern of tools in a role's `mcp:SERVER` or `mcp:SERVER/PATTERN`."""
-    server, _, pattern = entry.removeprefix("mcp:").partition("/")
-    return (server, pattern or "*") if entry.startswith("mcp:") else None
-
-
 def expand(text: str, environment: Mapping[str, str]) -> str:
     """`${NAME}` and `${NAME:-default}`. They are stored unexpanded, as they often hold secrets."""
 

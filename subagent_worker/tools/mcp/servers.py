@@ -8,14 +8,12 @@ import time
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from events.spec import Role
 from events.state.view import RunView
-from events.vocabulary import Assumed
-from subagent_worker.agent.conversation import ToolCall
-from subagent_worker.agent.session import AgentSession
+from events.tool_traits import ToolTraits
 from subagent_worker.refusal import Refused
-from subagent_worker.sandbox import mask
-from subagent_worker.tools.mcp.names import grant_of, server_prefix, tool_name
-from subagent_worker.tools.tool import Tool, ToolResult
+from subagent_worker.tools.mcp.names import PREFIX, server_prefix, tool_name
+from subagent_worker.tools.tool import Tool, ToolContext, ToolResult
 from subagent_worker.workspace.files.images import load_image
 
 if TYPE_CHECKING:
@@ -31,17 +29,16 @@ class Servers:
         self._open: dict[tuple[str, str], Connection] = {}
         self._used: dict[tuple[str, str], float] = {}
 
-    async def definitions(self, session: AgentSession) -> list[dict[str, Any]]:
-        """Sorted, so that agents of one role share a prefix. A dead server's tools are left out."""
-        found = {}
-        for server, pattern in filter(None, map(grant_of, session.role.tools)):
+    async def definitions(
+        self, view: RunView, role: Role
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """A role's MCP tools, sorted to keep the prefix stable, and the servers that failed."""
+        found, failures = {}, []
+        for server, pattern in role.mcp_grants:
             try:
-                connection = await self._connect(session.view, server)
+                connection = await self._connect(view, server)
             except ConnectionError as error:
-                text = f"{session.agent.id} works without the MCP server {server}: {error}."
-                await session.record(
-                    Assumed(session.view.blobs.keep(mask(text, session.services.host.secrets)))
-                )
+                failures.append(f"the MCP server {server}: {error}")
                 continue
             for tool in connection.tools:
                 if fnmatchcase(tool.name, pattern):
@@ -49,36 +46,39 @@ class Servers:
                         "description": tool.description or tool.name,
                         "input_schema": tool.input_schema | {"type": "object"},
                     }
-        return [{"name": name} | found[name] for name in sorted(found)]
+        return [{"name": name} | found[name] for name in sorted(found)], failures
 
-    def tool(self, definition: dict[str, Any]) -> Tool:
-        return Tool(definition, dict, self._call, repeatable=False)
+    def tool(self, definition: dict[str, Any]) -> Tool | None:
+        is_mcp = definition["name"].startswith(PREFIX)
+        return Tool(definition, dict, self._call, ToolTraits(repeatable=False)) if is_mcp else None
 
     async def aclose(self) -> None:
         await asyncio.gather(*(connection.aclose() for connection in self._open.values()))
 
-    async def _call(
-        self, arguments: dict[str, Any], session: AgentSession, call: ToolCall
-    ) -> ToolResult:
+    async def _call(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         server = next(
-            each for each in session.view.spec.mcp if call.tool.startswith(server_prefix(each))
+            each
+            for each in context.view.spec.mcp
+            if context.call.tool.startswith(server_prefix(each))
         )
         try:
-            connection = await self._connect(session.view, server)
+            connection = await self._connect(context.view, server)
         except ConnectionError as error:
             raise Refused(f"Not called: the MCP server {server} does not start: {error}.") from None
         names = {tool_name(server, tool.name): tool.name for tool in connection.tools}
-        if call.tool not in names:
+        if context.call.tool not in names:
             raise Refused(f"The MCP server {server} no longer has this tool.")
-        await session.services.confirm_claims()
+        await context.confirm_claim()
         try:
-            answer = await connection.call(names[call.tool], arguments)
+            answer = await connection.call(names[context.call.tool], arguments)
         except ConnectionError as error:
             text = f"The MCP server was lost ({error}), so the outcome of this call is unknown."
             return ToolResult(text, failed=True)
         if isinstance(answer, str):
             return ToolResult(answer, failed=True)
-        return await asyncio.to_thread(_result_of, answer, session.model.images)
+        return await asyncio.to_thread(
+            _result_of, answer, context.view.spec.model_of(context.agent.role).images
+        )
 
     async def _connect(self, view: RunView, server: str) -> "Connection":
         module = await asyncio.to_thread(

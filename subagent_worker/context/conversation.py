@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from events import vocabulary as v
-from events.text import Text
+from events.text import BlobName, Text
 from subagent_worker.context.budget import BYTES_PER_TOKEN
 from subagent_worker.model.request import BlockPosition, Message, Prefix, encode, text_block
 from subagent_worker.model.stream import StoredReply
@@ -23,7 +23,7 @@ class ToolCall(Struct, frozen=True):
 
 
 class Conversation:
-    def __init__(self, version: int, load: Callable[[str], bytes]) -> None:
+    def __init__(self, version: int, load: Callable[[BlobName], bytes]) -> None:
         self.version = version
         self.generation: v.GenerationBegan | None = None
         self.prefix = Prefix("", [])
@@ -75,6 +75,12 @@ class Conversation:
         """The last block of the last user message."""
         last = len(self.messages) - (1 if self.messages[-1].role == "user" else 2)
         return BlockPosition(last, len(self.messages[last].content) - 1)
+
+    def contains(self, text: str) -> bool:
+        blocks = [block for message in self.messages for block in message.content]
+        blocks += [block for _, block in self.results.values()]
+        encoded = encode(text)[1:-1]
+        return any(encoded in bytes(block) for block in blocks)
 
     def catch_up(self, entries: Iterable[v.Entry]) -> None:
         for entry in entries:

@@ -1,0 +1,61 @@
+"""Changing a run's brief or goal while it works."""
+
+from msgspec import Struct, structs
+
+from coordinator import goals
+from coordinator.facts import Facts
+from coordinator.goals import freeze
+from coordinator.requests.lifecycle import require_open
+from coordinator.requests.start import require_utf8
+from events.decision import NOTHING, Decision
+from events.documents import Brief, Goal
+from events.errors import InputError
+from events.state.run import RunState
+
+
+class Amendment(Struct, frozen=True, kw_only=True):
+    brief: Brief | None = None
+    checks: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    may_change: tuple[str, ...] = ()
+    setup: str | None = None
+
+    def __post_init__(self) -> None:
+        if not all(each.strip() for each in (*self.checks, *self.criteria)):
+            raise InputError("A criterion is empty. Say what must hold.")
+        require_utf8(*self.checks, *self.criteria, *self.may_change, self.setup or "")
+
+    @property
+    def changes_goal(self) -> bool:
+        return any((self.checks, self.criteria, self.drop, self.may_change, self.setup))
+
+
+def amend(run: RunState, facts: Facts, change: Amendment) -> Decision:
+    require_open(run)
+    brief = None if change.brief == facts.brief else change.brief
+    goal = amended_goal(run, facts, change) if brief or change.changes_goal else facts.goal
+    if not brief and goal == facts.goal:
+        raise InputError(
+            "That changes nothing. `perennial amend --help` shows what can be amended."
+        )
+    return (freeze(brief) if brief else NOTHING) + (freeze(goal) if goal else NOTHING)
+
+
+def amended_goal(run: RunState, facts: Facts, change: Amendment) -> Goal | None:
+    if facts.goal is None:
+        if change.changes_goal:
+            raise InputError("The run has no goal yet. Amend its brief, or wait for the planner.")
+        return None
+    current = facts.criteria(run)
+    ids = [criterion.id for criterion in current]
+    if unknown := set(change.drop).difference(ids):
+        raise InputError(f"There is no criterion {min(unknown)}. The goal has {', '.join(ids)}.")
+    add = [*map(goals.of_check, change.checks), *((text, None, ()) for text in change.criteria)]
+    used = [each for exam in run.exams.values() for each in exam.opened.criteria]
+    goal = goals.amend_goal(facts.goal, current, add, change.drop, change.may_change, used)
+    if not goal.criteria:
+        raise InputError("That would leave no criterion. Add one, or use `perennial accept`.")
+    old = facts.brief or Brief(facts.spec.task)
+    goal = goals.follow_brief(goal, old, change.brief or old)
+    return structs.replace(goal, setup=change.setup or goal.setup)

@@ -1,0 +1,39 @@
+"""Requests that stop a run, for now or for good."""
+
+from coordinator.workflow.transitions import close
+from events.decision import NOTHING, Decision, record
+from events.errors import InputError
+from events.state.run import RunState
+from events.vocabulary import RunPaused
+
+
+def pause(run: RunState) -> Decision:
+    require_open(run)
+    return NOTHING if run.paused else record(RunPaused("Paused by the person."))
+
+
+def interrupt(run: RunState) -> Decision:
+    return record(RunPaused("Interrupted with Ctrl-C.")) if run.active else NOTHING
+
+
+def cancel(run: RunState) -> Decision:
+    if run.closing or run.state == "cancelled":
+        return NOTHING
+    require_open(run)
+    return close(run, "cancelled", "Cancelled by the person.")
+
+
+def accept(run: RunState) -> Decision:
+    if (end := run.closing or run.ended) and end.outcome == "accepted":
+        return NOTHING
+    if not (run.dialogue.asks_about_verdict or run.state == "not_achieved"):
+        raise InputError(
+            f"Run {run.id} is {run.state}. Only a result that was judged and not proved can be "
+            "accepted."
+        )
+    return close(run, "accepted", "Accepted by the person, though not proved.")
+
+
+def require_open(run: RunState) -> None:
+    if run.ended or run.closing:
+        raise InputError(f"Run {run.id} has ended. `perennial resume {run.id} TEXT` follows it up.")

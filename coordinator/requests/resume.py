@@ -1,0 +1,66 @@
+"""Going on with a paused run, or following up a finished one."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, json, structs
+
+from coordinator import limits
+from coordinator.facts import Facts
+from coordinator.goals import freeze
+from coordinator.requests.amend import Amendment, amended_goal
+from coordinator.requests.messages import message, tidy
+from events.decision import NOTHING, Decision, record
+from events.errors import InputError
+from events.spec import Model, Spec
+from events.state.run import RunState
+from events.text import name_of
+from events.vocabulary import Respecified, RunReopened, RunResumed
+
+
+class CurrentSettings(Struct, frozen=True):
+    """The settings that a resume takes up. All others stay as they were when the run started."""
+
+    credentials: str | None
+    models: dict[str, Model]
+    ceilings: dict[str, int]
+    allow_write: tuple[str, ...]
+
+
+def resume(
+    run: RunState,
+    facts: Facts,
+    text: str | None = None,
+    new_limits: Mapping[str, float | None] | None = None,
+    settings: CurrentSettings | None = None,
+) -> Decision:
+    """Lift a pause, and queue all open work again. With `text`, a finished run is reopened."""
+    if run.ended and text is None:
+        return NOTHING
+    if run.closing and text is not None:
+        raise InputError(f"Run {run.id} is just ending. Try again in a moment.")
+    decision, spec = NOTHING, _revised(facts.spec, settings) if settings else facts.spec
+    if spec != facts.spec:
+        decision += record(Respecified(name_of(data := json.encode(spec))), blobs=[data])
+    if new_limits:
+        decision += record(limits.changed(run.budget.limits, new_limits, spec.models))
+    if text is None:
+        return decision + record(RunResumed())
+    if not run.ended:
+        return decision + message(text) + record(RunResumed())
+    if facts.goal and (goal := amended_goal(run, facts, Amendment(criteria=(tidy(text),)))):
+        decision += freeze(goal)  # A follow-up is judged too.
+    return decision + record(RunReopened()) + message(text)
+
+
+def _revised(spec: Spec, settings: CurrentSettings) -> Spec:
+    writable = tuple(dict.fromkeys((*spec.confinement.allow_write, *settings.allow_write)))
+    return structs.replace(
+        spec,
+        credentials=settings.credentials,
+        models=settings.models,
+        roles={
+            name: structs.replace(role, ceiling=settings.ceilings.get(name, role.ceiling))
+            for name, role in spec.roles.items()
+        },
+        confinement=structs.replace(spec.confinement, allow_write=writable),
+    )

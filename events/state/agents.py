@@ -1,0 +1,141 @@
+"""The state of a run's agents."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from events import vocabulary as v
+from events.money import Tally
+
+# A successor repeats none of these, so each shows that the agent is not what crashes its workers.
+_PROGRESS = (
+    v.ToolStarted,
+    v.ToolFinished,
+    v.Replied,
+    v.Told,
+    v.GenerationBegan,
+    v.CheckedOut,
+    v.FileStaged,
+)
+
+
+@dataclass(slots=True)
+class AgentState:
+    start: v.AgentStarted
+    step: str
+    workspace: str
+    commit: str  # The commit that its work starts from.
+    started_at: float
+    woken: int  # The position at which it was last queued.
+    ended_at: float | None = None
+    ending: v.AgentEnded | None = None
+    stopping: bool = False
+
+    inbox: dict[int, v.Event] = field(default_factory=dict)  # Unread messages, by position.
+    last_mail: int = 0
+
+    claim: int = 0  # The position of the current `Claimed` event; 0 if no worker has the agent.
+    parked: v.Parked | None = None
+    parked_position: int = 0
+    crashes: int = 0  # Takeovers in a row with no progress between them.
+
+    generation: v.GenerationBegan | None = None
+    generations: int = 0
+    stalled_generations: int = 0  # Generations in a row that brought no progress.
+    turns: int = 0
+    context: int = 0
+    action: str = ""
+
+    tally: Tally = field(default_factory=Tally)
+    reservation: v.Requested | None = None
+    last_request_at: float = 0.0
+
+    checkout: v.CheckedOut | None = None  # None until its workspace is ready.
+    unmerged: tuple[v.CheckedOut, str] | None = None  # Where it left off, if it did not report.
+    background: list[str] = field(default_factory=list)  # Commands whose end it has not heard of.
+
+    @property
+    def id(self) -> str:
+        return self.start.agent
+
+    @property
+    def role(self) -> str:
+        return self.start.role
+
+    @property
+    def kind(self) -> Literal["step", "subagent", "examiner"]:
+        """Whether it does a workflow step (as the lead does), a dispatched piece, or an exam."""
+        return "examiner" if self.start.exam else "subagent" if self.start.parent else "step"
+
+    @property
+    def state(self) -> str:
+        if self.ending:
+            return self.ending.ending
+        if self.claim:
+            return "running"
+        if self.parked and self.parked.on != "slot":
+            return "paused" if self.parked.on == "pause" else "waiting"
+        return "queued"
+
+    def post(self, position: int, mail: v.Event) -> None:
+        self.inbox[position] = mail
+        self.last_mail = position
+
+    def apply(self, position: int, event: v.Event) -> None:
+        """Fold an event that changes this agent and nothing else."""
+        if isinstance(event, _PROGRESS):
+            self.crashes = 0
+        if isinstance(event, v.ToolFinished | v.Told | v.GenerationBegan):
+            for delivered in event.read:
+                self.inbox.pop(delivered, None)
+        match event:
+            case v.ToolStarted():
+                self.action = f"{event.tool} {event.about}"
+            case v.Replied():
+                self.turns += 1
+                self.context = event.context
+            case v.Parked():
+                self.parked, self.parked_position = event, position
+                self.claim, self.crashes, self.action = 0, 0, event.detail
+            case v.GenerationBegan():
+                self.generation, self.context = event, 0
+                self.generations += 1
+                self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
+            case v.CheckedOut():
+                self.checkout = event
+            case v.Backgrounded():
+                self.background.append(event.call)
+            case v.Collected():
+                self.background.remove(event.job)
+
+
+class Agents(dict[str, AgentState]):
+    """Every agent that the run has had, by id."""
+
+    def __init__(self) -> None:
+        self.live: dict[str, AgentState] = {}
+        self.by_step: dict[str, AgentState] = {}  # The latest agent of each workflow step.
+        self.unsaved_workspaces: set[str] = set()  # These may hold work that no commit has.
+        self.takeovers: set[int] = set()  # The positions of claims that displaced another.
+        self.notes: list[v.Noted] = []
+        self.risks: list[v.AgentEnded] = []
+
+    @property
+    def waiting_for_api(self) -> list[v.Parked]:
+        return [a.parked for a in self.live.values() if a.parked and a.parked.on == "api"]
+
+    def claim(self, agent: AgentState, position: int) -> None:
+        if agent.claim:
+            agent.crashes += 1
+            self.takeovers.add(position)
+        agent.claim, agent.parked = position, None
+
+    def end(self, agent: AgentState, event: v.AgentEnded, at: float) -> None:
+        agent.ending, agent.ended_at = event, at
+        agent.claim, agent.parked, agent.action = 0, None, ""
+        self.live.pop(agent.id, None)
+        if agent.checkout:
+            agent.unmerged = (agent.checkout, event.work) if event.work else None
+            if event.ending != "reported" and not event.work:
+                self.unsaved_workspaces.add(agent.workspace)
+        if event.risks:
+            self.risks.append(event)

@@ -1,0 +1,59 @@
+"""A run's limits, what it has spent, and what requests in flight have reserved."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from events import vocabulary as v
+from events.money import Tally
+from events.state.agents import AgentState
+
+
+@dataclass(slots=True)
+class Budget:
+    limits: v.LimitsSet = field(default_factory=v.LimitsSet)
+    tally: Tally = field(default_factory=Tally)
+    unbilled_usd: float = 0.0  # A reply that came without usage counts as its whole reservation.
+    unbilled_tokens: int = 0
+    reserved_usd: float = 0.0
+    reserved_tokens: int = 0
+
+    @property
+    def usd_left(self) -> float:
+        used = self.tally.known_usd + self.unbilled_usd + self.reserved_usd
+        return inf if self.limits.usd is None else self.limits.usd - used
+
+    @property
+    def tokens_left(self) -> float:
+        used = self.tally.tokens + self.unbilled_tokens + self.reserved_tokens
+        return inf if self.limits.tokens is None else self.limits.tokens - used
+
+    def reserve(self, agent: AgentState, request: v.Requested, at: float) -> None:
+        """Of two requests that race for the last money, the earlier in the log gets it."""
+        self.release(agent)
+        if request.usd <= self.usd_left and request.tokens <= self.tokens_left:
+            agent.reservation, agent.last_request_at = request, at
+            self.reserved_usd += request.usd
+            self.reserved_tokens += request.tokens
+            if request.max_tokens:
+                agent.action = "thinking"
+
+    def release(self, agent: AgentState) -> None:
+        if request := agent.reservation:
+            agent.reservation = None
+            self.reserved_tokens -= request.tokens
+            self.reserved_usd = self.reserved_usd - request.usd if self.reserved_tokens else 0.0
+
+    def bill(self, agent: AgentState, bill: v.Billed) -> None:
+        for tally in (self.tally, agent.tally):
+            tally.add(bill.usage, bill.cost)
+            tally.lower_bound |= bill.partial
+        if (request := agent.reservation) and bill.cost is None:
+            self.unbilled_usd += request.usd
+            self.unbilled_tokens += 0 if bill.usage else request.tokens
+        self.release(agent)
+
+    def abandon(self, agent: AgentState) -> None:
+        """A worker died with a request in flight, so the true cost is unknown from now on."""
+        if agent.reservation:
+            self.tally.lower_bound = agent.tally.lower_bound = True
+            self.release(agent)

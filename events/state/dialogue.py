@@ -1,0 +1,30 @@
+"""What the person and the run have said to each other."""
+
+from dataclasses import dataclass, field
+
+from events.text import Text
+from events.vocabulary import Answered, Asked, Said
+
+
+@dataclass(slots=True)
+class QuestionState:
+    asked: Asked
+    position: int
+    at: float
+    answer: Answered | None = None
+
+
+@dataclass(slots=True)
+class Dialogue:
+    questions: dict[str, QuestionState] = field(default_factory=dict)
+    open: dict[str, QuestionState] = field(default_factory=dict)
+    words: list[Said | Answered] = field(default_factory=list)  # All but a plain yes to a step.
+    assumptions: list[Text] = field(default_factory=list)
+
+    @property
+    def asks_about_verdict(self) -> bool:
+        return any(each.asked.topic == "verdict" for each in self.open.values())
+
+    def withdraw(self, agent: str | None) -> None:
+        """Withdraw an agent's open questions, or with None the workflow's own."""
+        self.open = {key: each for key, each in self.open.items() if each.asked.agent != agent}

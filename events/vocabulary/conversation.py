@@ -1,0 +1,133 @@
+"""Events about an agent's conversation with the model."""
+
+from typing import Literal
+
+from events.money import Cost, TokenUsage
+from events.spec import Lifetime
+from events.text import BlobName, Text
+from events.vocabulary.base import Commit, Id, RoutineEvent
+
+Telling = Literal["mail", "reminder", "handoff", "loop", "continue"]
+Fault = Literal[
+    "rate_limit",
+    "overloaded",
+    "server",
+    "network",
+    "stream",
+    "interrupted",
+    "malformed",
+    "key",
+    "payment",
+    "setting",
+    "too_long",
+    "history",
+    "refusal",
+]
+
+
+class GenerationBegan(RoutineEvent, frozen=True, tag="generation_began"):
+    """The agent began a fresh conversation. `version` is this event's place in its log."""
+
+    agent: Id
+    version: int
+    prefix: BlobName
+    opening: BlobName
+    cause: Literal["start", "note", "forced"]
+    lifetime: Lifetime
+    characters: int
+    progress: bool = True
+    files: Commit | None = None
+    note: Text | None = None
+    read: tuple[int, ...] = ()
+
+
+class Told(RoutineEvent, frozen=True, tag="told"):
+    """Text was added to the conversation. `read` lists the inbox messages that it delivers."""
+
+    agent: Id
+    text: Text
+    why: Telling
+    characters: int
+    read: tuple[int, ...] = ()
+
+
+class Requested(RoutineEvent, frozen=True, tag="requested"):
+    """A model request is about to be sent, and reserves the most that it can cost."""
+
+    agent: Id
+    max_tokens: int
+    tokens: int
+    usd: float = 0.0
+
+
+class Billed(RoutineEvent, frozen=True, tag="billed"):
+    """What one request used. `partial` marks a stream that broke off: a lower bound."""
+
+    agent: Id
+    model: str
+    seconds: float
+    usage: TokenUsage | None = None
+    cost: Cost | None = None
+    partial: bool = False
+
+
+class Replied(RoutineEvent, frozen=True, tag="replied"):
+    """A whole reply, recorded before any of its tools runs."""
+
+    agent: Id
+    reply: BlobName
+    stop: str
+    context: int
+    output: int
+    characters: int
+    cached: int = 0
+    message: str | None = None
+
+
+class Warmed(RoutineEvent, frozen=True, tag="warmed"):
+    """A request for no output renewed the agent's prompt cache entry, or tried to."""
+
+    agent: Id
+    failed: bool = False
+
+
+class RequestFailed(RoutineEvent, frozen=True, tag="request_failed"):
+    """A request gave nothing usable. No part of it enters the conversation."""
+
+    agent: Id
+    fault: Fault
+    detail: str
+
+
+class CacheMissed(RoutineEvent, frozen=True, tag="cache_missed"):
+    """Tokens that had been cached were paid for again."""
+
+    agent: Id
+    cause: str
+    tokens: int
+    expected: bool = False
+
+
+class ToolStarted(RoutineEvent, frozen=True, tag="tool_started"):
+    """A tool call is about to run. `call` is unique within the agent."""
+
+    agent: Id
+    call: Id
+    tool: str
+    about: str
+
+
+class ToolFinished(RoutineEvent, frozen=True, tag="tool_finished"):
+    """A tool call's result. `spill` is the whole output, if the model got only a part."""
+
+    agent: Id
+    call: Id
+    tool: str
+    result: BlobName
+    signature: str
+    characters: int
+    failed: bool = False
+    refused: bool = False
+    spill: BlobName | None = None
+    spilled: int = 0
+    read: tuple[int, ...] = ()

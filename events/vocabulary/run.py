@@ -1,0 +1,94 @@
+"""Events about a run as a whole, and its workflow."""
+
+from typing import Literal
+
+from events.text import BlobName
+from events.vocabulary.base import BaseEvent, Commit, Id
+
+Outcome = Literal["achieved", "accepted", "not_achieved", "failed", "cancelled"]
+
+
+class RunStarted(BaseEvent, frozen=True, tag="run_started"):
+    """A task was given. `base` is a commit of the person's files at that moment."""
+
+    format: int
+    title: str
+    spec: BlobName
+    base: Commit
+
+
+class LimitsSet(BaseEvent, frozen=True, tag="limits_set"):
+    """The run's limits were set. It pauses when it reaches one."""
+
+    usd: float | None = None
+    tokens: int | None = None
+    hours: float | None = None
+
+
+class Respecified(BaseEvent, frozen=True, tag="respecified"):
+    """The person resumed the run with other credentials, model or sandbox settings."""
+
+    spec: BlobName
+
+
+class RunPaused(BaseEvent, frozen=True, tag="run_paused"):
+    """Nothing more is spent until the run is resumed."""
+
+    reason: str
+
+
+class RunResumed(BaseEvent, frozen=True, tag="run_resumed"):
+    """The person lifted a pause, or asked for every open piece of work to be queued again."""
+
+
+class RunClosing(BaseEvent, frozen=True, tag="run_closing"):
+    """The outcome is decided. Shell commands are being stopped and the branch published."""
+
+    outcome: Outcome
+    reason: str
+
+
+class RunEnded(BaseEvent, frozen=True, tag="run_ended"):
+    """The run is over. `published` says whether the person's repository has the branch."""
+
+    outcome: Outcome
+    reason: str
+    published: bool
+    publishing_error: str = ""
+
+
+class RunReopened(BaseEvent, frozen=True, tag="run_reopened"):
+    """A finished run was reopened for a follow-up."""
+
+
+class Forked(BaseEvent, frozen=True, tag="forked"):
+    """The run is a fork. All earlier events were copied from `parent`, which paid for them."""
+
+    parent: Id
+    spec: BlobName
+
+
+class Applied(BaseEvent, frozen=True, tag="applied"):
+    """The work up to this commit was brought into the person's files."""
+
+    commit: Commit
+
+
+class StepBegan(BaseEvent, frozen=True, tag="step_began"):
+    """The workflow moved to a step. `again` means that earlier work was sent back."""
+
+    step: str
+    again: bool = False
+
+
+class StepEnded(BaseEvent, frozen=True, tag="step_ended"):
+    """A step is over. "redo" repeats it without using up a retry."""
+
+    step: str
+    result: Literal["done", "skipped", "failed", "redo"]
+
+
+class Woken(BaseEvent, frozen=True, tag="woken"):
+    """An agent or an exam was queued again, because something new concerns it."""
+
+    subject: Id

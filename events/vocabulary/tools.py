@@ -1,0 +1,74 @@
+"""Events that record the effects of tools."""
+
+from events.text import Text
+from events.vocabulary.base import BaseEvent, Commit, Id, RoutineEvent
+
+
+class FileStaged(RoutineEvent, frozen=True, tag="file_staged"):
+    """A file's new content was written to a temporary file, ready to be renamed."""
+
+    agent: Id
+    call: Id
+    path: Text
+    summary: str
+    draft: str | None = None  # The temporary file's name, if it is not the call's.
+
+
+class Backgrounded(RoutineEvent, frozen=True, tag="backgrounded"):
+    """A command goes on after its call has returned."""
+
+    agent: Id
+    call: Id
+
+
+class Collected(RoutineEvent, frozen=True, tag="collected"):
+    """The agent was told how a background command ended."""
+
+    agent: Id
+    job: Id
+
+
+class Dispatched(BaseEvent, frozen=True, tag="dispatched"):
+    """The lead gave work to a new subagent, or further instructions to an earlier one."""
+
+    agent: Id
+    call: Id
+    child: Id
+    title: str
+    brief: Text
+    background: bool = False
+
+
+class Noted(RoutineEvent, frozen=True, tag="noted"):
+    """A decision or a fact that must survive handoffs."""
+
+    agent: Id
+    text: Text
+
+
+class CheckedOut(RoutineEvent, frozen=True, tag="checked_out"):
+    """The agent's checkout now holds `commit`, and its work is measured from `base`."""
+
+    agent: Id
+    base: Commit
+    commit: Commit
+    conflicts: Text | None = None
+
+
+class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):
+    """Reported work overlaps the branch; `commit` holds both sides."""
+
+    agent: Id
+    call: Id
+    base: Commit
+    commit: Commit
+    paths: Text
+    facts: Text
+
+
+class Merged(BaseEvent, frozen=True, tag="merged"):
+    """The run's branch moved to this commit."""
+
+    agent: Id
+    commit: Commit
+    title: str
