@@ -1,4 +1,4 @@
-"""What a run does next, as a pure function of all that has happened.
+"""What a run does next, as a pure function of its state.
 
 `decide` looks at the state that the whole log adds up to, not at one event. What it decides is
 itself in the log, so deciding twice, late or in two processes at once changes nothing.

@@ -24,7 +24,7 @@ def of_check(check: str) -> CriterionDraft:
 def make_goal(
     brief: Brief, drafts: Sequence[CriterionDraft], may_change: Iterable[str] = ()
 ) -> Goal:
-    """With no criterion, or none that fails before the work, the task itself is judged."""
+    """Build a goal. With no criterion, or none that fails before the work, the task is judged."""
     criteria = _numbered(drafts, first=1)
     (itself,) = _numbered([(_as_criterion(brief), None, ())], first=len(criteria) + 1)
     if criteria:
@@ -40,7 +40,7 @@ def amend_goal(
     may_change: Iterable[str] = (),
     retired: Iterable[str] = (),
 ) -> Goal:
-    """An id is never used twice, so that no old finding can speak for a new criterion."""
+    """Add and drop criteria. No id is reused, so no old finding can count for a new criterion."""
     ids = [*retired, *(each.id for each in (*current, goal.fallback) if each)]
     last = max(int(each[1:]) for each in ids if re.fullmatch(r"c\d+", each))
     kept = tuple(criterion for criterion in current if criterion.id not in drop)
@@ -50,7 +50,7 @@ def amend_goal(
 
 
 def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
-    """A criterion that is the brief itself changes with it."""
+    """Update any criterion that only repeats the brief, after the brief has changed."""
 
     def revised(criterion: GoalCriterion) -> GoalCriterion:
         if criterion.check or criterion.text != _as_criterion(old):
@@ -69,7 +69,7 @@ def freeze(document: Brief | Goal, *, amended: bool = True) -> Decision:
 
 
 def most_criteria(brief: Brief) -> int:
-    """Checking must be in proportion to the task."""
+    """The most criteria that a planner may propose, so that checking stays in proportion."""
     return min(24, max(5, len(brief.acceptance) + 2))
 
 
@@ -90,7 +90,7 @@ def _as_criterion(brief: Brief) -> str:
 
 def _numbered(drafts: Sequence[CriterionDraft], first: int) -> tuple[GoalCriterion, ...]:
     return tuple(
-        # The words of a command claim nothing about platforms.
+        # A platform that is named only inside the check's command is not a need.
         GoalCriterion(f"c{number}", text, check, needs_of(text.replace(check or "\0", ""), needs))
         for number, (text, check, needs) in enumerate(drafts, first)
     )

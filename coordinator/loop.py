@@ -1,4 +1,4 @@
-"""Applies decisions: read, decide, append, until there is nothing left to decide."""
+"""The coordinator's handler: it decides and appends until there is nothing left to decide."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""What deciding a criterion takes, in the words that machines advertise."""
+"""A criterion's needs, such as "os:macos", in the form in which machines offer them."""
 
 import re
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ def normalise(need: str) -> str:
 
 
 def needs_of(text: str, declared: Iterable[str] = ()) -> tuple[str, ...]:
-    """A claim to work on some platform needs that platform, whether or not anyone says so."""
+    """The declared needs, and every platform on which the text claims that something works."""
     claimed = " ".join(_WORKS_ON.findall(text))
     implied = [
         platform

@@ -12,7 +12,7 @@ from events.vocabulary import AgentContinued, AgentStarted, StopRequested, Woken
 
 
 def wake(run: RunState, _: Facts) -> Decision:
-    """Queue whoever has news. A resume is news to everyone."""
+    """Queue each agent that has unread messages. After a resume, queue all agents and exams."""
     agents = [
         Command(agent.start.stream, run.id, agent.id)
         for agent in run.agents.live.values()
@@ -28,7 +28,7 @@ def wake(run: RunState, _: Facts) -> Decision:
 
 
 def stop_orphans(run: RunState, _: Facts) -> Decision:
-    """Nobody would read the report of a subagent whose lead has ended."""
+    """Stop the subagents of a lead that has ended, since nobody would read their reports."""
     running = [
         agent.id
         for agent in run.agents.live.values()
@@ -64,7 +64,7 @@ def start_step_agent(run: RunState, role: str, title: str) -> Decision:
 
 
 def start_examiner(run: RunState, role: str, exam: Exam) -> Decision:
-    """An examiner runs on the exam's machine, in a seat that no other agent has touched."""
+    """Start the agent that gives a verdict, on the exam's machine and in a new workspace."""
     name = _new_name(run, role)
     return _start(run, AgentStarted(name, role, "verdict", name, exam.opened.stream, exam=exam.id))
 
@@ -85,7 +85,7 @@ def _new_name(run: RunState, role: str) -> str:
 
 
 def _free_workspace(run: RunState, preferred: str | None = None) -> str:
-    """Seats are reused, because updating a checkout is much faster than making one."""
+    """Pick a workspace to reuse, because updating a checkout is much faster than making one."""
     taken = {agent.workspace for agent in run.agents.live.values()} | run.agents.unsaved_workspaces
     if preferred and preferred not in taken:
         return preferred

@@ -1,1 +1,1 @@
-"""The vocabulary, the log, command streams, blobs and the folds that every process shares."""
+"""What every process shares: the events, where they are stored, and the state they add up to."""

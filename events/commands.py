@@ -1,6 +1,7 @@
-"""Commands say who should look at what. The log says what there is to do.
+"""A command tells a process to look at a run, an agent or an exam.
 
-So a command that is repeated, late or out of order is harmless, and equal ones are merged.
+It carries no work: the process finds that in the log. So a command that is repeated, late or out
+of order is harmless, and equal ones are merged.
 """
 
 from msgspec import Struct

@@ -1,4 +1,4 @@
-"""The one place where a file's bytes become text. chardet names the encoding."""
+"""Turns a file's bytes into text, in the encoding that chardet detects."""
 
 import codecs
 import re
@@ -28,7 +28,7 @@ class Encoding(Struct, frozen=True):
 
 
 def encoding_of(data: bytes) -> Encoding:
-    """Of a file that begins with `data`. UTF-8 stands for ASCII, and for no answer."""
+    """The encoding of a file that begins with `data`. UTF-8 if it is ASCII or undetectable."""
     if len(data) >= SAMPLE_BYTES:  # The sample must not end in the middle of a character.
         data = data[:SAMPLE_BYTES].rstrip(bytes(range(0x80, 0x100)))
     if _PLAIN_ASCII.fullmatch(data):
@@ -49,5 +49,5 @@ def to_text(data: bytes) -> str:
 
 
 def is_binary(text: str) -> bool:
-    """As git decides it, once the file is decoded."""
+    """Git's test for a binary file, applied to decoded text."""
     return "\0" in text[:8000]

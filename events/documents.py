@@ -1,4 +1,4 @@
-"""The frozen statement of what is wanted, and the frozen criteria that decide it."""
+"""The brief, which says what is wanted, and the goal, whose criteria decide whether it is done."""
 
 from collections.abc import Set
 

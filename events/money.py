@@ -1,4 +1,4 @@
-"""Tokens, prices and sums of both. What is unknown stays unknown; it never becomes zero."""
+"""Token counts, prices and their sums. An unknown cost stays unknown, and never counts as zero."""
 
 from dataclasses import dataclass
 

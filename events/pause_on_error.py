@@ -1,4 +1,4 @@
-"""Trouble with the machine pauses a run with its cause. It never becomes a wrong result."""
+"""Pauses a run, with the cause, when handling a command fails. An error is never a verdict."""
 
 import logging
 import time
@@ -25,7 +25,7 @@ def is_environmental(error: Exception) -> bool:
 
 
 def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler:
-    """`patience` is how long a blob may take to appear here, as it can on a shared disk."""
+    """Wrap a handler. `patience` is how long a blob may take to appear, as on a shared disk."""
     missing_since: dict[str, float] = {}
 
     async def guarded(command: Command) -> float | None:

@@ -1,4 +1,4 @@
-"""No escape from a model or a command reaches the terminal raw."""
+"""Makes text safe to print, by removing colour codes and escaping control characters."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Everything that is fixed when a run starts, so that no later edit or upgrade alters it."""
+"""The settings that are fixed when a run starts, so that no later edit or upgrade alters them."""
 
 from typing import Annotated, Any, Literal
 
@@ -28,7 +28,7 @@ class Model(Struct, frozen=True, kw_only=True):
 
 
 class Role(Struct, frozen=True, kw_only=True):
-    """A prompt, a tool list, what may be written, a model."""
+    """A kind of agent: its prompt, its tools, what it may write and its model."""
 
     prompt: str
     tools: tuple[str, ...]
@@ -38,7 +38,7 @@ class Role(Struct, frozen=True, kw_only=True):
     model: str = ""
     effort: Effort | None = None
     ceiling: Annotated[int, Meta(gt=0)] | None = None
-    handoffs: bool = True  # Hand off early when that is cheaper; the limits hold regardless.
+    handoffs: bool = True  # Hand off early if that is cheaper, not only when the context is full.
     delegate: str = "subagent"
 
     @property
@@ -97,7 +97,7 @@ class Workflow(Struct, frozen=True):
 
 
 class Confinement(Struct, frozen=True, kw_only=True):
-    """How the run's commands are walled in."""
+    """The sandbox settings for the run's shell commands."""
 
     sandbox: str = "auto"
     overlays: bool = True
@@ -127,12 +127,12 @@ class Spec(Struct, frozen=True, kw_only=True):
     task: str
     directory: str = field(name="workspace")
     branch: str
-    origin: dict[str, Any]  # Owned by the workspace; opaque to everything else.
+    origin: dict[str, Any]  # A `git.Origin`, which only the workspace code reads.
     workflow: Workflow
     roles: dict[str, Role]
     models: dict[str, Model]
     mcp: dict[str, McpServer] = {}
-    instructions: dict[str, str] = {}  # Those of the project's folders, by path from the top.
+    instructions: dict[str, str] = {}  # Instruction files of the project's subfolders, by folder.
     checks: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
     unattended: bool = False

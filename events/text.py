@@ -50,7 +50,7 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def abridge(text: str, limit: int) -> str:
-    """Keep the head and the tail: output starts with what ran and ends with how it went."""
+    """Cut out the middle of long text. Output starts with what ran, and ends with how it went."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -58,7 +58,7 @@ def abridge(text: str, limit: int) -> str:
 
 
 def tagged(tag: str, text: str) -> str:
-    """A section of a prompt; nothing at all if it would be empty."""
+    """Wrap text in an XML tag for a prompt. Empty text gives nothing."""
     return f"<{tag}>\n{text}\n</{tag}>" if text else ""
 
 

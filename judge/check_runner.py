@@ -1,4 +1,4 @@
-"""The judge's bench: the run's repository, and the sandbox on throwaway copies."""
+"""Runs checks in the sandbox on throwaway copies, and reads the run's commits for the judge."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ TRIES = 3
 
 
 class _Notes(NamedTuple):
-    """What was known when a check began, for whichever judge sees it end."""
+    """What was known when a check began, stored for a judge that takes over."""
 
     install: str = ""
     ports: str = ""
@@ -94,7 +94,7 @@ class CheckRunner:
         return await asyncio.to_thread(restore, commit, base, map(self._to_top, paths))
 
     def _new_workspace(self, name: str, placement: Placement) -> Workspace:
-        # Each taker makes a copy of its own, so a judge that was frozen cannot disturb another's.
+        # Each judge makes its own copy, so one that was frozen cannot disturb its successor.
         own = f"{name}.{secrets.token_hex(2)}"
         commands_dir = self._spec.files.commands_dir / own
         workspace = placement.workspace_type(self._spec, self._host, own, JUDGE, commands_dir)
@@ -144,7 +144,7 @@ class CheckRunner:
 
 
 def _aimed_at(copy: Path, command: str, root: Path) -> str:
-    """A check that names the person's directory means the result, not the files that they have."""
+    """Point a check that names the person's directory at the copy that is being judged."""
     if shlex.quote(str(copy)) != str(copy) or root in (copy, Path("/")):
         return command  # How it would have to be quoted depends on where it stands.
     return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(?![\w.-])", lambda _: str(copy), command)

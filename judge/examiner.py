@@ -1,4 +1,4 @@
-"""Decides all that a command or a rule can, and prepares the rest for a judge agent."""
+"""Runs an exam: decides what checks and rules can, and briefs a judge agent on the rest."""
 
 import posixpath
 import shlex
@@ -165,7 +165,7 @@ class _Examiner:
         )
 
     def _has_new_skips(self, found: v.Found, checked: CheckResult) -> bool:
-        """The baseline may have stopped before it came to these tests, and so compared none."""
+        """Whether more tests were skipped than in the baseline, which may have stopped early."""
         before = self.view.run.exams.baseline.get(found.criterion)
         known = count_tests(self.view.text(before.evidence)).skipped if before else 0
         return found.result == "pass" and count_tests(checked.output).skipped > known
@@ -213,7 +213,7 @@ class _Examiner:
     def _when_missing(
         self, criterion: GoalCriterion, missing: list[str], checked: CheckResult
     ) -> v.Result:
-        """A check that lacks a tool never passes. The work is to blame only if it could help."""
+        """The result of a check that lacks a program: "fail" only if the work could provide it."""
         if all(checks.is_to_be_made(tool, self._wanted) for tool in missing):
             return "fail"
         before = self.view.run.exams.baseline.get(criterion.id)
@@ -225,7 +225,7 @@ class _Examiner:
     async def _doubt(
         self, criterion: GoalCriterion, check: str, command: str, suspects: tampering.Suspects
     ) -> str | None:
-        """Run the check with the original tests. Added ones may need the changes, so may go."""
+        """Why a pass is doubtful, if it fails with the original tests, with or without new ones."""
         if not suspects.altered:
             return None
         base, commit = self.view.run.branch.base, self.exam.opened.commit
@@ -253,7 +253,7 @@ class _Examiner:
         return v.Found(self.exam.id, criterion.id, result, evidence, "rule", checks.signature(why))
 
     async def _briefing(self, role: str) -> str:
-        """The result, the disclosed risks and the changes to tests. Never a conversation."""
+        """What the judge agent is told: the result, risks and test changes, but no conversation."""
         view, base, commit = self.view, self.view.run.branch.base, self.exam.opened.commit
         all_checks = "\n".join(each.check for each in view.criteria if each.check)
         touched = (await self._suspects(all_checks, (), "")).shown

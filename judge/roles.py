@@ -1,4 +1,4 @@
-"""The roles that say what done means, and the one that says whether it is."""
+"""The built-in roles that write the brief and the goal, and give the verdict."""
 
 from pathlib import Path
 

@@ -106,7 +106,7 @@ async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
 
 @tool(submits="verdict")
 async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
-    """Only what no command or rule has decided counts. What is left out is never a pass."""
+    """Record rulings on the criteria that are still undecided. Each must have exactly one."""
     view, exam_id = context.view, context.agent.start.exam
     if exam_id is None:
         raise Refused("Only the role of a verdict step can give a verdict.")

@@ -1,1 +1,1 @@
-"""Carries agents forward: the one agent loop, its model client, tools and workspace."""
+"""Runs agents: the agent loop, its context, model client, tools, workspace and sandbox."""

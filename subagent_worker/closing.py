@@ -1,4 +1,4 @@
-"""The last act of a run: end its commands, publish its branch."""
+"""Closes a run whose outcome is decided: stops its shell commands and publishes its branch."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 async def close_run(view: RunView) -> None:
-    """Safe to repeat, and to do from two processes at once."""
+    """Close the run if it is closing. Safe to repeat, and to do from two processes at once."""
     closing = view.run.closing
     if closing is None:
         return
@@ -28,7 +28,7 @@ async def close_run(view: RunView) -> None:
 
 
 async def publish(view: RunView) -> tuple[bool, str]:
-    """The work is safe in the run's own repository, so a failure here is only told."""
+    """Whether the branch was published, and if not why. The work stays in the run's repository."""
     spec = WorkspaceSpec.of(view)
     # Filters run outside the sandbox, so none does if agents could have changed its scripts.
     is_exposed = any(

@@ -1,4 +1,4 @@
-"""Claims agents and carries them forward, as many at once as there are slots."""
+"""The worker: it claims agents and runs them, as many at once as it has slots."""
 
 import asyncio
 import logging
@@ -58,8 +58,8 @@ class Worker:
             await view.change(lambda run: record(v.RunPaused(reason)) if run.active else NOTHING)
             return None
         async with AsyncExitStack() as stack:
-            # An agent that was there whenever a worker died takes one step alone, so that the
-            # count of crashes goes on rising only for the one that causes them.
+            # An agent that was running in several crashes takes its next step apart from other
+            # such agents, so that only the one that causes the crashes goes on counting them.
             if suspect := agent.crashes >= SUSPECT_AFTER:
                 await stack.enter_async_context(self._quarantine)
             await self._run_session(view, agent, suspect)
@@ -105,8 +105,8 @@ class Worker:
             self._parked[view, agent.id] = conversation
 
     async def _conversation(self, view: RunView, agent: AgentState) -> Conversation:
-        """Only the current generation is read, and of one that is at hand only what is new."""
-        start = agent.generation.version - 1 if agent.generation else 0
+        """Load the agent's current conversation. Of a cached one, read only what is new."""
+        start = agent.conversation_start
         conversation = self._parked.pop((view, agent.id), None)
         if conversation is None or conversation.version < start:
             conversation = Conversation(start, view.blobs.get)
@@ -118,7 +118,7 @@ class Worker:
         return conversation
 
     async def _watch(self) -> None:
-        """Bring a pause, a cancel or a shutdown to agents that are in the middle of a wait."""
+        """Interrupt agents that are in a wait when their run is paused or the worker must stop."""
         log, stopping_for = self.views.log, 0.0
         while self._sessions:
             await asyncio.sleep(WATCH_SECONDS)
@@ -145,7 +145,7 @@ class Worker:
 
 
 def _is_cleared(session: AgentSession) -> bool:
-    """A suspect that only waits for a command did not crash anyone. Parking resets its count."""
+    """Whether a suspected agent is only waiting for a command. If so, parking clears it."""
     agent = session.agent
     if agent.crashes < SUSPECT_AFTER or agent.reservation or not session.waiting:
         return False
@@ -154,7 +154,7 @@ def _is_cleared(session: AgentSession) -> bool:
 
 
 def _waits_until(agent: AgentState, resumed: int) -> float | None:
-    """Mail does not shorten a back-off, but a resume or a stop does."""
+    """When an agent's API back-off ends. A resume or a stop cuts it short; a message does not."""
     parked = agent.parked
     if parked is None or parked.on != "api" or agent.stopping or resumed > agent.parked_position:
         return None

@@ -84,7 +84,7 @@ def _main_agent(run: RunState, spec: Spec) -> AgentState:
 
 
 def _before_turn(entries: Sequence[v.Entry], agent: AgentState, turn: int) -> int:
-    """How many entries precede the request for a turn. Every earlier call has its result there."""
+    """How many entries precede the request for a turn. At that point every call has a result."""
     requested, answered = 0, []
     for entry in entries:
         if entry.writer == agent.id and isinstance(entry.event, v.Requested):

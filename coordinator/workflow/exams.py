@@ -1,4 +1,4 @@
-"""Sending criteria to judges, and what their findings mean for the run."""
+"""Opens exams, and decides from their findings whether a round passed, failed or needs a person."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ STALLED_ROUNDS = 2
 
 
 def baseline(context: StepContext) -> Decision | None:
-    """Try every check on the untouched files, and raise what no judge can decide before work."""
+    """Run every check on the untouched files, and tell the person what cannot be decided here."""
     if not context.attempt.exams_for("baseline"):
         untried = [
             criterion
@@ -30,7 +30,7 @@ def baseline(context: StepContext) -> Decision | None:
         return NOTHING
     if context.run.documents.amended > context.attempt.position:
         return redo(context)
-    problems = list(filter(_is_amiss, context.attempt.findings("baseline")))
+    problems = list(filter(_is_problem, context.attempt.findings("baseline")))
     if not problems or context.attempt.assumed:
         return None
     if context.facts.spec.unattended:
@@ -56,10 +56,10 @@ def verdict(context: StepContext) -> Decision | None:
 
     failures = _with_result(attempt, "verdict", "fail")
     # A failed check settles the round, so no opinion is paid for.
-    if not (failures or attempt.breaches) and (opinion := _seek_opinion(context)):
+    if not (failures or attempt.breaches) and (opinion := _ask_judge_agent(context)):
         return opinion
     if failures or attempt.breaches:
-        return _send_back(context, failures)
+        return _fail_round(context, failures)
     if undecided := _with_result(attempt, "verdict", "unverifiable"):
         return _put_to_person(context, undecided)
     return None
@@ -88,7 +88,7 @@ def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
 
 
 def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
-    """More criteria hold than ever before, or new work fails in a new way."""
+    """Whether more criteria hold than ever before, or new work fails in a new way."""
 
     def passes(attempt: StepAttempt) -> int:
         return len(_with_result(attempt, "verdict", "pass"))
@@ -125,7 +125,7 @@ def _open(
 
 
 def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:
-    """A machine that was there at the start is waited for. Any judge can say that none is."""
+    """The stream that had the criterion's baseline; else any judge, which says what is missing."""
     streams = [
         exam.opened.stream
         for exam in context.run.exams.values()
@@ -138,7 +138,7 @@ def _under_way(context: StepContext) -> bool:
     return bool(context.run.agents.live) or not all(exam.closed for exam in context.attempt.exams)
 
 
-def _seek_opinion(context: StepContext) -> Decision | None:
+def _ask_judge_agent(context: StepContext) -> Decision | None:
     for exam in context.attempt.exams_for("verdict"):
         if exam.undecided and exam.agent is None and context.step.role:
             return scheduling.start_examiner(context.run, context.step.role, exam)
@@ -150,7 +150,7 @@ def _seek_opinion(context: StepContext) -> Decision | None:
     return None
 
 
-def _send_back(context: StepContext, failures: list[Found]) -> Decision:
+def _fail_round(context: StepContext, failures: list[Found]) -> Decision:
     what = " and ".join(
         ([f"{', '.join(each.criterion for each in failures)} failed"] if failures else [])
         + (["a boundary was crossed"] if context.attempt.breaches else [])
@@ -172,12 +172,12 @@ def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision:
         return ask(context, "verdict", text, "accept")
     if question.asked.question in context.run.dialogue.open:
         return NOTHING
-    # Words can change a model's opinion. Against a rule, only other work helps.
+    # An answer can change a model's opinion. A rule's finding changes only with the work.
     disputed = question.answer and any(each.by == "model" for each in undecided)
     return redo(context, None if disputed else context.step.back_to)
 
 
-def _is_amiss(found: Found) -> bool:
+def _is_problem(found: Found) -> bool:
     return found.result == "unverifiable" or found.mismatch is not None
 
 

@@ -1,7 +1,7 @@
-"""Interprets a run's recorded workflow. No step is known by name.
+"""Moves a run through the steps of its workflow. No step is known by name.
 
-A step is a row of stages. Each returns None once it is behind the run, and otherwise what to do
-now, which may be nothing.
+Each step passes through the stages in `advance`. A stage returns None once it is complete, and
+otherwise what to do now, which may be nothing.
 """
 
 from coordinator import scheduling

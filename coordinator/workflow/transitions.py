@@ -1,4 +1,4 @@
-"""The ways to leave a step."""
+"""The ways in which a step ends: next step, retry, redo, a question, or the end of the run."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,7 +37,7 @@ class StepContext:
 
     @property
     def earlier_failures(self) -> list[StepAttempt]:
-        """Since the last follow-up, which starts the count afresh."""
+        """This step's failed attempts since the last follow-up."""
         return [
             attempt
             for attempt in self.run.attempts
@@ -55,7 +55,7 @@ def next_step(context: StepContext, result: Literal["done", "skipped"] = "done")
 
 
 def retry(context: StepContext, why: str) -> Decision:
-    """The step failed: go back while retries are left."""
+    """The step failed. Send the work back if retries are left, and otherwise give up."""
     tries = len(context.earlier_failures) + 1
     if tries > context.step.retries:
         return give_up(context, f"{why} after {tries} {'round' if tries == 1 else 'rounds'}.")
@@ -64,7 +64,7 @@ def retry(context: StepContext, why: str) -> Decision:
 
 
 def redo(context: StepContext, step: str | None = None) -> Decision:
-    """Go back for the person's sake, which uses up no retry."""
+    """Repeat a step because of something that the person did. This uses up no retry."""
     return record(
         StepEnded(context.step.name, "redo"), StepBegan(step or context.step.name, again=True)
     )

@@ -76,6 +76,11 @@ class AgentState:
             return "paused" if self.parked.on == "pause" else "waiting"
         return "queued"
 
+    @property
+    def conversation_start(self) -> int:
+        """How many events of the agent's own log precede its current conversation."""
+        return self.generation.version - 1 if self.generation else 0
+
     def post(self, position: int, mail: v.Event) -> None:
         self.inbox[position] = mail
         self.last_mail = position

@@ -1,1 +1,1 @@
-"""Where facts are kept: logs and command streams in Redis, blobs on disk."""
+"""Storage: logs and command streams in Redis, blobs on disk."""

@@ -58,7 +58,7 @@ def write_durably(path: Path, data: bytes, *, is_new: bool = False) -> None:
 
 
 def _link(draft: Path, path: Path) -> bool:
-    """Unlike a rename, this never replaces what another writer has synced meanwhile."""
+    """Give the draft its name, unless that exists. A rename could replace a synced file."""
     try:
         os.link(draft, path)
     except OSError:

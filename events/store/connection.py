@@ -39,7 +39,7 @@ class _Cancellable(AbstractConnection):
 
 
 def connect(url: str, *, retries: int) -> Redis:
-    """A client that tries each command again, about twice a second; -1 means without end."""
+    """A client that retries each command about twice a second; -1 `retries` means for ever."""
     retry = Retry(
         ExponentialBackoff(cap=0.5, base=0.02),
         retries,
@@ -71,7 +71,7 @@ def address_of(url: str) -> str:
 
 
 async def pair(redis: Redis, home: Home) -> None:
-    """Bind a new Redis to this home, and refuse one whose events point into another."""
+    """Tie a new Redis to this home. Refuse one whose events point into another home."""
     identity = home.identify()
     key = f"{PREFIX}meta"
     async with redis.pipeline() as pipe:

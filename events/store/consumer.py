@@ -1,4 +1,4 @@
-"""Takes commands from streams, keeps its claims on them alive, and reclaims those of the dead."""
+"""Reads commands from Redis streams, renews its leases on them, and takes over expired ones."""
 
 import asyncio
 import logging
@@ -74,7 +74,7 @@ class Consumer:
             await asyncio.wait_for(self._leave(), 1)
 
     async def confirm_claims(self) -> None:
-        """Before spending money: a process that was frozen must first learn what it has lost."""
+        """Call before spending money, so that a frozen process learns which claims it lost."""
         if time.time() - self._renewed > self._lease / 2:
             await self._renew()
             await asyncio.sleep(0)  # A lost claim's task has been cancelled, and ends here.
@@ -111,7 +111,7 @@ class Consumer:
     async def _leave(self) -> None:
         name = self.member.name
         for stream in self._streams:
-            # Redis knows best: a cancelled read may have been given entries that never arrived.
+            # Ask Redis: a cancelled read may have been assigned entries that never arrived.
             for pending in await self._redis.xpending_range(stream, GROUP, "-", "+", 10_000, name):
                 entry = str(pending["message_id"])
                 for _, fields in cast(list[Any], await self._redis.xrange(stream, entry, entry)):
@@ -197,7 +197,7 @@ class Consumer:
             back = await self._handle(command)
         except ClaimLost:
             logger.warning("Giving up a claim", extra=context)
-            back = AT_ONCE  # Without effect, unless the rival was a stale one.
+            back = AT_ONCE  # Has no effect if another process holds the command now.
         except Exception:
             logger.exception("A command failed and will be tried again", extra=context)
             back = time.time() + RETRY_SECONDS

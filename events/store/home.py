@@ -12,12 +12,12 @@ from events.errors import InputError, NewerFormatError
 from events.store.blobs import Blobs, create_once
 from events.vocabulary import FORMAT
 
-# Not $TMPDIR: every shell must find the same place, and a socket's path must be short.
+# Not under $TMPDIR: every shell must find the same folder, and a socket's path must be short.
 RUNTIME = Path(f"/tmp/perennial-{os.getuid()}")
 
 
 def runtime_folder() -> Path:
-    """Where sockets and locks are, since several hosts may mount one home."""
+    """The local folder for sockets and locks. The home will not do: several hosts may mount it."""
     RUNTIME.mkdir(mode=0o700, exist_ok=True)
     status = RUNTIME.lstat()
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
@@ -79,7 +79,7 @@ class Home:
         return RunFiles(self.root / "runs" / run)
 
     def identify(self) -> Identity:
-        """Create the home if it is new, and return what tells it from every other."""
+        """Create the home if it is new, and return its unique id."""
         path = self.root / "home.json"
         try:
             if not path.exists():

@@ -1,4 +1,4 @@
-"""Runs' and agents' logs. Every event is in its run's log; an agent's own are in both."""
+"""The event logs. Every event is in its run's log, and an agent's events are also in its own."""
 
 import secrets
 import time
@@ -25,7 +25,7 @@ _entry = msgspec.json.Decoder(Entry)
 
 
 class ConflictError(Exception):
-    """Something decisive happened after the writer last read. Read and decide again."""
+    """An event that is not routine came after the writer last read. Read and decide again."""
 
 
 class ClaimLost(BaseException):
@@ -33,7 +33,7 @@ class ClaimLost(BaseException):
 
 
 class Writer(NamedTuple):
-    """An agent, and how many events of its log its holder knows."""
+    """An agent, and the length of its log as the worker that writes it knows it."""
 
     agent: str
     version: int
@@ -125,7 +125,7 @@ class Log:
         await self.redis.xread({_key(run): f"{after}-0"}, count=1, block=int(seconds * 1000))
 
     async def decisive(self, runs: Sequence[str]) -> list[int]:
-        """For each run, the position of its last event that was not routine."""
+        """For each run, the position of its last decisive event: one that is not routine."""
         return [int(found or 0) for found in await self.redis.hmget(f"{PREFIX}decisive", runs)]
 
     async def runs(self) -> list[str]:

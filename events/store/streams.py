@@ -1,4 +1,4 @@
-"""Command streams and who reads them, as seen from outside."""
+"""Read-only queries about the command streams and the processes that read them."""
 
 import time
 from collections.abc import Mapping

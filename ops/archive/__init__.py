@@ -1,1 +1,1 @@
-"""New runs from old ones: a fork in the same home, or an archive that goes to another."""
+"""Exports a run to one zip file, and imports such a file into another home."""

@@ -25,7 +25,7 @@ from subagent_worker.workspace.placement import placement_of
 
 
 async def export(view: RunView, output: Path) -> list[str]:
-    """Returns the workbench's links and special files, which an archive does not hold."""
+    """Write the archive, and return the workbench's links and special files that it leaves out."""
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"Cannot write {output}. Give --output a file in a folder that exists.")
     repository = work.repository(view)
@@ -49,7 +49,7 @@ def _write(
         parts = {name: scratch / name for name in (zip_file.LOG, zip_file.COMMITS)}
         for name in sorted(references.blobs(draft.entries)):
             blobs = specs if (scratch / name).exists() else view.blobs
-            blobs.get(name)  # Damage is better found here than where the archive is needed.
+            blobs.get(name)  # Checks the hash, so that damage is found at export.
             parts[f"blobs/{name}"] = blobs.folder / name
         return zip_file.pack(
             output, view.run.id, parts, dict(zip_file.loose_files(view.files.root))

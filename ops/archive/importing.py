@@ -27,7 +27,7 @@ from ops.stack import programs
 from subagent_worker.workspace.git import Checkout, GitError, Origin, Repository, capture
 from subagent_worker.workspace.git.process import Git
 
-# What folding and reading raise when the events make no sense together.
+# The folds trust their log, so a forged one fails in them with Python's own errors.
 _NONSENSE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, StopIteration)
 
 
@@ -41,7 +41,7 @@ async def import_run(session: Session, source: Path) -> RunView:
     with tempfile.TemporaryDirectory(".tmp", "import-", config.home.root) as scratch:
         quarantine = Log(log.redis, Home(Path(scratch)))
         try:
-            draft, arrival = await asyncio.to_thread(_open, source, quarantine)
+            draft, imported = await asyncio.to_thread(_open, source, quarantine)
         except InvalidArchive as fault:
             raise InputError(
                 f"{source} was not imported: {one_line(str(fault), 300)}. Export the run again."
@@ -49,11 +49,11 @@ async def import_run(session: Session, source: Path) -> RunView:
         run = draft.run.id
         if run in await log.runs():
             return await _already_here(session, draft)
-        await asyncio.to_thread(_settle, draft, arrival, config)
+        await asyncio.to_thread(_adapt_to_this_home, draft, imported, config)
         files = config.home.run(run)
         remove_tree(files.root)  # An import that was cut short may have left it.
         files.root.parent.mkdir(exist_ok=True)
-        arrival.files.root.rename(files.root)
+        imported.files.root.rename(files.root)
     try:
         view = RunView(log, run)
         view.absorb(draft.entries)
@@ -83,6 +83,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
         unpacked.root.rename(view.files.root)
         view.absorb(entries)
         validation.check_spec(view)
+        validation.check_conversations(view, entries)
         validation.check_commits(work.repository(view), entries)
         draft = LogDraft(run, entries, time.time())
         draft.leave_commands_behind(TOOLS.traits)
@@ -90,7 +91,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
             view.blobs.put(blob)
     except GitError as error:
         raise InvalidArchive(str(error)) from error
-    except (*_NONSENSE, RuntimeError, msgspec.DecodeError) as error:
+    except (*_NONSENSE, msgspec.DecodeError) as error:
         raise InvalidArchive(f"its log does not add up to a run ({error!r})") from error
     return draft, view
 
@@ -103,10 +104,10 @@ async def _already_here(session: Session, draft: LogDraft) -> RunView:
     return view
 
 
-def _settle(draft: LogDraft, arrival: RunView, config: Config) -> None:
-    """Bring the run to rest, and put it under this machine's settings."""
-    run, last_seen = draft.run, arrival.run.updated_at
-    if not config.settings.network and validation.uses_the_web(arrival):
+def _adapt_to_this_home(draft: LogDraft, imported: RunView, config: Config) -> None:
+    """Pause or end the run, and put it under this machine's settings."""
+    run, last_seen = draft.run, imported.run.updated_at
+    if not config.settings.network and validation.uses_the_web(imported):
         raise InputError("The run has web tools, and the network is off here. Set network = true.")
     if run.closing:
         draft.add(v.RunEnded(run.closing.outcome, run.closing.reason, False), at=last_seen)
@@ -117,13 +118,13 @@ def _settle(draft: LogDraft, arrival: RunView, config: Config) -> None:
             draft.add(v.Parked(agent.id, "pause"), writer=agent.id)
     if run.branch.applied:
         draft.add(v.Applied(run.branch.base))  # The files here have none of it.
-    origin = _origin_here(work.repository(arrival).origin, config, arrival.log.home.root)
-    spec = specs.local(arrival.spec, config, origin)
-    draft.add(v.Respecified(arrival.blobs.save(spec)), limits_of(config, spec.models))
+    origin = _origin_here(work.repository(imported).origin, config, imported.log.home.root)
+    spec = specs.local(imported.spec, config, origin)
+    draft.add(v.Respecified(imported.blobs.save(spec)), limits_of(config, spec.models))
 
 
 def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
-    """Only a clone of the same project can take the branch: it has the history that it needs."""
+    """Tie the run to this directory. The branch is published only to a clone of its project."""
     git = Git.theirs(config.directory)
     if theirs.head and git.run("cat-file", "-e", theirs.head, ok=(0, 1, 128)).returncode == 0:
         here = capture(config.directory, scratch / "here.git", [config.home.root])

@@ -14,7 +14,7 @@ from subagent_worker.workspace.git import Origin
 
 
 def portable(spec: Spec) -> Spec:
-    """Only what is named here travels, so a field that `Spec` gains stays at home."""
+    """The part of a spec that is exported. A new field is left out until it is named here."""
     origin = msgspec.convert(spec.origin, Origin)
     return Spec(
         task=spec.task,

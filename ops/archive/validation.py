@@ -1,6 +1,7 @@
-"""Whether an unpacked archive is a run. Whoever made it may have meant harm."""
+"""Validates an unpacked archive, which may be damaged or hostile."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -17,6 +18,7 @@ from events.vocabulary.base import Id, StreamName
 from judge.tools import TOOLS
 from ops.archive.zip_file import is_inside, require
 from ops.runs.status import status
+from subagent_worker.context.conversation import Conversation
 from subagent_worker.model.request import Prefix
 from subagent_worker.workspace.git import Origin, Repository, bundles
 
@@ -28,7 +30,7 @@ _LATEST_TIME = 1e11
 
 
 def check_log(run: str, entries: Sequence[v.Entry], blobs: Blobs) -> None:
-    """Before anything in it is used as a path, a key or an argument."""
+    """Check the log, before anything in it is used as a path, a key or an argument."""
     _require_all(_RUN, [run], "run id")
     require(entries and isinstance(entries[0].event, v.RunStarted), "its log has no beginning")
     for position, entry in enumerate(entries, 1):
@@ -53,7 +55,7 @@ def check_log(run: str, entries: Sequence[v.Entry], blobs: Blobs) -> None:
 
 
 def check_spec(view: RunView) -> None:
-    """A log and a spec that disagree fail here, with whatever error that gives."""
+    """Check the spec, and that it agrees with the log."""
     spec, origin = view.spec, msgspec.convert(view.spec.origin, Origin)
     _require_all(rf"perennial/[a-z0-9-]{{0,100}}{view.run.id}", [spec.branch], "branch")
     _require_all(_NAME, spec.roles, "role")
@@ -69,6 +71,17 @@ def check_spec(view: RunView) -> None:
     status(view)
 
 
+def check_conversations(view: RunView, entries: Sequence[v.Entry]) -> None:
+    """Replay each agent's current conversation, as a worker will."""
+    logs = defaultdict[str | None, list[v.Entry]](list)
+    for entry in entries:
+        logs[entry.writer].append(entry)
+    require(logs.keys() <= {None, *view.run.agents}, "an event has an unknown writer")
+    for agent in view.run.agents.values():
+        start = agent.conversation_start
+        Conversation(start, view.blobs.get).catch_up(logs[agent.id][start:])
+
+
 def check_commits(repository: Repository, entries: Sequence[v.Entry]) -> None:
     origin = repository.origin
     wanted = references.commits(entries) | _commits_of(origin)
@@ -76,7 +89,7 @@ def check_commits(repository: Repository, entries: Sequence[v.Entry]) -> None:
 
 
 def uses_the_web(view: RunView) -> bool:
-    """The API runs these tools itself, so no sandbox holds them back."""
+    """Whether any agent has web tools. The API runs those, so no sandbox limits them."""
     prefixes = {agent.generation.prefix for agent in view.run.agents.values() if agent.generation}
     given = (tool for name in prefixes for tool in view.blobs.load(name, Prefix).tools)
     granted = (tool for role in view.spec.roles.values() for tool in role.tools)

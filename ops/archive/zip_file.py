@@ -1,4 +1,4 @@
-"""The archive as a file: a zip of a manifest and a few of a run's files."""
+"""Writes and reads the archive's zip file."""
 
 import os
 import re
@@ -27,6 +27,8 @@ FOLDERS = ("workbench", "saved")
 FREE_BYTES, MAX_RATIO = 64 * 2**20, 100
 MAX_MEMBERS = 2_000_000
 
+_ENCRYPTED = 0x1
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
 _MEMBER = re.compile(
     rf"{re.escape(MANIFEST)}|{re.escape(LOG)}|{COMMITS}|blobs/{BLOB_NAME.pattern}"
     rf"|({'|'.join(FOLDERS)})/.+",
@@ -95,6 +97,7 @@ def unpack(source: Path, folder: Path) -> str:
                 <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED},
                 "it is compressed in an unknown way",
             )
+            require(not any(each.flag_bits & _ENCRYPTED for each in members), "it is encrypted")
             require(MANIFEST in archive.namelist(), "it has no manifest")
             manifest = archive.read(MANIFEST)
             if msgspec.json.decode(manifest, type=_Versioned).format > FORMAT:
@@ -102,12 +105,12 @@ def unpack(source: Path, folder: Path) -> str:
             for member in members:
                 _unpack_member(archive, member, folder)
             return msgspec.json.decode(manifest, type=_Manifest).run
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+    except _DAMAGE as error:
         raise InvalidArchive(f"it cannot be unpacked ({error})") from error
 
 
 def _pack_loose(archive: zipfile.ZipFile, name: str, path: Path) -> bool:
-    """A command made these, so no link is followed. Stored as they are, none looks like a bomb."""
+    """Add a file that an agent made. No link is followed, and it is stored uncompressed."""
     with ExitStack() as opened:
         try:
             name.encode()

@@ -39,7 +39,7 @@ class Fleet(Struct):
 
 
 async def catch_up(views: RunViews, *, purged: str | None = None) -> Fleet:
-    """Count what is new. A purged run is no longer a run, but what it spent stays counted."""
+    """Count the new events. A purged run leaves the `runs` gauge, but its costs stay counted."""
     while True:
         with suppress(WatchError):  # Another server was first, and has done most of the work.
             return await _advance(views, purged)

@@ -76,5 +76,5 @@ def _count(run: RunState, entry: v.Entry, added: Samples) -> None:
 
 
 def _label(name: str) -> str:
-    """Names that a server chose are kept only if they look like names."""
+    """A label from a name that the API chose, or "other" if it does not look like a name."""
     return name if re.fullmatch(r"[\w.:/@\[\]-]{1,100}", name) else "other"

@@ -45,7 +45,7 @@ async def markdown(view: RunView) -> str:
 
 
 def _plain(text: str) -> str:
-    """Models' text stays text: no link, image or tag in it takes effect."""
+    """Escape Markdown, so that no link, image or tag in a model's text takes effect."""
     return re.sub(r"([\\\[\]<>#|])", r"\\\1", " ".join(text.split()))
 
 

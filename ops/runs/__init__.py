@@ -1,1 +1,1 @@
-"""What a client does with runs. The command line, the web page and the library share it."""
+"""The I/O behind a person's requests, shared by the command line and the web page."""

@@ -1,4 +1,7 @@
-"""Frees a finished run's seats, caches and command output. Work is saved first; doubt keeps."""
+"""Deletes a finished run's workspaces, caches and command output.
+
+Unmerged work is first saved as a patch. If that fails, the workspace stays.
+"""
 
 import asyncio
 import logging
@@ -27,24 +30,24 @@ def saved_patches(files: RunFiles) -> list[Path]:
 
 
 async def tidy(view: RunView) -> list[str]:
-    """Returns why anything was kept."""
+    """Delete what the run no longer needs, and return why anything was kept."""
     files, run = view.files, view.run
-    doubts = await asyncio.to_thread(_save_work, view)
-    for doubt in doubts.values():
-        logger.warning("%s", doubt, extra={"run": run.id})
+    kept = await asyncio.to_thread(_save_work, view)
+    for reason in kept.values():
+        logger.warning("%s", reason, extra={"run": run.id})
     # An agent that a follow-up continues must find its open commands, or it would repeat them.
     unsettled = {a.id for a in run.agents.values() if a.background or a.state != "reported"}
-    litter = [
-        *(workspace for workspace in files.workspaces.glob("*") if workspace not in doubts),
+    disposable = [
+        *(workspace for workspace in files.workspaces.glob("*") if workspace not in kept),
         *(folder for folder in files.commands_dir.glob("*") if folder.name not in unsettled),
         *files.root.glob(f"{files.cache.name}*"),  # Release 0.1 had a second folder beside it.
         files.installs,
     ]
-    return list(doubts.values()) if await discard(view, litter) else ["It was resumed meanwhile."]
+    return list(kept.values()) if await discard(view, disposable) else ["It was resumed meanwhile."]
 
 
 async def discard(view: RunView, paths: Iterable[Path]) -> bool:
-    """Unless the run has gone on. Renaming is instant, so a follow-up meets nothing half gone."""
+    """Delete paths, unless the run was reopened. Each is renamed first, so it goes at once."""
     reopened, trash = view.run.reopened, view.files.root / "trash"
     await view.refresh()
     if not view.run.ended or view.run.reopened != reopened:
@@ -58,7 +61,7 @@ async def discard(view: RunView, paths: Iterable[Path]) -> bool:
 
 
 def remove_tree(top: Path) -> None:
-    """Some tools, Go for one, leave read-only folders. Another process may be removing it too."""
+    """Delete a folder, even if parts are read-only or another process is deleting it too."""
     for parent, folders, _ in os.walk(top):
         for folder in (Path(parent, name) for name in folders):
             with suppress(OSError):
@@ -71,26 +74,26 @@ def remove_tree(top: Path) -> None:
 
 def _save_work(view: RunView) -> dict[Path, str]:
     """Write what was never merged as patches. Returns each path that must stay, with why."""
-    run, files, doubts = view.run, view.files, {}
+    run, files, kept = view.run, view.files, {}
     for agent in run.agents.values():
         if agent.unmerged and files.repository.exists():
             try:
                 _save_patch(view, agent.id, agent.unmerged[0].base, agent.unmerged[1])
             except (ReportableError, OSError) as error:
-                doubts[files.repository] = f"The work of {agent.id} could not be saved: {error}"
+                kept[files.repository] = f"The work of {agent.id} could not be saved: {error}"
     for workspace in files.workspaces.glob("*"):
         if workspace.name in run.agents.unsaved_workspaces and (workspace / "files").exists():
             try:
                 if left_out := _save_workspace(view, workspace):
                     names = one_line(", ".join(left_out))
-                    doubts[workspace] = f"{workspace} holds files that git ignores: {names}"
+                    kept[workspace] = f"{workspace} holds files that git ignores: {names}"
             except (ReportableError, OSError) as error:
-                doubts[workspace] = f"{workspace} could not be saved: {error}"
-    return doubts
+                kept[workspace] = f"{workspace} could not be saved: {error}"
+    return kept
 
 
 def _save_workspace(view: RunView, workspace: Path) -> list[str]:
-    """Returns what the patch leaves out."""
+    """Save a workspace's changes as a patch, and return the ignored files that it leaves out."""
     base = view.run.branch.base  # If its agent has moved on, the patch holds more than it needs to.
     for agent in view.run.agents.values():
         unsaved = agent.state != "reported" and not agent.unmerged

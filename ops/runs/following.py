@@ -24,7 +24,7 @@ async def entries(session: Session, view: RunView, after: int) -> AsyncGenerator
             await session.log.wait(view.run.id, after, 1.0)
             last_contact = time.monotonic()
         except OUTAGE:
-            # Someone else's Redis is waited for. Ours stays away only if it was told to.
+            # Wait for an external Redis for ever. The embedded one restarts unless it was stopped.
             gone = time.monotonic() - last_contact > LOCAL_OUTAGE_SECONDS
             if gone and not session.config.settings.redis_url:
                 raise

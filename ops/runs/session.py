@@ -32,7 +32,7 @@ class StackBusyError(InputError):
 class Session:
     config: Config
     views: RunViews
-    tell: Callable[[str], None]  # For what the person should know on the way.
+    tell: Callable[[str], None]  # Shows the person a notice.
 
     @property
     def log(self) -> Log:
@@ -75,7 +75,7 @@ class Session:
         return ours
 
     async def wake_stack(self, view: RunView) -> None:
-        """After news for a run: bring back a crew that went away while the run waited."""
+        """Start the embedded services again, if they exited while the run was waiting."""
         if not (self.is_embedded and (view.run.active or view.run.closing)):
             return
         locks, theirs = ProcessLocks(self.config.home), view.spec.credentials

@@ -1,4 +1,4 @@
-"""Starting a run. Whatever can be refused is refused before anything is spent."""
+"""Starts a run. Whatever can be refused is refused before anything is spent."""
 
 import asyncio
 import secrets

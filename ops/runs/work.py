@@ -23,7 +23,7 @@ def repository(view: RunView) -> Repository:
 
 
 def taken_from_working_tree(origin: Origin) -> list[str]:
-    """What a run started from beside the person's last commit, a line for each kind."""
+    """Lines that list what a run took from the working tree, beyond the last commit."""
     kinds = {
         "Uncommitted changes, which are the branch's first commit": origin.uncommitted,
         "Untracked files, which stay off the branch unless the run changes them": origin.untracked,

@@ -12,7 +12,7 @@ DEFAULT_PORT = 7420
 
 
 def listen(host: str, port: int | None, tell: Callable[[str], None]) -> socket.socket:
-    """A port that was asked for is used or refused. Any other gives way to another home."""
+    """Listen on `port`. Without one, use the usual port, or any free one if that is taken."""
     wanted = _usual_port() if port is None else port
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

@@ -13,7 +13,7 @@ from ops.web import payloads
 from ops.web.agent_history import AgentHistory
 from ops.web.run_cache import RunCache
 
-# Looking now and then gathers a busy run's events into one message, and an open page holds
+# Polling gathers a busy run's events into one message, and an open page holds
 # none of Redis's connections.
 RUN_SECONDS = 0.25
 LIST_SECONDS = 1.0

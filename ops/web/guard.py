@@ -1,4 +1,4 @@
-"""Who may ask, and what a browser may do with the answer."""
+"""Access control and security headers for the web server."""
 
 import secrets
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 @dataclass(frozen=True)
 class Guard:
-    """The token is no cookie, which a browser would also send to every other port of the host."""
+    """Checks host, origin and token. The token is no cookie, as every port would get that."""
 
     token: str
     names: frozenset[str]
@@ -58,7 +58,7 @@ class Guard:
         return await handler(request)
 
     def _is_ours(self, host: str) -> bool:
-        """Another site can point a name of its own at this server, but not an address."""
+        """Guards against DNS rebinding: only known names and plain addresses are served."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in self.names or ip_address(name).is_loopback or not self.loopback

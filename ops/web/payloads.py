@@ -1,4 +1,4 @@
-"""What the page is sent about a run."""
+"""The JSON that the page is sent about a run."""
 
 import time
 
@@ -13,7 +13,7 @@ CURVE_POINTS = 600
 
 
 def line(history: AgentHistory) -> Json:
-    """A run at a glance. Its `seconds` were right `at` that time, and go on unless it rests."""
+    """One row of the list. `seconds` was right at the time `at`, and grows unless `resting`."""
     run = history.run
     return status.summary(history) | {
         "at": time.time(),
@@ -54,7 +54,7 @@ def curve(history: AgentHistory, agent: AgentState) -> Json:
 
 
 def thinned(points: list[tuple[int, int, int]], limit: int) -> list[tuple[int, int, int]]:
-    """Each stretch keeps its highest and lowest point, so that no peak and no drop is lost."""
+    """Reduce a curve to `limit` points, keeping the highest and lowest of each stretch."""
     if len(points) <= limit:
         return points
     size, kept = -(-2 * len(points) // limit), {points[0], points[-1]}

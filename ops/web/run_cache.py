@@ -1,4 +1,4 @@
-"""The home's runs: a line about each, and the whole of those at work or lately used."""
+"""The server's cache: a summary of every run, and the state of active or recently used ones."""
 
 import asyncio
 from contextlib import suppress
@@ -26,7 +26,7 @@ class RunCache:
         self._listing = asyncio.Lock()
 
     async def find(self, run: str) -> AgentHistory | None:
-        """Only an id that Redis knows ever becomes part of a path."""
+        """The run with this id. It becomes part of a path, so Redis must know it."""
         return await self._current(run) if run in await self._log.runs() else None
 
     async def lines(self) -> list[Json]:

@@ -12,7 +12,7 @@ SPILL_PAGE_CHARACTERS = 50_000
 
 
 def span(story: Sequence[v.Entry], after: int | None, before: int | None) -> range:
-    """The page after one place, or else the one that ends at another or at the story's end."""
+    """The page after one position, or else the page before another, or else the last page."""
     if after is not None:
         return range(after, min(len(story), after + PAGE_ENTRIES))
     end = len(story) if before is None else min(before, len(story))

@@ -1,4 +1,4 @@
-"""Ending an agent without losing what it did."""
+"""Ends an agent that did not report, without losing its work."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 async def end_unreported(
     session: AgentSession, ending: v.Ending, summary: str, *, set_aside: bool = False
 ) -> None:
-    """Save the checkout as a commit, which the lead is pointed to and a later turn starts from."""
+    """End the agent, and save its files as a commit from which it can be continued."""
     agent = session.agent
     await stop_commands(session.workspace.commands_dir)
     work = changed = None

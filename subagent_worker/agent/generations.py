@@ -26,7 +26,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
         prefix = encode(Prefix(session.role.prompt, await _tool_definitions(session)))
     files = await _files(session)
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
-    # No await from here to the end of the list of mail: both must see the same run.
+    # No await between these two lines: the message and the mail that it covers must agree.
     parts = [first_message(view, agent), scripts]
     read = [at for at, mail in agent.inbox.items() if not isinstance(mail, v.AgentEnded)][:100]
     if agent.generation:

@@ -1,4 +1,4 @@
-"""The agent loop. Every move ends in a checkpoint, so any worker can make the next one."""
+"""The agent loop. Each move is recorded in the log, so any worker can make the next one."""
 
 import time
 from collections.abc import Callable
@@ -19,7 +19,7 @@ NEWS_CHARACTERS = 6_000
 
 
 async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> None:
-    """Move the agent on until it parks or ends, or is no longer this worker's."""
+    """Run the agent until it parks or ends, or another worker takes it over."""
     agent, run = session.agent, session.run
     while not session.superseded:
         if agent.stopping:

@@ -1,4 +1,4 @@
-"""One request to the model: reserve, send, record what came of it."""
+"""One request to the model: reserve its cost, send it, and record the reply or the retry."""
 
 import random
 import time
@@ -49,7 +49,7 @@ async def ask_model(session: AgentSession) -> None:
         maybe_billed = draft.message or fault.fault == "interrupted"
         bills = [_bill(session, draft, seconds)] if maybe_billed else []
         failed = v.RequestFailed(agent.id, fault.fault, fault.detail)
-        await session.record(*bills, failed, *await _after(session, fault))
+        await session.record(*bills, failed, *await _retry_or_pause(session, fault))
     else:
         misses = _misses(session, draft, idle)
         await session.record(
@@ -146,8 +146,11 @@ def _misses(session: AgentSession, draft: PartialReply, idle: float) -> list[v.E
     return [v.CacheMissed(session.agent.id, (draft.miss_reason or "unknown")[:60], tokens)]
 
 
-async def _after(session: AgentSession, fault: ModelFault) -> list[v.Event]:
-    """What follows from a fault. Where nothing does, the next move deals with it."""
+async def _retry_or_pause(session: AgentSession, fault: ModelFault) -> list[v.Event]:
+    """Retry a transient fault such as a 529 after a back-off; pause on one that needs a person.
+
+    Any other fault is left to `next_move`.
+    """
     if fault.fault in TRANSIENT:
         now, failures = time.time(), len(session.conversation.faults) + 1
         until = now + back_off(failures, fault.retry_after, random.random())

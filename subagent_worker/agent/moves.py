@@ -1,4 +1,4 @@
-"""What an agent does next, as a pure function of its conversation."""
+"""What an agent does next, such as a tool call or a handoff, as a pure function."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -112,7 +112,7 @@ def repeats(signatures: Sequence[str]) -> int:
 def _has_news(
     conversation: Conversation, agent: AgentState, tools: Mapping[str, ToolTraits]
 ) -> bool:
-    """While a lead dispatches and waits, reports are kept for `wait` to return."""
+    """Whether to deliver the inbox. While a lead dispatches and waits, reports are left for it."""
     collecting = bool(conversation.calls) and all(
         call.tool in tools and tools[call.tool].collects_reports for call in conversation.calls
     )

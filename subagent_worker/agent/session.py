@@ -1,4 +1,4 @@
-"""One worker's spell with one agent, from its claim until the agent parks or ends."""
+"""One worker's hold on one agent, from the claim until the agent parks or ends."""
 
 import asyncio
 import time
@@ -37,7 +37,7 @@ class WorkerServices:
 
 
 class Interrupted(Exception):
-    """A wait was cut short, because the run or the worker has something else in mind."""
+    """A wait was cut short by a pause, a stop, a takeover or the worker's shutdown."""
 
 
 class AgentSession:
@@ -88,7 +88,7 @@ class AgentSession:
         )
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
-        """A checkpoint: one append, which fails if another worker has claimed the agent."""
+        """Append events for the agent. This fails if another worker has claimed it."""
         held = len(self._held)
         writer = Writer(self.agent.id, self.conversation.version - held)
         entries = await self.view.append(*self._held, *events, writer=writer, seen=seen)
@@ -98,7 +98,7 @@ class AgentSession:
         return entries[held:]
 
     def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
-        """Record this with the next checkpoint, which spares the disk a sync.
+        """Append this with the next `record`, which saves a disk sync.
 
         Only for an event whose loss would make a successor do nothing twice.
         """
@@ -110,7 +110,7 @@ class AgentSession:
 
     @asynccontextmanager
     async def interruptible(self) -> AsyncIterator[None]:
-        """Marks a wait that `interrupt` may end. Nothing may be recorded inside it."""
+        """Wrap a wait that `interrupt` may end. Nothing may be recorded inside it."""
         if self.must_stop:
             raise Interrupted
         try:

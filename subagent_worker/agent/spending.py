@@ -17,7 +17,7 @@ RETRY_SECONDS = 2.0
 def reserve(
     run: RunState, agent: str, model: Model, lifetime: Lifetime, context: int, max_tokens: int
 ) -> Requested | None:
-    """The request that fits, as if it missed the cache. None if there is no room for one.
+    """The largest request that fits the budget even on a cache miss, or None if none does.
 
     The last agent at work may have a shorter reply, so that a small budget can still be used.
     """

@@ -21,7 +21,7 @@ from subagent_worker.sandbox import mask
 from subagent_worker.tools.tool import Tool, ToolContext, ToolResult, Waiting
 
 SPILL_CHARACTERS = 12_000
-IMAGE_CHARACTERS = 10_000  # What the largest picture weighs in a context.
+IMAGE_CHARACTERS = 10_000  # What the largest image takes up in a context.
 CUT_OFF = (
     "This call was not run: its arguments were cut off by the output limit, or were not valid "
     "JSON. Send it again; write long content in parts, with one `write` and then `edit`s."
@@ -33,7 +33,7 @@ INTERRUPTED = (
 
 
 async def run_tools(session: AgentSession) -> None:
-    """Run calls in order until one has its result. Only dispatches overlap."""
+    """Run the reply's calls in order until one has a result, or park if all must wait."""
     calls = [(call, _find(session, call.tool)) for call in session.conversation.unfinished]
     waiting: Waiting | None = None
     for call, tool in sorted(calls, key=lambda pair: bool(pair[1] and pair[1].runs_last)):
@@ -47,7 +47,7 @@ async def run_tools(session: AgentSession) -> None:
             else:
                 await session.record(started)
         try:
-            outcome, refused = await _enter(tool, session, call, again), False
+            outcome, refused = await _run(tool, session, call, again), False
         except Refused as refusal:
             outcome, refused = ToolResult(str(refusal), failed=True), True
         if isinstance(outcome, ToolResult):
@@ -95,7 +95,7 @@ def _context(session: AgentSession, call: ToolCall) -> ToolContext:
     )
 
 
-async def _enter(
+async def _run(
     tool: Tool | None, session: AgentSession, call: ToolCall, again: bool
 ) -> ToolResult | Waiting:
     if call.cut:

@@ -1,4 +1,4 @@
-"""What agents are told about their run: the start of each generation, and news on the way."""
+"""Writes the first message of each conversation, and the messages from an agent's inbox."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ EVIDENCE_CHARACTERS = 4_000
 
 
 def first_message(view: RunView, agent: AgentState) -> str:
-    """All that a generation starts from. Only reports stay behind, as mail."""
+    """All that a new conversation starts from. Unread reports are delivered separately."""
     if agent.start.exam:
         closed = view.run.exams[agent.start.exam].closed
         parts = [
@@ -34,7 +34,7 @@ def first_message(view: RunView, agent: AgentState) -> str:
 
 
 def render_mail(view: RunView, mail: v.Event) -> str:
-    """One piece of an agent's mail, as it reads it."""
+    """The text of one message in an agent's inbox."""
     match mail:
         case v.AgentEnded():
             return _report(view, mail)
@@ -99,7 +99,7 @@ def _inputs(view: RunView, agent: AgentState) -> Iterator[str]:
 
 
 def _words(view: RunView, agent: AgentState) -> str:
-    """Verbatim and whole: these are never summarised."""
+    """The person's messages and answers, which are never summarised."""
     own = [
         _spoken(view, words)
         for words in view.run.dialogue.words

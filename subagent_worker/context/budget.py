@@ -26,7 +26,7 @@ class ContextBudget(Struct, frozen=True):
 
     @property
     def handoff_at(self) -> int:
-        """Early enough that the request for a note still fits after one more step."""
+        """The size at which to ask for a handoff note, which leaves room for one more step."""
         return self.limit - min(self.limit // 5, 40_000)
 
     def result_characters(self, tokens: int, calls_left: int) -> int:

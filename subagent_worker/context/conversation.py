@@ -1,4 +1,4 @@
-"""An agent's current generation, folded from its own log. This is its checkpoint."""
+"""An agent's current conversation, rebuilt from its own log. A handoff starts a new generation."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -15,8 +15,8 @@ from subagent_worker.model.stream import StoredReply
 
 
 class ToolCall(Struct, frozen=True):
-    key: str  # Ours, unique in the run.
-    id: str  # The model's.
+    key: str  # perennial's id for the call, unique in the run.
+    id: str  # The model's id for it.
     tool: str
     arguments: dict[str, Any]
     cut: bool
@@ -93,15 +93,17 @@ class Conversation:
                 self._clear()
                 self.generation = event
                 self.prefix = msgspec.json.decode(self._load(event.prefix), type=Prefix)
-                self._say([text_block(self._load(event.opening).decode())], event.characters)
+                self._add_user_blocks(
+                    [text_block(self._load(event.opening).decode())], event.characters
+                )
             case v.Told():
-                self._say([text_block(self._text(event.text))], event.characters)
+                self._add_user_blocks([text_block(self._text(event.text))], event.characters)
                 if event.why == "loop":
                     self.loop_warned_at = self.turns
                 if event.why == "handoff":
                     self.handoff_asked_at = self.turns
             case v.Replied():
-                self._hear(entry.position, event)
+                self._add_reply(entry.position, event)
             case v.RequestFailed():
                 self.faults.append(event)
             case v.Warmed():
@@ -114,7 +116,7 @@ class Conversation:
                 self.delegated |= isinstance(event, v.Dispatched | v.Asked)
             case v.ToolFinished():
                 self._finish(event)
-            case v.AgentEnded():  # If it is continued, it gets a fair start.
+            case v.AgentEnded():  # If it is continued, these counts start again.
                 self.idle_replies = self.useless_replies = 0
                 self.faults.clear()
                 self.history.clear()
@@ -122,14 +124,14 @@ class Conversation:
     def _text(self, text: Text) -> str:
         return self._load(text.blob).decode() if text.blob else text.head
 
-    def _say(self, blocks: list[Raw], size: int) -> None:
+    def _add_user_blocks(self, blocks: list[Raw], size: int) -> None:
         if self.messages and self.messages[-1].role == "user":
             self.messages[-1].content.extend(blocks)
         else:
             self.messages.append(Message("user", blocks))
         self.unsent_bytes += size
 
-    def _hear(self, position: int, event: v.Replied) -> None:
+    def _add_reply(self, position: int, event: v.Replied) -> None:
         reply = msgspec.json.decode(self._load(event.reply), type=StoredReply)
         blocks = [Raw(encode(block)) for block in reply.content]
         self.answered = self.end
@@ -176,6 +178,6 @@ class Conversation:
         if call.tool == "handoff" and not event.failed:
             self.note = str(call.arguments["summary"])
         if not self.unfinished:
-            self._say([self.results[each.key][1] for each in self.calls], 0)
+            self._add_user_blocks([self.results[each.key][1] for each in self.calls], 0)
             useless = all(finished.refused for finished, _ in self.results.values())
             self.useless_replies = self.useless_replies + 1 if useless else 0

@@ -1,4 +1,4 @@
-"""What a new generation of the lead must know of the run so far, built from the log.
+"""The ledger: a summary of the run so far, from the log, for a lead that starts afresh.
 
 Recent work has a line each. Older work is rolled up in groups that double in size, so the ledger
 grows with the logarithm of the run. `recall` reaches whatever is left out.

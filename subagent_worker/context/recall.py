@@ -16,13 +16,13 @@ from events.state.view import RunView
 RESULTS = 8
 CACHED_INDEXES = 16
 INDEXED_CHARACTERS = 1_000_000
-# What was put into words on purpose outranks raw output that happens to match.
+# Deliberate statements rank above raw output that happens to match.
 _WEIGHT = {"report": 2.0, "note": 2.0, "person": 2.0, "brief": 1.3, "handoff": 1.2}
 
 # These are also indexed by the sentence: in a long run, many records hold any few words somewhere.
 _STATEMENTS = {"report", "note", "person"}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
-# What a question is made of, and its answer need not be.
+# Stop words, which a question has and its answer may lack.
 _FILLER = re.compile(
     "an?|the|is|are|was|were|be|do|does|did|ha(s|ve|d)|of|in|on|at|to|for|with|and|or|"
     "i|we|our|its?|this|that|what|which|who|when|where|why|how",

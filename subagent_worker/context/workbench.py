@@ -1,4 +1,4 @@
-"""Scripts, notes and artifacts that outlast the agent that made them."""
+"""Lists the workbench, a folder of scripts and notes that all of a run's agents share."""
 
 import os
 import re

@@ -98,7 +98,7 @@ async def _change(
     path: str,
     plan: Callable[[files.Filesystem, Path], files.Change],
 ) -> ToolResult:
-    """Stage, record, rename. The staged file exists once, so the change happens once."""
+    """Write a temporary file, record that, then rename it, so that the change happens once."""
     workspace = await context.workspace.ready()
 
     def stage() -> tuple[files.Change, str]:

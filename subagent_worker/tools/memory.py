@@ -1,4 +1,4 @@
-"""Tools that carry knowledge past the end of a generation."""
+"""The `recall`, `note` and `handoff` tools, which keep knowledge across conversations."""
 
 from msgspec import Struct
 

@@ -27,7 +27,7 @@ class Report(Struct):
 async def report(args: Report, context: ToolContext) -> ToolResult:
     agent, keep = context.agent, context.view.blobs.keep
     if isinstance(conflict := context.effect, v.Conflicted):
-        return await _hand_back(context, conflict)
+        return await _return_conflict(context, conflict)
     _refuse_if_early(context)
     risks = "\n".join(args.risks) if isinstance(args.risks, list) else args.risks
     ended = v.AgentEnded(
@@ -54,7 +54,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         paths, facts = keep("\n".join(merged.paths)), keep(merged.facts)
         conflict = v.Conflicted(agent.id, context.call.key, head, merged.commit, paths, facts)
         await context.record(conflict)
-        return await _hand_back(context, conflict)
+        return await _return_conflict(context, conflict)
 
     if left_out := workspace.checkout.left_out():
         note = f"[Ignored, so not merged: {abridge(', '.join(left_out), 300)}]"
@@ -92,8 +92,8 @@ def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> 
     return ToolResult("Received.", waited=True, events=events, holds_if=holds)
 
 
-async def _hand_back(context: ToolContext, conflict: v.Conflicted) -> ToolResult:
-    """Put both sides in the checkout. Repeating this is safe until its result is recorded."""
+async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:
+    """Put a merge conflict in the agent's files to resolve. Safe to repeat after a crash."""
     checkout = (await context.workspace.open()).checkout
     await asyncio.to_thread(checkout.reset, conflict.commit, clean=False)
     text = (

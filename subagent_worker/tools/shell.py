@@ -116,7 +116,7 @@ async def _describe(workspace: AgentWorkspace, process: ShellCommand, outcome: O
 
 
 async def _taken_ports(context: ToolContext, said: str) -> str:
-    """Told of each port once, and again whenever a command or its output names it."""
+    """A notice of the ports in use outside the sandbox: new ones, and any that `said` names."""
     workspace = await context.workspace.open()
     shell = await workspace.shell()
     if not shell.shares_loopback:
@@ -132,7 +132,7 @@ async def _taken_ports(context: ToolContext, said: str) -> str:
 
 
 async def _throw_away(context: ToolContext) -> None:
-    """The files are put back when they are next needed, and only if the command wrote any."""
+    """Mark a read-only role's files for a reset, if its command wrote any."""
     workspace = await context.workspace.open()
     await workspace.stop()
     if (layout := workspace.layout) is not None and await asyncio.to_thread(workspace.is_touched):

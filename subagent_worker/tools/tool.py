@@ -1,4 +1,4 @@
-"""What a tool is, and what it can answer."""
+"""What a tool is, what it is given, and what it returns."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -41,16 +41,16 @@ class ToolResult(Struct, frozen=True):
     text: str
     failed: bool = False
     image: EncodedImage | None = None
-    bounded: bool = False  # It has kept to the room that it was given, so it is never spilled.
-    waited: bool = False  # It watched something live, so repeating it is no loop.
-    read: tuple[int, ...] = ()  # The mail that it delivers.
+    bounded: bool = False  # The tool has paged its output itself, so none is cut.
+    waited: bool = False  # It waited on something, so repeating it is not a loop.
+    read: tuple[int, ...] = ()  # The positions of the inbox messages that it delivers.
     events: tuple[Event, ...] = ()  # Appended with the result, all or nothing.
-    # If this is no longer so when the result is appended, the tool is entered again.
+    # If this is false when the result is appended, the tool runs again.
     holds_if: Callable[[RunState], bool] | None = None
 
 
 class Waiting(Struct, frozen=True):
-    """No result yet. The agent gives up its slot, and the tool is entered again on news."""
+    """No result yet. The agent parks, and the tool runs again when the agent is woken."""
 
     on: Literal["others", "person"]
     detail: str

@@ -56,7 +56,7 @@ async def _next_command(context: ToolContext, seconds: float) -> ToolResult:
 
 
 def is_addressed(agent: AgentState) -> bool:
-    """Such mail ends a wait. The rest, like an answer to someone else, keeps until then."""
+    """Whether the inbox has a message that ends a wait. Others are delivered after it."""
     urgent = v.Said | v.BriefFrozen | v.GoalFrozen | v.Dispatched
     return any(isinstance(mail, urgent) for mail in agent.inbox.values())
 

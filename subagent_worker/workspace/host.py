@@ -1,4 +1,4 @@
-"""What a workspace is made from: this machine, and the parts of a run that bear on its files."""
+"""What a workspace is built from: this machine, and the run's settings."""
 
 import os
 import sys
@@ -33,7 +33,7 @@ class Host:
     programs: Programs
 
     def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
-        """The best that the rules allow, and why others were passed over. It blocks at first."""
+        """The best sandbox that is allowed, and why others failed. The first call blocks."""
         programs = Programs(
             self.programs.bubblewrap,
             self.programs.bubblewrap_with_overlays if rules.overlays else None,
@@ -64,7 +64,7 @@ class Host:
 
 @dataclass(frozen=True)
 class WorkspaceSpec:
-    """`doctor` has one of these without a run."""
+    """The settings that bear on a run's files. `doctor` builds one without a run."""
 
     files: RunFiles
     origin: Origin

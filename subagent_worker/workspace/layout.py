@@ -33,14 +33,14 @@ class Install(Struct, frozen=True):
 
 
 class Layout(Struct, frozen=True):
-    """How a seat's files were put together. It is stored, so that every worker shows the same."""
+    """How a workspace's files were laid out. It is stored, so every worker shows the same."""
 
     method: Method
     install: Install | None = None
     layered: bool = False  # The person's directory lies beneath the checkout.
     copied: tuple[str, ...] = ()
     linked: tuple[str, ...] = ()  # Too large to copy, so shown read-only.
-    sees_root: bool = False  # Of a seat that release 0.1 filled with links to the person's files.
+    sees_root: bool = False  # Release 0.1 filled workspaces with links to the person's files.
     state: Literal["files", "ready", "used"] = "files"  # "ready" means that commands can run.
 
 
@@ -52,7 +52,7 @@ def lay_out(
     hidden: Set[str],
     install: Install | None = None,
 ) -> Layout:
-    """Add what is lent and installed to a checkout that holds its commit. What is there stays."""
+    """Add ignored files and dependencies to a checkout, replacing nothing that is there."""
     root, installed = spec.root, install.paths if install else ()
     for folder in spec.origin.empty_folders:
         make_folder(checkout.path, folder)

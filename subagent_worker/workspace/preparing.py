@@ -1,4 +1,4 @@
-"""Makes a seat ready for commands: its commit, the dependencies for that, and `setup`."""
+"""Makes a workspace ready for commands: its commit, its dependencies, and `setup`."""
 
 import asyncio
 import secrets
@@ -12,7 +12,7 @@ from subagent_worker.workspace.workspace import Workspace
 
 
 class Problems(Struct, frozen=True):
-    """Each says what failed, with its output. The seat can be used regardless."""
+    """What failed, with its output. The workspace can still be used."""
 
     install: str = ""
     setup: str = ""

@@ -1,4 +1,4 @@
-"""What an agent's sandbox shows and allows: its walls, its mounts and its variables."""
+"""Works out an agent's sandbox: its access policy, its mounts and its environment variables."""
 
 import os
 from collections.abc import Iterator
@@ -106,7 +106,7 @@ class SandboxSetup:
         )
 
     def _shared(self) -> AccessPolicy:
-        """The workbench and the `--allow-write` paths, which only those who do the work write."""
+        """Access to the workbench and `--allow-write` paths: writable only if the checkout is."""
         workbench = () if self.role.writes == "copy" else (self.spec.files.workbench,)
         if self.role.writes == "checkout":
             return AccessPolicy(writable=(*workbench, *self._allowed))
@@ -186,7 +186,7 @@ class SandboxSetup:
 
     @property
     def _cache(self) -> Path:
-        # Only those who do the work share one: a cache is a place to plant code.
+        # Only roles that write share a cache: it could be used to plant code in a check.
         return self.spec.files.cache if self.role.writes == "checkout" else self.storage / "cache"
 
     def _can_overlay(self, folder: Path) -> bool:

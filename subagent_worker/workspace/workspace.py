@@ -1,4 +1,4 @@
-"""A place to work: a checkout with what it needs laid around it, and a sandbox that shows it."""
+"""A workspace: a checkout, the ignored files and dependencies that it needs, and its sandbox."""
 
 import asyncio
 import shutil
@@ -51,7 +51,7 @@ class Workspace:
         return spec.files.workspaces / name / "files"
 
     def take_fence(self) -> None:
-        """Fence off earlier holders: all that they do goes through a desk that is now gone."""
+        """Lock out earlier workers by renaming the folder that all their writes go through."""
         self.folder.mkdir(parents=True, exist_ok=True)
         claims = {
             int(fence.name.removeprefix("desk-")): fence for fence in self.folder.glob("desk-*")
@@ -67,7 +67,7 @@ class Workspace:
 
     @cached_property
     def method(self) -> Method:
-        """The best way to lay out the files here. It blocks at first."""
+        """The best way to lay out the files on this machine. The first call blocks."""
         rules, root = self.spec.confinement, self.spec.root
         if not self.host.sandbox(rules).mounts:
             return "apart"
@@ -89,7 +89,7 @@ class Workspace:
     async def reset(
         self, commit: str, install: Install | None = None, *, with_outputs: bool = False
     ) -> None:
-        """Hold exactly this commit, what is lent and `install`, and nothing that was written.
+        """Hold exactly this commit, the person's ignored files and `install`.
 
         `with_outputs` adds what the person's own builds have left.
         """
@@ -113,7 +113,7 @@ class Workspace:
         return any(any(self.checkout.touched(top)) for top in tops)
 
     async def shell(self, *, for_setup: bool = False) -> Shell:
-        """A role that writes nothing has no network, except to be set up."""
+        """The workspace's shell. A role that writes nothing has a network only for `setup`."""
         known = self._shells.get(for_setup)
         return (known or await asyncio.to_thread(self._open, for_setup))[1]
 
@@ -122,7 +122,7 @@ class Workspace:
 
     @contextmanager
     def files(self) -> Iterator[Filesystem]:
-        """The files as commands see them. It blocks."""
+        """Open the files as commands see them. This blocks."""
         sandbox_setup, shell = self._open(False)
         with shell.root() as root:
             yield Filesystem(root, sandbox_setup.policy)
@@ -133,7 +133,7 @@ class Workspace:
         return Limits(seconds, processes=rules.command_processes, memory_bytes=memory)
 
     def resolve(self, path: str) -> Path:
-        """A model's path. One in the person's directory means the agent's copy, wherever it is."""
+        """Resolve a path from the model. One in the person's directory means the agent's copy."""
         sandbox_setup, root = self.sandbox_setup(), self.spec.root
         text = path.replace("$PERENNIAL_WORKBENCH", str(self.spec.files.workbench))
         text = text.replace("$TMPDIR", str(sandbox_setup.tmp))
@@ -195,17 +195,17 @@ class Workspace:
         return layout
 
     def _reusable_copies(self, install: Install | None) -> set[str]:
-        """Those that nothing has changed since they were made, as far as can be known."""
+        """The copied folders that seem unchanged since they were made."""
         before = self.layout
         if before is None or (before.method, before.install) != (self.method, install):
             return set()
-        if self.spec.setup:  # What it did to them came before the mark.
+        if self.spec.setup:  # Its changes came before `mark_untouched`, so they cannot be seen.
             return set()
         return {p for p in before.copied if not any(self.checkout.touched(self.checkout.path / p))}
 
     @file_errors_as_git_errors()
     def _usable_layout(self) -> Layout | None:
-        """Work in progress stays as it is, also if another release or host has laid it out."""
+        """The stored layout. If this host cannot show that, a simpler one that keeps the work."""
         layout, lent = self.layout, self.spec.origin.lent
         if layout and METHODS.index(layout.method) >= METHODS.index(self.method):
             return layout

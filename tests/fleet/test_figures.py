@@ -113,12 +113,11 @@ async def test_totals_equal_analyze_across_servers_forks_archives_and_a_rebuild(
     assert as_text(inherited).startswith("Run f0f0f0f0")
 
 
-async def test_a_new_server_reads_only_what_is_new(world, monkeypatch):
+async def test_a_new_server_reads_no_finished_run_until_it_grows(world, monkeypatch):
     view, log, read = await finished_run(world), world.session.log, []
     for process in world.processes:
         await process.drain()
-    await Scrape.of(world)
-    await view.append(v.Applied(view.run.branch.head))
+    before = await Scrape.of(world)
     original = log.read
 
     async def spy(*arguments):
@@ -126,9 +125,12 @@ async def test_a_new_server_reads_only_what_is_new(world, monkeypatch):
         return entries
 
     monkeypatch.setattr(log, "read", spy)
-    scrape = await Scrape.of(world)
+    await Scrape.of(world)
+    assert read == []
 
-    assert [entry.event for entry in read] == [v.Applied(view.run.branch.head)]
+    await view.append(v.Applied(view.run.branch.head))
+    scrape = await Scrape.of(world)
+    assert scrape("replies_total") == before("replies_total") > 0
     assert (scrape("runs", state="achieved"), scrape("workers")) == (1, 0)
 
 

@@ -18,7 +18,7 @@ class TurnSample(NamedTuple):
 
 @dataclass
 class Account:
-    """What one agent did, or all agents in one visit to a step."""
+    """What one agent did, or all agents in one attempt at a step."""
 
     bills: list[v.Billed] = field(default_factory=list)
     turns: list[TurnSample] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The figures of `perennial analyze`. One that a run gives no ground for is None."""
+"""The figures of `perennial analyze`. One that cannot be computed for a run is None."""
 
 import asyncio
 import time
@@ -117,7 +117,7 @@ def _calls(accounts: Sequence[Account]) -> Json:
 
 
 def _context(accounts: Sequence[Account], window: int | None) -> Json:
-    """Growth is measured within generations: it says when the window would fill without them."""
+    """Context sizes. Growth leaves out handoffs, to show when the window would fill without."""
     curve = [turn.context for turn in sorted(turn for each in accounts for turn in each.turns)]
     rises = [
         after.context - before.context

@@ -20,7 +20,7 @@ LOOK_SECONDS = 1.0
 
 
 class Connection:
-    """The SDK must be entered and left in one task, so each connection has its own."""
+    """A connection with a task of its own, since the SDK must be entered and left in one task."""
 
     def __init__(
         self, server: McpServer, environment: dict[str, str], wanted: Callable[[], Awaitable[bool]]

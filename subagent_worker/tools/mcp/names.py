@@ -1,4 +1,4 @@
-"""MCP's names in the API's alphabet, and the variables in a server's definition."""
+"""Tool names that the API accepts for MCP tools, and variables in a server's definition."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ def server_prefix(server: str) -> str:
 
 
 def tool_name(server: str, tool: str) -> str:
-    """It depends on these two alone, so it is the same on every worker and for ever."""
+    """The name that the model sees. It is the same on every worker, and never changes."""
     prefix = server_prefix(server)
     return prefix + _valid(tool, LONGEST - len(prefix))
 
