@@ -155,3 +155,32 @@ def test_what_a_check_runs_is_told_from_what_it_examines(check, path, task, susp
 )
 def test_a_tool_that_a_check_looks_for_is_needed_unless_it_has_another_way(check, needed):
     assert ("for tool in lint;" in checks.harnessed(check)) == needed
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched", "unmatched"),
+    [
+        ("src/app.py", ["src/app.py"], ["lib/src/app.py", "src/app.pyc"]),
+        ("docs/", ["docs/a.md", "docs/api/b.md", "docs"], ["web/docs/a.md", "web/docs"]),
+        ("docs/**", ["docs/api/b.md"], ["web/docs/a.md"]),
+        ("./setup.py", ["setup.py"], ["lib/setup.py"]),
+        ("docs", ["docs/api/b.md", "bin/docs"], ["web/docs/a.md", "docs2/a.md"]),
+        ("setup.py", ["setup.py", "lib/setup.py"], ["my_setup.py"]),
+        ("*.lock", ["uv.lock", "web/yarn.lock", "a/b.lock/c"], ["lock"]),
+        ("test_*.py", ["test_a.py", "tests/test_a.py"], ["tests/a.py"]),
+        ("src/*.py", ["src/a.py", "src/sub/a.py", "src/a\nb/c.py"], ["a.py", "lib/src/a.py"]),
+        ("src/*/conf.py", ["src/a/conf.py", "src/a/b/conf.py"], ["src/conf.py"]),
+        ("src/**/*.py", ["src/a.py", "src/sub/a.py"], ["src/a.js"]),
+        ("src/**.py", ["src/a.py", "src/sub/a.py"], ["src/a.js"]),
+        ("**/fixtures", ["fixtures/a", "tests/fixtures/a"], ["tests/a"]),
+        (".", ["a", "src/a.py"], []),
+        ("./", ["a", "src/a.py"], []),
+        ("/src", [], ["src/a.py"]),
+        ("!a", ["!a"], ["a", "b"]),
+        ("#a#", ["#a#"], ["a"]),
+        ("a\\", ["a\\"], ["a"]),
+        ("[z-a].py", [], ["a.py"]),
+    ],
+)
+def test_what_a_path_pattern_matches(pattern, matched, unmatched):
+    assert [path for path in matched + unmatched if boundaries.matches(path, [pattern])] == matched
