@@ -3,12 +3,13 @@
 "Do not change tests/" is one. "Do not change the API of app.py" is not, and is left to the judge.
 """
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from functools import lru_cache
 
 from msgspec import Struct
+from pathspec import GitIgnoreSpec
 
 from events.documents import Brief
 
@@ -72,14 +73,24 @@ def breaches(brief: Brief, changes: Mapping[str, str], files: Collection[str]) -
 
 
 def matches(path: str, patterns: Collection[str]) -> bool:
-    """A pattern is a file, a folder or a glob. A bare file name matches in any folder."""
-    places = [path, *map(str, PurePosixPath(path).parents)]
-    for pattern in patterns:
-        plain = pattern.removeprefix("./").removesuffix("/**").rstrip("/") or "."
-        anywhere = "/" not in pattern and fnmatchcase(PurePosixPath(path).name, plain)
-        if anywhere or any(fnmatchcase(place, plain.replace("**/", "*")) for place in places):
-            return True
-    return False
+    """Whether the path is, or is inside, a file, folder or glob in `patterns`.
+
+    Patterns are anchored at the top. One without a slash also matches a file name anywhere.
+    """
+    path = path.replace("\n", " ")  # In pathspec, `**` does not match across a newline.
+    return any(
+        _anchored(pattern).match_file(path)
+        or ("/" not in pattern and _anchored(pattern).match_file(posixpath.basename(path)))
+        for pattern in patterns
+    )
+
+
+@lru_cache(maxsize=1024)
+def _anchored(pattern: str) -> GitIgnoreSpec:
+    """Compile a pattern in which, unlike in git, `src/*.py` also matches in subfolders."""
+    glob = pattern.removeprefix("./").removesuffix("/**").rstrip("/").replace("\\", "\\\\")
+    glob = re.sub(r"(?<![^/])\*", "**/*", glob)
+    return GitIgnoreSpec.from_lines(["*" if glob in ("", ".") else f"/{glob}"])
 
 
 def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:
