@@ -1,11 +1,20 @@
-"""The model client, loaded when it is first wanted."""
+"""The one place that loads `client.py`, on first use: importing the SDK takes seconds."""
 
 import asyncio
 import importlib
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from subagent_worker.model.client import ModelClient
+
+_import_client = partial(importlib.import_module, "subagent_worker.model.client")
+
+
+def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
+    """Ask the Models API about a model. See `client.find_models`."""
+    return dict(_import_client().find_models(name, environment))
 
 
 class ModelAccess:
@@ -15,11 +24,9 @@ class ModelAccess:
 
     async def client(self) -> "ModelClient":
         if self._client is None:
-            # Importing the SDK takes seconds, in which claims must still be renewed.
-            name = "subagent_worker.model.client"
-            module = await asyncio.to_thread(importlib.import_module, name)
+            # Import in a thread, so that the event loop can keep renewing the worker's claims.
+            module = await asyncio.to_thread(_import_client)
             self._client = self._client or module.ModelClient(self._provider)
-        assert self._client
         return self._client
 
     async def aclose(self) -> None:

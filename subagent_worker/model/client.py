@@ -1,11 +1,11 @@
-"""Sends requests through the Anthropic SDK. Importing this takes seconds."""
+"""Sends requests through the Anthropic SDK. Importing it is slow, so use `access.py`."""
 
 import asyncio
 import importlib
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -13,15 +13,18 @@ import anthropic
 import httpx2
 import msgspec
 
+from events.errors import InputError
 from events.spec import Model
 from events.text import one_line
 from subagent_worker.model.faults import ModelFault, fault_of_error
 from subagent_worker.model.stream import PartialReply
 
 CONNECT_SECONDS = 10.0
+LOOK_UP_SECONDS = 5.0
+_DEFAULT_URL = "https://api.anthropic.com"
 _MESSAGES = "/v1/messages"
 _EVENTS = anthropic.AsyncStream[Any]
-_KEY, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+_KEY, _TOKEN, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"
 
 
 class _Provider(NamedTuple):
@@ -57,6 +60,42 @@ _PROVIDERS = {
         "ANTHROPIC_FOUNDRY_RESOURCE",
     ),
 }
+
+
+class _ModelList(msgspec.Struct):
+    data: list[dict[str, Any]]
+
+
+def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
+    """The Models API's entries by id: this model's, or all of them if it is not found.
+
+    Empty if the API cannot say. That is no error: a run waits for the network, and reports it.
+    """
+    unusable = (anthropic.APIError, httpx2.InvalidURL, msgspec.DecodeError, UnicodeDecodeError)
+    with suppress(*unusable), _client_from(environment) as sdk:
+        api = sdk.models.with_raw_response  # Gateways' answers often do not fit the SDK's types.
+        try:
+            found = api.retrieve(name)
+        except anthropic.AuthenticationError:
+            raise InputError(f"The API refused the key. Check {_KEY} and {_URL}.") from None
+        except (anthropic.NotFoundError, ValueError):  # The latter is for a name such as "..".
+            # A 404 may only mean that the server lacks this route, so check its list too.
+            listed = msgspec.json.decode(api.list(limit=1000).read(), type=_ModelList)
+            return {str(each.get("id")): each for each in listed.data}
+        return {name: msgspec.json.decode(found.read(), type=dict)}
+    return {}
+
+
+def _client_from(environment: Mapping[str, str]) -> anthropic.Anthropic:
+    url = environment.get(_URL) or _DEFAULT_URL
+    if not url.startswith(("http://", "https://")):
+        raise InputError(f"{_URL} is {url!r}. It must start with https:// or http://.")
+    key, token = environment.get(_KEY, ""), environment.get(_TOKEN, "")
+    for variable, value in (_KEY, key), (_TOKEN, token):
+        if not (value.isascii() and value.isprintable() and value == value.strip()):
+            raise InputError(f"{variable} has a space or a stray character in it. Copy it again.")
+    credential: dict[str, Any] = {"api_key": key} if key else {"auth_token": token}
+    return anthropic.Anthropic(**credential, base_url=url, timeout=LOOK_UP_SECONDS, max_retries=0)
 
 
 class ModelClient:
