@@ -100,12 +100,13 @@ def proposed_setup(causes: Sequence[str], files: Collection[str], package: str) 
     is_python = "setup.py" in files or "pyproject.toml" in files
     if is_python and causes[0].endswith(_EXTENSION_MODULES):
         return _python_build(files)
-    with suppress(ValueError, AttributeError, TypeError):
-        tool = next((tool for lock, tool in _NODE_LOCKS.items() if lock in files), "npm")
-        if "build" in json.loads(package).get("scripts", {}):
-            return f"{tool} run build"
-        if "pnpm-workspace.yaml" in files:
-            return "pnpm --recursive run build"
+    tool = next((tool for lock, tool in _NODE_LOCKS.items() if lock in files), "npm")
+    with suppress(json.JSONDecodeError):
+        match json.loads(package):
+            case {"scripts": {"build": _}}:
+                return f"{tool} run build"
+            case dict() if "pnpm-workspace.yaml" in files:
+                return "pnpm --recursive run build"
     folder = shlex.quote(causes[0])
     if "CMakeLists.txt" in files and "build" in causes[0]:
         return f"cmake -S . -B {folder} && cmake --build {folder}"

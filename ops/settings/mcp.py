@@ -22,7 +22,7 @@ FILE_NAME = ".mcp.json"
 _STRING_OR_EXTRA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
-class _Entry(Struct):
+class _ServerEntry(Struct):
     type: str = ""
     command: str = ""
     args: list[str | int | float] = []
@@ -44,12 +44,8 @@ def servers(config: Config, names: Collection[str]) -> dict[str, McpServer]:
     path = find_upwards(config.directory, FILE_NAME)
     listed = _read(path) if path else {}
     for name in sorted(set(names) - listed.keys()):
-        nearest = "".join(
-            f" Did you mean {near!r}?" for near in get_close_matches(name, listed, 1, 0)
-        )
-        raise InputError(
-            f"A role is granted mcp:{name}, which no {FILE_NAME} here defines.{nearest}"
-        )
+        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, listed, 1, 0))
+        raise InputError(f"A role is granted mcp:{name}, which no {FILE_NAME} here defines.{hint}")
     assert path
     if approval_wanted(config):
         raise InputError(
@@ -74,32 +70,34 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
+    def mistake(problem: object) -> InputError:
+        return InputError(f"{path}, server {name!r}: {problem}. Mend that first.")
+
     try:
-        entry = msgspec.convert(
-            _lower_keys(written) if isinstance(written, dict) else written, _Entry
-        )
-        if bool(entry.command) == bool(entry.url):
-            raise ValueError("it needs a command or a url")
-        server = McpServer(
-            command=(entry.command, *map(str, entry.args)) if entry.command else (),
-            env={key: str(value) for key, value in entry.env.items()},
-            cwd=str(path.parent),
-            url=entry.url,
-            headers=entry.headers,
-            sse=entry.type.lower() == "sse",
-            start_seconds=config.settings.mcp_start_seconds,
-            call_seconds=config.settings.mcp_call_seconds,
-        )
-        for text in (*server.command, server.url, *server.env.values(), *server.headers.values()):
+        entry = msgspec.convert(_lower_keys(written), _ServerEntry)
+    except msgspec.ValidationError as error:
+        raise mistake(error) from None
+    if bool(entry.command) == bool(entry.url):
+        raise mistake("it needs a command or a url")
+    server = McpServer(
+        command=(entry.command, *map(str, entry.args)) if entry.command else (),
+        env={key: str(value) for key, value in entry.env.items()},
+        cwd=str(path.parent),
+        url=entry.url,
+        headers=entry.headers,
+        sse=entry.type.lower() == "sse",
+        start_seconds=config.settings.mcp_start_seconds,
+        call_seconds=config.settings.mcp_call_seconds,
+    )
+    for text in (*server.command, server.url, *server.env.values(), *server.headers.values()):
+        try:
             expand(text, config.environment)
-    except (ValueError, LookupError) as error:
-        raise InputError(f"{path}, server {name!r}: {error}. Mend that first.") from None
+        except LookupError as error:  # `expand` raises this for an unset variable.
+            raise mistake(error) from None
     return server
 
 
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key.strip().lower().replace("_", ""): value
-        for key, value in table.items()
-        if value is not None
-    }
+def _lower_keys(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table
+    return {k.strip().lower().replace("_", ""): v for k, v in table.items() if v is not None}

@@ -2,7 +2,9 @@
 
 import asyncio
 import importlib
+import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,7 +18,7 @@ import msgspec
 from events.errors import InputError
 from events.spec import Model
 from events.text import one_line
-from subagent_worker.model.faults import ModelFault, fault_of_error
+from subagent_worker.model.faults import ModelFault, fault_of_error, unreadable
 from subagent_worker.model.stream import PartialReply
 
 CONNECT_SECONDS = 10.0
@@ -29,9 +31,9 @@ _KEY, _TOKEN, _URL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BAS
 
 class _Provider(NamedTuple):
     client: Callable[..., Any]
-    credentials: str  # What a person sets to sign in.
-    url: str
-    library: str | None = None  # From the extra of the provider's name.
+    credentials: str  # The variables that hold the credentials, for error messages.
+    url: str  # The variable that selects the endpoint, for error messages.
+    library: str | None = None  # An optional dependency, installed by the provider's extra.
 
 
 def _vertex(**options: Any) -> anthropic.AsyncAnthropicVertex:
@@ -104,7 +106,7 @@ class ModelClient:
         self._made: anthropic.AsyncAnthropic | None = None
 
     async def stream(self, body: bytes, model: Model, draft: PartialReply) -> None:
-        """Fill the draft, which keeps the usage so far if this fails or is cancelled."""
+        """Stream a reply into `draft`, which keeps its usage even if this fails or is cancelled."""
         with _as_faults(self._provider, model, draft):
             events = await self._post(body, model, stream=True, stream_cls=_EVENTS)
             async with events:
@@ -114,9 +116,9 @@ class ModelClient:
             raise ModelFault("stream", "The stream ended before the reply did.")
 
     async def warm(self, body: bytes, model: Model, draft: PartialReply) -> None:
+        """Send a request that only refreshes the prompt cache."""
         with _as_faults(self._provider, model, draft):
-            message = await self._post(body, model)
-            draft.update(message, message.get("usage"))
+            draft.add({"type": "message_start", "message": await self._post(body, model)})
             draft.complete = True
 
     async def aclose(self) -> None:
@@ -127,16 +129,20 @@ class ModelClient:
     def _sdk(self) -> anthropic.AsyncAnthropic:
         if self._made is None:
             provider = _PROVIDERS[self._provider]
-            if provider.library:  # The SDK would miss it only once a request has been paid for.
+            if provider.library:  # The SDK imports it only after a request has been paid for.
                 importlib.import_module(provider.library)
             # The default transport looks at every open connection twice for each request.
             http = anthropic.DefaultAioHttpClient()
             try:
-                # The log is the one retry layer: a wait there holds no slot and survives a crash.
+                # Retries go through the log, so that a wait frees its slot and survives a crash.
                 self._made = provider.client(max_retries=0, http_client=http)
-            except ValueError as error:
+            except ValueError as error:  # The SDK has no error type for a missing region.
                 raise _cannot_sign_in(self._provider, error) from error
         assert self._made
+        if self._provider == "anthropic" and not (
+            self._made.auth_headers or self._made.credentials
+        ):
+            raise ModelFault("key", f"The worker has no key. Set {_KEY}.")
         return self._made
 
     async def _post(self, body: bytes, model: Model, **arguments: Any) -> Any:
@@ -147,21 +153,27 @@ class ModelClient:
         sdk, timeout = self._sdk, httpx2.Timeout(model.silence_seconds, connect=CONNECT_SECONDS)
         # aiohttp's own limits do not cover a server that stops reading the request.
         async with asyncio.timeout(CONNECT_SECONDS + model.silence_seconds):
-            # Plain dicts keep the fields that the SDK does not know yet.
-            return await sdk.post(
-                _MESSAGES, cast_to=object, options={"timeout": timeout}, **arguments
-            )
+            try:
+                # Plain dicts keep the fields that the SDK does not know yet.
+                return await sdk.post(
+                    _MESSAGES, cast_to=object, options={"timeout": timeout}, **arguments
+                )
+            except RuntimeError as error:  # The SDK's only type for missing cloud credentials.
+                raise _cannot_sign_in(self._provider, error) from error
+            except ValueError as error:  # Its only type for a bad model name or a non-JSON body.
+                raise unreadable(error) from error
 
 
 @contextmanager
 def _as_faults(provider: str, model: Model, draft: PartialReply) -> Iterator[None]:
+    """Turn the errors of the SDK and of the libraries under it into `ModelFault`s."""
     try:
         yield
     except anthropic.APIStatusError as error:
         headers = error.response.headers
         fault = fault_of_error(error.status_code, error.body, headers, model.name, time.time())
-        ours = _PROVIDERS[provider]
-        detail = fault.detail.replace(_KEY, ours.credentials).replace(_URL, ours.url)
+        names = _PROVIDERS[provider]
+        detail = fault.detail.replace(_KEY, names.credentials).replace(_URL, names.url)
         raise ModelFault(fault.fault, detail, fault.retry_after) from error
     except (anthropic.APITimeoutError, httpx2.TimeoutException, TimeoutError) as error:
         detail = f"The API was silent for too long (silence_seconds is {model.silence_seconds:g})."
@@ -173,22 +185,24 @@ def _as_faults(provider: str, model: Model, draft: PartialReply) -> Iterator[Non
     except ImportError as error:
         fix = f"Install perennial-agent[{provider}]."
         raise ModelFault("setting", f"{provider} needs {error.name}. {fix}") from error
-    except (anthropic.AnthropicError, RuntimeError) as error:
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise unreadable(error) from error
+    except _if_loaded("botocore.eventstream", "ParserError") as error:
+        raise ModelFault("stream", f"The stream broke: {error}") from error
+    except _if_loaded("google.auth.exceptions", "TransportError") as error:
+        raise ModelFault("network", f"Cannot reach {provider} to sign in: {error}") from error
+    except _sign_in_errors() as error:
         raise _cannot_sign_in(provider, error) from error
-    except (TypeError, KeyError, ValueError, AttributeError) as error:
-        if "authentication" in str(error):
-            raise ModelFault("key", "The worker has no key. Set ANTHROPIC_API_KEY.") from error
-        raise ModelFault("malformed", f"The reply cannot be read: {error!r}") from error
-    except Exception as error:
-        # The clouds' libraries are optional, so their errors are known by name.
-        module = type(error).__module__
-        if module == "botocore.eventstream":
-            raise ModelFault("stream", f"The stream broke: {error}") from error
-        if not module.startswith(("botocore.", "google.auth.")):
-            raise
-        if type(error).__name__ == "TransportError":
-            raise ModelFault("network", f"Cannot reach {provider} to sign in: {error}") from error
-        raise _cannot_sign_in(provider, error) from error
+
+
+def _sign_in_errors() -> tuple[type[Exception], ...]:
+    aws = _if_loaded("botocore.exceptions", "BotoCoreError", "ClientError")
+    return anthropic.AnthropicError, *aws, *_if_loaded("google.auth.exceptions", "GoogleAuthError")
+
+
+def _if_loaded(module: str, *names: str) -> tuple[type[Exception], ...]:
+    """Error types of an optional library. If it was never imported, it cannot have raised."""
+    return tuple(getattr(sys.modules[module], name) for name in names if sys.modules.get(module))
 
 
 def _cannot_sign_in(provider: str, error: Exception) -> ModelFault:

@@ -44,6 +44,10 @@ class ModelFault(Exception):
         self.retry_after = retry_after
 
 
+def unreadable(error: Exception) -> ModelFault:
+    return ModelFault("malformed", f"The reply cannot be read: {error!r}")
+
+
 def fault_of_stop(stop: str) -> ModelFault | None:
     """The stop reasons after which a reply is discarded."""
     return ModelFault(*_FAULT_OF_STOP[stop]) if stop in _FAULT_OF_STOP else None

@@ -9,13 +9,7 @@ from msgspec import structs
 from events.money import Price
 from events.spec import Model, Spec
 
-_FIELDS = {
-    "input": "input_mtok",
-    "output": "output_mtok",
-    "cache_read": "cache_read_mtok",
-    "cache_write": "cache_write_mtok",
-    "cache_write_1h": "cache_write_1h_mtok",
-}
+_FIELDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _VERSION_SUFFIX = re.compile(r"(-\d{8}|:latest|@.*)$")
 
 
@@ -24,12 +18,11 @@ def list_price(model: str, provider: str = "anthropic") -> Price | None:
     import genai_prices  # A fifth of a second, which most commands do not need.
 
     try:
-        rates = genai_prices.calc_price(
-            genai_prices.Usage(), model, provider_id=provider
-        ).model_price
-    except LookupError:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
+    except LookupError:  # genai-prices has no error type for an unknown model.
         return None
-    listed: dict[str, Any] = {ours: getattr(rates, name, None) for ours, name in _FIELDS.items()}
+    rates = found.model_price
+    listed: dict[str, Any] = {name: getattr(rates, f"{name}_mtok", None) for name in _FIELDS}
     if None in listed.values():
         return None
     searches = float(getattr(rates, "web_searches_kcount", None) or 0)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from events.money import TokenUsage
 from events.text import well_formed
+from subagent_worker.model.faults import unreadable
 
 Json = dict[str, Any]
 
@@ -33,19 +34,22 @@ class PartialReply:
         self._arguments: dict[int, str] = {}
 
     def add(self, event: Json) -> None:
-        match event["type"]:
-            case "content_block_delta":
-                self._extend(event["index"], event["delta"])
-            case "content_block_start":
-                self._blocks[event["index"]] = event["content_block"]
-            case "message_start":
-                self.update(event["message"], event["message"].get("usage"))
-            case "message_delta":
-                self.update(event["delta"], event.get("usage"))
-            case "message_stop":
-                self.complete = True
+        try:
+            match event["type"]:
+                case "content_block_delta":
+                    self._extend(event["index"], event["delta"])
+                case "content_block_start":
+                    self._blocks[event["index"]] = event["content_block"]
+                case "message_start":
+                    self._update(event["message"], event["message"].get("usage"))
+                case "message_delta":
+                    self._update(event["delta"], event.get("usage"))
+                case "message_stop":
+                    self.complete = True
+        except (TypeError, KeyError, AttributeError) as error:  # The JSON can have any shape.
+            raise unreadable(error) from error
 
-    def update(self, fields: Json, usage: Json | None) -> None:
+    def _update(self, fields: Json, usage: Json | None) -> None:
         self.message |= {name: value for name, value in fields.items() if value is not None}
         self._usage |= {name: value for name, value in (usage or {}).items() if value is not None}
 
