@@ -7,7 +7,7 @@ from judge.rules import checks, environment, tampering
 from judge.rules.environment import Difference
 
 
-class Diagnosis(Struct, frozen=True):
+class EnvironmentDiagnosis(Struct, frozen=True):
     text: str
     difference: Difference
     setup: str | None  # One that would probably mend it.
@@ -21,18 +21,17 @@ async def harnessed(runner: Bench, base: str, files: list[str], check: str) -> s
 
 async def diagnose(
     runner: Bench, name: str, base: str, commit: str, check: str, clean: CheckResult
-) -> Diagnosis | None:
+) -> EnvironmentDiagnosis | None:
     """`clean` is how the check went on the judge's copy of `commit`."""
     if not runner.outputs:
         return None  # The two would be the same.
     files = await runner.files(base)
-    theirs = await runner.run(
-        name, commit, await harnessed(runner, base, files, check), clean=False
-    )
-    found = environment.difference(theirs, clean)
+    command = await harnessed(runner, base, files, check)
+    local = await runner.run(name, commit, command, clean=False)
+    found = environment.difference(local, clean)
     # The copy may well fare better: `setup` is meant to see to that, and build output often
     # works only at the path where it was made.
-    if found is None or ((runner.setup or theirs.elsewhere) and not found.harms_copy):
+    if found is None or ((runner.setup or local.elsewhere) and not found.harms_copy):
         return None
     causes = environment.likely_causes(runner.outputs, check, clean.output)
     package = await runner.read(base, "package.json") if "package.json" in files else "{}"
@@ -41,7 +40,7 @@ async def diagnose(
         setup = None
     elif setup and runner.setup:
         setup = f"{runner.setup} && {setup}"
-    return Diagnosis(environment.explanation(found, causes, setup), found, setup)
+    return EnvironmentDiagnosis(environment.explanation(found, causes, setup), found, setup)
 
 
 def _is_shell(name: str, text: str) -> bool:

@@ -12,10 +12,8 @@ from events.documents import Machine
 
 def this_machine(declared: Iterable[str] = ()) -> Machine:
     """Judges with the same system, architecture and declared offers share a name and a stream."""
-    system, architecture = (
-        normalise(f"os:{platform.system()}"),
-        normalise(f"arch:{platform.machine()}"),
-    )
+    system = normalise(f"os:{platform.system()}")
+    architecture = normalise(f"arch:{platform.machine()}")
     extra = sorted({normalise(offer) for offer in declared} - {"person"})
     name = f"{system.removeprefix('os:')}-{architecture.removeprefix('arch:')}"
     if extra:

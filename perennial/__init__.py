@@ -9,7 +9,7 @@ beside a program that has its own `events` or `ops`.
 
 from perennial._client import AsyncClient, AsyncRun, Client, Run
 from perennial._command import Options, PerennialError, UsageError
-from perennial._shapes import Agent, Criterion, Event, Finding, Question, State, Status, Usage
+from perennial._types import Agent, Criterion, Event, Finding, Question, State, Status, Usage
 
 __all__ = [
     "Agent",

@@ -78,35 +78,35 @@ class Cli:
             self._env["PYTHONPATH"] = str(_INSTALLED_IN)
 
     def lines(self, call: CliCall) -> Generator[bytes, None, None]:
-        with self._plumbing(call) as plumbing:
+        with self._popen_options(call) as options:
             with _starting():
-                process = subprocess.Popen([*self._program, *call.arguments], **plumbing)
+                process = subprocess.Popen([*self._program, *call.arguments], **options)
             with process:
                 assert process.stdout
                 try:
                     yield from process.stdout
-                    _check(call, process.wait(), plumbing["stderr"])
+                    _check(call, process.wait(), options["stderr"])
                 finally:
                     process.terminate()
 
     async def async_lines(self, call: CliCall) -> AsyncGenerator[bytes, None]:
-        with self._plumbing(call) as plumbing:
+        with self._popen_options(call) as options:
             with _starting():
                 process = await asyncio.create_subprocess_exec(
-                    *self._program, *call.arguments, limit=_LONGEST_LINE, **plumbing
+                    *self._program, *call.arguments, limit=_LONGEST_LINE, **options
                 )
             assert process.stdout
             try:
                 async for line in process.stdout:
                     yield line
-                _check(call, await process.wait(), plumbing["stderr"])
+                _check(call, await process.wait(), options["stderr"])
             finally:
                 with suppress(ProcessLookupError):
                     process.terminate()
                 await process.communicate()
 
     @contextmanager
-    def _plumbing(self, call: CliCall) -> Iterator[dict[str, Any]]:
+    def _popen_options(self, call: CliCall) -> Iterator[dict[str, Any]]:
         """Files, not pipes, so that only standard output needs a reader."""
         with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
             stdin.write((call.text or "").encode(errors="replace"))
@@ -127,10 +127,10 @@ def _starting() -> Iterator[None]:
 
 def _check(call: CliCall, status: int, stderr: IO[bytes]) -> None:
     stderr.seek(0)
-    said = stderr.read().decode(errors="replace").splitlines()
-    errors = [line.removeprefix("Error: ") for line in said if line.startswith("Error: ")]
+    lines = stderr.read().decode(errors="replace").splitlines()
+    errors = [line.removeprefix("Error: ") for line in lines if line.startswith("Error: ")]
     has_findings = call.name == "doctor" and status == 1 and not errors
     if status == 0 or has_findings:
         return
-    message = (errors or said or [f"perennial {call.name} exited {status}."])[-1]
+    message = (errors or lines or [f"perennial {call.name} exited {status}."])[-1]
     raise (UsageError if status == 2 else PerennialError)(message)

@@ -43,7 +43,5 @@ def count_tests(output: str) -> Counts:
 
 def _total(pattern: re.Pattern[str], text: str) -> int:
     """A match without a number stands for one test."""
-    numbers = (
-        [each for each in found.groups() if each] or ["1"] for found in pattern.finditer(text)
-    )
+    numbers = ([n for n in found.groups() if n] or ["1"] for found in pattern.finditer(text))
     return sum(int(number[:9]) for each in numbers for number in each)

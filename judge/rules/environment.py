@@ -36,21 +36,23 @@ class Difference(Struct, frozen=True):
         return self.fails_alone or self.usual_skips is not None
 
 
-def difference(theirs: CheckResult, clean: CheckResult) -> Difference | None:
-    """`theirs` is the check as the person has it, with their build output."""
-    ours, usual = count_tests(clean.output), count_tests(theirs.output)
+def difference(local: CheckResult, clean: CheckResult) -> Difference | None:
+    """`local` is the check as the person has it, with their build output."""
+    on_copy, usual = count_tests(clean.output), count_tests(local.output)
     # Where the person's run broke off early, it has not had the chance to skip.
-    is_comparable = theirs.status == 0 or sum(usual) >= sum(ours)
-    skips = usual.skipped if is_comparable and ours.skipped > usual.skipped else None
-    if theirs.status == 0 and clean.status != 0:
+    is_comparable = local.status == 0 or sum(usual) >= sum(on_copy)
+    skips = usual.skipped if is_comparable and on_copy.skipped > usual.skipped else None
+    if local.status == 0 and clean.status != 0:
         return Difference("It passes in your directory, but fails on a clean copy.", True, skips)
-    if clean.status != 0 and sum(ours) < sum(usual):
-        what = f"{usual.passed} tests pass in your directory, but {ours.passed} on a clean copy."
+    if clean.status != 0 and sum(on_copy) < sum(usual):
+        what = f"{usual.passed} tests pass in your directory, but {on_copy.passed} on a clean copy."
         return Difference(what, True, skips)
-    if is_comparable and ours.skipped != usual.skipped:
-        what = f"A clean copy has {ours.skipped} tests skipped; your directory has {usual.skipped}."
+    if is_comparable and on_copy.skipped != usual.skipped:
+        what = (
+            f"A clean copy has {on_copy.skipped} tests skipped; your directory has {usual.skipped}."
+        )
         return Difference(what, False, skips)
-    if theirs.status != 0 and clean.status == 0:
+    if local.status != 0 and clean.status == 0:
         return Difference("It fails in your directory, but passes on a clean copy.")
     return None
 
@@ -60,9 +62,8 @@ def obstacle_at_start(checked: CheckResult) -> str | None:
     if checked.setup_failed:
         return "A clean copy could not be set up."
     if checked.install_failure:
-        return (
-            f"The check ran without the dependencies that it should have. {checked.denial}".strip()
-        )
+        what = "The check ran without the dependencies that it should have."
+        return f"{what} {checked.denial}".strip()
     return checked.denial or None
 
 

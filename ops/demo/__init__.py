@@ -16,6 +16,8 @@ from ops.stack import programs
 from ops.stack.locks import ProcessLocks
 from ops.testing import StandIn
 
+_KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
+
 
 @contextmanager
 def staged() -> Iterator[tuple[Config, StartOptions]]:
@@ -25,8 +27,7 @@ def staged() -> Iterator[tuple[Config, StartOptions]]:
     project = _copy_sample(folder / "textkit")
     locks = ProcessLocks(usual.home)
     # A stack that serves real runs is left alone.
-    services = locks.services.holder()
-    shared = not (usual.settings.redis_url or locks.run_by_person or services)
+    shared = not (usual.settings.redis_url or locks.run_by_person or locks.services.holder())
     environment = {
         name: value
         for name, value in usual.inherited.items()
@@ -42,23 +43,17 @@ def staged() -> Iterator[tuple[Config, StartOptions]]:
         }
         config = load(project, environment=environment)
         if not shared:
-            print(
-                f"A stack is up, so the demo has a home of its own: {config.home.root}",
-                file=sys.stderr,
-            )
+            notice = f"A stack is up, so the demo has a home of its own: {config.home.root}"
+            print(notice, file=sys.stderr)
         try:
             yield config, StartOptions(TASK, unattended=True)
         finally:
             ProcessLocks(config.home).services.stop_holder()  # Its model is about to go away.
 
 
-_KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
-
-
 def _copy_sample(project: Path) -> Path:
-    shutil.copytree(
-        Path(__file__).with_name("sample"), project, ignore=shutil.ignore_patterns("__pycache__")
-    )
+    sample = Path(__file__).with_name("sample")
+    shutil.copytree(sample, project, ignore=shutil.ignore_patterns("__pycache__"))
     git = programs.find(programs.GIT)
     identity = ["-c", "user.name=perennial", "-c", "user.email=perennial@localhost"]
     plain = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_SYSTEM": "/dev/null"}

@@ -23,6 +23,7 @@ def reading_minutes(text, words_per_minute=200):
     return math.ceil(len(text.split()) / words_per_minute)
 """
 _DOCUMENTED = "- `reading_minutes(text)` estimates the time to read, rounded up."
+_EVIDENCE = 'I read `README.md`: "estimates the time to read, rounded up".'
 
 _TURNS: dict[str, list[list[Json]]] = {
     "clarifier": [
@@ -72,18 +73,7 @@ _TURNS: dict[str, list[list[Json]]] = {
     ],
     "judge": [
         [call("read", path="README.md")],
-        [
-            call(
-                "verdict",
-                criteria=[
-                    {
-                        "id": "c2",
-                        "result": "pass",
-                        "evidence": 'I read `README.md`: "estimates the time to read, rounded up".',
-                    }
-                ],
-            )
-        ],
+        [call("verdict", criteria=[{"id": "c2", "result": "pass", "evidence": _EVIDENCE}])],
     ],
 }
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import yaml
+
 from events.text import one_line, tagged
 from ops.settings.textfiles import read_text
 
@@ -31,14 +33,12 @@ def gather(root: Path, start: str, files: Iterable[str]) -> ProjectInstructions:
     start_at = PurePosixPath(start)
     above = [*reversed(start_at.parents), start_at]
     found: dict[PurePosixPath, dict[str, str]] = {}
-    for path in sorted(
-        PurePosixPath(each) for each in files if each[-9:].lower() in INSTRUCTION_FILES
-    ):
+    candidates = (PurePosixPath(each) for each in files if each.lower().endswith(INSTRUCTION_FILES))
+    for path in sorted(candidates):
         if path.name.lower() in INSTRUCTION_FILES and (text := _read_inside(root, root / path)):
             folder = path.parent.parent if path.parent.name == ".claude" else path.parent
-            found.setdefault(folder, {}).setdefault(
-                text, _shown(path, start)
-            )  # Often one is a link.
+            # Keyed by text, because one of the two files is often a link to the other.
+            found.setdefault(folder, {}).setdefault(text, _shown(path, start))
 
     def written(folder: PurePosixPath) -> str:
         return "\n\n".join(_capped(text, name) for text, name in found.get(folder, {}).items())
@@ -61,8 +61,6 @@ def gather(root: Path, start: str, files: Iterable[str]) -> ProjectInstructions:
 
 
 def parse_skill(text: str, folder: str) -> Skill:
-    import yaml  # Few projects have skills.
-
     head = _FRONT_MATTER.match(text)
     front, body = (head[1], text[head.end() :]) if head else ("", text)
     try:

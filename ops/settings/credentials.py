@@ -67,10 +67,8 @@ def command_environment(config: Config) -> dict[str, str]:
         is_toolchain = any(fnmatchcase(name, pattern) for pattern in _TOOLCHAIN)
         return is_toolchain and not _SECRET_NAME.search(name)
 
-    seen = {name: value for name, value in config.environment.items() if passes(name)}
-    encodable = {
+    return {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"} | {
         name: value
-        for name, value in seen.items()
-        if value.encode(errors="ignore").decode() == value
+        for name, value in config.environment.items()
+        if passes(name) and value.encode(errors="ignore").decode() == value  # Valid UTF-8 only.
     }
-    return {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"} | encodable

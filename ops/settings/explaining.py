@@ -81,6 +81,4 @@ def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 def _without_password(value: Any) -> Any:
     if not (isinstance(value, str) and "://" in value):
         return value
-    return re.sub(
-        r"(?<=://)[^/]*@|(?<=password=)[^&]+", lambda m: "***" + "@" * m[0].endswith("@"), value
-    )
+    return re.sub(r"(?<=://)[^/]*(?=@)|(?<=password=)[^&]+", "***", value)

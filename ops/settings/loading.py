@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from honcho import environ as dotenv
 
 from events.errors import InputError
 from events.store.home import Home
@@ -47,7 +48,7 @@ def load(
     layers: list[tuple[str, Values]] = []
     unapproved: list[trust.TrustRequest] = []
 
-    def vetted(path: Path, values: Values, risky: Values) -> Values:
+    def approved_part(path: Path, values: Values, risky: Values) -> Values:
         if trust.is_approved(approvals, request := trust.TrustRequest(str(path), risky)):
             return values
         unapproved.append(request)
@@ -57,13 +58,12 @@ def load(
         layers.append((str(own), parse_file(own)))
     if found := find_upwards(directory, FILE_NAME):
         values = parse_file(found)
-        layers.append((str(found), vetted(found, values, _risky_settings(values))))
+        layers.append((str(found), approved_part(found, values, _risky_settings(values))))
+    added = Values()
     if found := find_upwards(directory, ".env"):
         added = {name: value for name, value in _read_dotenv(found).items() if not shell.get(name)}
-        added = vetted(found, added, _risky_variables(found, added, shell))
+        added = approved_part(found, added, _risky_variables(found, added, shell))
         layers += _variable_layers(added, f" in {found}")
-    else:
-        added = {}
     layers += _variable_layers(shell, "")
     for name, value in (flags or {}).items():
         if value is not None and value != ():
@@ -100,42 +100,31 @@ def variable_of(name: str) -> str:
 
 
 def _home(environment: Mapping[str, str]) -> Home:
-    named = environment.get("PERENNIAL_HOME")
-    root = (
-        Path(named) if named else xdg(environment, "XDG_STATE_HOME", ".local/state") / "perennial"
-    )
-    return Home(root.expanduser().resolve())
+    default = xdg(environment, "XDG_STATE_HOME", ".local/state") / "perennial"
+    return Home(Path(environment.get("PERENNIAL_HOME") or default).expanduser().resolve())
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:
     """With honcho's parser. The file may be the project's own, so only our names are taken."""
-    from honcho.environ import parse
-
     values: dict[str, str] = {}
     for number, line in enumerate(read_text(path, "the file").split("\n"), 1):
         line = line.strip().removeprefix("export ").strip()
         if line.startswith(("ANTHROPIC_", "PERENNIAL_")):
             try:
-                values |= parse(line)  # type: ignore[no-untyped-call]
+                values |= dotenv.parse(line)  # type: ignore[no-untyped-call]
             except ValueError as error:
                 raise InputError(f"{path}, line {number}: {error}. Mend its quotes.") from None
     return values
 
 
 def _risky_settings(values: Values) -> Values:
-    fields = fields_of(Settings)
-    narrows = {"network": False}
-    return {
-        name: value
-        for name, value in values.items()
-        if fields[name].risky and (name, value) not in narrows.items()
-    }
+    risky = {name: value for name, value in values.items() if fields_of(Settings)[name].risky}
+    # Switching the network off only narrows the sandbox.
+    return {name: value for name, value in risky.items() if (name, value) != ("network", False)}
 
 
 def _risky_variables(path: Path, added: dict[str, str], shell: Mapping[str, str]) -> Values:
-    harmless = {
-        variable_of(field.name) for field in fields_of(Settings).values() if not field.risky
-    }
+    harmless = {variable_of(name) for name, field in fields_of(Settings).items() if not field.risky}
     harmless.update(KEY_VARIABLES)
     if any(map(added.get, KEY_VARIABLES)) and not any(map(shell.get, KEY_VARIABLES)):
         harmless.add("ANTHROPIC_BASE_URL")  # It redirects only the key that came with it.

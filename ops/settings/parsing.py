@@ -17,7 +17,7 @@ from ops.settings.textfiles import read_text
 Values = dict[str, Any]
 
 
-class _Mistake(Exception):
+class _BadSetting(Exception):
     def __init__(self, keys: tuple[str, ...], message: str) -> None:
         self.keys, self.message = keys, message
 
@@ -28,10 +28,8 @@ def parse_file(path: Path) -> Values:
         values: Values = _checked(tomllib.loads(text), inspect.type_info(Settings), ())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Mend that line.") from None
-    except _Mistake as mistake:
-        raise InputError(
-            f"{path}, line {_line_of(mistake.keys, text)}: {mistake.message}"
-        ) from None
+    except _BadSetting as error:
+        raise InputError(f"{path}, line {_line_of(error.keys, text)}: {error.message}") from None
     for role in values.get("roles", {}).values():
         if named := role.pop("prompt_file", None):
             role["prompt"] = _prompt_from(path, named)
@@ -45,19 +43,17 @@ def parse_value(name: str, value: Any, source: str) -> Any:
         value = [part.strip() for part in value.split(",") if part.strip()]
     try:
         return _checked({name: value}, inspect.type_info(Settings), ())[name]
-    except _Mistake as mistake:
-        raise InputError(f"{source}: {mistake.message}") from None
+    except _BadSetting as error:
+        raise InputError(f"{source}: {error.message}") from None
 
 
 def _checked(value: Any, kind: inspect.Type, keys: tuple[str, ...]) -> Any:
-    """Forgives case, hyphens and a lone item for a list; names any other mistake."""
+    """Forgives case, hyphens and a lone item for a list; names any other error."""
     match kind, value:
         case inspect.StructType(), dict():
             return _checked_table(value, kind.cls, keys)
         case inspect.DictType(), dict():
-            return {
-                key: _checked(each, kind.value_type, (*keys, key)) for key, each in value.items()
-            }
+            return {key: _checked(value[key], kind.value_type, (*keys, key)) for key in value}
         case inspect.VarTupleType(), list():
             return [_checked(each, kind.item_type, keys) for each in value]
         case inspect.VarTupleType(), str():
@@ -82,23 +78,23 @@ def _checked_table(table: Values, struct: type, keys: tuple[str, ...]) -> Values
             (nearest,) = get_close_matches(name, fields, n=1, cutoff=0)
             misplaced = keys and name in fields_of(Settings)
             fix = "Move it above the first [table]." if misplaced else f"Did you mean {nearest!r}?"
-            raise _Mistake((*keys, key), f"there is no setting {key!r} here. {fix}")
+            raise _BadSetting((*keys, key), f"there is no setting {key!r} here. {fix}")
         if name in values:
-            raise _Mistake((*keys, key), f"{name} is set twice. Remove one.")
+            raise _BadSetting((*keys, key), f"{name} is set twice. Remove one.")
         values[name] = _checked(value, fields[name].type, (*keys, key))
     try:
         msgspec.convert(values, struct, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         if not place:
-            raise _Mistake(keys, f"{problem}.") from None
+            raise _BadSetting(keys, f"{problem}.") from None
         name = re.split(r"[`.\[]", place)[0]
         takes = fields[name].type
         if isinstance(takes, inspect.LiteralType):
             problem = f"Use one of {', '.join(map(str, takes.values))}"
         elif isinstance(takes, inspect.UnionType):
             problem = 'Use a number above 0, or "none"'
-        raise _Mistake((*keys, name), f"{name} cannot be {values[name]!r}. {problem}.") from None
+        raise _BadSetting((*keys, name), f"{name} cannot be {values[name]!r}. {problem}.") from None
     return values
 
 

@@ -18,22 +18,19 @@ class TrustRequest(Struct, frozen=True):
     values: dict[str, Any]
 
     def describe(self) -> str:
-        lines = [
-            f"  {name} = {msgspec.json.encode(value).decode()}"
-            for name, value in self.values.items()
-        ]
+        lines = [f"  {k} = {msgspec.json.encode(v).decode()}" for k, v in self.values.items()]
         return "\n".join([f"{self.path} asks for:", *lines])
 
 
 def is_approved(home: Home, request: TrustRequest) -> bool:
-    return not request.values or _receipt(home, request).exists()
+    return not request.values or _approval_file(home, request).exists()
 
 
 def approve(home: Home, request: TrustRequest) -> None:
     home.identify()
-    receipt = _receipt(home, request)
-    receipt.parent.mkdir(exist_ok=True)
-    receipt.write_text(f"{request.path}\n")
+    path = _approval_file(home, request)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"{request.path}\n")
 
 
 def is_untracked(path: Path) -> bool:
@@ -46,5 +43,5 @@ def is_untracked(path: Path) -> bool:
     return listing.returncode == 0 and not listing.stdout and not path.is_symlink()
 
 
-def _receipt(home: Home, request: TrustRequest) -> Path:
+def _approval_file(home: Home, request: TrustRequest) -> Path:
     return home.root / "trusted" / name_of(msgspec.json.encode(request, order="sorted"))

@@ -7,24 +7,13 @@ Tests, benchmarks and `perennial demo` use it. It never imports the SDK, which t
 """
 
 from ops.testing.errors import HttpError
-from ops.testing.request import ReceivedResult, Request
-from ops.testing.script import (
-    Drop,
-    Fault,
-    Reply,
-    Script,
-    call,
-    cut_off_call,
-    redacted_thinking,
-    thinking,
-)
+from ops.testing.request import Request
+from ops.testing.script import Drop, Reply, Script, call, cut_off_call, redacted_thinking, thinking
 from ops.testing.server import StandIn
 
 __all__ = [
     "Drop",
-    "Fault",
     "HttpError",
-    "ReceivedResult",
     "Reply",
     "Request",
     "Script",

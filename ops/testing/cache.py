@@ -70,36 +70,24 @@ def _key(prompt: Prompt, index: int) -> _Key:
     return prompt.model, settings, prefix.digest
 
 
-@dataclass(frozen=True)
 class Fingerprint:
-    """Enough of an answered prompt to tell where a later one departs from it."""
+    """A summary of a prompt that is enough to tell where a later prompt differs from it."""
 
-    model: str
-    settings: bytes
-    tools: bytes
-    system: bytes
-    whole: bytes
-    blocks: int
-    tokens: int
-
-    @classmethod
-    def of(cls, prompt: Prompt) -> "Fingerprint":
-        return cls(
-            model=prompt.model,
-            settings=prompt.settings,
-            tools=prompt.digest_of("tools"),
-            system=prompt.digest_of("system"),
-            whole=prompt.prefixes[-1].digest,
-            blocks=len(prompt.prefixes),
-            tokens=prompt.tokens,
-        )
+    def __init__(self, prompt: Prompt) -> None:
+        self.model = prompt.model
+        self.settings = prompt.settings
+        self.tools = prompt.digest_of("tools")
+        self.system = prompt.digest_of("system")
+        self.whole = prompt.prefixes[-1].digest
+        self.blocks = len(prompt.prefixes)
+        self.tokens = prompt.tokens
 
 
 def miss_reason(previous: Fingerprint | None, prompt: Prompt, read_tokens: int) -> Json | None:
     """Why `prompt` does not extend the previous one. Expiry is no divergence, so it gives None."""
     if previous is None:
         return {"type": "previous_message_not_found"}
-    current = Fingerprint.of(prompt)
+    current = Fingerprint(prompt)
     if current.model != previous.model:
         kind = "model_changed"
     elif current.tools != previous.tools:

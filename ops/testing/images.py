@@ -5,6 +5,8 @@ import io
 from collections.abc import Sequence
 from functools import lru_cache
 
+from PIL import Image
+
 from ops.testing.errors import HttpError, require
 from ops.testing.request import Json
 
@@ -46,8 +48,6 @@ def image_tokens(block: Json) -> int:
 
 @lru_cache(maxsize=MAX_COUNT)
 def _inspect(data: str) -> tuple[str | None, int, int]:
-    from PIL import Image  # Slow to import, and most runs show no image.
-
     try:
         with Image.open(io.BytesIO(base64.b64decode(data, validate=True))) as image:
             return Image.MIME.get(image.format or ""), image.width, image.height

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from ops.testing.images import image_tokens
-from ops.testing.request import Json, Turn, blocks_of
+from ops.testing.request import Json, MergedTurn, blocks_of
 from ops.testing.signatures import THINKING
 
 BYTES_PER_TOKEN = 4
@@ -39,16 +39,10 @@ class Prompt:
 
     def digest_of(self, section: str) -> bytes:
         """The digest at the end of the tools or of the system prompt."""
-        digest = b""
-        for prefix in self.prefixes:
-            if prefix.section not in ("tools", "system"):
-                break
-            if prefix.section == section:
-                digest = prefix.digest
-        return digest
+        return next((p.digest for p in reversed(self.prefixes) if p.section == section), b"")
 
 
-def render(body: Json, turns: list[Turn]) -> Prompt:
+def render(body: Json, turns: list[MergedTurn]) -> Prompt:
     running = hashlib.sha256()
     tokens = 0
     prefixes = []
@@ -64,7 +58,7 @@ def render(body: Json, turns: list[Turn]) -> Prompt:
     return Prompt(body["model"], msgspec.json.encode(settings), prefixes)
 
 
-def _in_order(body: Json, turns: list[Turn]) -> Iterator[tuple[str, Json]]:
+def _in_order(body: Json, turns: list[MergedTurn]) -> Iterator[tuple[str, Json]]:
     for tool in body.get("tools", ()):
         yield "tools", tool
     for block in blocks_of(body.get("system", [])):

@@ -85,7 +85,7 @@ class Request:
 
 
 @dataclass(slots=True)
-class Turn:
+class MergedTurn:
     """Consecutive messages of one role, which the API reads as one."""
 
     index: int
@@ -93,14 +93,14 @@ class Turn:
     blocks: list[Json]
 
 
-def turns_of(messages: Iterable[Json]) -> list[Turn]:
-    turns: list[Turn] = []
+def turns_of(messages: Iterable[Json]) -> list[MergedTurn]:
+    turns: list[MergedTurn] = []
     for index, message in enumerate(messages):
         blocks = blocks_of(message["content"])
         if turns and turns[-1].role == message["role"]:
             turns[-1].blocks = turns[-1].blocks + blocks
         else:
-            turns.append(Turn(index, message["role"], blocks))
+            turns.append(MergedTurn(index, message["role"], blocks))
     return turns
 
 

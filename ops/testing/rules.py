@@ -7,23 +7,21 @@ from ops.testing.errors import HttpError, require
 from ops.testing.images import check_images
 from ops.testing.models import OfferedModel
 from ops.testing.prompt import Prompt, render
-from ops.testing.request import Json, Turn, blocks_of, turns_of
+from ops.testing.request import Json, MergedTurn, blocks_of, turns_of
 from ops.testing.signatures import THINKING, signed
 
 MAX_BREAKPOINTS = 4
 MIN_THINKING_BUDGET = 1024
 
 
-def admit(
-    body: Json, model: OfferedModel, *, key: str, cache_control: bool, cache_ttl: bool
-) -> Prompt:
+def validate(body: Json, model: OfferedModel, key: str, caching: bool, cache_ttl: bool) -> Prompt:
     """The prompt that a well-shaped body stands for. Raises a 400 if it breaks a rule."""
     _check_settings(body, model)
     _check_messages(body["messages"])
     turns = turns_of(body["messages"])
     _check_tool_calls(turns)
     markers = _check_blocks(body)
-    _check_markers(markers, allowed=cache_control, ttl_allowed=cache_ttl)
+    _check_markers(markers, allowed=caching, ttl_allowed=cache_ttl)
     prompt = render(body, turns)
     _check_signatures(turns, prompt, key)
     require(
@@ -87,7 +85,7 @@ def _check_messages(messages: list[Json]) -> None:
             )
 
 
-def _check_tool_calls(turns: list[Turn]) -> None:
+def _check_tool_calls(turns: list[MergedTurn]) -> None:
     seen: set[str] = set()
     awaited: list[str] = []
     for turn in turns:
@@ -100,14 +98,11 @@ def _check_tool_calls(turns: list[Turn]) -> None:
         if len(seen) != expected_count:
             raise HttpError(400, f"messages.{turn.index}: `tool_use` ids must be unique")
         if turn.blocks[-1]["type"] == "thinking":
-            raise HttpError(
-                400,
-                f"messages.{turn.index}: The final block in an assistant message cannot be "
-                "`thinking`.",
-            )
+            problem = "The final block in an assistant message cannot be `thinking`."
+            raise HttpError(400, f"messages.{turn.index}: {problem}")
 
 
-def _check_results(turn: Turn, awaited: list[str]) -> None:
+def _check_results(turn: MergedTurn, awaited: list[str]) -> None:
     answered = [block["tool_use_id"] for block in turn.blocks if block["type"] == "tool_result"]
     for position, call_id in enumerate(answered):
         if call_id not in awaited:
@@ -194,7 +189,7 @@ def _check_markers(markers: list[tuple[str, Json]], *, allowed: bool, ttl_allowe
         )
 
 
-def _check_signatures(turns: list[Turn], prompt: Prompt, key: str) -> None:
+def _check_signatures(turns: list[MergedTurn], prompt: Prompt, key: str) -> None:
     start = len(prompt.prefixes) - sum(len(turn.blocks) for turn in turns)
     for turn in turns:
         if turn.role == "assistant":

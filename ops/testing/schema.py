@@ -78,23 +78,15 @@ class WebSearchResult(Block, tag="web_search_tool_result"):
 class WebFetchResult(WebSearchResult, tag="web_fetch_tool_result"): ...
 
 
+ServerToolBlock = ServerToolUse | WebSearchResult | WebFetchResult
+
+
 class User(Strict, tag_field="role", tag="user"):
     content: str | list[TextBlock | ImageBlock | ToolResultBlock]
 
 
 class Assistant(Strict, tag_field="role", tag="assistant"):
-    content: (
-        str
-        | list[
-            TextBlock
-            | ToolUse
-            | Thinking
-            | RedactedThinking
-            | ServerToolUse
-            | WebSearchResult
-            | WebFetchResult
-        ]
-    )
+    content: str | list[TextBlock | ToolUse | Thinking | RedactedThinking | ServerToolBlock]
 
 
 class InputSchema(Struct):
@@ -164,7 +156,7 @@ def parse(raw: bytes) -> Json:
         body: Json = msgspec.json.decode(raw)
         msgspec.convert(body, Body)
     except msgspec.ValidationError as error:
-        raise HttpError(400, _in_the_apis_words(str(error))) from None
+        raise HttpError(400, _api_message(str(error))) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         lone_surrogate = re.search(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F])", raw)
         cause = "no low surrogate in string" if lone_surrogate else error
@@ -172,8 +164,8 @@ def parse(raw: bytes) -> Json:
     return body
 
 
-def _in_the_apis_words(complaint: str) -> str:
-    problem, _, location = complaint.partition(" - at ")
+def _api_message(error: str) -> str:
+    problem, _, location = error.partition(" - at ")
     path = re.findall(r"\w+", location)
     if field := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
         path, problem = [*path, field[1]], "Extra inputs are not permitted"

@@ -18,7 +18,7 @@ from ops.testing.models import MODEL_NAMES, OfferedModel
 from ops.testing.output import generate, new_id
 from ops.testing.prompt import Prompt
 from ops.testing.request import Json, Request
-from ops.testing.rules import admit
+from ops.testing.rules import validate
 from ops.testing.script import Drop, Fault, Reply, Script
 from ops.testing.signatures import signed
 
@@ -97,7 +97,7 @@ class StandIn:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[self._guard])
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[self._check_headers])
         app.router.add_post("/v1/messages", self._create_message)
         if self._models_api:
             app.router.add_get("/v1/models", self._list_models)
@@ -111,7 +111,7 @@ class StandIn:
         await runner.cleanup()
 
     @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _check_headers(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Check the headers, and give every error the API's body."""
         try:
             bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -127,11 +127,9 @@ class StandIn:
             return _error_response(error)
 
     async def _list_models(self, _: web.Request) -> web.Response:
-        first, *_others, last = self._models
         models = [model.describe() for model in self._models.values()]
-        return web.json_response(
-            {"data": models, "has_more": False, "first_id": first, "last_id": last}
-        )
+        page = {"has_more": False, "first_id": models[0]["id"], "last_id": models[-1]["id"]}
+        return web.json_response({"data": models, **page})
 
     async def _get_model(self, http: web.Request) -> web.Response:
         return web.json_response(self._model(http.match_info["name"]).describe())
@@ -140,8 +138,11 @@ class StandIn:
         raw = await http.read()
         received_at = time.perf_counter()
         request = Request(schema.parse(raw), raw, http.headers, received_at)
-        prompt = self._admit(request.body)
-        request.usage = self._input_usage(prompt) | {"output_tokens": 0}
+        model = self._model(request.body["model"])
+        prompt = validate(request.body, model, self.key, self._cache_control, self._cache_ttl)
+        uncached = {"input_tokens": prompt.tokens}
+        usage = self._cache.read(prompt, self._now()) if self._cache_usage else uncached
+        request.usage = usage | {"output_tokens": 0}
         if self._keep_requests:
             self.requests.append(request)
 
@@ -163,22 +164,8 @@ class StandIn:
             raise HttpError(404, f"model: {name}")
         return self._models[name]
 
-    def _admit(self, body: Json) -> Prompt:
-        return admit(
-            body,
-            self._model(body["model"]),
-            key=self.key,
-            cache_control=self._cache_control,
-            cache_ttl=self._cache_ttl,
-        )
-
     def _now(self) -> float:
         return time.monotonic() + self._skipped_seconds
-
-    def _input_usage(self, prompt: Prompt) -> Json:
-        if self._cache_usage:
-            return self._cache.read(prompt, self._now())
-        return {"input_tokens": prompt.tokens}
 
     async def _ask_script(self, request: Request) -> Reply | Fault:
         try:
@@ -209,7 +196,7 @@ class StandIn:
         if reply.usage is not None:
             message["usage"] = request.usage
         if (diagnostics := request.body.get("diagnostics")) is not None:
-            self._fingerprints[message["id"]] = Fingerprint.of(prompt)
+            self._fingerprints[message["id"]] = Fingerprint(prompt)
             if previous := diagnostics.get("previous_message_id"):
                 read = request.usage.get("cache_read_input_tokens") or 0
                 reason = miss_reason(self._fingerprints.get(previous), prompt, read)

@@ -58,12 +58,10 @@ def fault_of_error(
 ) -> ModelFault:
     """Classify an error response, or an error event in a stream that began with 200."""
     error = body.get("error", body) if isinstance(body, dict) else body
-    kind, said = (
-        (error.get("type"), error.get("message")) if isinstance(error, dict) else ("", error)
-    )
+    fields = error if isinstance(error, dict) else {"message": error}
     if status < 300:
-        status = _STATUS_OF_TYPE.get(str(kind), 500)
-    said = f"{one_line(str(said or 'no details'), 300)} (HTTP {status})"
+        status = _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+    said = f"{one_line(str(fields.get('message') or 'no details'), 300)} (HTTP {status})"
     wait = _retry_after(headers, now)
 
     if status in (401, 403):

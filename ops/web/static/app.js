@@ -6,12 +6,12 @@ import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
 
 const main = document.querySelector("main");
-let visit;
+let navigation;
 
 function route() {
-  visit?.abort();
-  visit = new AbortController();
-  const { signal } = visit;
+  navigation?.abort();
+  navigation = new AbortController();
+  const { signal } = navigation;
   const id = location.hash.match(/^#\/runs\/([\w-]+)$/)?.[1];
   const page = id ? runPage(`runs/${id}`) : runsPage("runs");
   const ticking = setInterval(() => page.element.isConnected && page.tick(), 1000);

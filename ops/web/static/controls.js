@@ -14,7 +14,7 @@ export function controls(act) {
       { onclick: () => (!WARNINGS[name] || confirm(WARNINGS[name])) && act({ do: name }) },
       label,
     );
-  const { element, show } = region("div.controls", (actions) => [
+  const draw = (actions) => [
     actions.includes("accept") && button("accept", "Accept"),
     actions.includes("resume") &&
       form(
@@ -28,8 +28,8 @@ export function controls(act) {
       ),
     actions.includes("pause") && button("pause", "Pause"),
     actions.includes("cancel") && button("cancel", "Cancel"),
-  ]);
-  return { element, show: (run) => show(run.actions) };
+  ];
+  return region("div.controls", draw, (run) => run.actions);
 }
 
 /** A question's card stays as others come and go, and with it a half-written answer. */

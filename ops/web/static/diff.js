@@ -1,6 +1,6 @@
 // The run's work so far, file by file.
 
-import { fill, fold, h } from "./dom.js";
+import { fill, h, lazyDetails } from "./dom.js";
 
 const OPEN_LINES = 2000;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
@@ -35,7 +35,7 @@ function draw({ text, cut }) {
         h("span.added", `+${marked("+")}`),
         h("span.removed", `−${marked("-")}`),
       ];
-      const details = fold("details", summary, () =>
+      const details = lazyDetails("details", summary, () =>
         h(
           "pre",
           lines.map((line) => h(`div.${KINDS[line[0]] ?? "same"}`, line)),

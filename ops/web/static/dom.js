@@ -3,23 +3,24 @@
 /** `h("p.muted", { title: "…", onclick }, "text", child)`. Absent values are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
-  return dress(document.createElement(tag), classes, rest);
+  return configure(document.createElement(tag), classes, rest);
 }
 
 export function svg(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
-  return dress(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
+  return configure(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
 }
 
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));
 }
 
-/** An element that is redrawn only when its data changes, and so keeps focus and selection. */
-export function region(selector, draw) {
+/** An element that is redrawn only when `select(value)` changes, so it keeps focus and selection. */
+export function region(selector, draw, select = (value) => value) {
   const element = h(selector);
   let drawn;
-  const show = (data) => {
+  const show = (value) => {
+    const data = select(value);
     const key = JSON.stringify(data);
     if (key !== drawn) fill(element, draw(data));
     drawn = key;
@@ -28,7 +29,7 @@ export function region(selector, draw) {
 }
 
 /** A <details> whose content is made when it is first opened. */
-export function fold(selector, summary, content) {
+export function lazyDetails(selector, summary, content) {
   const details = h(selector, h("summary", summary));
   details.addEventListener("toggle", () => details.append(content()), { once: true });
   return details;
@@ -39,7 +40,7 @@ export function notify(text) {
   fill(document.getElementById("notice"), text && [h("span", text), dismiss]);
 }
 
-function dress(element, classes, rest) {
+function configure(element, classes, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {

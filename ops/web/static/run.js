@@ -22,10 +22,10 @@ export function runPage(path) {
   const curve = contextCurve();
   const transcript = transcriptPane(curve.show);
   const diff = diffPane(() => get(`${path}/diff`));
-  const words = composer(act);
+  const messageBox = composer(act);
   const goal = criteria();
   const report = outcome();
-  const panes = tabs({ Transcript: [transcript.element, words.element], Diff: diff.element }, () =>
+  const panes = tabs({ Transcript: [transcript.element, messageBox.element], Diff: diff.element }, () =>
     diff.show(run.commit),
   );
 
@@ -36,7 +36,7 @@ export function runPage(path) {
   function select(id) {
     selected = id;
     transcript.open(`${path}/agents/${encodeURIComponent(id)}`, agents.get(id));
-    words.show(run, agents.get(id));
+    messageBox.show(run, agents.get(id));
     lanes.select(id);
   }
 
@@ -49,9 +49,9 @@ export function runPage(path) {
     for (const part of [buttons, asked, figures, goal, report]) part.show(run);
     lanes.show(run, agents);
     diff.show(run.commit);
-    if (!selected && agents.size) select(foremost([...agents.values()]).id);
+    if (!selected && agents.size) select(defaultAgent([...agents.values()]).id);
     else if (run.agents.some((agent) => agent.id === selected)) transcript.catchUp();
-    words.show(run, agents.get(selected));
+    messageBox.show(run, agents.get(selected));
   }
 
   function tick() {
@@ -74,7 +74,7 @@ export function runPage(path) {
   return { path, element, show, tick };
 }
 
-function foremost(agents) {
+function defaultAgent(agents) {
   return agents.findLast((agent) => !agent.parent && agent.role !== "judge") ?? agents[0];
 }
 

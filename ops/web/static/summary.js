@@ -3,36 +3,29 @@
 import { h, region } from "./dom.js";
 import { badge, cacheHits, cost, count, dollars, elapsed } from "./figures.js";
 
-export function totals() {
-  const { element, show } = region("dl.card.totals", (figures) =>
-    figures.map(([name, value, note]) =>
-      h("div", h("dt", name), h("dd", h("b", value), h("small", note))),
-    ),
+export const totals = () => region("dl.card.totals", drawTotals, figuresOf);
+export const criteria = () => region("section.card.criteria", drawCriteria, (run) => run.criteria);
+export const outcome = () => region("section.card.outcome", drawOutcome, sectionsOf);
+
+function drawTotals(figures) {
+  return figures.map(([name, value, note]) =>
+    h("div", h("dt", name), h("dd", h("b", value), h("small", note))),
   );
-  return { element, show: (run) => show(figuresOf(run)) };
 }
 
-export function criteria() {
-  const { element, show } = region("section.card.criteria", (all) => [
-    h("h2", "Criteria"),
-    all.length ? all.map(criterion) : h("p.empty", "The goal is not set yet."),
-  ]);
-  return { element, show: (run) => show(run.criteria) };
+function drawCriteria(all) {
+  const rows = all.length ? all.map(criterion) : h("p.empty", "The goal is not set yet.");
+  return [h("h2", "Criteria"), rows];
 }
 
-export function outcome() {
-  const { element, show } = region("section.card.outcome", (sections) =>
-    Object.entries(sections).map(
-      ([name, texts]) =>
-        texts.length > 0 && [h("h2", name), texts.map((text) => h("p.prose", text))],
-    ),
+function drawOutcome(sections) {
+  return Object.entries(sections).map(
+    ([name, texts]) => texts.length > 0 && [h("h2", name), texts.map((text) => h("p.prose", text))],
   );
-  const sectionsOf = (run) => ({
-    Report: run.result ? [run.result] : [],
-    Risks: run.risks,
-    Assumptions: run.assumptions,
-  });
-  return { element, show: (run) => show(sectionsOf(run)) };
+}
+
+function sectionsOf(run) {
+  return { Report: run.result ? [run.result] : [], Risks: run.risks, Assumptions: run.assumptions };
 }
 
 function figuresOf(run) {

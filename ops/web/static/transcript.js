@@ -1,7 +1,7 @@
 // One agent's conversation: its last page first, earlier ones on request, new ones as they come.
 
 import { get } from "./api.js";
-import { fill, fold, h } from "./dom.js";
+import { fill, h, lazyDetails } from "./dom.js";
 import { clock } from "./figures.js";
 
 const FOLDED = ["opening", "generation", "told", "thinking"];
@@ -19,70 +19,67 @@ export function transcriptPane(onFigures) {
 
   /** Reads one page at a time, in order, however often it is called meanwhile. */
   async function catchUp() {
-    const talk = current;
-    talk.behind = true;
-    if (talk.reading) return;
-    talk.reading = true;
+    const log = current;
+    log.behind = true;
+    if (log.reading) return;
+    log.reading = true;
     try {
-      while (talk.behind && talk === current) {
-        talk.behind = false;
-        const page = await get(talk.path + (talk.end === null ? "" : `?after=${talk.end}`));
-        if (talk === current) append(talk, page);
+      while (log.behind && log === current) {
+        log.behind = false;
+        const page = await get(log.path + (log.end === null ? "" : `?after=${log.end}`));
+        if (log === current) append(log, page);
       }
     } finally {
-      talk.reading = false;
+      log.reading = false;
     }
   }
 
-  function append(talk, page) {
+  function append(log, page) {
     const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 40;
-    if (talk.end === null) fill(element, earlier(talk, page.start));
-    element.append(...rows(talk, page.items));
-    if (atEnd || talk.end === null) element.scrollTop = element.scrollHeight;
-    talk.end = page.end;
-    talk.behind ||= page.end < page.length;
-    onFigures({ title: talk.title, curve: page.curve, usage: page.usage });
+    if (log.end === null) fill(element, earlier(log, page.start));
+    element.append(...rows(log, page.items));
+    if (atEnd || log.end === null) element.scrollTop = element.scrollHeight;
+    log.end = page.end;
+    log.behind ||= page.end < page.length;
+    onFigures({ title: log.title, curve: page.curve, usage: page.usage });
   }
 
   return { element, open, catchUp };
 }
 
-function earlier(talk, start) {
+function earlier(log, start) {
   if (!start) return "";
-  return more("Show earlier", async () => {
-    const page = await get(`${talk.path}?before=${start}`);
-    return [earlier(talk, page.start), ...rows(talk, page.items)];
+  return loadButton("Show earlier", async () => {
+    const page = await get(`${log.path}?before=${start}`);
+    return [earlier(log, page.start), ...rows(log, page.items)];
   });
 }
 
 function spill(path, label, offset) {
-  return more(label, async () => {
+  return loadButton(label, async () => {
     const { text, next } = await get(`${path}?offset=${offset}`);
     return [h("pre.spill", text), next === null ? "" : spill(path, "Show more", next)];
   });
 }
 
 /** A button that gives way to what it loads. */
-function more(label, load) {
-  const button = h(
-    "button.more",
-    { onclick: async () => button.replaceWith(...(await load())) },
-    label,
-  );
+function loadButton(label, load) {
+  const onclick = async () => button.replaceWith(...(await load()));
+  const button = h("button.more", { onclick }, label);
   return button;
 }
 
-function rows(talk, items) {
+function rows(log, items) {
   return items.flatMap((item) => {
-    if (item.kind === "result") return settle(talk, item) ?? [];
-    return h(`div.item.${item.kind}`, h("time", clock(item.at)), content(talk, item));
+    if (item.kind === "result") return attachResult(log, item) ?? [];
+    return h(`div.item.${item.kind}`, h("time", clock(item.at)), content(log, item));
   });
 }
 
-function content(talk, item) {
-  if (item.kind === "call") return call(talk, item);
+function content(log, item) {
+  if (item.kind === "call") return call(log, item);
   if (FOLDED.includes(item.kind)) {
-    return fold("details", gist(item.kind, item.text), () => h("pre", item.text));
+    return lazyDetails("details", preview(item.kind, item.text), () => h("pre", item.text));
   }
   return h(
     "p.prose",
@@ -91,7 +88,7 @@ function content(talk, item) {
   );
 }
 
-function call(talk, item) {
+function call(log, item) {
   const values = Object.entries(item.arguments).map(([name, value]) => [
     name,
     typeof value === "string" ? value : JSON.stringify(value),
@@ -100,23 +97,23 @@ function call(talk, item) {
     "div",
     values.map(([name, value]) => [h("small", name), h("pre", value)]),
   );
-  const details = fold("details", gist(item.tool, values[0]?.[1] ?? ""), () => body);
-  talk.calls.set(item.call, { summary: details.firstChild, body });
+  const details = lazyDetails("details", preview(item.tool, values[0]?.[1] ?? ""), () => body);
+  log.calls.set(item.call, { summary: details.firstChild, body });
   return details;
 }
 
 /** A result goes under its call. */
-function settle(talk, { call, text, failed, spilled }) {
-  const { summary, body } = talk.calls.get(call);
+function attachResult(log, { call, text, failed, spilled }) {
+  const { summary, body } = log.calls.get(call);
   body.append(h("small", "result"), h("pre", text));
   if (failed) summary.append(h("span.toned", { "data-state": "failed" }, "failed"));
   if (spilled) {
     const label = `Show all ${spilled.toLocaleString("en")} characters`;
     summary.append(h("span.muted", "spilled"));
-    body.append(spill(`${talk.path}/spills/${call}`, label, 0));
+    body.append(spill(`${log.path}/spills/${call}`, label, 0));
   }
 }
 
-function gist(label, text) {
+function preview(label, text) {
   return [h("b", label), h("span.gist", text.slice(0, 200))];
 }
