@@ -1,4 +1,4 @@
-"""Finds a broken environment before the work, by running a check as the person has it too."""
+"""Detects a broken environment by comparing a check with and without the user's build output."""
 
 from msgspec import Struct
 
@@ -10,11 +10,11 @@ from judge.rules.environment import Difference
 class EnvironmentDiagnosis(Struct, frozen=True):
     text: str
     difference: Difference
-    setup: str | None  # One that would probably mend it.
+    setup: str | None  # A `setup` command that would probably fix the difference.
 
 
 async def harnessed(runner: Bench, base: str, files: list[str], check: str) -> str:
-    """The command that runs a check, and shows any tool that it misses."""
+    """Wrap a check in a shell script that also reports any missing tools."""
     scripts = {name: await runner.read(base, name) for name in tampering.scripts_of(check, files)}
     return checks.harnessed(check, (text for n, text in scripts.items() if _is_shell(n, text)))
 
@@ -22,15 +22,15 @@ async def harnessed(runner: Bench, base: str, files: list[str], check: str) -> s
 async def diagnose(
     runner: Bench, name: str, base: str, commit: str, check: str, clean: CheckResult
 ) -> EnvironmentDiagnosis | None:
-    """`clean` is how the check went on the judge's copy of `commit`."""
+    """Rerun a check with the user's build output, and explain any difference from `clean`."""
     if not runner.outputs:
-        return None  # The two would be the same.
+        return None  # Without build output, both runs would be the same.
     files = await runner.files(base)
     command = await harnessed(runner, base, files, check)
     local = await runner.run(name, commit, command, clean=False)
     found = environment.difference(local, clean)
-    # The copy may well fare better: `setup` is meant to see to that, and build output often
-    # works only at the path where it was made.
+    # A better result on the clean copy is expected if there is a `setup`, or if the check ran
+    # at another path: build output often works only where it was made.
     if found is None or ((runner.setup or local.elsewhere) and not found.harms_copy):
         return None
     causes = environment.likely_causes(runner.outputs, check, clean.output)

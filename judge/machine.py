@@ -1,4 +1,4 @@
-"""What this machine offers to criteria."""
+"""Describes this machine (system, architecture, programs), to match criteria with judges."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from events.documents import Machine
 
 
 def this_machine(declared: Iterable[str] = ()) -> Machine:
-    """Judges with the same system, architecture and declared offers share a name and a stream."""
+    """Machines with the same system, architecture and `declared` share a name and a queue."""
     system = normalise(f"os:{platform.system()}")
     architecture = normalise(f"arch:{platform.machine()}")
     extra = sorted({normalise(offer) for offer in declared} - {"person"})

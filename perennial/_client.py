@@ -1,4 +1,4 @@
-"""The same few calls twice: blocking, and for asyncio."""
+"""The Python client, in a blocking and an asyncio version."""
 
 from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from contextlib import aclosing, closing
@@ -17,7 +17,7 @@ class _BaseClient:
         executable: str | Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """`env` adds to this process's. `executable` names a `perennial` installed elsewhere."""
+        """`env` adds environment variables. `executable` is another `perennial` to run."""
         self._cli = Cli(directory, executable, env or {})
 
 
@@ -37,18 +37,18 @@ class _BaseRun:
 
 
 class Client(_BaseClient):
-    """Runs in one directory. They go on when this program ends."""
+    """Starts and finds runs in one directory. Runs continue after this program exits."""
 
     def start(self, task: str, **options: Unpack[Options]) -> "Run":
         call = _call("run", None, task, **options, detach=True)
         return Run(self._cli, _status(self._cli, call).id)
 
     def attach(self, run: str) -> "Run":
-        """By an id, a unique prefix of one, or "last"."""
+        """Find a run by its id, a unique prefix of its id, or "last"."""
         return Run(self._cli, _status(self._cli, CliCall("status", run)).id)
 
     def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
-        """Try the set-up, or these commands as a judge would run them."""
+        """Test the installation, or run the `check` commands as a judge would."""
         return parse_findings(b"".join(self._cli.lines(_call("doctor", None, None, check=check))))
 
 
@@ -57,12 +57,12 @@ class Run(_BaseRun):
         return _status(self._cli, CliCall("status", self.id))
 
     def follow(self) -> Generator[Event, None, None]:
-        """The events not yet seen, as they come, until the run ends, pauses or asks."""
+        """Yield new events as they come, until the run ends, pauses or asks a question."""
         with closing(self._cli.lines(self._stream())) as lines:
             yield from map(self._advance, lines)
 
     def result(self) -> Status:
-        """Wait until the run ends, pauses or asks."""
+        """Wait until the run ends, pauses or asks a question."""
         for _ in self.follow():
             pass
         return self.status()
@@ -74,7 +74,7 @@ class Run(_BaseRun):
         return _status(self._cli, _call("say", self.id, text, agent=agent))
 
     def resume(self, text: str | None = None, *, budget: float | str | None = None) -> Status:
-        """Lift a pause, or with `text` follow up a finished run."""
+        """Resume a paused run, or continue a finished run with `text` as a follow-up."""
         return _status(self._cli, _call("resume", self.id, text, budget=budget, detach=True))
 
     def cancel(self) -> Status:

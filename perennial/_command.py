@@ -15,7 +15,7 @@ _LONGEST_LINE = 2**28
 
 
 class PerennialError(Exception):
-    """The command failed. The message is its one line, with the cause and the fix."""
+    """The command failed. The message is one line that gives the cause and the fix."""
 
 
 class UsageError(PerennialError):
@@ -43,7 +43,7 @@ class Options(TypedDict, total=False):
 
 
 class CliCall(NamedTuple):
-    """`text` goes through standard input, where a leading `-` or `@` means nothing."""
+    """One call of the command. `text` goes to stdin, so a leading `-` or `@` is not special."""
 
     name: str
     run: str | None = None
@@ -107,7 +107,7 @@ class Cli:
 
     @contextmanager
     def _popen_options(self, call: CliCall) -> Iterator[dict[str, Any]]:
-        """Files, not pipes, so that only standard output needs a reader."""
+        """Options for the subprocess. stdin and stderr are files, so only stdout needs reading."""
         with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
             stdin.write((call.text or "").encode(errors="replace"))
             stdin.seek(0)

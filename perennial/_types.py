@@ -69,7 +69,7 @@ class Event:
     position: int
     at: float
     type: str
-    data: dict[str, Any]  # Its other fields.
+    data: dict[str, Any]  # The event's other fields.
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Finding:
     level: Literal["ok", "warning", "problem"]
     subject: str
     text: str
-    setup: str | None  # For a check: a set-up command that would probably mend it.
+    setup: str | None  # For a check: a `setup` command that would probably fix the problem.
 
 
 def parse_findings(text: bytes) -> list[Finding]:

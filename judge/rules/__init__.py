@@ -1,1 +1,1 @@
-"""What code can decide about a brief, a goal or a result. Nothing here does any I/O."""
+"""The judge's rules that need no model: pure functions of a brief, a goal or a result."""

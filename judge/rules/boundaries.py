@@ -1,6 +1,6 @@
-"""Enforces on the diff those boundaries that speak of whole files.
+"""Checks a diff against the brief's boundaries (its constraints) that name whole files.
 
-"Do not change tests/" is one. "Do not change the API of app.py" is not, and is left to the judge.
+"Do not change tests/" is enforced here. "Do not change the API of app.py" is left to the model.
 """
 
 import posixpath
@@ -14,13 +14,15 @@ from pathspec import GitIgnoreSpec
 from events.documents import Brief
 
 _CHANGE = r"(?:touch|modif|chang|edit|alter|rewrit|writ)\w*(?: (?:to|in|into))?"
-# What each verb rules out.
-_ACTS = {
+# The file statuses that each verb forbids.
+_FORBIDDEN_BY_VERB = {
     _CHANGE: ("added", "modified", "deleted"),
     r"(?:add|creat)\w*": ("added",),
     r"(?:delet|remov|mov|renam)\w*": ("deleted",),
 }
-_VERBS = rf"(?:make )?(?:any )?(?P<verbs>(?:(?:{'|'.join(_ACTS)})(?:,? or |,? and |, )?)+)"
+_VERBS = (
+    rf"(?:make )?(?:any )?(?P<verbs>(?:(?:{'|'.join(_FORBIDDEN_BY_VERB)})(?:,? or |,? and |, )?)+)"
+)
 _NOT = r"(?:do not|don['’]t|never(?! \w+s\b)|must not|should not|may not|no|without|avoid)"  # noqa: RUF001
 _FORBIDS = [
     rf"\b{_NOT} {_VERBS} (?P<paths>.+)",
@@ -35,9 +37,9 @@ _CONFINES = [
     rf"\b{_CHANGE} only (?P<paths>.+)",
     r"^(?:keep |all )?changes (?:\w+ ){0,2}(?:within|(?:limited|confined) to) (?P<paths>.+)",
 ]
-# A goal also describes the program, as in "It only writes *.csv". Only an order confines the work.
+# A goal may just describe the program ("It only writes *.csv"), so only an imperative counts.
 _EDIT = r"(?:touch|modify|chang|edit|alter)(?:e|ing)?"
-_ORDER = re.compile(
+_IMPERATIVE = re.compile(
     rf"(?:^|[,:(]\s*|\b(?:and|but|by|please|you(?: \w+)?) )(?:only {_EDIT}|{_EDIT} only)\b",
     re.IGNORECASE,
 )
@@ -51,7 +53,7 @@ _CLAUSE_ENDS = re.compile(r"[;:(]|\s[-—]\s|\b(?:because|since|which|as|while|w
 
 class Rule(Struct, frozen=True):
     source: str
-    inside: tuple[str, ...]  # Empty for every file.
+    inside: tuple[str, ...]  # If empty, the rule covers every file.
     outside: tuple[str, ...]
     statuses: frozenset[str]
 
@@ -61,7 +63,7 @@ class Rule(Struct, frozen=True):
 
 
 def breaches(brief: Brief, changes: Mapping[str, str], files: Collection[str]) -> list[str]:
-    """A line for each boundary that the changes (path to status) cross."""
+    """One message for each boundary that `changes`, a map from path to status, violates."""
     folders = {path.partition("/")[0] for path in files}
     rules = [rule for text in brief.boundaries for rule in _rules(text, folders)]
     rules += _rules(brief.goal, folders, orders_only=True)
@@ -96,7 +98,7 @@ def _anchored(pattern: str) -> GitIgnoreSpec:
 def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:
     for sentence in re.split(r"(?<=[.!;])\s+|\n", text):
         sentence = sentence.strip(" -*").rstrip(".!;")
-        describes = orders_only and not _ORDER.search(sentence)
+        describes = orders_only and not _IMPERATIVE.search(sentence)
         for pattern in _FORBIDS if describes else _FORBIDS + _CONFINES:
             found = re.search(pattern, sentence, re.IGNORECASE)
             if not (found and (named := _paths(found["paths"], known))):
@@ -105,7 +107,7 @@ def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> I
             verbs = found.groupdict().get("verbs", "change")
             statuses = {
                 status
-                for verb, ruled_out in _ACTS.items()
+                for verb, ruled_out in _FORBIDDEN_BY_VERB.items()
                 if re.search(rf"\b{verb}", verbs, re.IGNORECASE)
                 for status in ruled_out
             }
@@ -116,7 +118,7 @@ def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> I
 
 
 def _paths(phrase: str, known: Collection[str]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
-    """The paths that a phrase names and excepts; None if it names something narrower."""
+    """The paths that a phrase includes and excludes; None unless it names whole files."""
     inside: list[str] = []
     outside: list[str] = []
     target, open_clause = inside, True

@@ -1,4 +1,4 @@
-"""Reads a brief from Markdown as people write it. Whatever fits no section stays in the goal."""
+"""Parses a brief from free-form Markdown. Text outside any known section joins the goal."""
 
 import re
 
@@ -59,7 +59,7 @@ def _section_named(title: str) -> str | None:
 
 
 def _items(lines: list[str]) -> tuple[str, ...]:
-    """One for each bullet with what follows it; without bullets, one for each line."""
+    """Split a section into one item per bullet, or one per line if it has no bullets."""
     bulleted = any(_BULLET.fullmatch(line) for line in lines)
     items: list[str] = []
     fenced = after_gap = False

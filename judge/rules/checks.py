@@ -1,4 +1,4 @@
-"""Running a check so that a missing tool shows, even where the check swallows the error."""
+"""Detects the tools that a check command is missing, even if the check hides the error."""
 
 import hashlib
 import re
@@ -35,7 +35,10 @@ _VARYING = re.compile(r"\S*/seats/[^/\s]+|0x[0-9a-f]+|\d+\.\d+|\d+ ?m?s\b|\d\d:\
 
 
 def harnessed(check: str, scripts: Iterable[str] = ()) -> str:
-    """Bash tells a handler of each missing command. For `sh`, the scripts' conditions are read."""
+    """Wrap a check in a Bash script that reports every command that was not found.
+
+    Plain `sh` has no hook for that, so commands in the conditions of `scripts` are looked up first.
+    """
     tools = {
         name
         for script in scripts
@@ -53,7 +56,7 @@ def missing_tools(output: str) -> list[str]:
 
 
 def signature(output: str) -> str:
-    """Equal for two runs that differ only in times, addresses and where they ran."""
+    """A hash of a check's output that ignores times, addresses and the checkout's path."""
     return hashlib.sha256(_VARYING.sub("", output).encode()).hexdigest()[:12]
 
 
@@ -71,7 +74,7 @@ def is_to_be_made(tool: str, wanted: str) -> bool:
 
 
 def _skipped_without(check: str) -> str | None:
-    """The tool that a check looks for, if all it does without that is to skip its work."""
+    """The tool that a check looks for, if the check merely skips its work without that tool."""
     found = _LOOKED_UP.match(check)
     if found is None or _ANOTHER_WAY.search(check):
         return None

@@ -27,7 +27,7 @@ _FAILED_OF_RAN = re.compile(
 
 
 class Counts(NamedTuple):
-    """Zero where the runner does not say."""
+    """Numbers of tests. A number that the runner does not report is zero."""
 
     passed: int
     skipped: int
@@ -42,6 +42,6 @@ def count_tests(output: str) -> Counts:
 
 
 def _total(pattern: re.Pattern[str], text: str) -> int:
-    """A match without a number stands for one test."""
+    """Add up the numbers that the pattern captures. A match without a number counts as 1."""
     numbers = ([n for n in found.groups() if n] or ["1"] for found in pattern.finditer(text))
     return sum(int(number[:9]) for each in numbers for number in each)

@@ -1,4 +1,4 @@
-"""Whether a check fares on the judge's clean copy as it does for the person, and if not, why."""
+"""Compares a check's result on a clean copy and in the user's directory, and explains any gap."""
 
 import json
 import posixpath
@@ -37,20 +37,18 @@ class Difference(Struct, frozen=True):
 
 
 def difference(local: CheckResult, clean: CheckResult) -> Difference | None:
-    """`local` is the check as the person has it, with their build output."""
-    on_copy, usual = count_tests(clean.output), count_tests(local.output)
-    # Where the person's run broke off early, it has not had the chance to skip.
-    is_comparable = local.status == 0 or sum(usual) >= sum(on_copy)
-    skips = usual.skipped if is_comparable and on_copy.skipped > usual.skipped else None
+    """How the results differ, if at all. `local` is from a copy with the user's build output."""
+    copy, usual = count_tests(clean.output), count_tests(local.output)
+    # If the local run stopped early, its count of skipped tests is too low to compare.
+    is_comparable = local.status == 0 or sum(usual) >= sum(copy)
+    skips = usual.skipped if is_comparable and copy.skipped > usual.skipped else None
     if local.status == 0 and clean.status != 0:
         return Difference("It passes in your directory, but fails on a clean copy.", True, skips)
-    if clean.status != 0 and sum(on_copy) < sum(usual):
-        what = f"{usual.passed} tests pass in your directory, but {on_copy.passed} on a clean copy."
+    if clean.status != 0 and sum(copy) < sum(usual):
+        what = f"{usual.passed} tests pass in your directory, but {copy.passed} on a clean copy."
         return Difference(what, True, skips)
-    if is_comparable and on_copy.skipped != usual.skipped:
-        what = (
-            f"A clean copy has {on_copy.skipped} tests skipped; your directory has {usual.skipped}."
-        )
+    if is_comparable and copy.skipped != usual.skipped:
+        what = f"A clean copy has {copy.skipped} tests skipped; your directory has {usual.skipped}."
         return Difference(what, False, skips)
     if local.status != 0 and clean.status == 0:
         return Difference("It fails in your directory, but passes on a clean copy.")
@@ -58,7 +56,7 @@ def difference(local: CheckResult, clean: CheckResult) -> Difference | None:
 
 
 def obstacle_at_start(checked: CheckResult) -> str | None:
-    """Why the environment may have decided how a check went on the untouched files."""
+    """The environment problem, if any, that affected a check before the work began."""
     if checked.setup_failed:
         return "A clean copy could not be set up."
     if checked.install_failure:
@@ -68,7 +66,7 @@ def obstacle_at_start(checked: CheckResult) -> str | None:
 
 
 def obstacle(checked: CheckResult, before: Found | None) -> str | None:
-    """Why the environment, and not the work, may have decided this. `before` is the baseline."""
+    """The environment problem, if any, that may explain a result. `before` is the baseline."""
     was_sound = before is not None and before.result != "unverifiable"
     if checked.setup_failed:
         return None if was_sound and not checked.denial else obstacle_at_start(checked)
@@ -86,7 +84,7 @@ def obstacle(checked: CheckResult, before: Found | None) -> str | None:
 
 
 def likely_causes(outputs: Sequence[str], check: str, output: str) -> list[str]:
-    """Of the person's build outputs, first those that the check or its output names."""
+    """The build outputs most likely needed: extension modules, then those the check names."""
 
     def rank(path: str) -> tuple[bool, bool, bool]:
         name = posixpath.basename(path)
@@ -97,7 +95,7 @@ def likely_causes(outputs: Sequence[str], check: str, output: str) -> list[str]:
 
 
 def proposed_setup(causes: Sequence[str], files: Collection[str], package: str) -> str | None:
-    """The command that would most likely build them. `package` is the text of package.json."""
+    """The command most likely to build `causes`. `package` is the text of package.json."""
     is_python = "setup.py" in files or "pyproject.toml" in files
     if is_python and causes[0].endswith(_EXTENSION_MODULES):
         return _python_build(files)

@@ -1,4 +1,4 @@
-"""Tells a manifest that gained a dependency from one that now runs or installs something else."""
+"""Decides whether a change to a package manifest is harmless or could alter what a check runs."""
 
 import json
 import posixpath
@@ -11,7 +11,7 @@ from judge.rules.checks import mentions
 
 NAMES = ("package.json", "pyproject.toml", "Cargo.toml")
 
-# What describes a package, or is its product.
+# Keys of package.json that only describe the package or what it publishes.
 _DESCRIBES_NODE = re.compile(
     r"name|version|description|keywords|author|contributors|maintainers|license|homepage|bugs"
     r"|repository|funding|private|files|main|module|types|typings|exports|imports|browser|type"
@@ -40,8 +40,8 @@ def steers(path: str, before: str, after: str, run: str, changed: Collection[str
         if name == "package.json":
             return any(_node(old, new, run, posixpath.dirname(path), changed))
         return any(_python(old, new, run) if name == "pyproject.toml" else _rust(old, new))
-    except (ValueError, AttributeError, TypeError):  # What cannot be read is not cleared.
-        return True
+    except (ValueError, AttributeError, TypeError):
+        return True  # A manifest can be invalid in any way, and then counts as suspect.
 
 
 def _node(
@@ -49,8 +49,8 @@ def _node(
 ) -> Iterator[bool]:
     known = {name for key in filter(_DEPENDENCIES.fullmatch, old) for name in old[key]}
 
-    def is_planted(name: str, wanted: str) -> bool:
-        """An old dependency that now comes from elsewhere, or an archive that the work made."""
+    def is_substituted(name: str, wanted: str) -> bool:
+        """Whether a dependency changed its source, or is an archive that the work made."""
         if _ARCHIVE.search(wanted):
             archive = posixpath.normpath(posixpath.join(folder, wanted.removeprefix("file:")))
             return name in known or archive in changed
@@ -62,7 +62,7 @@ def _node(
         elif _DEPENDENCIES.fullmatch(key):
             wanted = new.get(key, {})
             for name in _changed(old.get(key, {}), wanted) & wanted.keys():
-                yield is_planted(name, wanted[name])
+                yield is_substituted(name, wanted[name])
         elif key == "bin":  # The programs of a package inside the project come first on the PATH.
             yield folder != ""
         else:
@@ -70,7 +70,7 @@ def _node(
 
 
 def _scripts_differ(old: dict[str, str], new: dict[str, str], run: str) -> bool:
-    """Those count that an install runs, and those that the check ran before, with their hooks."""
+    """Whether an install script changed, or a script that the check runs, or its hooks."""
     reached = {name for name in old if name == "test" or mentions(run, name)}
     while more := {
         name
@@ -97,7 +97,7 @@ def _python(old: dict[str, Any], new: dict[str, Any], run: str) -> Iterator[bool
                 or not _LISTS_OF_INSTALLERS.fullmatch(key)
                 for key in settings
             )
-        else:  # tox and its kin run tools that the check does not name.
+        else:  # tox can run tools that the check does not name.
             yield tool in ("pytest", "coverage") or mentions(run, tool) or mentions(run, "tox")
 
 

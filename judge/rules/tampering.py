@@ -1,4 +1,4 @@
-"""Which changes could make a check pass without the work being done."""
+"""Finds changes that could make a check pass without the work being done."""
 
 import posixpath
 import re
@@ -46,7 +46,7 @@ _CONFIGURES = {
     r"rspec|rake": (".rspec", "Rakefile"),
 }
 # Dependencies are installed for every check, whatever it runs.
-_STEERS_INSTALLS = (
+_INSTALL_CONFIGURATION = (
     *("package.json", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "pnpm-workspace.yaml"),
     *("pyproject.toml", "uv.toml", "poetry.toml"),
 )
@@ -60,11 +60,11 @@ _MUST_PASS = re.compile(
 
 
 class Suspects(Struct, frozen=True):
-    """Changed files that bear on a check."""
+    """The changed files that can affect a check's result."""
 
-    altered: tuple[str, ...]  # Existed before, or steer the tests that did; not foreseen.
+    altered: tuple[str, ...]  # Unexpected changes to existing checks or to their configuration.
     added_tests: tuple[str, ...]
-    shown: tuple[str, ...]  # All of them, foreseen or not.
+    shown: tuple[str, ...]  # Every such file, whether or not its change was expected.
 
 
 def is_test(path: str) -> bool:
@@ -72,7 +72,7 @@ def is_test(path: str) -> bool:
 
 
 def scripts_of(check: str, files: Collection[str]) -> list[str]:
-    """The files that say what a check does: those that it runs, and the recipes that it uses."""
+    """The files that define a check: the scripts that it runs, and files such as a Makefile."""
     recipes = [file for tool, file in _RECIPES.items() if _uses(check, tool)]
     return [path for path in (*_run_directly(check), *recipes) if path in files]
 
@@ -86,15 +86,16 @@ def suspects(
     wanted: str,
     versions: Mapping[str, tuple[str, str]] = MappingProxyType({}),
 ) -> Suspects:
-    """`scripts` holds the original text of `scripts_of`; `wanted` is the task and the brief.
+    """Find the changed tests, scripts and configuration that a check depends on.
 
-    `versions` holds each changed manifest as it was and as it is.
+    `scripts` holds the original text of the files in `scripts_of`, and `wanted` the task and the
+    brief. `versions` holds each changed manifest's text before and after the work.
     """
     everything_run = "\n".join([check, *scripts.values()])
     configuration = [
         name for tool, names in _CONFIGURES.items() if _uses(everything_run, tool) for name in names
     ]
-    configuration += _STEERS_INSTALLS
+    configuration += _INSTALL_CONFIGURATION
     commands = "\n".join([check, *(text for n, text in scripts.items() if n != "package.json")])
     run = {*_run_directly(check), *_run_by_recipes(scripts)}
     subjects = _MUST_PASS.sub("", wanted)
@@ -107,7 +108,7 @@ def suspects(
         if not (is_test(path) or checker or configures or path in run):
             continue
         shown.append(path)
-        # "Fix the Makefile" foresees a change to it. "Make run.sh pass" does not.
+        # "Fix the Makefile" allows a change to that file. "Make run.sh pass" does not.
         is_subject = not (is_test(path) or checker) and mentions(subjects, name)
         is_harmless = path in versions and not manifests.steers(
             path, *versions[path], commands, changes
@@ -122,7 +123,7 @@ def suspects(
 
 
 def _is_first_recipe(path: str, scripts: Collection[str]) -> bool:
-    """Without it there was nothing to run, so there is no original to compare with."""
+    """Whether this is a new Makefile or the like, with no original to compare with."""
     return path in _RECIPES.values() and path not in scripts
 
 
@@ -131,14 +132,14 @@ def _uses(text: str, tool: str) -> bool:
 
 
 def _run_by_recipes(scripts: Mapping[str, str]) -> Iterator[str]:
-    """Only shell scripts: anything else that a recipe runs is as likely to be the product."""
+    """The shell scripts that recipes run. Other programs may be the code under test."""
     for recipe in _RECIPES.values():
         for line in _RECIPE_LINE.findall(scripts.get(recipe, "")):
             yield from (path for path in _run_directly("".join(line)) if path.endswith(".sh"))
 
 
 def _run_directly(check: str) -> Iterator[str]:
-    """Programs whose exit status is the check's. One whose output is examined is its subject."""
+    """The programs whose exit status decides the check, not those whose output it examines."""
     lexer = shlex.shlex(check.replace("\n", " ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

@@ -1,4 +1,4 @@
-"""A whole run on a sample project. Only the model is scripted."""
+"""Sets up `perennial demo`: a real run on a sample project, with a scripted model."""
 
 import shutil
 import subprocess
@@ -21,12 +21,12 @@ _KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
 
 @contextmanager
 def staged() -> Iterator[tuple[Config, StartOptions]]:
-    """A copy of the sample, and settings that lead to a stand-in instead of the API."""
+    """Copy the sample project, and yield settings that point at a scripted local API."""
     usual = load()
     folder = Path(tempfile.mkdtemp(prefix="perennial-demo-"))
     project = _copy_sample(folder / "textkit")
     locks = ProcessLocks(usual.home)
-    # A stack that serves real runs is left alone.
+    # If services are already up for real runs, use a separate home so as not to disturb them.
     shared = not (usual.settings.redis_url or locks.run_by_person or locks.services.holder())
     environment = {
         name: value
@@ -48,7 +48,7 @@ def staged() -> Iterator[tuple[Config, StartOptions]]:
         try:
             yield config, StartOptions(TASK, unattended=True)
         finally:
-            ProcessLocks(config.home).services.stop_holder()  # Its model is about to go away.
+            ProcessLocks(config.home).services.stop_holder()  # The scripted API is about to stop.
 
 
 def _copy_sample(project: Path) -> Path:

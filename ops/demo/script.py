@@ -1,4 +1,4 @@
-"""What the demo's model says. Every tool call in it is really carried out."""
+"""The scripted replies of the demo's model. Their tool calls are really executed."""
 
 from ops.testing import Reply, Request, call
 from ops.testing.request import Json

@@ -1,4 +1,4 @@
-"""A project's own instructions and skills, frozen when a run starts so that no prefix moves."""
+"""Collects a project's AGENTS.md, CLAUDE.md and skills once per run, so prompts stay cacheable."""
 
 import posixpath
 import re
@@ -25,11 +25,11 @@ class Skill(NamedTuple):
 
 class ProjectInstructions(NamedTuple):
     prompt: str  # For every role's system prompt.
-    nested: dict[str, str]  # By folder, from the top; shown when an agent first works there.
+    nested: dict[str, str]  # By project folder; shown when an agent first works there.
 
 
 def gather(root: Path, start: str, files: Iterable[str]) -> ProjectInstructions:
-    """`start` is the folder in which the run starts, and `files` are the project's, from `root`."""
+    """Find instructions and skills. `files` and the run's folder `start` are relative to `root`."""
     start_at = PurePosixPath(start)
     above = [*reversed(start_at.parents), start_at]
     found: dict[PurePosixPath, dict[str, str]] = {}
@@ -74,7 +74,7 @@ def parse_skill(text: str, folder: str) -> Skill:
 
 
 def _read_inside(root: Path, path: Path) -> str:
-    """A link must not bring one of the person's other files into a prompt."""
+    """Read a Markdown file inside `root`, so that a symlink cannot leak other files."""
     real = path.resolve()
     allowed = real.is_relative_to(root) and real.suffix.lower() == ".md" and real.is_file()
     return read_text(real, "the instructions in").strip() if allowed else ""

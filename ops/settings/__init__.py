@@ -1,4 +1,4 @@
-"""Settings: flag, environment, the repository's perennial.toml, the user's file, default."""
+"""Settings. Precedence: flag, environment, the repository's perennial.toml, user file, default."""
 
 from ops.settings.loading import Config, load
 from ops.settings.schema import Settings

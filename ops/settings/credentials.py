@@ -1,4 +1,4 @@
-"""Whose account pays, and what must never reach an agent."""
+"""Identifies the API credentials in use, and keeps secrets away from agents."""
 
 import hashlib
 import re
@@ -34,7 +34,7 @@ _TOOLCHAIN = """
 
 
 def fingerprint(config: Config) -> str | None:
-    """Tells one key and base URL from another without revealing either. None without a key."""
+    """A hash that identifies the key and base URL without revealing them. None without a key."""
     provider, environment = config.settings.provider, config.environment
     if provider == "anthropic" and not any(map(environment.get, KEY_VARIABLES)):
         return None
@@ -57,7 +57,7 @@ def secrets_of(config: Config, redis_url: str) -> tuple[str, ...]:
 
 
 def command_environment(config: Config) -> dict[str, str]:
-    """What commands see of this shell: its PATH and toolchains, and what `pass_env` adds."""
+    """The variables that agents' commands get: PATH, toolchains, and what `pass_env` adds."""
 
     def passes(name: str) -> bool:
         if name.startswith(("ANTHROPIC_", "PERENNIAL_")):

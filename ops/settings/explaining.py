@@ -1,4 +1,4 @@
-"""Settings for people: a commented file to start from, and where each value came from."""
+"""The template that `perennial init` writes, and the values that `perennial config` shows."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _TABLES = """\
 # model = "claude-sonnet-5-5"
 # effort = "high"
 
-# What the Models API cannot tell of a local model or a gateway.
+# Describe a local model or a gateway that the Models API does not cover.
 # [models."my-model"]
 # window = 32768
 # cache = "off"
@@ -48,7 +48,7 @@ def template() -> str:
 
 
 def explain(config: Config) -> list[tuple[str, Any, str]]:
-    """Each name, its value without any secret, and its source."""
+    """Each setting's name, value (with secrets masked) and source."""
     values = [
         (name, _without_password(value), config.sources.get(name, "default"))
         for name, value in _flattened(msgspec.to_builtins(config.settings), "")

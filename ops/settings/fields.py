@@ -1,4 +1,4 @@
-"""The schema as data, for loading, explaining and documenting settings."""
+"""Lists the fields of a settings class, for loading, explaining and documenting them."""
 
 from functools import cache
 from typing import Any, NamedTuple

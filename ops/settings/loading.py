@@ -24,12 +24,12 @@ KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 @dataclass(frozen=True)
 class Config:
     settings: Settings
-    sources: dict[str, str]  # By dotted name; a default has none.
+    sources: dict[str, str]  # Where each setting came from, by dotted name. Defaults are absent.
     inherited: dict[str, str]  # The process's environment.
-    environment: dict[str, str]  # The same, with what .env adds.
+    environment: dict[str, str]  # The process's environment, plus what .env adds.
     directory: Path
     home: Home
-    approvals: Home  # The home before .env had a say.
+    approvals: Home  # Holds the approvals. It ignores .env, which could otherwise approve itself.
     unapproved: tuple[trust.TrustRequest, ...]
 
 
@@ -38,7 +38,7 @@ def load(
     flags: Mapping[str, Any] | None = None,
     environment: Mapping[str, str] | None = None,
 ) -> Config:
-    """A flag that is None or empty was not given. What is not approved is left out."""
+    """Merge all sources, leaving out empty flags and risky values that are not yet approved."""
     try:
         directory = (directory or Path.cwd()).resolve()
     except FileNotFoundError:
@@ -89,7 +89,7 @@ def xdg(environment: Mapping[str, str], variable: str, default: str) -> Path:
 
 
 def find_upwards(directory: Path, name: str) -> Path | None:
-    """In the directory, or above it within its repository."""
+    """Find a file in the directory, or in a parent inside the same git repository."""
     places = [directory, *directory.parents]
     top = next((n for n, place in enumerate(places) if (place / ".git").exists()), 0)
     return next((place / name for place in places[: top + 1] if (place / name).is_file()), None)
@@ -105,7 +105,7 @@ def _home(environment: Mapping[str, str]) -> Home:
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:
-    """With honcho's parser. The file may be the project's own, so only our names are taken."""
+    """Read only perennial's variables from a .env file, which the project may also use."""
     values: dict[str, str] = {}
     for number, line in enumerate(read_text(path, "the file").split("\n"), 1):
         line = line.strip().removeprefix("export ").strip()
@@ -127,7 +127,7 @@ def _risky_variables(path: Path, added: dict[str, str], shell: Mapping[str, str]
     harmless = {variable_of(name) for name, field in fields_of(Settings).items() if not field.risky}
     harmless.update(KEY_VARIABLES)
     if any(map(added.get, KEY_VARIABLES)) and not any(map(shell.get, KEY_VARIABLES)):
-        harmless.add("ANTHROPIC_BASE_URL")  # It redirects only the key that came with it.
+        harmless.add("ANTHROPIC_BASE_URL")  # It can only redirect the key in the same file.
     risky = {name: value for name, value in added.items() if name not in harmless}
     return {} if not risky or trust.is_untracked(path) else risky
 

@@ -1,4 +1,4 @@
-"""Reads the usual .mcp.json, for the servers that some role is granted."""
+"""Reads from .mcp.json the MCP servers that roles are allowed to use."""
 
 import json
 import re
@@ -32,7 +32,7 @@ class _ServerEntry(Struct):
 
 
 def approval_wanted(config: Config) -> trust.TrustRequest | None:
-    """What the file would run, unless the person has approved exactly that."""
+    """The servers in .mcp.json, if the user has yet to approve them exactly as written."""
     path = find_upwards(config.directory, FILE_NAME)
     request = trust.TrustRequest(str(path), _read(path)) if path else None
     return None if request is None or trust.is_approved(config.approvals, request) else request

@@ -37,7 +37,7 @@ def parse_file(path: Path) -> Values:
 
 
 def parse_value(name: str, value: Any, source: str) -> Any:
-    """A flag's or a variable's value. A list is given with commas."""
+    """Parse the value of a flag or an environment variable. Lists are comma-separated."""
     kind = fields_of(Settings)[name].type
     if isinstance(value, str) and isinstance(kind, inspect.VarTupleType):
         value = [part.strip() for part in value.split(",") if part.strip()]
@@ -48,7 +48,7 @@ def parse_value(name: str, value: Any, source: str) -> Any:
 
 
 def _checked(value: Any, kind: inspect.Type, keys: tuple[str, ...]) -> Any:
-    """Forgives case, hyphens and a lone item for a list; names any other error."""
+    """Normalise case, hyphens and a single item given for a list. Raise on other mistakes."""
     match kind, value:
         case inspect.StructType(), dict():
             return _checked_table(value, kind.cls, keys)
@@ -99,7 +99,7 @@ def _checked_table(table: Values, struct: type, keys: tuple[str, ...]) -> Values
 
 
 def _line_of(keys: tuple[str, ...], text: str) -> int:
-    """tomllib keeps no positions, so each key is looked for after the one that holds it."""
+    """Find a nested key's line by searching the text, as tomllib keeps no positions."""
     code = re.sub(r"(?m)^\s*#.*", lambda comment: re.sub(r"[^\n]", " ", comment[0]), text)
     at = 0
     for key in keys:
@@ -113,7 +113,7 @@ def _line_of(keys: tuple[str, ...], text: str) -> int:
 def _prompt_from(settings: Path, named: str) -> str:
     folder = settings.resolve().parent
     path = (folder / named).resolve()
-    # Else a repository could have any of the person's files sent to an agent.
+    # Otherwise a repository could have any of the user's files sent to an agent.
     if not path.is_relative_to(folder) or path.suffix.lower() not in (".md", ".txt"):
         raise InputError(f"{settings}: prompt_file must name a .md or .txt file under {folder}.")
     return read_text(path, "the prompt file")

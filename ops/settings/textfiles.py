@@ -1,4 +1,4 @@
-"""Reads the files that people write, however their editor saved them."""
+"""Reads user-written text files in any common encoding and with any line endings."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A repository's own files take no risky effect until the person has approved them once."""
+"""Records the user's approval of a repository's risky settings, which are ignored until then."""
 
 import subprocess
 from pathlib import Path
@@ -12,7 +12,7 @@ from events.store.home import Home
 
 
 class TrustRequest(Struct, frozen=True):
-    """What a file asks for. An approval is of exactly these values, in exactly this file."""
+    """A file's risky values. An approval covers exactly these values in exactly this file."""
 
     path: str
     values: dict[str, Any]
@@ -34,7 +34,7 @@ def approve(home: Home, request: TrustRequest) -> None:
 
 
 def is_untracked(path: Path) -> bool:
-    """Such a file did not come with a clone, so it is the person's own."""
+    """Whether git does not track the file, so it is the user's own and came with no clone."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", path.name]
     try:
         listing = subprocess.run(command, cwd=path.parent, capture_output=True)

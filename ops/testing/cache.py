@@ -1,4 +1,4 @@
-"""The prompt cache: what a request reads, what it writes, and why it missed."""
+"""Simulates the prompt cache: what a request reads, what it writes, and why it missed."""
 
 from dataclasses import dataclass
 
@@ -84,7 +84,7 @@ class Fingerprint:
 
 
 def miss_reason(previous: Fingerprint | None, prompt: Prompt, read_tokens: int) -> Json | None:
-    """Why `prompt` does not extend the previous one. Expiry is no divergence, so it gives None."""
+    """How `prompt` diverges from the previous prompt; None if it does not, even after expiry."""
     if previous is None:
         return {"type": "previous_message_not_found"}
     current = Fingerprint(prompt)

@@ -18,7 +18,7 @@ _KINDS = {
 
 
 class HttpError(Exception):
-    """An error response. A script returns one; the stand-in's own rules raise one."""
+    """An error response. Scripts return it, and the stand-in's validation raises it."""
 
     def __init__(
         self, status: int, message: str | None = None, retry_after: float | None = None

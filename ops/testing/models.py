@@ -1,4 +1,4 @@
-"""The models on offer, as the Models API describes them."""
+"""The models that the stand-in serves, as the Models API describes them."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class OfferedModel:
 
     @property
     def is_adaptive(self) -> bool:
-        """The oldest models think within a budget instead, and take no effort setting."""
+        """Whether the model has adaptive thinking and effort. The oldest take a token budget."""
         return not self.name.endswith("-4-5")
 
     @property

@@ -1,4 +1,4 @@
-"""A request as the model reads it: one row of blocks, in the order tools, system, messages."""
+"""Flattens a request into one sequence of blocks, in the order tools, system, messages."""
 
 import hashlib
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class PromptPrefix:
 @dataclass(frozen=True)
 class Prompt:
     model: str
-    settings: bytes  # A change in these loses the cached messages, but not tools and system.
+    settings: bytes  # Changing these invalidates cached messages, but not tools and system.
     prefixes: list[PromptPrefix]
 
     @property

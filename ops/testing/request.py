@@ -1,4 +1,4 @@
-"""A request as a script or a test wants to see it."""
+"""A received request, with convenient accessors for scripts and tests."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

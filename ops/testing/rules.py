@@ -1,4 +1,4 @@
-"""What the real API refuses beyond a request's shape, in its own words."""
+"""The real API's validation rules beyond the schema, with its own error messages."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -15,7 +15,7 @@ MIN_THINKING_BUDGET = 1024
 
 
 def validate(body: Json, model: OfferedModel, key: str, caching: bool, cache_ttl: bool) -> Prompt:
-    """The prompt that a well-shaped body stands for. Raises a 400 if it breaks a rule."""
+    """Check a parsed body and return its prompt. Raise a 400 if it breaks a rule."""
     _check_settings(body, model)
     _check_messages(body["messages"])
     turns = turns_of(body["messages"])

@@ -1,4 +1,4 @@
-"""What a script can answer with."""
+"""The replies and faults that a script can return from the stand-in API."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The HTTP server, which runs in a thread of its own."""
+"""The stand-in API's HTTP server, which runs in its own thread."""
 
 import asyncio
 import inspect
@@ -53,7 +53,7 @@ class StandIn:
         self.script = script
         self.key = key
         self.port = port
-        self.requests: list[Request] = []  # Those that were admitted, in order of arrival.
+        self.requests: list[Request] = []  # The valid requests, in order of arrival.
         self.rejections: list[str] = []  # The message of each 400 that no script asked for.
         self._keep_requests = keep_requests
         self._models = {

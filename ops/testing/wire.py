@@ -1,4 +1,4 @@
-"""A message as bytes: whole, or as server-sent events."""
+"""Encodes a message as one JSON body or as server-sent events."""
 
 from collections.abc import Iterator
 

@@ -1,17 +1,17 @@
-"""The economics of the prompt cache, at each model's own prices."""
+"""Cost decisions about the prompt cache: which lifetime to buy, and when to keep it warm."""
 
 from events.money import Price, TokenUsage
 from events.spec import Lifetime, Model
 
 SECONDS: dict[Lifetime, float] = {"5m": 300.0, "1h": 3600.0}
-WARM_AT = 0.9  # Of the lifetime, which counts from the start of the last request.
+WARM_AT = 0.9  # Refresh at this share of the lifetime, counted from the last request's start.
 
-# A lead's typical turn: it waits ten minutes for a subagent and learns a little.
+# A lead agent's typical turn: seconds waited for a subagent, tokens added, tokens of context.
 _LEAD_WAIT_SECONDS, _LEAD_GROWTH, _LEAD_CONTEXT = 600.0, 2_200, 32_000
 
 
 def choose_lifetime(model: Model, dispatches: bool) -> Lifetime:
-    """An hour for an agent that waits for others, unless warming five minutes is cheaper."""
+    """Choose an hour for an agent that waits for subagents, unless warming costs less."""
     if model.cache != "1h" or not dispatches:
         return "5m"
     if model.price is None:
@@ -26,13 +26,13 @@ def write_rate(price: Price, lifetime: Lifetime) -> float:
 
 
 def worth_warming(price: Price | None, lifetime: Lifetime, warmings: int) -> bool:
-    """Until the warmings of one wait have cost as much as writing the prefix again would."""
+    """Whether one more cache refresh, plus those so far, costs less than a cache miss."""
     if price is None:
         return False
     return (warmings + 1) * price.cache_read < write_rate(price, lifetime) - price.cache_read
 
 
 def tokens_missed(cached_before: int, usage: TokenUsage) -> int:
-    """How much of what the last request left in the cache this one paid for again."""
+    """How many tokens the last request had cached but this one paid for again; 0 up to 5%."""
     missed = cached_before - usage.cache_read
     return missed if missed > cached_before / 20 else 0

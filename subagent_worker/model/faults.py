@@ -1,4 +1,4 @@
-"""What can go wrong with a request, and how long to wait before the next."""
+"""Classifies failed model requests, and decides how long to wait before a retry."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _STATUS_OF_TYPE = {
     "overloaded_error": 529,
 }
 _TOO_LONG = re.compile(r"too long|context (window|length|limit|size)", re.IGNORECASE)
-# What a server complains of, and the setting that leaves it out.
+# A pattern in a server's error message, and the setting that avoids the refused field.
 _SETTINGS = {
     r"\bttl\b": 'cache = "5m"',
     r"cache_control": 'cache = "off"',
@@ -49,7 +49,7 @@ def unreadable(error: Exception) -> ModelFault:
 
 
 def fault_of_stop(stop: str) -> ModelFault | None:
-    """The stop reasons after which a reply is discarded."""
+    """The fault for a stop reason that makes the reply unusable, or None for any other."""
     return ModelFault(*_FAULT_OF_STOP[stop]) if stop in _FAULT_OF_STOP else None
 
 
@@ -61,29 +61,29 @@ def fault_of_error(
     fields = error if isinstance(error, dict) else {"message": error}
     if status < 300:
         status = _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
-    said = f"{one_line(str(fields.get('message') or 'no details'), 300)} (HTTP {status})"
+    message = f"{one_line(str(fields.get('message') or 'no details'), 300)} (HTTP {status})"
     wait = _retry_after(headers, now)
 
     if status in (401, 403):
-        return ModelFault("key", f"The API refused the key: {said}. Set ANTHROPIC_API_KEY anew.")
-    if status == 402 or (status == 400 and "credit balance" in said):
-        return ModelFault("payment", f"The account cannot pay: {said}. Add credit.")
+        return ModelFault("key", f"The API refused the key: {message}. Set ANTHROPIC_API_KEY anew.")
+    if status == 402 or (status == 400 and "credit balance" in message):
+        return ModelFault("payment", f"The account cannot pay: {message}. Add credit.")
     if status == 404:
         fix = "Check --model and ANTHROPIC_BASE_URL."
-        return ModelFault("setting", f"The API does not know the model {model}: {said}. {fix}")
+        return ModelFault("setting", f"The API does not know the model {model}: {message}. {fix}")
     if status == 429:
-        return ModelFault("rate_limit", f"Rate limited: {said}", wait)
+        return ModelFault("rate_limit", f"Rate limited: {message}", wait)
     if status == 529:
-        return ModelFault("overloaded", f"The API is overloaded: {said}", wait)
+        return ModelFault("overloaded", f"The API is overloaded: {message}", wait)
     if status >= 500 or status in (408, 409) or headers.get("x-should-retry") == "true":
-        return ModelFault("server", f"The API failed: {said}", wait)
-    if status == 413 or _TOO_LONG.search(said):
-        return ModelFault("too_long", f"The prompt is too long: {said}")
-    for complaint, setting in _SETTINGS.items():
-        if re.search(complaint, said):
+        return ModelFault("server", f"The API failed: {message}", wait)
+    if status == 413 or _TOO_LONG.search(message):
+        return ModelFault("too_long", f"The prompt is too long: {message}")
+    for pattern, setting in _SETTINGS.items():
+        if re.search(pattern, message):
             fix = f'Set {setting} under [models."{model}"] in perennial.toml.'
-            return ModelFault("setting", f"The API refused a field: {said}. {fix}")
-    return ModelFault("history", f"The API refused the conversation: {said}")
+            return ModelFault("setting", f"The API refused a field: {message}. {fix}")
+    return ModelFault("history", f"The API refused the conversation: {message}")
 
 
 def back_off(failures: int, retry_after: float | None, chance: float) -> float:

@@ -15,7 +15,7 @@ _VERSION_SUFFIX = re.compile(r"(-\d{8}|:latest|@.*)$")
 
 @cache
 def list_price(model: str, provider: str = "anthropic") -> Price | None:
-    import genai_prices  # A fifth of a second, which most commands do not need.
+    import genai_prices  # Importing it takes 0.2 s, and most commands do not need it.
 
     try:
         found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
@@ -36,7 +36,7 @@ def list_price(model: str, provider: str = "anthropic") -> Price | None:
 
 
 def price_of_reply(answered_by: str, asked: Model, spec: Spec) -> Price | None:
-    """A gateway may answer with another model than was asked for. That one is paid for."""
+    """The price of the model that answered, which a gateway may have swapped for another."""
     if asked.name in (answered_by, _VERSION_SUFFIX.sub("", answered_by)):
         return asked.price
     if answered_by in spec.models:

@@ -1,4 +1,4 @@
-"""The bytes of a request. Blocks are encoded once, so every worker sends the same prefix."""
+"""Builds a request's body. Blocks are encoded once, so every worker sends the same prefix."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -12,7 +12,7 @@ encode = msgspec.json.Encoder().encode
 
 
 class Prefix(Struct, frozen=True):
-    """What comes before the conversation. It is the same for all agents of a role in a run."""
+    """The system prompt and tools, which all agents of one role in a run share."""
 
     system: str
     tools: list[dict[str, Any]]

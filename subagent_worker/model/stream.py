@@ -1,4 +1,4 @@
-"""Puts a reply together from its stream of events, and makes it fit to be sent back."""
+"""Assembles a reply from streamed events, and repairs it so that the API accepts it back."""
 
 import json
 import re
@@ -24,7 +24,7 @@ class StoredReply(Struct, frozen=True, omit_defaults=True):
 
 
 class PartialReply:
-    """A reply so far. Fields that it does not know are kept as they came."""
+    """A reply that is still being received. Unknown fields are kept unchanged."""
 
     def __init__(self) -> None:
         self.message: Json = {}
@@ -82,7 +82,7 @@ class PartialReply:
         return str(reason["type"]) if "type" in reason else None
 
     def reply(self, used_ids: Container[str], turn: int) -> StoredReply:
-        """Mend what the API would refuse to take back. Thinking is never touched."""
+        """The finished reply, repaired where the API would reject it. Thinking is not edited."""
         content: list[Json] = []
         cut: list[str] = []
         ids: set[str] = set()
@@ -97,7 +97,7 @@ class PartialReply:
                 ids.add(block.setdefault("id", f"call_{turn}_{index}"))
                 cut += [] if whole else [block["id"]]
             if not _is_unsendable(block, truncated):
-                content.append(_mended(block))
+                content.append(_well_formed_json(block))
         if all("thinking" in block["type"] for block in content):
             content.append({"type": "text", "text": "(no reply)"})
         return StoredReply(content, tuple(cut))
@@ -137,13 +137,15 @@ def _is_unsendable(block: Json, truncated: bool) -> bool:
             return truncated and block["type"] == "server_tool_use"
 
 
-def _mended(value: Any) -> Any:
+def _well_formed_json(value: Any) -> Any:
     match value:
         case str():
             return value if value.isascii() else well_formed(value)
         case dict():
-            return {_mended(name): _mended(each) for name, each in value.items()}
+            return {
+                _well_formed_json(name): _well_formed_json(each) for name, each in value.items()
+            }
         case list():
-            return [_mended(each) for each in value]
+            return [_well_formed_json(each) for each in value]
         case _:
             return value

@@ -1,4 +1,4 @@
-"""A rate limit that one worker meets holds for all that share its key."""
+"""Shares a rate limit through Redis, so that all workers with the same API key wait it out."""
 
 from redis.asyncio import Redis
 

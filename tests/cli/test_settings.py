@@ -1,4 +1,4 @@
-"""Where settings come from, what a mistake in them gets, and what a repository may set."""
+"""Where settings come from, how mistakes are reported, and what a repository may set."""
 
 import re
 
@@ -96,7 +96,7 @@ def test_a_mistake_names_its_line_and_the_fix(loading, toml, says):
 @pytest.mark.parametrize(
     "risky", ['sandbox = "none"', 'allow_write = ["~"]', 'notify_command = "x"', 'pass_env = ["*"]']
 )
-def test_a_repository_cannot_widen_the_walls_until_it_is_approved_as_it_stands(loading, risky):
+def test_a_repository_cannot_widen_the_sandbox_until_it_is_approved_as_it_stands(loading, risky):
     config = loading(f"rounds = 2\n{risky}")
     assert config.settings == Settings(rounds=2)
 

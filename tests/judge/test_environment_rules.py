@@ -73,5 +73,5 @@ def test_what_in_package_json_could_steer_a_check(change, is_suspect):
         ("Cargo.toml", "package.autotests = false", True),
     ],
 )
-def test_what_in_a_toml_manifest_could(name, added, is_suspect):
+def test_what_in_a_toml_manifest_could_steer_a_check(name, added, is_suspect):
     assert steers(name, "", added, "uv run pytest") == is_suspect

@@ -1,4 +1,4 @@
-"""The stand-in, as the real SDK sees it."""
+"""Tests the stand-in for the Claude API through the real SDK."""
 
 import asyncio
 import base64
@@ -349,5 +349,5 @@ def test_a_script_that_raises_gives_a_500_and_fails_the_test():
 
 
 def test_the_stand_in_does_not_import_the_sdk():
-    probe = "import sys, ops.standin; sys.exit('anthropic' in sys.modules)"
+    probe = "import sys, ops.testing; sys.exit('anthropic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0

@@ -1,4 +1,4 @@
-// Talking to the server.
+// Requests to the server, and its streams of events.
 
 const RETRY_MS = 1000;
 const token = takeToken();
@@ -6,14 +6,14 @@ const token = takeToken();
 export const get = (path) => request(path, {});
 export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
 
-/** Follows a stream of events until `signal` aborts. After a break it goes on where it was. */
+/** Follows a stream of events until `signal` aborts. Resumes after a lost connection. */
 export function follow(path, { signal, onMessage, onRefusal }) {
   let source;
   let after = "";
 
   function connect() {
     source?.close();
-    // A browser allows a server only six connections, so a hidden tab gives its own up.
+    // A browser allows a server only six connections, so a hidden tab closes its stream.
     if (signal.aborted || (document.hidden && source)) return;
     source = new EventSource(`api/${path}/events?${new URLSearchParams({ token, after })}`);
     source.onopen = () => showConnection("live");

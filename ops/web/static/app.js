@@ -1,4 +1,4 @@
-// Shows the page that the address names.
+// Routes the URL's hash to a page.
 
 import { follow } from "./api.js";
 import { fill, h, notify } from "./dom.js";

@@ -1,4 +1,4 @@
-// The means to steer a run. `act` sends an action, and rejects if the server refuses it.
+// Buttons and forms that control a run. `act` sends an action, and rejects if the server refuses it.
 
 import { h, region } from "./dom.js";
 
@@ -32,7 +32,7 @@ export function controls(act) {
   return region("div.controls", draw, (run) => run.actions);
 }
 
-/** A question's card stays as others come and go, and with it a half-written answer. */
+/** Shows the open questions. Cards are never redrawn, so a half-written answer is kept. */
 export function questions(act) {
   const element = h("div.stack");
   const cards = new Map();
@@ -91,7 +91,7 @@ function textBox(label) {
   });
 }
 
-/** What was typed is cleared only once the server has taken it. */
+/** A form that clears its field only after the server has accepted the text. */
 function form(field, label, send) {
   const button = h("button.primary", label);
   async function onsubmit(event) {

@@ -1,4 +1,4 @@
-// Numbers and states as people read them.
+// Formats numbers, times and states for display.
 
 import { h } from "./dom.js";
 

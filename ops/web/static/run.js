@@ -1,4 +1,4 @@
-// One run, live.
+// The page for one run, updated live.
 
 import { get, post } from "./api.js";
 import { composer, controls, questions } from "./controls.js";

@@ -1,4 +1,4 @@
-// Runs at a glance.
+// The page that lists all runs.
 
 import { fill, h, region } from "./dom.js";
 import { badge, cacheHits, cost, day, elapsed, folder } from "./figures.js";

@@ -1,4 +1,4 @@
-// What a run has spent, and what it has to show for it.
+// The cards that show a run's totals, criteria and final report.
 
 import { h, region } from "./dom.js";
 import { badge, cacheHits, cost, count, dollars, elapsed } from "./figures.js";

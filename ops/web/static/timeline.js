@@ -1,4 +1,4 @@
-// The tree of agents on a time line. Only the lanes in sight exist, as there can be thousands.
+// The tree of agents on a time line. Only visible rows are drawn, as there can be thousands.
 
 import { fill, h } from "./dom.js";
 import { dollars, duration, now, percent } from "./figures.js";
@@ -94,7 +94,7 @@ export function timeline(onSelect) {
     draw();
   }
 
-  // Not a click, which is lost if the lane is redrawn while the button is down.
+  // A click event would be lost if the lane were redrawn while the button is down.
   function onpointerup(event) {
     const lane = event.target.closest(".lane");
     if (lane) onSelect(order[lane.ariaPosInSet - 1].id);

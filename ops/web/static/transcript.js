@@ -62,7 +62,7 @@ function spill(path, label, offset) {
   });
 }
 
-/** A button that gives way to what it loads. */
+/** A button that is replaced by the content that it loads. */
 function loadButton(label, load) {
   const onclick = async () => button.replaceWith(...(await load()));
   const button = h("button.more", { onclick }, label);
@@ -102,7 +102,7 @@ function call(log, item) {
   return details;
 }
 
-/** A result goes under its call. */
+/** Shows a tool's result under the call that produced it. */
 function attachResult(log, { call, text, failed, spilled }) {
   const { summary, body } = log.calls.get(call);
   body.append(h("small", "result"), h("pre", text));
