@@ -89,10 +89,11 @@ def matches(path: str, patterns: Collection[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _anchored(pattern: str) -> GitIgnoreSpec:
-    """Compile a pattern in which, unlike in git, `src/*.py` also matches in subfolders."""
+    """Compile a pattern in which, unlike in git, `*` also matches across folders."""
     glob = pattern.removeprefix("./").removesuffix("/**").rstrip("/").replace("\\", "\\\\")
-    glob = re.sub(r"(?<![^/])\*", "**/*", glob)
-    return GitIgnoreSpec.from_lines(["*" if glob in ("", ".") else f"/{glob}"])
+    glob = re.sub(r"(?<![^/])\*", "**/*", glob)  # src/*.py matches src/a/b.py.
+    nested = re.sub(r"(?<=[^/*])\*", "*/**/*", glob)  # test_*.py matches test_a/b.py.
+    return GitIgnoreSpec.from_lines(["*"] if glob in ("", ".") else [f"/{glob}", f"/{nested}"])
 
 
 def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:

@@ -167,7 +167,7 @@ def test_a_tool_that_a_check_looks_for_is_needed_unless_it_has_another_way(check
         ("docs", ["docs/api/b.md", "bin/docs"], ["web/docs/a.md", "docs2/a.md"]),
         ("setup.py", ["setup.py", "lib/setup.py"], ["my_setup.py"]),
         ("*.lock", ["uv.lock", "web/yarn.lock", "a/b.lock/c"], ["lock"]),
-        ("test_*.py", ["test_a.py", "tests/test_a.py"], ["tests/a.py"]),
+        ("test_*.py", ["test_a.py", "tests/test_a.py", "test_a/b.py"], ["tests/a.py"]),
         ("src/*.py", ["src/a.py", "src/sub/a.py", "src/a\nb/c.py"], ["a.py", "lib/src/a.py"]),
         ("src/*/conf.py", ["src/a/conf.py", "src/a/b/conf.py"], ["src/conf.py"]),
         ("src/**/*.py", ["src/a.py", "src/sub/a.py"], ["src/a.js"]),
