@@ -13,8 +13,8 @@ _import_client = partial(importlib.import_module, "subagent_worker.model.client"
 
 
 def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
-    """Ask the Models API about a model. See `client.find_models`."""
-    return dict(_import_client().find_models(name, environment))
+    """Call `client.find_models` and wait for it. From async code, run this in a thread."""
+    return dict(asyncio.run(_import_client().find_models(name, environment)))
 
 
 class ModelAccess:

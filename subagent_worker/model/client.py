@@ -68,27 +68,33 @@ class _ModelList(msgspec.Struct):
     data: list[dict[str, Any]]
 
 
-def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
+async def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
     """The Models API's entries by id: this model's, or all of them if it is not found.
 
     Empty if the API cannot say. That is no error: a run waits for the network, and reports it.
     """
-    unusable = (anthropic.APIError, httpx2.InvalidURL, msgspec.DecodeError, UnicodeDecodeError)
-    with suppress(*unusable), _client_from(environment) as sdk:
-        api = sdk.models.with_raw_response  # Gateways' answers often do not fit the SDK's types.
-        try:
-            found = api.retrieve(name)
-        except anthropic.AuthenticationError:
-            raise InputError(f"The API refused the key. Check {_KEY} and {_URL}.") from None
-        except (anthropic.NotFoundError, ValueError):  # The latter is for a name such as "..".
-            # A 404 may only mean that the server lacks this route, so check its list too.
-            listed = msgspec.json.decode(api.list(limit=1000).read(), type=_ModelList)
-            return {str(each.get("id")): each for each in listed.data}
-        return {name: msgspec.json.decode(found.read(), type=dict)}
+    options = _options_from(environment)
+    try:
+        options["http_client"] = anthropic.DefaultAioHttpClient()  # Uses proxies as workers do.
+    except (OSError, ValueError):  # Its only types for a bad CA file or proxy URL.
+        return {}
+    with suppress(anthropic.APIError, httpx2.InvalidURL, msgspec.DecodeError, UnicodeDecodeError):
+        async with anthropic.AsyncAnthropic(**options) as sdk:
+            api = sdk.models.with_raw_response  # A gateway's answer may not fit the SDK's types.
+            try:
+                found = await api.retrieve(name)
+            except anthropic.AuthenticationError:
+                raise InputError(f"The API refused the key. Check {_KEY} and {_URL}.") from None
+            except (anthropic.NotFoundError, ValueError):  # The latter is for a name such as "..".
+                # A 404 may only mean that the server lacks this route, so check its list too.
+                page = await api.list(limit=1000)
+                listed = msgspec.json.decode(await page.read(), type=_ModelList).data
+                return {str(each.get("id")): each for each in listed}
+            return {name: msgspec.json.decode(await found.read(), type=dict)}
     return {}
 
 
-def _client_from(environment: Mapping[str, str]) -> anthropic.Anthropic:
+def _options_from(environment: Mapping[str, str]) -> dict[str, Any]:
     url = environment.get(_URL) or _DEFAULT_URL
     if not url.startswith(("http://", "https://")):
         raise InputError(f"{_URL} is {url!r}. It must start with https:// or http://.")
@@ -96,8 +102,8 @@ def _client_from(environment: Mapping[str, str]) -> anthropic.Anthropic:
     for variable, value in (_KEY, key), (_TOKEN, token):
         if not (value.isascii() and value.isprintable() and value == value.strip()):
             raise InputError(f"{variable} has a space or a stray character in it. Copy it again.")
-    credential: dict[str, Any] = {"api_key": key} if key else {"auth_token": token}
-    return anthropic.Anthropic(**credential, base_url=url, timeout=LOOK_UP_SECONDS, max_retries=0)
+    credential = {"api_key": key} if key else {"auth_token": token}
+    return {**credential, "base_url": url, "timeout": LOOK_UP_SECONDS, "max_retries": 0}
 
 
 class ModelClient:
@@ -131,12 +137,12 @@ class ModelClient:
             provider = _PROVIDERS[self._provider]
             if provider.library:  # The SDK imports it only after a request has been paid for.
                 importlib.import_module(provider.library)
-            # The default transport looks at every open connection twice for each request.
-            http = anthropic.DefaultAioHttpClient()
             try:
+                # The default transport looks at every open connection twice for each request.
+                http = anthropic.DefaultAioHttpClient()
                 # Retries go through the log, so that a wait frees its slot and survives a crash.
                 self._made = provider.client(max_retries=0, http_client=http)
-            except ValueError as error:  # The SDK has no error type for a missing region.
+            except ValueError as error:  # The SDK's only type for a missing region or a bad proxy.
                 raise _cannot_sign_in(self._provider, error) from error
         assert self._made
         if self._provider == "anthropic" and not (

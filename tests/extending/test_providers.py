@@ -187,6 +187,13 @@ def test_a_wrong_model_key_or_url_is_an_input_error(described, name, variables, 
         described(name, api.url, **variables)
 
 
+def test_a_socks_proxy_for_other_programs_does_not_break_the_look_up(described, monkeypatch):
+    with StandIn(SCRIPT) as api:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{api.port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert described("claude-opus-5-5", api.url).listed
+
+
 def test_defaults_apply_when_the_models_api_does_not_answer(described):
     with StandIn(SCRIPT, models_api=False) as api:
         assert not described("any", api.url).listed
