@@ -93,7 +93,10 @@ def _anchored(pattern: str) -> GitIgnoreSpec:
     glob = pattern.removeprefix("./").removesuffix("/**").rstrip("/").replace("\\", "\\\\")
     glob = re.sub(r"(?<![^/])\*", "**/*", glob)  # src/*.py matches src/a/b.py.
     nested = re.sub(r"(?<=[^/*])\*", "*/**/*", glob)  # test_*.py matches test_a/b.py.
-    return GitIgnoreSpec.from_lines(["*"] if glob in ("", ".") else [f"/{glob}", f"/{nested}"])
+    try:
+        return GitIgnoreSpec.from_lines(["*"] if glob in ("", ".") else [f"/{glob}", f"/{nested}"])
+    except re.error:  # A backwards range, such as [z-a], matches nothing.
+        return GitIgnoreSpec([])
 
 
 def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:
