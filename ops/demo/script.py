@@ -23,6 +23,10 @@ def reading_minutes(text, words_per_minute=200):
     return math.ceil(len(text.split()) / words_per_minute)
 """
 _DOCUMENTED = "- `reading_minutes(text)` estimates the time to read, rounded up."
+_CRITERIA = [
+    {"text": "The test suite passes", "check": "python3 -m unittest"},
+    {"text": "The README describes reading_minutes"},
+]
 _EVIDENCE = 'I read `README.md`: "estimates the time to read, rounded up".'
 
 _TURNS: dict[str, list[list[Json]]] = {
@@ -40,15 +44,7 @@ _TURNS: dict[str, list[list[Json]]] = {
     ],
     "planner": [
         [call("read", path="test_textkit.py")],
-        [
-            call(
-                "submit_goal",
-                criteria=[
-                    {"text": "The test suite passes", "check": "python3 -m unittest"},
-                    {"text": "The README describes reading_minutes"},
-                ],
-            )
-        ],
+        [call("submit_goal", criteria=_CRITERIA)],
     ],
     "lead": [
         [

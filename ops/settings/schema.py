@@ -21,10 +21,8 @@ class PriceSettings(Struct, frozen=True):
     input: Annotated[Rate, _about("Dollars per million input tokens.")]
     output: Annotated[Rate, _about("Dollars per million output tokens.")]
     cache_read: Annotated[Rate | None, _about("For cache reads. Default: `input`.")] = None
-    cache_write: Annotated[Rate | None, _about("For 5-minute writes. Default: `input`.")] = None
-    cache_write_1h: Annotated[Rate | None, _about("For 1-hour writes. Default: `cache_write`.")] = (
-        None
-    )
+    cache_write: Annotated[Rate | None, _about("To cache for 5 minutes. Default: `input`.")] = None
+    cache_write_1h: Annotated[Rate | None, _about("For 1 hour. Default: `cache_write`.")] = None
 
 
 class ModelSettings(Struct, frozen=True):

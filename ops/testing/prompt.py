@@ -76,8 +76,7 @@ def _without_marker(block: Json) -> tuple[Json, Json | None]:
     if block.get("type") == "tool_result":
         inner = [_without_marker(each) for each in blocks_of(block.get("content", []))]
         block = block | {"content": [each for each, _ in inner]}
-        for _, inner_marker in inner:
-            marker = marker or inner_marker
+        marker = marker or next((found for _, found in inner if found), None)
     return block, marker
 
 

@@ -20,8 +20,7 @@ def validate(body: Json, model: OfferedModel, key: str, caching: bool, cache_ttl
     _check_messages(body["messages"])
     turns = turns_of(body["messages"])
     _check_tool_calls(turns)
-    markers = _check_blocks(body)
-    _check_markers(markers, allowed=caching, ttl_allowed=cache_ttl)
+    _check_markers(_check_blocks(body), allowed=caching, ttl_allowed=cache_ttl)
     prompt = render(body, turns)
     _check_signatures(turns, prompt, key)
     require(
@@ -137,9 +136,8 @@ def _check_blocks(body: Json) -> list[tuple[str, Json]]:
             fault = "contain non-whitespace text" if block["text"] else "be non-empty"
             raise HttpError(400, f"{place}: text content blocks must {fault}")
         if kind == "tool_result" and block.get("is_error") and not block.get("content"):
-            raise HttpError(
-                400, f"{place}.tool_result: content cannot be empty if `is_error` is true"
-            )
+            problem = "content cannot be empty if `is_error` is true"
+            raise HttpError(400, f"{place}.tool_result: {problem}")
         if kind == "image":
             images.append((place, block))
         if marker := block.get("cache_control"):

@@ -90,11 +90,11 @@ class PartialReply:
             truncated = self.stop == "max_tokens" and index == max(self._blocks)
             whole = self._parse_arguments(index, block) and not truncated
             if block["type"] == "tool_use":
-                given = str(block.get("id"))
+                given = str(block.get("id", ""))
                 if given in used_ids or given in ids or not _TOOL_ID.fullmatch(given):
                     block["id"] = f"call_{turn}_{index}"
                 block["name"] = block.get("name") or "unnamed"
-                ids.add(block.setdefault("id", f"call_{turn}_{index}"))
+                ids.add(block["id"])
                 cut += [] if whole else [block["id"]]
             if not _is_unsendable(block, truncated):
                 content.append(_well_formed_json(block))
