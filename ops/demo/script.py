@@ -1,4 +1,4 @@
-"""What the demo's model says. Every tool call in it is really carried out."""
+"""The scripted replies of the demo's model. Their tool calls are really executed."""
 
 from ops.testing import Reply, Request, call
 from ops.testing.request import Json
@@ -23,6 +23,11 @@ def reading_minutes(text, words_per_minute=200):
     return math.ceil(len(text.split()) / words_per_minute)
 """
 _DOCUMENTED = "- `reading_minutes(text)` estimates the time to read, rounded up."
+_CRITERIA = [
+    {"text": "The test suite passes", "check": "python3 -m unittest"},
+    {"text": "The README describes reading_minutes"},
+]
+_EVIDENCE = 'I read `README.md`: "estimates the time to read, rounded up".'
 
 _TURNS: dict[str, list[list[Json]]] = {
     "clarifier": [
@@ -39,15 +44,7 @@ _TURNS: dict[str, list[list[Json]]] = {
     ],
     "planner": [
         [call("read", path="test_textkit.py")],
-        [
-            call(
-                "submit_goal",
-                criteria=[
-                    {"text": "The test suite passes", "check": "python3 -m unittest"},
-                    {"text": "The README describes reading_minutes"},
-                ],
-            )
-        ],
+        [call("submit_goal", criteria=_CRITERIA)],
     ],
     "lead": [
         [
@@ -72,18 +69,7 @@ _TURNS: dict[str, list[list[Json]]] = {
     ],
     "judge": [
         [call("read", path="README.md")],
-        [
-            call(
-                "verdict",
-                criteria=[
-                    {
-                        "id": "c2",
-                        "result": "pass",
-                        "evidence": 'I read `README.md`: "estimates the time to read, rounded up".',
-                    }
-                ],
-            )
-        ],
+        [call("verdict", criteria=[{"id": "c2", "result": "pass", "evidence": _EVIDENCE}])],
     ],
 }
 

@@ -1,10 +1,12 @@
-"""A project's own instructions and skills, frozen when a run starts so that no prefix moves."""
+"""Collects a project's AGENTS.md, CLAUDE.md and skills once per run, so prompts stay cacheable."""
 
 import posixpath
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+import yaml
 
 from events.text import one_line, tagged
 from ops.settings.textfiles import read_text
@@ -23,22 +25,20 @@ class Skill(NamedTuple):
 
 class ProjectInstructions(NamedTuple):
     prompt: str  # For every role's system prompt.
-    nested: dict[str, str]  # By folder, from the top; shown when an agent first works there.
+    nested: dict[str, str]  # By project folder; shown when an agent first works there.
 
 
 def gather(root: Path, start: str, files: Iterable[str]) -> ProjectInstructions:
-    """`start` is the folder in which the run starts, and `files` are the project's, from `root`."""
+    """Find instructions and skills. `files` and the run's folder `start` are relative to `root`."""
     start_at = PurePosixPath(start)
     above = [*reversed(start_at.parents), start_at]
     found: dict[PurePosixPath, dict[str, str]] = {}
-    for path in sorted(
-        PurePosixPath(each) for each in files if each[-9:].lower() in INSTRUCTION_FILES
-    ):
+    candidates = (PurePosixPath(each) for each in files if each.lower().endswith(INSTRUCTION_FILES))
+    for path in sorted(candidates):
         if path.name.lower() in INSTRUCTION_FILES and (text := _read_inside(root, root / path)):
             folder = path.parent.parent if path.parent.name == ".claude" else path.parent
-            found.setdefault(folder, {}).setdefault(
-                text, _shown(path, start)
-            )  # Often one is a link.
+            # Keyed by text, because one of the two files is often a link to the other.
+            found.setdefault(folder, {}).setdefault(text, _shown(path, start))
 
     def written(folder: PurePosixPath) -> str:
         return "\n\n".join(_capped(text, name) for text, name in found.get(folder, {}).items())
@@ -61,8 +61,6 @@ def gather(root: Path, start: str, files: Iterable[str]) -> ProjectInstructions:
 
 
 def parse_skill(text: str, folder: str) -> Skill:
-    import yaml  # Few projects have skills.
-
     head = _FRONT_MATTER.match(text)
     front, body = (head[1], text[head.end() :]) if head else ("", text)
     try:
@@ -76,7 +74,7 @@ def parse_skill(text: str, folder: str) -> Skill:
 
 
 def _read_inside(root: Path, path: Path) -> str:
-    """A link must not bring one of the person's other files into a prompt."""
+    """Read a Markdown file inside `root`, so that a symlink cannot leak other files."""
     real = path.resolve()
     allowed = real.is_relative_to(root) and real.suffix.lower() == ".md" and real.is_file()
     return read_text(real, "the instructions in").strip() if allowed else ""

@@ -1,4 +1,4 @@
-"""A repository's own files take no risky effect until the person has approved them once."""
+"""Records the user's approval of a repository's risky settings, which are ignored until then."""
 
 import subprocess
 from pathlib import Path
@@ -12,32 +12,29 @@ from events.text import name_of
 
 
 class TrustRequest(Struct, frozen=True):
-    """What a file asks for. An approval is of exactly these values, in exactly this file."""
+    """A file's risky values. An approval covers exactly these values in exactly this file."""
 
     path: str
     values: dict[str, Any]
 
     def describe(self) -> str:
-        lines = [
-            f"  {name} = {msgspec.json.encode(value).decode()}"
-            for name, value in self.values.items()
-        ]
+        lines = [f"  {k} = {msgspec.json.encode(v).decode()}" for k, v in self.values.items()]
         return "\n".join([f"{self.path} asks for:", *lines])
 
 
 def is_approved(home: Home, request: TrustRequest) -> bool:
-    return not request.values or _receipt(home, request).exists()
+    return not request.values or _approval_file(home, request).exists()
 
 
 def approve(home: Home, request: TrustRequest) -> None:
     home.identify()
-    receipt = _receipt(home, request)
-    receipt.parent.mkdir(exist_ok=True)
-    receipt.write_text(f"{request.path}\n")
+    path = _approval_file(home, request)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"{request.path}\n")
 
 
 def is_untracked(path: Path) -> bool:
-    """Such a file did not come with a clone, so it is the person's own."""
+    """Whether git does not track the file, so it is the user's own and came with no clone."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", path.name]
     try:
         listing = subprocess.run(command, cwd=path.parent, capture_output=True)
@@ -46,5 +43,5 @@ def is_untracked(path: Path) -> bool:
     return listing.returncode == 0 and not listing.stdout and not path.is_symlink()
 
 
-def _receipt(home: Home, request: TrustRequest) -> Path:
+def _approval_file(home: Home, request: TrustRequest) -> Path:
     return home.root / "trusted" / name_of(msgspec.json.encode(request, order="sorted"))

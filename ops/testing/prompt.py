@@ -1,4 +1,4 @@
-"""A request as the model reads it: one row of blocks, in the order tools, system, messages."""
+"""Flattens a request into one sequence of blocks, in the order tools, system, messages."""
 
 import hashlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from ops.testing.images import image_tokens
-from ops.testing.request import Json, Turn, blocks_of
+from ops.testing.request import Json, MergedTurn, blocks_of
 from ops.testing.signatures import THINKING
 
 BYTES_PER_TOKEN = 4
@@ -26,7 +26,7 @@ class PromptPrefix:
 @dataclass(frozen=True)
 class Prompt:
     model: str
-    settings: bytes  # A change in these loses the cached messages, but not tools and system.
+    settings: bytes  # Changing these invalidates cached messages, but not tools and system.
     prefixes: list[PromptPrefix]
 
     @property
@@ -39,16 +39,10 @@ class Prompt:
 
     def digest_of(self, section: str) -> bytes:
         """The digest at the end of the tools or of the system prompt."""
-        digest = b""
-        for prefix in self.prefixes:
-            if prefix.section not in ("tools", "system"):
-                break
-            if prefix.section == section:
-                digest = prefix.digest
-        return digest
+        return next((p.digest for p in reversed(self.prefixes) if p.section == section), b"")
 
 
-def render(body: Json, turns: list[Turn]) -> Prompt:
+def render(body: Json, turns: list[MergedTurn]) -> Prompt:
     running = hashlib.sha256()
     tokens = 0
     prefixes = []
@@ -64,7 +58,7 @@ def render(body: Json, turns: list[Turn]) -> Prompt:
     return Prompt(body["model"], msgspec.json.encode(settings), prefixes)
 
 
-def _in_order(body: Json, turns: list[Turn]) -> Iterator[tuple[str, Json]]:
+def _in_order(body: Json, turns: list[MergedTurn]) -> Iterator[tuple[str, Json]]:
     for tool in body.get("tools", ()):
         yield "tools", tool
     for block in blocks_of(body.get("system", [])):
@@ -82,8 +76,7 @@ def _without_marker(block: Json) -> tuple[Json, Json | None]:
     if block.get("type") == "tool_result":
         inner = [_without_marker(each) for each in blocks_of(block.get("content", []))]
         block = block | {"content": [each for each, _ in inner]}
-        for _, inner_marker in inner:
-            marker = marker or inner_marker
+        marker = marker or next((found for _, found in inner if found), None)
     return block, marker
 
 

@@ -1,4 +1,4 @@
-"""What the real API refuses beyond a request's shape, in its own words."""
+"""The real API's validation rules beyond the schema, with its own error messages."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,23 +7,20 @@ from ops.testing.errors import HttpError, require
 from ops.testing.images import check_images
 from ops.testing.models import OfferedModel
 from ops.testing.prompt import Prompt, render
-from ops.testing.request import Json, Turn, blocks_of, turns_of
+from ops.testing.request import Json, MergedTurn, blocks_of, turns_of
 from ops.testing.signatures import THINKING, signed
 
 MAX_BREAKPOINTS = 4
 MIN_THINKING_BUDGET = 1024
 
 
-def admit(
-    body: Json, model: OfferedModel, *, key: str, cache_control: bool, cache_ttl: bool
-) -> Prompt:
-    """The prompt that a well-shaped body stands for. Raises a 400 if it breaks a rule."""
+def validate(body: Json, model: OfferedModel, key: str, caching: bool, cache_ttl: bool) -> Prompt:
+    """Check a parsed body and return its prompt. Raise a 400 if it breaks a rule."""
     _check_settings(body, model)
     _check_messages(body["messages"])
     turns = turns_of(body["messages"])
     _check_tool_calls(turns)
-    markers = _check_blocks(body)
-    _check_markers(markers, allowed=cache_control, ttl_allowed=cache_ttl)
+    _check_markers(_check_blocks(body), allowed=caching, ttl_allowed=cache_ttl)
     prompt = render(body, turns)
     _check_signatures(turns, prompt, key)
     require(
@@ -87,7 +84,7 @@ def _check_messages(messages: list[Json]) -> None:
             )
 
 
-def _check_tool_calls(turns: list[Turn]) -> None:
+def _check_tool_calls(turns: list[MergedTurn]) -> None:
     seen: set[str] = set()
     awaited: list[str] = []
     for turn in turns:
@@ -100,14 +97,11 @@ def _check_tool_calls(turns: list[Turn]) -> None:
         if len(seen) != expected_count:
             raise HttpError(400, f"messages.{turn.index}: `tool_use` ids must be unique")
         if turn.blocks[-1]["type"] == "thinking":
-            raise HttpError(
-                400,
-                f"messages.{turn.index}: The final block in an assistant message cannot be "
-                "`thinking`.",
-            )
+            problem = "The final block in an assistant message cannot be `thinking`."
+            raise HttpError(400, f"messages.{turn.index}: {problem}")
 
 
-def _check_results(turn: Turn, awaited: list[str]) -> None:
+def _check_results(turn: MergedTurn, awaited: list[str]) -> None:
     answered = [block["tool_use_id"] for block in turn.blocks if block["type"] == "tool_result"]
     for position, call_id in enumerate(answered):
         if call_id not in awaited:
@@ -142,9 +136,8 @@ def _check_blocks(body: Json) -> list[tuple[str, Json]]:
             fault = "contain non-whitespace text" if block["text"] else "be non-empty"
             raise HttpError(400, f"{place}: text content blocks must {fault}")
         if kind == "tool_result" and block.get("is_error") and not block.get("content"):
-            raise HttpError(
-                400, f"{place}.tool_result: content cannot be empty if `is_error` is true"
-            )
+            problem = "content cannot be empty if `is_error` is true"
+            raise HttpError(400, f"{place}.tool_result: {problem}")
         if kind == "image":
             images.append((place, block))
         if marker := block.get("cache_control"):
@@ -194,7 +187,7 @@ def _check_markers(markers: list[tuple[str, Json]], *, allowed: bool, ttl_allowe
         )
 
 
-def _check_signatures(turns: list[Turn], prompt: Prompt, key: str) -> None:
+def _check_signatures(turns: list[MergedTurn], prompt: Prompt, key: str) -> None:
     start = len(prompt.prefixes) - sum(len(turn.blocks) for turn in turns)
     for turn in turns:
         if turn.role == "assistant":

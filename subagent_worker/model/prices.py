@@ -9,27 +9,20 @@ from msgspec import structs
 from events.money import Price
 from events.spec import Model, Spec
 
-_FIELDS = {
-    "input": "input_mtok",
-    "output": "output_mtok",
-    "cache_read": "cache_read_mtok",
-    "cache_write": "cache_write_mtok",
-    "cache_write_1h": "cache_write_1h_mtok",
-}
+_FIELDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _VERSION_SUFFIX = re.compile(r"(-\d{8}|:latest|@.*)$")
 
 
 @cache
 def list_price(model: str, provider: str = "anthropic") -> Price | None:
-    import genai_prices  # A fifth of a second, which most commands do not need.
+    import genai_prices  # Importing it takes 0.2 s, and most commands do not need it.
 
     try:
-        rates = genai_prices.calc_price(
-            genai_prices.Usage(), model, provider_id=provider
-        ).model_price
-    except LookupError:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
+    except LookupError:  # genai-prices has no error type for an unknown model.
         return None
-    listed: dict[str, Any] = {ours: getattr(rates, name, None) for ours, name in _FIELDS.items()}
+    rates = found.model_price
+    listed: dict[str, Any] = {name: getattr(rates, f"{name}_mtok", None) for name in _FIELDS}
     if None in listed.values():
         return None
     searches = float(getattr(rates, "web_searches_kcount", None) or 0)
@@ -43,7 +36,7 @@ def list_price(model: str, provider: str = "anthropic") -> Price | None:
 
 
 def price_of_reply(answered_by: str, asked: Model, spec: Spec) -> Price | None:
-    """A gateway may answer with another model than was asked for. That one is paid for."""
+    """The price of the model that answered, which a gateway may have swapped for another."""
     if asked.name in (answered_by, _VERSION_SUFFIX.sub("", answered_by)):
         return asked.price
     if answered_by in spec.models:

@@ -1,4 +1,4 @@
-"""Puts a reply together from its stream of events, and makes it fit to be sent back."""
+"""Assembles a reply from streamed events, and repairs it so that the API accepts it back."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from events.money import TokenUsage
 from events.text import well_formed
+from subagent_worker.model.faults import unreadable
 
 Json = dict[str, Any]
 
@@ -23,7 +24,7 @@ class StoredReply(Struct, frozen=True, omit_defaults=True):
 
 
 class PartialReply:
-    """A reply so far. Fields that it does not know are kept as they came."""
+    """A reply that is still being received. Unknown fields are kept unchanged."""
 
     def __init__(self) -> None:
         self.message: Json = {}
@@ -33,19 +34,22 @@ class PartialReply:
         self._arguments: dict[int, str] = {}
 
     def add(self, event: Json) -> None:
-        match event["type"]:
-            case "content_block_delta":
-                self._extend(event["index"], event["delta"])
-            case "content_block_start":
-                self._blocks[event["index"]] = event["content_block"]
-            case "message_start":
-                self.update(event["message"], event["message"].get("usage"))
-            case "message_delta":
-                self.update(event["delta"], event.get("usage"))
-            case "message_stop":
-                self.complete = True
+        try:
+            match event["type"]:
+                case "content_block_delta":
+                    self._extend(event["index"], event["delta"])
+                case "content_block_start":
+                    self._blocks[event["index"]] = event["content_block"]
+                case "message_start":
+                    self._update(event["message"], event["message"].get("usage"))
+                case "message_delta":
+                    self._update(event["delta"], event.get("usage"))
+                case "message_stop":
+                    self.complete = True
+        except (TypeError, KeyError, AttributeError) as error:  # The JSON can have any shape.
+            raise unreadable(error) from error
 
-    def update(self, fields: Json, usage: Json | None) -> None:
+    def _update(self, fields: Json, usage: Json | None) -> None:
         self.message |= {name: value for name, value in fields.items() if value is not None}
         self._usage |= {name: value for name, value in (usage or {}).items() if value is not None}
 
@@ -78,7 +82,7 @@ class PartialReply:
         return str(reason["type"]) if "type" in reason else None
 
     def reply(self, used_ids: Container[str], turn: int) -> StoredReply:
-        """Mend what the API would refuse to take back. Thinking is never touched."""
+        """The finished reply, repaired where the API would reject it. Thinking is not edited."""
         content: list[Json] = []
         cut: list[str] = []
         ids: set[str] = set()
@@ -86,14 +90,14 @@ class PartialReply:
             truncated = self.stop == "max_tokens" and index == max(self._blocks)
             whole = self._parse_arguments(index, block) and not truncated
             if block["type"] == "tool_use":
-                given = str(block.get("id"))
+                given = str(block.get("id", ""))
                 if given in used_ids or given in ids or not _TOOL_ID.fullmatch(given):
                     block["id"] = f"call_{turn}_{index}"
                 block["name"] = block.get("name") or "unnamed"
-                ids.add(block.setdefault("id", f"call_{turn}_{index}"))
+                ids.add(block["id"])
                 cut += [] if whole else [block["id"]]
             if not _is_unsendable(block, truncated):
-                content.append(_mended(block))
+                content.append(_well_formed_json(block))
         if all("thinking" in block["type"] for block in content):
             content.append({"type": "text", "text": "(no reply)"})
         return StoredReply(content, tuple(cut))
@@ -133,13 +137,15 @@ def _is_unsendable(block: Json, truncated: bool) -> bool:
             return truncated and block["type"] == "server_tool_use"
 
 
-def _mended(value: Any) -> Any:
+def _well_formed_json(value: Any) -> Any:
     match value:
         case str():
             return value if value.isascii() else well_formed(value)
         case dict():
-            return {_mended(name): _mended(each) for name, each in value.items()}
+            return {
+                _well_formed_json(name): _well_formed_json(each) for name, each in value.items()
+            }
         case list():
-            return [_mended(each) for each in value]
+            return [_well_formed_json(each) for each in value]
         case _:
             return value
