@@ -19,8 +19,8 @@ from events.store.log import Log
 from events.text import Text
 from ops.runs.starting import make_folders
 from ops.stack.supervisor import PERENNIAL
+from tests.e2e.web.support import chromium
 from tests.support.machine import RedisServer, clean_environment
-from tests.web.support import chromium
 
 RUN, EVENTS, ROUNDS = "b16b16b1", 100_000, 5
 SHAPES = {"10,000 agents": 1, "100 agents": 199}  # Turns that each agent takes.

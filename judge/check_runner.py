@@ -6,7 +6,7 @@ import posixpath
 import re
 import secrets
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from typing import NamedTuple
 from events.decoding import to_text
 from events.store.log import ClaimLost
 from events.text import well_formed
-from judge.bench import CheckResult
 from judge.roles import JUDGE
+from judge.rules.check_result import CheckResult
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
@@ -35,6 +35,8 @@ class _Notes(NamedTuple):
 
 
 class CheckRunner:
+    """Paths are relative to the directory in which the checks run."""
+
     def __init__(
         self, spec: WorkspaceSpec, host: Host, placement: Placement, stopping: asyncio.Event
     ) -> None:
@@ -42,10 +44,14 @@ class CheckRunner:
         self._placement, self._repository = placement, spec.repository
         self._directory = spec.origin.subdirectory or "."
         self.setup = spec.setup
-        self.lent: Sequence[str] = list(map(self._from_top, spec.origin.lent))
-        self.outputs: Sequence[str] = list(map(self._from_top, placement.missing_outputs(spec)))
+        self.lent = list(map(self._from_top, spec.origin.lent))
+        self.outputs = list(map(self._from_top, placement.missing_outputs(spec)))
 
     async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
+        """Run a command on a commit, once for each `name`, however often that is asked for.
+
+        Unless `clean`, the copy has the person's build outputs, and `setup` is not run.
+        """
         commands_dir, placement = (
             self._spec.files.commands_dir / name,
             self._placement.for_commit(commit),

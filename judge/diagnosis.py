@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from judge.bench import Bench, CheckResult
+from judge.check_runner import CheckRunner
 from judge.rules import checks, environment, tampering
+from judge.rules.check_result import CheckResult
 from judge.rules.environment import Difference
 
 
@@ -13,20 +14,20 @@ class EnvironmentDiagnosis(Struct, frozen=True):
     setup: str | None  # A `setup` command that would probably fix the difference.
 
 
-async def harnessed(runner: Bench, base: str, files: list[str], check: str) -> str:
+async def wrap_check(runner: CheckRunner, base: str, files: list[str], check: str) -> str:
     """Wrap a check in a shell script that also reports any missing tools."""
     scripts = {name: await runner.read(base, name) for name in tampering.scripts_of(check, files)}
-    return checks.harnessed(check, (text for n, text in scripts.items() if _is_shell(n, text)))
+    return checks.wrap_check(check, (text for n, text in scripts.items() if _is_shell(n, text)))
 
 
 async def diagnose(
-    runner: Bench, name: str, base: str, commit: str, check: str, clean: CheckResult
+    runner: CheckRunner, name: str, base: str, commit: str, check: str, clean: CheckResult
 ) -> EnvironmentDiagnosis | None:
     """Rerun a check with the user's build output, and explain any difference from `clean`."""
     if not runner.outputs:
         return None  # Without build output, both runs would be the same.
     files = await runner.files(base)
-    command = await harnessed(runner, base, files, check)
+    command = await wrap_check(runner, base, files, check)
     local = await runner.run(name, commit, command, clean=False)
     found = environment.difference(local, clean)
     # A better result on the clean copy is expected if there is a `setup`, or if the check ran

@@ -30,14 +30,14 @@ async def try_checks(spec: WorkspaceSpec, host: Host) -> list[Tried]:
 
 
 async def _try(runner: CheckRunner, name: str, base: str, check: str) -> Tried:
-    command = await diagnosis.harnessed(runner, base, await runner.files(base), check)
+    command = await diagnosis.wrap_check(runner, base, await runner.files(base), check)
     clean = await runner.run(name, base, command)
     output = abridge(f"{clean.output}\n{clean.install_failure}".strip(), OUTPUT_CHARACTERS)
     if not clean.setup_failed and (
         odd := await diagnosis.diagnose(runner, f"{name}-theirs", base, base, check, clean)
     ):
         return Tried(False, f"`{check}`: {odd.text}\n{output}", odd.setup)
-    if why := environment.obstacle_at_start(clean):
+    if why := environment.baseline_problem(clean):
         return Tried(False, f"`{check}`: {why}\n{output}")
     if missing := checks.missing_tools(clean.output):
         return Tried(False, f"`{check}`: Not found: {', '.join(missing)}.\n{output}")

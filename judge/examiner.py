@@ -16,8 +16,9 @@ from events.state.steps import Exam
 from events.state.view import RunView
 from events.text import abridge, tagged
 from judge import diagnosis
-from judge.bench import Bench, CheckResult
+from judge.check_runner import CheckRunner
 from judge.rules import boundaries, checks, environment, manifests, tampering
+from judge.rules.check_result import CheckResult
 from judge.rules.counts import count_tests
 from subagent_worker.workspace.host import WorkspaceSpec
 from subagent_worker.workspace.placement import placement_of
@@ -26,7 +27,7 @@ OUTPUT_CHARACTERS = 6_000
 DIFF_CHARACTERS = 12_000
 
 
-async def examine(view: RunView, exam: Exam, runner: Bench, machine: Machine) -> None:
+async def examine(view: RunView, exam: Exam, runner: CheckRunner, machine: Machine) -> None:
     """Each finding is recorded as it is made, so a successor goes on with the next."""
     if not (view.run.active and _is_open(view.run, exam)):
         return
@@ -59,7 +60,7 @@ def _is_open(run: RunState, exam: Exam) -> bool:
 class _Examiner:
     view: RunView
     exam: Exam
-    runner: Bench
+    runner: CheckRunner
     machine: Machine
     changes: dict[str, str]
     originals: list[str]
@@ -143,7 +144,7 @@ class _Examiner:
 
     async def _by_check(self, criterion: GoalCriterion, check: str) -> v.Found:
         base = self.view.run.branch.base
-        command = await diagnosis.harnessed(self.runner, base, self.originals, check)
+        command = await diagnosis.wrap_check(self.runner, base, self.originals, check)
         checked = await self._try(criterion, "check", command)
         found = await self._finding(criterion, check, command, checked)
         is_baseline = self.exam.opened.purpose == "baseline"
@@ -176,7 +177,7 @@ class _Examiner:
         shown = checked.output if checked.setup_failed else _transcript(check, checked)
         shown = "\n".join(filter(None, [shown, checked.install_failure]))
         if self.exam.opened.purpose == "baseline":
-            why = environment.obstacle_at_start(checked)
+            why = environment.baseline_problem(checked)
         else:
             why = environment.obstacle(checked, self.view.run.exams.baseline.get(criterion.id))
         if why:

@@ -8,8 +8,8 @@ from msgspec import Struct, structs
 from coordinator import goals
 from events import vocabulary as v
 from events.documents import Brief
-from events.forms import Observation
 from judge.rules import citations
+from judge.rules.citations import Observation
 from subagent_worker.context.conversation import Conversation
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.report import submit
@@ -119,7 +119,9 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
     seen = await _observations(context)
     for ruling in rulings.values():
         text = texts.get(ruling.id, "")
-        if ruling.result == "pass" and (why := citations.objection(ruling.evidence, text, seen)):
+        if ruling.result == "pass" and (
+            why := citations.evidence_problem(ruling.evidence, text, seen)
+        ):
             raise Refused(
                 f"The evidence for {ruling.id} cannot be verified: {why}. Examine the result and "
                 "cite that exactly, or call it unverifiable."

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 from pathspec import GitIgnoreSpec
@@ -81,7 +82,8 @@ def matches(path: str, patterns: Collection[str]) -> bool:
     """
     path = path.replace("\n", " ")  # In pathspec, `**` does not match across a newline.
     return any(
-        _anchored(pattern).match_file(path)
+        PurePosixPath(path).is_relative_to(pattern)  # A real name may hold brackets: app/[id]/.
+        or _anchored(pattern).match_file(path)
         or ("/" not in pattern and _anchored(pattern).match_file(posixpath.basename(path)))
         for pattern in patterns
     )

@@ -34,7 +34,7 @@ _ANOTHER_WAY = re.compile(
 _VARYING = re.compile(r"\S*/seats/[^/\s]+|0x[0-9a-f]+|\d+\.\d+|\d+ ?m?s\b|\d\d:\d\d(:\d\d)?")
 
 
-def harnessed(check: str, scripts: Iterable[str] = ()) -> str:
+def wrap_check(check: str, scripts: Iterable[str] = ()) -> str:
     """Wrap a check in a Bash script that reports every command that was not found.
 
     Plain `sh` has no hook for that, so commands in the conditions of `scripts` are looked up first.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from events.forms import Observation
+from msgspec import Struct
 
 SHORTEST_QUOTE = 8
 _QUOTED = re.compile(r"`+([^`]+)`+|\"([^\"\n]+)\"|“([^”\n]+)”")
@@ -12,7 +12,18 @@ _LINE_NUMBER = re.compile(r"^\s*\d+[\t:|→] ?", re.MULTILINE)
 _SELF_MADE = re.compile(r"\s*(echo|printf|true|:)(\s[^;&|`$<]*)?")
 
 
-def objection(evidence: str, criterion: str, observations: Sequence[Observation]) -> str | None:
+class Observation(Struct, frozen=True):
+    """Something that an agent really ran or read, and what came back."""
+
+    tool: str
+    subject: str
+    output: str
+    failed: bool = False
+
+
+def evidence_problem(
+    evidence: str, criterion: str, observations: Sequence[Observation]
+) -> str | None:
     """Why this evidence does not support a pass, or None if it does."""
     real = [each for each in observations if not _SELF_MADE.fullmatch(each.subject)]
     seen = _one_line("\n".join(f"{each.subject}\n{_unnumbered(each.output)}" for each in real))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from events.vocabulary import Found
-from judge.bench import CheckResult
+from judge.rules.check_result import CheckResult
 from judge.rules.checks import mentions
 from judge.rules.counts import count_tests
 
@@ -55,7 +55,7 @@ def difference(local: CheckResult, clean: CheckResult) -> Difference | None:
     return None
 
 
-def obstacle_at_start(checked: CheckResult) -> str | None:
+def baseline_problem(checked: CheckResult) -> str | None:
     """The environment problem, if any, that affected a check before the work began."""
     if checked.setup_failed:
         return "A clean copy could not be set up."
@@ -69,9 +69,9 @@ def obstacle(checked: CheckResult, before: Found | None) -> str | None:
     """The environment problem, if any, that may explain a result. `before` is the baseline."""
     was_sound = before is not None and before.result != "unverifiable"
     if checked.setup_failed:
-        return None if was_sound and not checked.denial else obstacle_at_start(checked)
+        return None if was_sound and not checked.denial else baseline_problem(checked)
     if checked.install_failure and (checked.status == 0 or checked.denial):
-        return obstacle_at_start(checked)
+        return baseline_problem(checked)
     if checked.denial and before and not was_sound:
         return checked.denial
     if before is None or before.mismatch is None:

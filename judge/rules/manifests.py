@@ -28,7 +28,9 @@ _LISTS_OF_INSTALLERS = re.compile(
 )
 
 
-def steers(path: str, before: str, after: str, run: str, changed: Collection[str] = ()) -> bool:
+def affects_check(
+    path: str, before: str, after: str, run: str, changed: Collection[str] = ()
+) -> bool:
     """Whether the change could alter how a check runs.
 
     `run` is the text of what the check runs, and `changed` holds all paths that the work changed.

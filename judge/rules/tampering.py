@@ -110,7 +110,7 @@ def suspects(
         shown.append(path)
         # "Fix the Makefile" allows a change to that file. "Make run.sh pass" does not.
         is_subject = not (is_test(path) or checker) and mentions(subjects, name)
-        is_harmless = path in versions and not manifests.steers(
+        is_harmless = path in versions and not manifests.affects_check(
             path, *versions[path], commands, changes
         )
         if matches(path, may_change) or is_subject or (is_harmless and not is_test(path)):

@@ -15,7 +15,7 @@ from events.spec import McpServer
 from ops.settings import trust
 from ops.settings.loading import Config, find_upwards
 from ops.settings.textfiles import read_text
-from subagent_worker.tools.mcp.names import expand
+from subagent_worker.tools.mcp.names import UnsetVariableError, expand
 
 FILE_NAME = ".mcp.json"
 # Editors' own variants of the file allow comments and trailing commas.
@@ -92,7 +92,7 @@ def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
     for text in (*server.command, server.url, *server.env.values(), *server.headers.values()):
         try:
             expand(text, config.environment)
-        except LookupError as error:  # `expand` raises this for an unset variable.
+        except UnsetVariableError as error:
             raise mistake(error) from None
     return server
 

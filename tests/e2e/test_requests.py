@@ -15,7 +15,7 @@ from ops.cli.gc import purge
 from ops.runs import status, steering, work
 from ops.runs.forking import fork
 from ops.testing import call
-from tests.fleet.support import Scrape
+from tests.e2e.fleet.support import Scrape
 from tests.support.machine import eventually
 from tests.support.scripts import play, report, verdict, write
 

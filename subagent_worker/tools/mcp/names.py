@@ -9,6 +9,10 @@ LONGEST = 64
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
+class UnsetVariableError(Exception):
+    """A server's definition names an environment variable that has no value."""
+
+
 def server_prefix(server: str) -> str:
     return f"{PREFIX}{_valid(server, 20)}__"
 
@@ -24,7 +28,7 @@ def expand(text: str, environment: Mapping[str, str]) -> str:
 
     def value(found: re.Match[str]) -> str:
         if (chosen := environment.get(found[1]) or found[2]) is None:
-            raise LookupError(f"the variable {found[1]} is not set")
+            raise UnsetVariableError(f"the variable {found[1]} is not set")
         return chosen
 
     return _VARIABLE.sub(value, text)

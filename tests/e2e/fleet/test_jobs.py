@@ -16,7 +16,7 @@ from ops.reports.analysis import analyze
 from ops.runs import status, steering
 from ops.stack.supervisor import PERENNIAL
 from ops.testing import call
-from tests.fleet.support import Scrape, do_jobs, finished_run, install_fork, jobs_done
+from tests.e2e.fleet.support import Scrape, do_jobs, finished_run, install_fork, jobs_done
 from tests.support.machine import eventually
 from tests.support.scripts import play, report, verdict, write
 

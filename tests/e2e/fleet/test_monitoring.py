@@ -15,7 +15,7 @@ from ops.metrics import dashboards
 from ops.metrics.catalog import METRICS
 from ops.stack.supervisor import PERENNIAL
 from ops.testing import Reply, call
-from tests.fleet.support import free_port
+from tests.e2e.fleet.support import free_port
 from tests.support.machine import eventually
 from tests.support.scripts import bash, play
 
@@ -70,7 +70,7 @@ def test_an_alert_fires_only_when_it_should_however_many_servers_report(alert, t
 
 
 def test_every_alert_has_a_runbook_and_everything_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text()
 
     assert RULES.count("runbook:") == RULES.count("- alert:") == len(CASES)
     assert [name for name in (*CASES, *METRICS) if f"`{name}" not in manual] == []

@@ -12,7 +12,7 @@ from ops.reports.analysis.text import as_text
 from ops.reports.analysis.workbench import script_use
 from ops.runs import steering
 from ops.testing import HttpError, Reply, call
-from tests.fleet.support import Scrape, finished_run, install_fork
+from tests.e2e.fleet.support import Scrape, finished_run, install_fork
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 

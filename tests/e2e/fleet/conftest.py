@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from tests.fleet.support import Inbox
+from tests.e2e.fleet.support import Inbox
 
 
 @pytest.fixture

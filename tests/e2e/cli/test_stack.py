@@ -14,7 +14,7 @@ from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 RUN = ["run", "Make a", "--no-clarify", "--check", "test -f a"]
 MAKES_A = [write("a"), report()]
-PROCFILE = Path(__file__).parents[2] / "Procfile"
+PROCFILE = Path(__file__).parents[3] / "Procfile"
 
 
 def children(pid):

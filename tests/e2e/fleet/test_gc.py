@@ -10,7 +10,7 @@ from ops.reports.analysis import analyze
 from ops.runs import status, work
 from ops.runs.cleanup import tidy
 from ops.testing import call
-from tests.fleet.support import Scrape, cancelled_run, do_jobs, finished_run
+from tests.e2e.fleet.support import Scrape, cancelled_run, do_jobs, finished_run
 from tests.support.machine import eventually, git
 from tests.support.scripts import play
 

@@ -12,7 +12,7 @@ from ops.testing import StandIn
 from tests.support.machine import clean_environment, commit_files, git
 from tests.support.scripts import bash, dispatch, play, report
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 CHECK = "sh tests/test_add.sh"
 BROKEN = "echo $(($1 - $2))\n"
 FIXED = "echo $(($1 + $2)) # upstream's own fix\n"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judge.rules.counts import count_tests
-from judge.rules.manifests import steers
+from judge.rules.manifests import affects_check
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ PACKAGE = {
 )
 def test_what_in_package_json_could_steer_a_check(change, is_suspect):
     before, after = json.dumps(PACKAGE), json.dumps(PACKAGE | change)
-    assert steers("package.json", before, after, "npm test", ["made.tgz"]) == is_suspect
+    assert affects_check("package.json", before, after, "npm test", ["made.tgz"]) == is_suspect
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_what_in_package_json_could_steer_a_check(change, is_suspect):
     ],
 )
 def test_what_in_a_toml_manifest_could_steer_a_check(name, added, is_suspect):
-    assert steers(name, "", added, "uv run pytest") == is_suspect
+    assert affects_check(name, "", added, "uv run pytest") == is_suspect

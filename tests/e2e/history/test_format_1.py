@@ -9,7 +9,7 @@ from ops.runs import status, steering, work
 from tests.support.scripts import play, report, write
 from tests.support.world import World
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "format-1"
 
 
 async def assert_is_the_finished_run(world, view):

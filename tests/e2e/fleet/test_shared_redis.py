@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.fleet.support import free_port
+from tests.e2e.fleet.support import free_port
 from tests.support.machine import RedisServer, wait_for
 from tests.support.scripts import play, report, write
 

@@ -1,6 +1,6 @@
 """The commands themselves, in a person's shell."""
 
-from tests.history.test_format_1 import FIXTURES
+from tests.e2e.history.test_format_1 import FIXTURES
 from tests.support.scripts import play, report
 
 

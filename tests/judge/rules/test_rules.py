@@ -154,7 +154,7 @@ def test_what_a_check_runs_is_told_from_what_it_examines(check, path, task, susp
     ],
 )
 def test_a_tool_that_a_check_looks_for_is_needed_unless_it_has_another_way(check, needed):
-    assert ("for tool in lint;" in checks.harnessed(check)) == needed
+    assert ("for tool in lint;" in checks.wrap_check(check)) == needed
 
 
 @pytest.mark.parametrize(
@@ -179,6 +179,7 @@ def test_a_tool_that_a_check_looks_for_is_needed_unless_it_has_another_way(check
         ("!a", ["!a"], ["a", "b"]),
         ("#a#", ["#a#"], ["a"]),
         ("a\\", ["a\\"], ["a"]),
+        ("app/[id]", ["app/[id]/page.tsx"], ["app/other/page.tsx"]),
         ("[z-a].py", [], ["a.py"]),
     ],
 )

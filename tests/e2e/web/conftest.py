@@ -2,8 +2,8 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
+from tests.e2e.web.support import TOKEN, Site, chromium
 from tests.support.machine import PATIENCE
-from tests.web.support import TOKEN, Site, chromium
 
 expect.set_options(timeout=PATIENCE * 1000 / 3)
 
