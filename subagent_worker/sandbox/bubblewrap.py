@@ -23,32 +23,32 @@ from subagent_worker.sandbox.policy import (
 
 def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> list[str]:
     # The user namespace keeps other processes' environments closed even when they are listed.
-    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
+    args = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
     if own_network:
-        words.append("--unshare-net")
+        args.append("--unshare-net")
     rules = {
         path: access
         for path, access in rules_in_force(policy).items()
         if not _is_redirected(path, policy.mounts)
     }
-    words += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
+    args += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
     if own_processes:  # Root needs no capability to change the kernel's settings.
-        words += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
-        words += ["--ro-bind", "/proc/sys", "/proc/sys"]
+        args += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
+        args += ["--ro-bind", "/proc/sys", "/proc/sys"]
     else:
-        words += ["--ro-bind", "/proc", "/proc"]
+        args += ["--ro-bind", "/proc", "/proc"]
 
     places = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
     mounts = {each.path: each for each in policy.mounts}
     for path in sorted(places.keys() - {ROOT}):
         if path in mounts:
-            words += _mount(mounts[path])
+            args += _mount(mounts[path])
         elif os.path.lexists(path):
-            words += _bind(path, places[path])
+            args += _bind(path, places[path])
     for path, access in rules.items():  # Last, since the holes in it needed mount points.
         if access is Access.HIDDEN and path.is_dir() and not _may_stay_writable(path, rules):
-            words += ["--remount-ro", str(path)]
-    return words
+            args += ["--remount-ro", str(path)]
+    return args
 
 
 @cache
@@ -59,12 +59,12 @@ def can_overlay(program: str, lower: Path, storage: Path) -> bool:
     ) as folder:
         mount = Mount(lower, Path(folder, "upper"), (lower,))
         make_folders(mount)
-        words = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "echo"]
-        trial = subprocess.Popen([program, *words], stdout=PIPE, stderr=DEVNULL)
-        assert trial.stdout
-        works = bool(trial.stdout.readline())
+        args = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "echo"]
+        process = subprocess.Popen([program, *args], stdout=PIPE, stderr=DEVNULL)
+        assert process.stdout
+        works = bool(process.stdout.readline())
     # Its exit unmounts the overlay, which waits for the whole disk to be synced.
-    threading.Thread(target=trial.communicate, daemon=True).start()
+    threading.Thread(target=process.communicate, daemon=True).start()
     return works
 
 
@@ -90,8 +90,8 @@ def _bind(path: Path, access: Access) -> list[str]:
 
 def _may_stay_writable(hidden: Path, rules: Rules) -> bool:
     """In a copy of $HOME it is just an empty folder, where a browser can keep its profile."""
-    has_holes = any(hidden in path.parents for path in rules)
-    return access_at(hidden.parent, rules) is Access.PRIVATE and not has_holes
+    has_inner_rules = any(hidden in path.parents for path in rules)
+    return access_at(hidden.parent, rules) is Access.PRIVATE and not has_inner_rules
 
 
 def _movable_parents(rules: Rules) -> Iterator[Path]:

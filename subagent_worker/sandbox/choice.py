@@ -24,7 +24,7 @@ _NATIVE: dict[str, tuple[Kind, ...]] = {
     "linux": ("bubblewrap", "landlock"),
     "darwin": ("seatbelt",),
 }
-_TRIAL = "echo > ../outside; read -r line < ../hidden && echo > leaked; echo > inside"
+_TEST_COMMAND = "echo > ../outside; read -r line < ../hidden && echo > leaked; echo > inside"
 
 
 class Programs(NamedTuple):
@@ -64,10 +64,10 @@ def probe(kind: Kind, programs: Programs, storage: Path) -> Sandbox:
         if kind == "bubblewrap":
             return _best_bubblewrap(programs, storage)
         if kind == "seatbelt":
-            return _tried(Sandbox(kind, seatbelt.PROGRAM), storage)
+            return _verified(Sandbox(kind, seatbelt.PROGRAM), storage)
         if (abi := landlock_abi()) < OLDEST_ABI:
             raise InputError("it needs Linux 6.2 or later, with Landlock switched on")
-        return _tried(Sandbox(kind, abi=abi), storage)
+        return _verified(Sandbox(kind, abi=abi), storage)
     except (OSError, ReportableError) as error:
         raise InputError(f"{kind} does not work here: {error}") from error
 
@@ -81,8 +81,8 @@ def _best_bubblewrap(programs: Programs, storage: Path) -> Sandbox:
     def with_pasta_if_it_works(sandbox: Sandbox) -> Sandbox:
         with suppress(OSError, ReportableError):
             if pasta:
-                return _tried(structs.replace(sandbox, pasta=pasta), storage)
-        return _tried(sandbox, storage)
+                return _verified(structs.replace(sandbox, pasta=pasta), storage)
+        return _verified(sandbox, storage)
 
     with suppress(OSError, ReportableError):
         if find := programs.bubblewrap_with_overlays:
@@ -90,16 +90,15 @@ def _best_bubblewrap(programs: Programs, storage: Path) -> Sandbox:
     return with_pasta_if_it_works(Sandbox("bubblewrap", programs.bubblewrap()))
 
 
-def _tried(sandbox: Sandbox, storage: Path) -> Sandbox:
+def _verified(sandbox: Sandbox, storage: Path) -> Sandbox:
     with tempfile.TemporaryDirectory(".tmp", "probe-", storage, True) as folder:
-        asyncio.run(_try_walls(sandbox, Path(folder).resolve()))
+        asyncio.run(_test_confinement(sandbox, Path(folder).resolve()))
     return sandbox
 
 
-async def _try_walls(sandbox: Sandbox, folder: Path) -> None:
-    work, hidden, lower, commands_dir = (
-        folder / name for name in ("work", "hidden", "lower", "jobs")
-    )
+async def _test_confinement(sandbox: Sandbox, folder: Path) -> None:
+    work, hidden, lower = folder / "work", folder / "hidden", folder / "lower"
+    commands_dir = folder / "jobs"
     work.mkdir()
     lower.mkdir()
     hidden.write_text("secret\n")
@@ -107,13 +106,13 @@ async def _try_walls(sandbox: Sandbox, folder: Path) -> None:
     policy = AccessPolicy((work,), (), (hidden,), network=True, mounts=mounts)
     try:
         shell = Shell(sandbox, policy, work, {}, commands_dir, fence=folder)
-        job = await shell.start(commands_dir / "trial", _TRIAL, Limits(seconds=20))
-        await job.wait(30)
+        command = await shell.start(commands_dir / "trial", _TEST_COMMAND, Limits(seconds=20))
+        await command.wait(30)
     finally:
         await stop_commands(commands_dir)
     if not (work / "inside").exists():
-        raise InputError(" ".join(job.output().split()) or "a trial command did not run")
+        raise InputError(" ".join(command.output().split()) or "a test command did not run")
     if (folder / "outside").exists():
-        raise InputError("a write outside the walls succeeded")
+        raise InputError("a write outside the sandbox succeeded")
     if (work / "leaked").exists():
         raise InputError("a hidden file could be read")

@@ -1,6 +1,8 @@
 """Where credentials usually are, and the sockets that lend the person's authority."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 _IN_HOME = (
@@ -58,7 +60,7 @@ _IN_SYSTEM = (
     "/tmp/tmux-{uid}",
     "/var/run/docker.sock",
 )
-_TOKEN_KEYS = (b"_auth", b"_password")
+_NPM_TOKEN = re.compile(rb"_auth|_password")
 
 
 def credential_paths(home: Path) -> tuple[Path, ...]:
@@ -67,14 +69,7 @@ def credential_paths(home: Path) -> tuple[Path, ...]:
     paths += [Path(name.format(uid=os.getuid())) for name in _IN_SYSTEM]
     if agent := os.environ.get("SSH_AUTH_SOCK"):
         paths.append(Path(agent).absolute())
-    if _holds_token(home / ".npmrc"):  # Without one it only names the registry, which npm needs.
-        paths.append(home / ".npmrc")
+    with suppress(OSError):  # An .npmrc without a token stays visible: npm needs its registry URL.
+        if _NPM_TOKEN.search((home / ".npmrc").read_bytes()):
+            paths.append(home / ".npmrc")
     return tuple(dict.fromkeys(paths))
-
-
-def _holds_token(npmrc: Path) -> bool:
-    try:
-        settings = npmrc.read_bytes()
-    except OSError:
-        return False
-    return any(key in settings for key in _TOKEN_KEYS)

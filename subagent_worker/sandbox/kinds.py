@@ -40,16 +40,15 @@ class Sandbox(Struct, frozen=True):
         """One line that says which walls are up."""
         match self.kind:
             case "bubblewrap":
-                return "bubblewrap: walls around writes, hidden paths, processes and the network"
+                return "bubblewrap: limits writes and the network, hides paths and processes"
             case "landlock":
                 gaps = ["file names and modes are not protected"]
                 if 0 < self.abi < SCOPES_ABI:
                     gaps.append("other processes can be signalled")
                 if 0 < self.abi < UNIX_SOCKETS_ABI:
                     gaps.append("Unix sockets are unavailable")
-                policy = "Landlock: walls around writes, hidden paths and the network"
-                return f"{policy} ({'; '.join(gaps)})"
+                return f"Landlock: limits writes and the network, hides paths ({'; '.join(gaps)})"
             case "seatbelt":
-                return "Seatbelt (untested): walls around writes, hidden paths and the network"
+                return "Seatbelt (untested): limits writes and the network, hides paths"
             case "none":
                 return "no sandbox: commands can do whatever you can"

@@ -23,13 +23,13 @@ def _cover(rules: Rules, wanted: set[Access]) -> list[str]:
     """Paths that together hold all that has the wanted access, and nothing else."""
     allowed = {str(path): access in wanted for path, access in rules.items()}
     above = {str(parent) for path in rules for parent in path.parents}
-    above_a_ban = {
+    above_denied = {
         str(parent) for path in rules if rules[path] not in wanted for parent in path.parents
     }
 
     def descend(path: str, inherited: bool) -> Iterator[str]:
         is_allowed = allowed.get(path, inherited)
-        if is_allowed and path not in above_a_ban:
+        if is_allowed and path not in above_denied:
             yield path
         elif path in above:
             children = _entries(path) if is_allowed else set()

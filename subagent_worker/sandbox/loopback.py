@@ -21,15 +21,15 @@ def pasta_options(folder: Path) -> tuple[list[str], tuple[Mount, ...]]:
     A resolver on the host's loopback, such as systemd's, is reached through a relay. That takes
     another resolv.conf, which is written in `folder`.
     """
-    words = ["--quiet", "--config-net", "--no-map-gw", "--runas", f"{os.getuid()}:{os.getgid()}"]
-    words += ["--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "auto", "--udp-ns", "auto"]
+    args = ["--quiet", "--config-net", "--no-map-gw", "--runas", f"{os.getuid()}:{os.getgid()}"]
+    args += ["--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "auto", "--udp-ns", "auto"]
     settings = _RESOLVER_SETTINGS.read_text(errors="replace") if _RESOLVER_SETTINGS.exists() else ""
     if not (resolver := _LOCAL_RESOLVER.search(settings)):
-        return words, ()
-    ours = folder / "resolv.conf"
-    ours.write_text(_LOCAL_RESOLVER.sub(f"nameserver {_RELAY}", settings))
-    words += ["--dns-forward", _RELAY, "--dns-host", resolver[1]]
-    return words, (Mount(real_path(_RESOLVER_SETTINGS), ours, writable=False),)
+        return args, ()
+    replacement = folder / "resolv.conf"
+    replacement.write_text(_LOCAL_RESOLVER.sub(f"nameserver {_RELAY}", settings))
+    args += ["--dns-forward", _RELAY, "--dns-host", resolver[1]]
+    return args, (Mount(real_path(_RESOLVER_SETTINGS), replacement, writable=False),)
 
 
 def ports_of_others(own: Path) -> set[int]:

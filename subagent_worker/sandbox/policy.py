@@ -76,14 +76,14 @@ class AccessPolicy(Struct, frozen=True):
         """The same walls in real paths. A symlink that a command could have made opens nothing."""
         writable = [real_path(path) for path in self.writable]
 
-        def is_planted(path: Path) -> bool:
+        def is_untrusted(path: Path) -> bool:
             links = (place for place in (path, *path.parents) if place.is_symlink())
             return any(
                 real_path(link.parent).is_relative_to(root) for link in links for root in writable
             )
 
         trusted = AccessPolicy(
-            writable=tuple(real_path(path) for path in self.writable if not is_planted(path)),
+            writable=tuple(real_path(p) for p in self.writable if not is_untrusted(p)),
             hidden=tuple(map(real_path, self.hidden)),
             network=self.network,
             mounts=self.mounts,
@@ -91,7 +91,7 @@ class AccessPolicy(Struct, frozen=True):
         readable = (
             real_path(path)
             for path in self.readable
-            if not is_planted(path) or trusted.may_read(real_path(path))
+            if not is_untrusted(path) or trusted.may_read(real_path(path))
         )
         return structs.replace(trusted, readable=tuple(readable))
 

@@ -92,11 +92,11 @@ def cache_variables(env: Mapping[str, str], cache: Path) -> dict[str, str]:
         (cache / "cargo").mkdir()
         settings = Path(env.get("CARGO_HOME", home / ".cargo"), "config.toml")
         (cache / "cargo" / settings.name).symlink_to(settings)
-    theirs = Path(env.get("XDG_CACHE_HOME", home / ".cache"))
+    user_cache = Path(env.get("XDG_CACHE_HOME", home / ".cache"))
     installed = {
-        name: str(theirs / folder)
+        name: str(user_cache / folder)
         for name, folder in _INSTALLED.items()
-        if name not in env and (theirs / folder).is_dir()
+        if name not in env and (user_cache / folder).is_dir()
     }
     return installed | {name: str(cache / folder) for name, folder in _CACHES.items()}
 

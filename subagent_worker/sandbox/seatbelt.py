@@ -23,9 +23,9 @@ _CLAUSES = {
 
 def options(rules: Rules, *, network: bool) -> list[str]:
     """The last matching clause wins. Paths go in as parameters, so they need no quoting."""
-    words, clauses = [], [_BASE]
+    args, clauses = [], [_BASE]
     for number, (path, access) in enumerate(rules.items()):
-        words += ["-D", f"PATH{number}={path}"]
+        args += ["-D", f"PATH{number}={path}"]
         clauses.append(_CLAUSES[access].format(place=f'(subpath (param "PATH{number}"))'))
     clauses += [_DEVICES, _RESOLVER if network else "(deny network*)"]
-    return [*words, "-p", "\n".join(clauses)]
+    return [*args, "-p", "\n".join(clauses)]

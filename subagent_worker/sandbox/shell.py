@@ -26,19 +26,11 @@ from subagent_worker.sandbox.kinds import Sandbox
 from subagent_worker.sandbox.policy import AccessPolicy, rules_in_force
 from subagent_worker.sandbox.shell_command import ShellCommand, stop_commands
 from subagent_worker.sandbox.supervisor import messages
-from subagent_worker.sandbox.supervisor.order import (
-    DONE,
-    FENCED,
-    OUTDATED,
-    CommandConfig,
-    LandlockPolicy,
-    SandboxConfig,
-    SupervisorRequest,
-)
+from subagent_worker.sandbox.supervisor.messages import CommandConfig, LandlockPolicy, SandboxConfig
 
 IDLE_SECONDS = 600.0
 _START_SECONDS = 60.0
-_RECORDS = "sandbox"  # The folder, among an agent's jobs, in which each supervisor is one too.
+_SUPERVISORS_DIR = "sandbox"  # In `commands_dir`. Each supervisor is recorded there as a command.
 _MIB = 1 << 20
 _NEEDED_BY_SUPERVISOR = ("LD_LIBRARY_PATH", "PATH")
 _SUPERVISOR = (
@@ -74,16 +66,13 @@ class Shell:
 
     async def start(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
         """Begin the command, unless one was ever begun or stopped in `directory`."""
-        ShellCommand(
-            directory
-        ).prepare()  # Before the thread, which goes on if this call is cancelled.
-        return await asyncio.to_thread(self.launch, directory, command, limits)
+        ShellCommand(directory).prepare()  # First: cancelling this call does not stop the thread.
+        return await asyncio.to_thread(self._launch, directory, command, limits)
 
-    def launch(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
-        """The blocking part of `start`, for a job that is prepared."""
+    def _launch(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
         if ShellCommand(directory).is_claimed():
             return ShellCommand(directory)
-        order = CommandConfig(
+        config = CommandConfig(
             directory=str(directory),
             shell=self._shell,
             command=command,
@@ -96,14 +85,14 @@ class Shell:
             processes=limits.processes,
             memory_bytes=limits.memory_bytes,
         )
-        connection, _ = self._ask(order)
+        connection, _ = self._request(config)
         return ShellCommand(directory, connection)
 
     @contextmanager
     def root(self) -> Iterator[int]:
         """A descriptor of `/` as commands see it."""
         if self.sandbox.mounts:
-            connection, (root,) = self._ask(None)
+            connection, (root,) = self._request(None)
             connection.close()
         else:
             root = os.open("/", os.O_RDONLY | os.O_DIRECTORY)
@@ -121,23 +110,23 @@ class Shell:
         """The ports on the host's loopback at which another sandbox's server listens."""
         return loopback.ports_of_others(self._socket)
 
-    def _ask(self, command: CommandConfig | None) -> tuple[socket.socket, list[int]]:
-        request = SupervisorRequest(
+    def _request(self, command: CommandConfig | None) -> tuple[socket.socket, list[int]]:
+        request = messages.SupervisorRequest(
             identity=self._identity, fence=str(self.fence), hidden=self._hidden, command=command
         )
         deadline, starts = time.monotonic() + _START_SECONDS, 0
         while time.monotonic() < deadline:
-            connection, reply = socket.socket(socket.AF_UNIX), OUTDATED
+            connection, reply = socket.socket(socket.AF_UNIX), messages.OUTDATED
             with suppress(ConnectionError, FileNotFoundError):  # There is none, or it is ending.
                 connection.connect(str(self._socket))
                 messages.send(connection, request)
                 reply, files = messages.receive(connection)
-            if reply == DONE:
+            if reply == messages.DONE:
                 return connection, files
             connection.close()
-            if reply == FENCED or not self.fence.exists():
+            if reply == messages.FENCED or not self.fence.exists():
                 raise ClaimLost(self.fence)
-            if reply != OUTDATED:
+            if reply != messages.OUTDATED:
                 raise _error(reply)
             time.sleep(min(0.01 * starts, 0.5))
             self._start_supervisor()
@@ -145,14 +134,14 @@ class Shell:
         raise ReportableError("A sandbox did not start within a minute. Resume to try again.")
 
     def _start_supervisor(self) -> None:
-        record = ShellCommand(self.commands_dir / _RECORDS / secrets.token_hex(4))
+        record = ShellCommand(self.commands_dir / _SUPERVISORS_DIR / secrets.token_hex(4))
         record.prepare()
         for mount in self.policy.mounts:
             bubblewrap.make_folders(mount)
         # It detaches, and closes stderr once it listens or has found that another one does.
         done = subprocess.run(
             _SUPERVISOR,
-            input=marshal.dumps(dict(self._order(record.directory))),
+            input=marshal.dumps(dict(self._sandbox_config(record.directory))),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             cwd=record.directory,
@@ -168,18 +157,18 @@ class Shell:
         if done.stderr:
             raise _error(done.stderr.decode(errors="replace"))
 
-    def _order(self, folder: Path) -> SandboxConfig:
+    def _sandbox_config(self, folder: Path) -> SandboxConfig:
         policy, bwrap, pasta, confinement = self._full_policy, [], [], None
         if self._has_pasta:
-            words, resolver = loopback.pasta_options(folder)
-            pasta = [self.sandbox.pasta, *words]
+            args, resolver = loopback.pasta_options(folder)
+            pasta = [self.sandbox.pasta, *args]
             policy = structs.replace(policy, mounts=(*policy.mounts, *resolver))
         if self.sandbox.kind == "bubblewrap":
             own_network = bool(pasta) or not policy.network
-            words = bubblewrap.options(
+            args = bubblewrap.options(
                 policy, own_network=own_network, own_processes=not self.on_host
             )
-            bwrap = [self.sandbox.program, *words]
+            bwrap = [self.sandbox.program, *args]
         if self.sandbox.kind == "landlock":
             readable, writable = landlock.grants(rules_in_force(policy))
             confinement = LandlockPolicy(
@@ -199,8 +188,8 @@ class Shell:
     @cached_property
     def _full_policy(self) -> AccessPolicy:
         """No command may reach a supervisor's socket or records."""
-        ours = (runtime_folder().resolve(), self.commands_dir.resolve())
-        return structs.replace(self.policy, hidden=(*self.policy.hidden, *ours))
+        internal = (runtime_folder().resolve(), self.commands_dir.resolve())
+        return structs.replace(self.policy, hidden=(*self.policy.hidden, *internal))
 
     @cached_property
     def _hidden(self) -> list[str]:
@@ -234,7 +223,7 @@ class Shell:
 
 async def stop_sandbox(commands_dir: Path) -> None:
     """End it and all that runs in it. Unlike `stop_jobs`, this lets a command begin later."""
-    await stop_commands(commands_dir / _RECORDS)
+    await stop_commands(commands_dir / _SUPERVISORS_DIR)
 
 
 def _digest(text: str) -> str:

@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from subagent_worker.sandbox.supervisor import records
-from subagent_worker.sandbox.supervisor.processes import birth_of, exists, kill, whereabouts
+from subagent_worker.sandbox.supervisor.processes import exists, host_identity, kill, start_time
 
 Ending = Literal["exited", "timed_out", "stopped", "too_much_output", "lost"]
 
 SILENCE_SECONDS = 60.0  # For a supervisor on another host, which only its heartbeat shows alive.
 _STOP_SECONDS = 5.0
-_PROMPT_SECONDS = 5.0  # For a longer command, polling is prompt enough.
+_SOCKET_WAIT_SECONDS = 5.0  # For a longer command, polling is prompt enough.
 
 
 class Outcome(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Outcome(Struct, frozen=True):
     seconds: float
 
 
-class _Record(Outcome, frozen=True):
+class _OutcomeRecord(Outcome, frozen=True):
     stored: int = 0
 
 
@@ -43,7 +43,7 @@ class ShellCommand:
             with self._supervisor, suppress(OSError):  # A time-out is one.
                 self._supervisor.setblocking(False)
                 connection, self._supervisor = self._supervisor, None
-                async with asyncio.timeout(min(seconds, _PROMPT_SECONDS)):
+                async with asyncio.timeout(min(seconds, _SOCKET_WAIT_SECONDS)):
                     await asyncio.get_running_loop().sock_recv(connection, 1)
         while (outcome := self.outcome()) is None:
             waited = time.monotonic() - began
@@ -64,7 +64,7 @@ class ShellCommand:
             self._create(records.STOP, b"")
             self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
         with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
-            record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_Record)
+            record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_OutcomeRecord)
             if len(self._read(records.HEAD) or b"") >= record.stored:
                 return Outcome(record.ending, record.status, record.seconds)
         return Outcome("lost", None, 0.0)
@@ -75,9 +75,9 @@ class ShellCommand:
         return b"".join(parts).decode(errors="replace")
 
     def prepare(self) -> None:
-        """Make the directory, so that `stop_jobs` finds a job that is still starting."""
+        """Make the directory, so that `stop_jobs` finds a command that is still starting."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self.directory / records.MARK).touch(mode=0o600)
+        (self.directory / records.MARKER).touch(mode=0o600)
 
     def stop(self) -> None:
         """Ask for the command and all it started to end, or never to begin."""
@@ -85,15 +85,11 @@ class ShellCommand:
         (self.directory / records.STOP).touch(mode=0o600)  # Empty, so a full disk allows it.
         if not self.is_claimed():
             self._create(records.CLAIM, records.WITHDRAWN)
-        elif supervisor := self.local_supervisor():
-            kill([supervisor], records.NUDGE)
-
-    def local_supervisor(self) -> int | None:
-        """Its process id, if it lives on this machine."""
+            return
         match (self._read(records.CLAIM) or b"").decode().split("\n"):
-            case [*place, pid, birth] if tuple(place) == whereabouts():
-                return int(pid) if exists(int(pid)) and birth_of(int(pid)) == birth else None
-        return None
+            case [*host, pid, started] if tuple(host) == host_identity():
+                if start_time(int(pid)) == started:  # Wake a supervisor on this host at once.
+                    kill([int(pid)], records.WAKE_SIGNAL)
 
     def is_claimed(self) -> bool:
         """Whether the command was begun, or stopped before that."""
@@ -107,19 +103,19 @@ class ShellCommand:
 
     def _is_alive(self, claim: bytes) -> bool:
         try:
-            machine, boot, namespace, pid, birth = claim.decode().split("\n")
+            machine, boot, namespace, pid, started = claim.decode().split("\n")
         except ValueError:  # Withdrawn, or cut short by a power failure.
             return False
-        our_machine, our_boot, our_namespace = whereabouts()
+        our_machine, our_boot, our_namespace = host_identity()
         if boot and (boot, namespace) == (our_boot, our_namespace):
-            return birth_of(int(pid)) == birth
+            return start_time(int(pid)) == started
         if machine == our_machine and boot != our_boot:
             return False  # This machine has restarted.
         if machine == our_machine and not boot and not exists(int(pid)):
             return False
-        return self._silence(observer=our_boot or our_machine) <= SILENCE_SECONDS
+        return self._heartbeat_age(observer=our_boot or our_machine) <= SILENCE_SECONDS
 
-    def _silence(self, observer: str) -> float:
+    def _heartbeat_age(self, observer: str) -> float:
         """How long this host, while awake, has seen the same heartbeat. Clocks may differ."""
         beat = self._read(records.HEARTBEAT) or b""
         name = f"seen-by-{observer}"
@@ -142,17 +138,17 @@ class ShellCommand:
 
 async def stop_commands(parent: Path) -> None:
     """Stop every command and sandbox below `parent`, and wait briefly for them to end."""
-    commands_dir = await asyncio.to_thread(_stop_all, parent)
+    stopping = await asyncio.to_thread(_stop_all, parent)
     with suppress(TimeoutError):
         async with asyncio.timeout(_STOP_SECONDS):
-            for job in commands_dir:
-                while job.has_processes():
+            for command in stopping:
+                while command.has_processes():
                     await asyncio.sleep(0.002)
 
 
 def _stop_all(parent: Path) -> list[ShellCommand]:
-    commands_dir = [ShellCommand(mark.parent) for mark in parent.rglob(records.MARK)]
-    running = [job for job in commands_dir if job.has_processes() or not job.is_claimed()]
-    for job in running:
-        job.stop()
+    commands = [ShellCommand(mark.parent) for mark in parent.rglob(records.MARKER)]
+    running = [each for each in commands if each.has_processes() or not each.is_claimed()]
+    for command in running:
+        command.stop()
     return running

@@ -13,17 +13,17 @@ def _any_of(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, patterns.split())))
 
 
-_MERE_CACHES = """
+_PURE_CACHES = """
     __pycache__ *.py[co] .pytest_cache .mypy_cache .ruff_cache .hypothesis .coverage .eslintcache
     .ipynb_checkpoints .DS_Store .*.sw[op] .perennial-*.tmp
 """
-CACHES = f"""{_MERE_CACHES}
+CACHES = f"""{_PURE_CACHES}
     .tox .nox .eggs .parcel-cache .turbo .next .gradle *.tsbuildinfo *.o *.lo *.gcda *.gcno *.class
     .pnpm-store
 """
 DEPENDENCIES = "node_modules .venv *.egg-info"
 
-_MERE_CACHE = _any_of(_MERE_CACHES)
+_PURE_CACHE = _any_of(_PURE_CACHES)
 _CACHE = _any_of(CACHES)
 _DEPENDENCY = _any_of(DEPENDENCIES)
 _SECRET = _any_of(".env .env.* .envrc")
@@ -43,19 +43,10 @@ _MADE_FROM = {
 }
 _COMPILED_FROM = (".c", ".cc", ".cpp", ".go", ".rs")
 _FILES_SAMPLED = 200
-_BUILD_FILES = (
-    "Makefile",
-    "CMakeLists.txt",
-    "meson.build",
-    "Cargo.toml",
-    "go.mod",
-    "package.json",
-    "pyproject.toml",
-    "setup.py",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-)
+_BUILD_FILES = """
+    Makefile CMakeLists.txt meson.build Cargo.toml go.mod package.json pyproject.toml setup.py
+    pom.xml build.gradle build.gradle.kts
+"""
 
 
 def is_secret(path: Path) -> bool:
@@ -63,33 +54,33 @@ def is_secret(path: Path) -> bool:
 
 
 def is_venv(path: Path) -> bool:
-    return _holds(path, "pyvenv.cfg")
+    return _contains(path, "pyvenv.cfg")
 
 
 def is_dependency(path: Path) -> bool:
-    if _DEPENDENCY.match(path.name) or is_venv(path) or _holds(path, "conda-meta"):
+    if _DEPENDENCY.match(path.name) or is_venv(path) or _contains(path, "conda-meta"):
         return True
     # What was added to a venv that is seen through an overlay has no pyvenv.cfg beside it.
-    return _holds(path, "lib") and any(path.glob("lib/py*/site-packages"))
+    return _contains(path, "lib") and any(path.glob("lib/py*/site-packages"))
 
 
-def is_mere_cache(path: Path) -> bool:
+def is_pure_cache(path: Path) -> bool:
     """One that changes how fast a tool runs, and not what it does."""
-    return bool(_MERE_CACHE.match(path.name))
+    return bool(_PURE_CACHE.match(path.name))
 
 
 def is_cache(path: Path) -> bool:
-    return bool(_CACHE.match(path.name)) or (_holds(path, "CACHEDIR.TAG") and not is_venv(path))
+    return bool(_CACHE.match(path.name)) or (_contains(path, "CACHEDIR.TAG") and not is_venv(path))
 
 
-def is_product(path: Path) -> bool:
+def is_build_product(path: Path) -> bool:
     """Whether a build made this. It could still be wanted, so leaving it out is reported."""
     if path.is_symlink():
         return False
     if path.is_dir():
         # Away from a build file, a folder named `build` is as likely to be source.
-        return (path.name in ("build", "dist", "target") and is_beside_a_build(path)) or (
-            _holds(path, "CMakeCache.txt") and not _holds(path, "CMakeLists.txt")
+        return (path.name in ("build", "dist", "target") and _near_build_file(path)) or (
+            _contains(path, "CMakeCache.txt") and not _contains(path, "CMakeLists.txt")
         )
     if _COMPILED.match(path.name):
         return True
@@ -99,8 +90,8 @@ def is_product(path: Path) -> bool:
         return file.read(4) in _EXECUTABLE_MAGIC
 
 
-def is_beside_a_build(path: Path) -> bool:
-    return any(_holds(path.parent, name) for name in _BUILD_FILES)
+def _near_build_file(path: Path) -> bool:
+    return any(_contains(path.parent, name) for name in _BUILD_FILES.split())
 
 
 def is_output(path: Path, *, ignored: bool) -> bool:
@@ -108,12 +99,12 @@ def is_output(path: Path, *, ignored: bool) -> bool:
     if is_cache(path):
         return True
     if ignored:
-        return bool(_USUALLY_OUTPUT.match(path.name)) or is_product(path)
+        return bool(_USUALLY_OUTPUT.match(path.name)) or is_build_product(path)
     # A binary that nobody ignores, and that nothing beside it builds, is an input.
-    return not path.is_file() or is_beside_a_build(path)
+    return not path.is_file() or _near_build_file(path)
 
 
-class Sources:
+class SourceIndex:
     """Knows output by its likeness to the project's files, such as lib/a.js to src/a.ts."""
 
     def __init__(self, files: Iterable[str]) -> None:
@@ -123,18 +114,18 @@ class Sources:
             stem, ending = os.path.splitext(file.rpartition("/")[2])  # noqa: PTH122
             self._endings[stem].add(ending)
 
-    def compile_to(self, root: Path, path: str) -> bool:
+    def generates(self, root: Path, path: str) -> bool:
         place = root / path
         above = (root / folder for folder in Path(path).parents[:-1])
-        if any(_OUTPUT_FOLDER.match(each.name) and is_beside_a_build(each) for each in above):
+        if any(_OUTPUT_FOLDER.match(each.name) and _near_build_file(each) for each in above):
             return True  # The folder itself is tracked, for the sake of a .gitkeep.
         if not place.is_dir():
             stem = path.removesuffix(place.suffix)
             return any(stem + each in self._files for each in _MADE_FROM.get(place.suffix, ()))
-        if not is_beside_a_build(place):
+        if not _near_build_file(place):
             return False
         sample = list(islice(place.rglob("*"), _FILES_SAMPLED))
-        compiled = (file for file in sample if file.suffix == ".o" or is_product(file))
+        compiled = (file for file in sample if file.suffix == ".o" or is_build_product(file))
         if any(self._endings[file.stem].intersection(_COMPILED_FROM) for file in compiled):
             return True
         alike = [
@@ -145,5 +136,5 @@ class Sources:
         return 2 * sum(alike) >= len(alike) > 0
 
 
-def _holds(directory: Path, name: str) -> bool:
+def _contains(directory: Path, name: str) -> bool:
     return os.path.lexists(directory / name)

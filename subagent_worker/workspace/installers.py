@@ -47,7 +47,7 @@ pip_install() {
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectState:
     """Paths are from the top of the repository."""
 
     changed: Collection[str]  # Since the run began.
@@ -69,10 +69,10 @@ def is_manifest(path: str) -> bool:
     return name in _NODE_FILES or name in _PYTHON_FILES or bool(_REQUIREMENTS.search(path))
 
 
-def script(project: Project) -> str:
+def script(project: ProjectState) -> str:
     """Shell commands to run at the top of the project; empty if nothing needs installing."""
-    present = (path for path in project.changed if path in project.files)
-    changed = sorted(path for path in present if is_manifest(path) and not _is_aside(path, project))
+    manifests = (path for path in project.changed if path in project.files and is_manifest(path))
+    changed = sorted(path for path in manifests if not _is_side_project(path, project))
     steps: list[tuple[str, str]] = []
     if not _INSTALLS_NODE.search(project.setup):
         steps += [*_node(changed, project), *_local_packages(project)]
@@ -82,7 +82,7 @@ def script(project: Project) -> str:
     return "\n".join(["set -e", _PIP, *lines]) if lines else ""
 
 
-def _node(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
+def _node(changed: list[str], project: ProjectState) -> Iterator[tuple[str, str]]:
     for path in changed:
         folder, name = posixpath.split(path)
         if name not in _NODE_FILES:
@@ -94,42 +94,40 @@ def _node(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
         yield _node_install(folder, project)
 
 
-def _local_packages(project: Project) -> Iterator[tuple[str, str]]:
+def _local_packages(project: ProjectState) -> Iterator[tuple[str, str]]:
     """A `file:` dependency may be installed as a copy, which goes stale as its sources change."""
     for path in sorted(project.with_local_packages):
         folder, manifest = posixpath.dirname(path), _parsed(path, project.after)
         lists = (each for key, each in manifest.items() if _NODE_KEYS.fullmatch(key))
-        for name, wanted in (
-            item for each in lists if isinstance(each, dict) for item in each.items()
-        ):
+        entries = (item for each in lists if isinstance(each, dict) for item in each.items())
+        for name, wanted in entries:
             if not (str(wanted).startswith("file:") and _PACKAGE_NAME.fullmatch(name)):
                 continue
-            if mark := _mark(posixpath.join(folder, wanted.removeprefix("file:")), project):
+            if noop := _fingerprint(posixpath.join(folder, wanted.removeprefix("file:")), project):
                 top, command = _node_install(folder, project)
                 copies = (f"./{posixpath.join(at, 'node_modules', name)}" for at in (folder, top))
                 record = f"./{posixpath.join(top, 'node_modules/.yarn-integrity')}"
                 yield "", shlex.join(["rm", "-rf", *copies, record])
-                yield top, f"{mark}; {command}"
+                yield top, f"{noop}; {command}"
 
 
-def _node_install(folder: str, project: Project) -> tuple[str, str]:
+def _node_install(folder: str, project: ProjectState) -> tuple[str, str]:
     top, lock = _nearest(folder, _NODE_TOOLS, project) or (folder, "package-lock.json")
     return top, _NODE_TOOLS[lock]
 
 
-def _mark(source: str, project: Project) -> str:
+def _fingerprint(source: str, project: ProjectState) -> str:
     """A command that does nothing, and differs with the changes in `source`; empty without any.
 
     An install is reused only for the same commands, so this ties it to those files.
     """
-    inside = (
-        p for p in project.changed if PurePosixPath(p).is_relative_to(posixpath.normpath(source))
-    )
+    folder = posixpath.normpath(source)
+    inside = (path for path in project.changed if PurePosixPath(path).is_relative_to(folder))
     contents = [(path, project.after(path)) for path in sorted(inside)]
     return f": {hashlib.sha256(repr(contents).encode()).hexdigest()}" if contents else ""
 
 
-def _python(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
+def _python(changed: list[str], project: ProjectState) -> Iterator[tuple[str, str]]:
     locks = [f"{tool}.lock" for tool in ("uv", "poetry") if tool in project.programs]
     nearby = _nearest(project.start, ["poetry.lock"], project)
     if nearby and "poetry" in project.commands and not (project.sees_home or project.venvs):
@@ -147,26 +145,26 @@ def _python(changed: list[str], project: Project) -> Iterator[tuple[str, str]]:
                 yield from _pip(project, folder, *added)
         elif _REQUIREMENTS.search(path) and not _FOR_OTHER_TOOLS.search(name):
             local = _LOCAL_REQUIREMENT.findall(project.after(path))
-            yield from (("", mark) for each in local if (mark := _mark(each.decode(), project)))
+            fingerprints = (_fingerprint(each.decode(), project) for each in local)
+            yield from (("", each) for each in fingerprints if each)
             yield from _pip(project, folder, "--requirement", f"./{path}")
     for folder, python in project.installed_copies.items():
         yield "", shlex.join(["pip_install", python, "--no-deps", "--editable", folder])
 
 
-def _uv(path: str, project: Project) -> str:
+def _uv(path: str, project: ProjectState) -> str:
     """`--inexact` leaves the extras that the person has installed."""
-    groups = _groups(
-        _parsed(posixpath.join(posixpath.dirname(path), "pyproject.toml"), project.after)
-    )
+    manifest = posixpath.join(posixpath.dirname(path), "pyproject.toml")
+    groups = _groups(_parsed(manifest, project.after))
     return " ".join(["uv sync --inexact", *(f"--{kind} {name}" for kind, name in groups)])
 
 
-def _poetry(project: Project) -> str:
+def _poetry(project: ProjectState) -> str:
     inside = "" if project.sees_home else "POETRY_VIRTUALENVS_IN_PROJECT=true "
     return f"{inside}poetry install --no-interaction"
 
 
-def _pip(project: Project, folder: str, *arguments: str) -> Iterator[tuple[str, str]]:
+def _pip(project: ProjectState, folder: str, *arguments: str) -> Iterator[tuple[str, str]]:
     """Into the project's venv, or one that a check names, or else the Python on the PATH."""
     by_nearness = sorted(project.venvs, key=lambda venv: -len(posixpath.commonpath([venv, folder])))
     named = _VENV_IN_A_COMMAND.search(project.commands)
@@ -236,7 +234,7 @@ def _parsed(path: str, read: Callable[[str], bytes]) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _nearest(folder: str, names: Collection[str], project: Project) -> tuple[str, str] | None:
+def _nearest(folder: str, names: Collection[str], project: ProjectState) -> tuple[str, str] | None:
     """The first of these files in the folder or above it, with the folder that holds it."""
     for place in (PurePosixPath(folder), *PurePosixPath(folder).parents):
         for name in names:
@@ -245,7 +243,7 @@ def _nearest(folder: str, names: Collection[str], project: Project) -> tuple[str
     return None
 
 
-def _is_aside(path: str, project: Project) -> bool:
+def _is_side_project(path: str, project: ProjectState) -> bool:
     """Manifests of docs, examples and fixtures count only where the person has installed them."""
     folder = posixpath.dirname(path)
     installed = any(

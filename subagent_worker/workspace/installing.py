@@ -49,13 +49,13 @@ async def provide(workspace: Workspace, commit: str) -> Install | None:
     if not (script or spec.setup):
         return None
     recipe = name_of(repr((method, script, spec.setup)).encode())
-    async with _install_lock(spec):
+    # Agents that start together wait for one install. Each host has its own lock.
+    async with AsyncFileLock(runtime_folder() / f"install-{name_of(bytes(spec.files.root))}"):
         if found := await asyncio.to_thread(_find, spec, recipe, commit):
             return found
         blank = Install(secrets.token_hex(4), recipe, commit)
-        install = await _by_setup(workspace, blank, script) or await _by_tool(
-            workspace, blank, script
-        )
+        install = await _by_setup(workspace, blank, script)
+        install = install or await _by_tool(workspace, blank, script)
         (spec.files.installs / install.name).mkdir(parents=True, exist_ok=True)
         write_durably(spec.files.installs / install.name / _RECORD, msgspec.json.encode(install))
         return install
@@ -64,43 +64,43 @@ async def provide(workspace: Workspace, commit: str) -> Install | None:
 async def failure_of(workspace: Workspace, name: str, command: str) -> str | None:
     """Run a command that prepares the seat, and return its output if it fails."""
     shell = await workspace.shell(for_setup=True)
-    job = await shell.start(workspace.commands_dir / name, command, workspace.limits(SETUP_SECONDS))
-    outcome = await job.wait(float("inf"))
+    run = await shell.start(workspace.commands_dir / name, command, workspace.limits(SETUP_SECONDS))
+    outcome = await run.wait(float("inf"))
     await workspace.stop()
-    return None if outcome and outcome.status == 0 else job.output()
+    return None if outcome and outcome.status == 0 else run.output()
 
 
-async def _by_tool(like: Workspace, blank: Install, script: str) -> Install:
+async def _by_tool(base: Workspace, blank: Install, script: str) -> Install:
     if not script:
         return blank  # It records that `setup` was tried, and is no installer.
-    async with _installed(like, blank.commit, script) as workspace:
-        return await asyncio.to_thread(_keep, workspace, blank)
+    async with _temp_workspace(base, blank.commit, script) as workspace:
+        return await asyncio.to_thread(_save, workspace, blank)
 
 
-async def _by_setup(like: Workspace, blank: Install, script: str) -> Install | None:
+async def _by_setup(base: Workspace, blank: Install, script: str) -> Install | None:
     """None unless there is a `setup`, it succeeds, and it does nothing but install."""
-    if not like.spec.setup:
+    if not base.spec.setup:
         return None
     with suppress(InstallFailed):
-        async with _installed(like, blank.commit, script) as workspace:
-            await asyncio.to_thread(_forget_reads, workspace, blank.commit)
-            if await failure_of(workspace, "setup", like.spec.setup) is not None:
+        async with _temp_workspace(base, blank.commit, script) as workspace:
+            await asyncio.to_thread(_reset_access_times, workspace, blank.commit)
+            if await failure_of(workspace, "setup", base.spec.setup) is not None:
                 return None
             inputs = await asyncio.to_thread(_files_read, workspace, blank.commit)
-            if inputs is not None and await asyncio.to_thread(
-                _only_installed, workspace, blank.commit
-            ):
+            if inputs is None:
+                return None
+            if await asyncio.to_thread(_only_installed, workspace, blank.commit):
                 done = structs.replace(blank, did_setup=True, inputs=inputs)
-                return await asyncio.to_thread(_keep, workspace, done)
+                return await asyncio.to_thread(_save, workspace, done)
     return None
 
 
 @asynccontextmanager
-async def _installed(like: Workspace, commit: str, script: str) -> AsyncIterator[Workspace]:
+async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIterator[Workspace]:
     """A throwaway seat in which the script has run."""
-    spec, name = like.spec, f"install-{secrets.token_hex(4)}"
-    workspace = Workspace(spec, like.host, name, _INSTALLER, spec.files.commands_dir / name)
-    workspace.method = like.method
+    spec, name = base.spec, f"install-{secrets.token_hex(4)}"
+    workspace = Workspace(spec, base.host, name, _INSTALLER, spec.files.commands_dir / name)
+    workspace.method = base.method
     workspace.take_fence()
     try:
         await workspace.reset(commit)
@@ -118,15 +118,14 @@ def _script(workspace: Workspace, commit: str) -> str:
     spec, repository, origin = workspace.spec, workspace.repository, workspace.spec.origin
     changes = {each.path: each.status for each in repository.changes(origin.base, commit)}
     files, path = set(repository.files(commit)), spec.environment.get("PATH")
-    venvs = [each for each in origin.lent if file_kinds.is_venv(spec.root / each)]
-    copies = installed_copies(spec.root, spec.environment, (spec.root / each for each in venvs))
+    root = spec.root
+    venvs = [each for each in origin.lent if file_kinds.is_venv(root / each)]
+    copies = installed_copies(root, spec.environment, (root / each for each in venvs))
 
     def inside(place: Path) -> str:
-        return (
-            f"./{place.relative_to(spec.root)}" if place.is_relative_to(spec.root) else str(place)
-        )
+        return f"./{place.relative_to(root)}" if place.is_relative_to(root) else str(place)
 
-    project = installers.Project(
+    project = installers.ProjectState(
         changed=changes,
         files=files.union(origin.lent),
         before=lambda p: b"" if changes.get(p) == "added" else repository.read(origin.base, p),
@@ -148,19 +147,19 @@ def _find(spec: WorkspaceSpec, recipe: str, commit: str) -> Install | None:
         install = msgspec.json.decode(record.read_bytes(), type=Install)
         if install.recipe == recipe:
             changes = spec.repository.changes(install.commit, commit)
-            if not any(_bears_on(install, change.path) for change in changes):
+            if not any(_invalidates(install, change.path) for change in changes):
                 return install
     return None
 
 
-def _bears_on(install: Install, path: str) -> bool:
+def _invalidates(install: Install, path: str) -> bool:
     """Where `setup` read source files in a folder, it would have read a new one there too."""
     sources = (each for each in install.inputs if "/" in each and not installers.is_manifest(each))
     folders = tuple({f"{posixpath.dirname(each)}/" for each in sources})
     return installers.is_manifest(path) or path in install.inputs or path.startswith(folders)
 
 
-def _forget_reads(workspace: Workspace, commit: str) -> None:
+def _reset_access_times(workspace: Workspace, commit: str) -> None:
     """Set each file's time of access back, so that a read shows."""
     for path in workspace.repository.files(commit):
         with suppress(OSError):
@@ -171,18 +170,17 @@ def _forget_reads(workspace: Workspace, commit: str) -> None:
 
 def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
     """None if this disk does not record reads."""
-    sample = workspace.fence / "sample"
+    checkout, sample = workspace.checkout, workspace.fence / "sample"
     sample.write_bytes(b"-")
     os.utime(sample, (0, 1))
     if sample.read_bytes() and not sample.stat().st_atime:
         return None
 
-    def is_used(file: Path) -> bool:  # A hard link to it changes it without reading it.
-        return (
-            not file.is_file()
-            or bool(file.lstat().st_atime)
-            or any(workspace.checkout.touched(file))
-        )
+    def is_used(path: str) -> bool:  # Hard-linking a file updates its ctime without reading it.
+        file = checkout.path / path
+        return not file.is_file() or bool(file.lstat().st_atime) or any(checkout.touched(file))
+
+    return tuple(filter(is_used, workspace.repository.files(commit)))
 
     return tuple(
         p for p in workspace.repository.files(commit) if is_used(workspace.checkout.path / p)
@@ -191,18 +189,14 @@ def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
 
 def _only_installed(workspace: Workspace, commit: str) -> bool:
     checkout = workspace.checkout
-    written = [
-        checkout.path / path
-        for path in checkout.untracked(commit)
-        if any(checkout.touched(checkout.path / path))
-    ]
-    made = [path for path in written if not file_kinds.is_mere_cache(path)]
+    untracked = (checkout.path / path for path in checkout.untracked(commit))
+    made = [p for p in untracked if any(checkout.touched(p)) and not file_kinds.is_pure_cache(p)]
     changes = workspace.repository.changes(commit, checkout.snapshot(commit, "Set up"))
     only_locks = all(installers.is_manifest(change.path) for change in changes)
     return only_locks and bool(made) and all(map(_is_installed, made))
 
 
-def _keep(workspace: Workspace, blank: Install) -> Install:
+def _save(workspace: Workspace, blank: Install) -> Install:
     """Move the dependencies, and what was written to $HOME, out of the seat."""
     checkout, spec = workspace.checkout, workspace.spec
     paths = [p for p in checkout.untracked(blank.commit) if _is_installed(checkout.path / p)]
@@ -211,11 +205,8 @@ def _keep(workspace: Workspace, blank: Install) -> Install:
     for path in paths:
         (files_of(spec, install) / path).parent.mkdir(parents=True, exist_ok=True)
         (checkout.path / path).rename(files_of(spec, install) / path)
-    for unwanted in (
-        private.changes_to(private.TMP, workspace.storage),
-        workspace.storage / "cache",
-    ):
-        remove(unwanted)
+    remove(private.changes_to(private.TMP, workspace.storage))
+    remove(workspace.storage / "cache")
     with suppress(FileNotFoundError):
         workspace.storage.rename(outside_of(spec, install))
     return install
@@ -223,8 +214,3 @@ def _keep(workspace: Workspace, blank: Install) -> Install:
 
 def _is_installed(path: Path) -> bool:
     return file_kinds.is_dependency(path) or path.name in _YARN_FILES or path.parent.name == ".yarn"
-
-
-def _install_lock(spec: WorkspaceSpec) -> AsyncFileLock:
-    """Agents that start together wait for one install. Two hosts may each make their own."""
-    return AsyncFileLock(runtime_folder() / f"install-{name_of(bytes(spec.files.root))}")

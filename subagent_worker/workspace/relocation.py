@@ -39,7 +39,8 @@ class Relocation:
         for ancestor in (path, *path.parents):
             if os.path.realpath(ancestor) == str(self.root):
                 inner = path.relative_to(ancestor)
-                stays = any(map((self.root / inner).is_relative_to, self._exempt))
+                exempt = (*self.excluded, self.checkout)
+                stays = any(map((self.root / inner).is_relative_to, exempt))
                 return name if stays else str(self.checkout / inner)
         return name
 
@@ -70,7 +71,7 @@ class Relocation:
         # PYTHONPATH is searched before them.
         sources = [
             self.path(source)
-            for prefix in dict.fromkeys([*_python_prefixes(env), *venvs])
+            for prefix in _python_prefixes(env, venvs)
             for source in _editable_sources(prefix)
             if self.path(source) != source
         ]
@@ -78,10 +79,6 @@ class Relocation:
             entries = filter(None, [moved.get("PYTHONPATH"), *dict.fromkeys(sources)])
             moved["PYTHONPATH"] = os.pathsep.join(entries)
         return moved
-
-    @property
-    def _exempt(self) -> tuple[Path, ...]:
-        return (*self.excluded, self.checkout)
 
     def _retarget(self, link: Path) -> None:
         """A relative link within the root means the same here. One that leaves it does not."""
@@ -118,7 +115,7 @@ def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) 
     A check that imported such a copy would test the person's code.
     """
     copies = {}
-    for prefix in dict.fromkeys([*_python_prefixes(env), *venvs]):
+    for prefix in _python_prefixes(env, venvs):
         for record in _readable(prefix, ["*.dist-info/direct_url.json"]):
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 install = json.loads(record.read_bytes())
@@ -136,15 +133,12 @@ def _readable(prefix: Path, patterns: Iterable[str]) -> list[Path]:
     return sorted(file for file in found if os.access(file, os.R_OK))
 
 
-def _python_prefixes(env: Mapping[str, str]) -> Iterator[Path]:
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"):
-        if env.get(name):
-            yield Path(env[name])
-    for entry in map(Path, env.get("PATH", "").split(os.pathsep)):
-        if entry.is_absolute():
-            yield entry.parent
-    if env.get("HOME"):
-        yield Path(env["HOME"], ".local")
+def _python_prefixes(env: Mapping[str, str], venvs: Iterable[Path]) -> list[Path]:
+    names = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
+    active = [Path(env[name]) for name in names if env.get(name)]
+    on_path = [Path(p).parent for p in env.get("PATH", "").split(os.pathsep) if p.startswith("/")]
+    user = [Path(env["HOME"], ".local")] if env.get("HOME") else []
+    return list(dict.fromkeys([*active, *on_path, *user, *venvs]))
 
 
 def _editable_sources(prefix: Path) -> Iterator[str]:

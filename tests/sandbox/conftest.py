@@ -23,7 +23,7 @@ from subagent_worker.sandbox import (
 )
 
 
-class World:
+class SandboxWorld:
     secret = "sk-test-0123456789"
 
     def __init__(self, root):
@@ -81,7 +81,7 @@ class World:
 async def world():
     # Not `tmp_path`, which is too long for a Unix socket.
     with tempfile.TemporaryDirectory() as root:
-        world = World(Path(root).resolve())
+        world = SandboxWorld(Path(root).resolve())
         yield world
         await stop_commands(world.jobs)
 

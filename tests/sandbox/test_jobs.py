@@ -13,7 +13,7 @@ from msgspec import structs
 from events.store.log import ClaimLost
 from subagent_worker.sandbox import Limits, Outcome, ShellCommand, stop_commands
 from subagent_worker.sandbox import shell as shell_module
-from subagent_worker.sandbox import shell_command as job_module
+from subagent_worker.sandbox import shell_command as command_module
 
 LIMITS = Limits(seconds=60)
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
@@ -133,7 +133,8 @@ async def test_output_is_capped_after_the_workers_process_group_is_killed(world)
 import asyncio, os, pathlib
 from subagent_worker.sandbox import *
 here = pathlib.Path({str(world.checkout)!r})
-shell = Shell(Sandbox("none"), Walls(), here, {{"PATH": os.defpath}}, here.parent / "jobs/w", here)
+env = {{"PATH": os.defpath}}
+shell = Shell(Sandbox("none"), AccessPolicy(), here, env, here.parent / "jobs/w", here)
 limits = Limits(60, output_bytes=1 << 20, kept_bytes=1000)
 asyncio.run(shell.start(here.parent / "jobs/one", "{WAIT_FOR_GO}; yes", limits))
 os.killpg(0, 9)
@@ -255,7 +256,7 @@ async def test_too_much_memory(world, shell):
 
 
 async def test_a_frozen_supervisor_on_this_host_is_not_lost(world, bare_shell, monkeypatch):
-    monkeypatch.setattr(job_module, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(command_module, "SILENCE_SECONDS", 0)
     job = await world.start(bare_shell, WAIT_FOR_GO)
     os.kill(supervisor_of(job), signal.SIGSTOP)
     seen = [job.outcome() for _ in range(3)]
@@ -266,7 +267,7 @@ async def test_a_frozen_supervisor_on_this_host_is_not_lost(world, bare_shell, m
 def test_another_hosts_supervisor_is_lost_only_once_its_heartbeat_stands_still(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(job_module, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(command_module, "SILENCE_SECONDS", 0)
     (tmp_path / "claim").write_text("elsewhere\nits boot\nits namespace\n1\n1")
     for beat in "123":
         (tmp_path / "heartbeat").write_text(beat)
@@ -276,7 +277,7 @@ def test_another_hosts_supervisor_is_lost_only_once_its_heartbeat_stands_still(
 
 
 def test_a_reboot_loses_a_command_at_once(tmp_path):
-    machine, _, namespace = job_module.whereabouts()
+    machine, _, namespace = command_module.host_identity()
     (tmp_path / "claim").write_text(f"{machine}\nan earlier boot\n{namespace}\n1\n1")
     assert ShellCommand(tmp_path).outcome().ending == "lost"
 

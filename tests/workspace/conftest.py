@@ -50,7 +50,7 @@ class Folder:
         }
 
 
-class Agent(Folder):
+class AgentCheckout(Folder):
     """A checkout as it is laid out where nothing can be mounted."""
 
     def __init__(self, repository, path, commit):
@@ -76,7 +76,7 @@ class Agent(Folder):
         return self.checkout.snapshot(self.base, "Work")
 
 
-class Run:
+class CapturedRun:
     def __init__(self, directory, home, **options):
         self.home = home
         self.origin = capture(directory, home / "repository", **options)
@@ -85,7 +85,9 @@ class Run:
         self._numbers = itertools.count()
 
     def agent(self, commit=None):
-        return Agent(self.repository, self.home / f"c{next(self._numbers)}", commit or self.base)
+        return AgentCheckout(
+            self.repository, self.home / f"c{next(self._numbers)}", commit or self.base
+        )
 
     def work(self, command, commit=None):
         agent = self.agent(commit)
@@ -121,7 +123,7 @@ def start(tmp_path, person):
     numbers = itertools.count()
 
     def start(directory=person.path, home=None, **options):
-        return Run(directory, home or tmp_path / f"run{next(numbers)}", **options)
+        return CapturedRun(directory, home or tmp_path / f"run{next(numbers)}", **options)
 
     return start
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from subagent_worker.workspace.installers import Project, script
+from subagent_worker.workspace.installers import ProjectState, script
 
 NODE = ('{"scripts": {}}', '{"dependencies": {"ms": "1"}}')
 PYTHON = (
@@ -16,7 +16,9 @@ PYTHON = (
 
 def commands(changed, files=(), versions=("", ""), **more):
     before, after = (lambda _, text=text: text.encode() for text in versions)
-    project = Project([changed], {changed, *files}, before, after, (), "", "", "", (), True, (), {})
+    project = ProjectState(
+        [changed], {changed, *files}, before, after, (), "", "", "", (), True, (), {}
+    )
     lines = script(replace(project, **more)).splitlines()
     return [line.removeprefix("(cd ./")[:-1] for line in lines if line.startswith("(cd ")]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from . import processes, records
 from .launcher import Launcher
-from .order import CommandConfig
+from .messages import CommandConfig
 from .output import OutputRecorder
 
 _PIPE_BYTES = 1 << 20  # The most that a pipe holds.
@@ -18,20 +18,20 @@ _QUICK_SECONDS = 0.25
 
 
 class RunningCommand:
-    def __init__(self, order: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
+    def __init__(self, config: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
         """`waiter` is closed when there is an outcome, which wakes the worker."""
-        self.order, self._waiter = order, waiter
-        self._output = OutputRecorder(order["directory"], order["kept_bytes"], order["secrets"])
+        self.config, self._waiter = config, waiter
+        self._output = OutputRecorder(config["directory"], config["kept_bytes"], config["secrets"])
         self._began = time.monotonic()  # This clock stands still while the machine sleeps.
         self._ending = "exited"
         self._unrecorded = b""
         self.is_running = self.is_printing = True
         self.stream, stream_end = os.pipe()
         os.set_blocking(self.stream, False)
-        with tempfile.TemporaryFile(dir=order["directory"]) as script:
-            script.write(order["command"].encode(errors="replace"))
+        with tempfile.TemporaryFile(dir=config["directory"]) as script:
+            script.write(config["command"].encode(errors="replace"))
             script.seek(0)
-            self.shell = launcher.start(order, script.fileno(), stream_end)
+            self.shell = launcher.start(config, script.fileno(), stream_end)
         os.close(stream_end)
 
     @property
@@ -47,7 +47,7 @@ class RunningCommand:
         except BlockingIOError:
             return
         self._output.add(chunk, last=not chunk)
-        if self._output.received > self.order["output_bytes"]:
+        if self._output.received > self.config["output_bytes"]:
             self.end("too_much_output")
             chunk = b""  # Closing the pipe ends whatever still prints.
         self.is_printing = bool(chunk)
@@ -72,19 +72,19 @@ class RunningCommand:
         """Called often, to obey a stop or the time limit."""
         if self._unrecorded:
             self._record()
-        elif self.is_running and records.is_stopped(self.order["directory"]):
+        elif self.is_running and records.is_stopped(self.config["directory"]):
             self.end("stopped")
-        elif time.monotonic() - self._began >= self.order["seconds"]:
+        elif time.monotonic() - self._began >= self.config["seconds"]:
             self.end("timed_out")
 
-    def beat(self, count: int) -> None:
+    def heartbeat(self, count: int) -> None:
         with suppress(OSError):  # A full disk is no reason to lose the command.
             if self.is_running:
                 records.replace(self._path(records.HEARTBEAT), b"%d" % count)
             self._output.save()
 
     def close(self) -> None:
-        self.beat(0)
+        self.heartbeat(0)
         self._output.close()
         os.close(self.stream)
 
@@ -101,4 +101,4 @@ class RunningCommand:
         self._waiter.close()
 
     def _path(self, name: str) -> str:
-        return f"{self.order['directory']}/{name}"
+        return f"{self.config['directory']}/{name}"

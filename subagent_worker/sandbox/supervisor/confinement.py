@@ -7,7 +7,7 @@ import stat
 import struct
 
 from . import libc
-from .order import LandlockPolicy
+from .messages import LandlockPolicy
 
 OLDEST_ABI = 3  # Before it, any file could be truncated.
 SCOPES_ABI = 6

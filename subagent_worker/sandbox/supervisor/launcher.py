@@ -14,12 +14,12 @@ from contextlib import suppress
 from typing import NoReturn
 
 from . import confinement, messages, processes
+from .messages import CommandConfig, SandboxConfig
 from .namespaces import Namespaces
-from .order import CommandConfig, SandboxConfig
 
 # The command comes through a file: an argument has a size limit, and any process can list it.
-READ_AND_RUN = "IFS= read -rd '' -u 3 __command; exec 3<&-; eval \"$__command\""
-SIGNALLED = 128  # A shell reports death by a signal as this plus its number.
+_READ_AND_RUN = "IFS= read -rd '' -u 3 __command; exec 3<&-; eval \"$__command\""
+_SIGNALLED = 128  # A shell reports death by a signal as this plus its number.
 
 _COMMAND_DESCRIPTOR = 3
 _CANNOT_EXECUTE = 126
@@ -30,38 +30,38 @@ _THREADS_PER_PROCESS = 8
 class Launcher:
     """The supervisor's side. `exits` carries the process id and exit status of each shell."""
 
-    def __init__(self, order: SandboxConfig, namespaces: Namespaces | None) -> None:
-        self._orders, orders = socket.socketpair()
+    def __init__(self, config: SandboxConfig, namespaces: Namespaces | None) -> None:
+        self._peer, peer = socket.socketpair()
         self.exits, exits = socket.socketpair()
         self.pid = os.fork()
         if self.pid == 0:
-            _become_launcher(order, namespaces, orders, exits)
-        orders.close()
+            _become_launcher(config, namespaces, peer, exits)
+        peer.close()
         exits.close()
         self._reply()
 
-    def start(self, order: CommandConfig, script: int, output: int) -> int:
-        messages.send(self._orders, order, [script, output])
+    def start(self, config: CommandConfig, script: int, output: int) -> int:
+        messages.send(self._peer, config, [script, output])
         return self._reply()
 
     def _reply(self) -> int:
-        reply: int | str = messages.receive(self._orders)[0]
+        reply: int | str = messages.receive(self._peer)[0]
         if isinstance(reply, str):
             raise OSError(reply)
         return reply
 
 
 def _become_launcher(
-    order: SandboxConfig, namespaces: Namespaces | None, orders: socket.socket, exits: socket.socket
+    config: SandboxConfig, namespaces: Namespaces | None, peer: socket.socket, exits: socket.socket
 ) -> NoReturn:
     try:
-        has_walls = bool(namespaces or order["confinement"])
+        is_sandboxed = bool(namespaces or config["confinement"])
         if namespaces:
             namespaces.join()
-        _close_all_but(orders.fileno(), exits.fileno())
-        if order["confinement"]:
-            confinement.confine(order["confinement"])
-        if has_walls:
+        _close_all_but(peer.fileno(), exits.fileno())
+        if config["confinement"]:
+            confinement.confine(config["confinement"])
+        if is_sandboxed:
             confinement.drop_privileges()
         processes.adopt_orphans()
         wakeups, alarm = socket.socketpair()
@@ -71,44 +71,42 @@ def _become_launcher(
 
         def serve_scoped() -> None:
             # Landlock binds one thread. Signals go to the first, which so stays out of scope.
-            confinement.scope_signals(is_confined=bool(order["confinement"]))
-            _serve(orders, exits, wakeups)
+            confinement.scope_signals(is_confined=bool(config["confinement"]))
+            _serve(peer, exits, wakeups)
 
-        if has_walls and not order["own_processes"]:
+        if is_sandboxed and not config["own_processes"]:
             thread = threading.Thread(target=serve_scoped)
             thread.start()
             thread.join()
         else:
-            _serve(orders, exits, wakeups)
+            _serve(peer, exits, wakeups)
     except OSError as error:
-        messages.send(orders, str(error))
+        messages.send(peer, str(error))
     finally:
         os._exit(0)
 
 
 def _close_all_but(*kept: int) -> None:
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for standard in (0, 1, 2):
-        os.dup2(nothing, standard)
+    processes.close_standard_streams()
     first = 3
     for descriptor in (*sorted(kept), 1024):
         os.closerange(first, descriptor)
         first = descriptor + 1
 
 
-def _serve(orders: socket.socket, exits: socket.socket, wakeups: socket.socket) -> None:
+def _serve(peer: socket.socket, exits: socket.socket, wakeups: socket.socket) -> None:
     shells = set()
-    messages.send(orders, 0)
+    messages.send(peer, 0)
     while True:
-        ready, _, _ = select.select([orders, wakeups], [], [])
-        if orders in ready:
-            order, (script, output) = messages.receive(orders)
+        ready, _, _ = select.select([peer, wakeups], [], [])
+        if peer in ready:
+            config, (script, output) = messages.receive(peer)
             if not (shell := os.fork()):
-                _become_shell(order, script, output)
+                _become_shell(config, script, output)
             os.close(script)
             os.close(output)
             shells.add(shell)
-            messages.send(orders, shell)
+            messages.send(peer, shell)
         if wakeups in ready:
             wakeups.recv(4096)
             with suppress(ChildProcessError):
@@ -116,36 +114,37 @@ def _serve(orders: socket.socket, exits: socket.socket, wakeups: socket.socket) 
                     pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
                     if pid in shells:
                         shells.remove(pid)
-                        messages.send(exits, (pid, code if code >= 0 else SIGNALLED - code))
+                        messages.send(exits, (pid, code if code >= 0 else _SIGNALLED - code))
 
 
-def _become_shell(order: CommandConfig, script: int, output: int) -> NoReturn:
+def _become_shell(config: CommandConfig, script: int, output: int) -> NoReturn:
     try:
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.dup2(script, _COMMAND_DESCRIPTOR)
         os.set_inheritable(_COMMAND_DESCRIPTOR, True)
-        if "\0" in order["command"]:
+        if "\0" in config["command"]:
             raise ValueError("it contains a NUL character")
         os.setsid()
         processes.adopt_orphans()  # Until the shell exits, all that it starts stays below it.
-        os.chdir(order["cwd"])
+        os.chdir(config["cwd"])
         for name in _OFTEN_IGNORED:
             signal.signal(signal.Signals[name], signal.SIG_DFL)
-        _limit_resources(order["processes"])
-        os.execve(order["shell"][0], [*order["shell"], "-c", READ_AND_RUN, "bash"], order["env"])
+        _limit_resources(config["processes"])
+        argv = [*config["shell"], "-c", _READ_AND_RUN, "bash"]
+        os.execve(argv[0], argv, config["env"])
     except (OSError, ValueError) as error:
         os.write(2, f"The command could not start: {error}\n".encode(errors="replace"))
     finally:
         os._exit(_CANNOT_EXECUTE)
 
 
-def _limit_resources(most_processes: int) -> None:
+def _limit_resources(max_processes: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The supervisor counts the command's processes; this holds a fork bomb between two counts.
     # It is loose, because the kernel counts every thread of the user.
     if tasks := processes.tasks_on_host():
-        ceiling = tasks + max(most_processes, 1024) * _THREADS_PER_PROCESS
+        ceiling = tasks + max(max_processes, 1024) * _THREADS_PER_PROCESS
         current, _ = resource.getrlimit(resource.RLIMIT_NPROC)
         if current == resource.RLIM_INFINITY or ceiling < current:
             resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, ceiling))

@@ -10,19 +10,19 @@ import sys
 from contextlib import suppress
 
 from . import processes, records
-from .order import SandboxConfig
+from .messages import SandboxConfig
 from .server import Server
 
 
 def main() -> None:
-    order: SandboxConfig = marshal.loads(sys.stdin.buffer.read())  # Fails if the worker died.
-    lock_path = f"{order['socket']}.lock"
+    config: SandboxConfig = marshal.loads(sys.stdin.buffer.read())  # Fails if the worker died.
+    lock_path = f"{config['socket']}.lock"
     if os.fork() or (lock := _take_lock(lock_path)) is None:
         os._exit(0)
     os.write(lock, b"%-12d" % os.getpid())  # Others look below this process for servers.
     processes.adopt_orphans()
     if supervisor := os.fork():
-        _release_worker()
+        processes.close_standard_streams()
         os.waitpid(supervisor, 0)
         processes.end_descendants()
         os._exit(0)
@@ -30,13 +30,13 @@ def main() -> None:
     processes.adopt_orphans()
     try:
         if records.claim("."):
-            server = Server(order)
-            _release_worker()
+            server = Server(config)
+            processes.close_standard_streams()
             server.serve()
     except OSError as error:
         os.write(2, records.describe(error).encode(errors="replace"))
     processes.end_descendants()
-    for path in (order["socket"], lock_path):
+    for path in (config["socket"], lock_path):
         with suppress(OSError):
             os.unlink(path)
     fcntl.flock(lock, fcntl.LOCK_UN)
@@ -47,17 +47,9 @@ def main() -> None:
 
 
 def _take_lock(path: str) -> int | None:
-    lock = records.private(path, os.O_RDWR | os.O_CREAT)
+    lock = records.open_private(path, os.O_RDWR | os.O_CREAT)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return lock if os.path.samestat(os.fstat(lock), os.stat(path)) else None
     except (BlockingIOError, FileNotFoundError):  # Its holder lives, or has just removed it.
         return None
-
-
-def _release_worker() -> None:
-    """The worker reads our standard error to its end, to learn whether we started."""
-    nothing = os.open(os.devnull, os.O_RDWR)
-    for standard in (0, 1, 2):
-        os.dup2(nothing, standard)
-    os.close(nothing)

@@ -1,5 +1,6 @@
 """Replaces secrets in text, and in a stream that may cut one in two."""
 
+import re
 from collections.abc import Iterable
 
 MASK = b"[masked]"
@@ -25,9 +26,9 @@ class Masker:
         data = self._held + chunk
         cut = len(data)
         if not last:
-            cut = min((_open_ending(data, secret) for secret in self._secrets), default=cut)
+            cut = min((_partial_match_start(data, secret) for secret in self._secrets), default=cut)
         parts, position = [], 0
-        for start, end in _merged([span for s in self._secrets for span in _spans(data, s)]):
+        for start, end in _spans(data, self._secrets):
             if end > cut:
                 cut = min(cut, start)
                 break
@@ -37,21 +38,15 @@ class Masker:
         return b"".join([*parts, data[position:cut]])
 
 
-def _open_ending(data: bytes, secret: bytes) -> int:
+def _partial_match_start(data: bytes, secret: bytes) -> int:
     """Where the longest ending of `data` begins that more data could make into `secret`."""
     starts = range(max(0, len(data) - len(secret) + 1), len(data))
     return next((start for start in starts if secret.startswith(data[start:])), len(data))
 
 
-def _spans(data: bytes, secret: bytes) -> list[tuple[int, int]]:
-    spans, end = [], 0
-    while (start := data.find(secret, end)) >= 0:
-        end = start + len(secret)
-        spans.append((start, end))
-    return spans
-
-
-def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _spans(data: bytes, secrets: list[bytes]) -> list[tuple[int, int]]:
+    """Return the start and end of each secret in `data`, with overlapping spans merged."""
+    spans = (found.span() for secret in secrets for found in re.finditer(re.escape(secret), data))
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
         if merged and start < merged[-1][1]:

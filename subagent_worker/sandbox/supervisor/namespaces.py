@@ -31,22 +31,23 @@ class Namespaces:
             env={"PATH": os.environ["PATH"]},
         )
         os.close(info_end)
-        said = _await_line(self._holder)
+        line = _await_line(self._holder)
         with open(info, "rb", buffering=0) as stream:
             reported = stream.read(4096)
         if not reported:
-            raise OSError(said or "it made no namespace")
-        self._first = json.loads(reported)["child-pid"]
-        self.helpers = {self._holder.pid, self._first}
-        self.root = os.open(f"/proc/{self._first}/root", os.O_PATH | os.O_DIRECTORY)
+            raise OSError(line or "it made no namespace")
+        self._init_pid = json.loads(reported)["child-pid"]
+        self.helpers = {self._holder.pid, self._init_pid}
+        self.root = os.open(f"/proc/{self._init_pid}/root", os.O_PATH | os.O_DIRECTORY)
         self._files = {
-            kind: os.open(f"/proc/{self._first}/ns/{name}", os.O_RDONLY)
+            kind: os.open(f"/proc/{self._init_pid}/ns/{name}", os.O_RDONLY)
             for name, kind in _KINDS.items()
-            if os.readlink(f"/proc/{self._first}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}")
+            if os.readlink(f"/proc/{self._init_pid}/ns/{name}")
+            != os.readlink(f"/proc/self/ns/{name}")
         }
         # For an ordinary user, bubblewrap nests a second user namespace inside this one.
         self._owner = fcntl.ioctl(self._files[_MOUNTS], _NS_GET_USERNS)
-        self._covers = {path: self._shown_at(path) for path in hidden}
+        self._hiding_inodes = {path: self._inode_at(path) for path in hidden}
 
     def join(self) -> None:
         """Move this process in, and its later children into the PID namespace."""
@@ -57,7 +58,7 @@ class Namespaces:
 
     def connect(self, pasta: list[str]) -> None:
         """Give the network namespace its way out."""
-        places = ["--userns", "/proc/self/fd/0", "--netns", f"/proc/{self._first}/ns/net"]
+        places = ["--userns", "/proc/self/fd/0", "--netns", f"/proc/{self._init_pid}/ns/net"]
         self._pasta = subprocess.Popen(
             [*pasta, *places, "--foreground", "--pid", "/dev/stdout"],
             stdin=self._owner,  # pasta closes every other descriptor as it starts.
@@ -67,17 +68,17 @@ class Namespaces:
         self.helpers.add(self._pasta.pid)
         _await_line(self._pasta)
 
-    def cover(self, hidden: list[str]) -> None:
+    def hide(self, hidden: list[str]) -> None:
         """Hide again what the person has made or replaced since the sandbox began."""
         for path in filter(os.path.lexists, hidden):
-            if self._shown_at(path) not in (None, self._covers.get(path)):
+            if self._inode_at(path) not in (None, self._hiding_inodes.get(path)):
                 if not (helper := os.fork()):
                     os._exit(self._mount_over(path))
                 if os.waitpid(helper, 0)[1]:
                     raise OSError(f"{path} could not be hidden")
-                self._covers[path] = self._shown_at(path)
+                self._hiding_inodes[path] = self._inode_at(path)
 
-    def _shown_at(self, path: str) -> tuple[int, int] | None:
+    def _inode_at(self, path: str) -> tuple[int, int] | None:
         try:
             status = os.stat(f".{path}", dir_fd=self.root, follow_symlinks=False)
         except OSError:
@@ -97,7 +98,7 @@ class Namespaces:
         return 0
 
 
-def _await_line(process: "subprocess.Popen[bytes]") -> str:
+def _await_line(process: subprocess.Popen[bytes]) -> str:
     """The helper prints a line when it is ready, or ends with a complaint."""
     assert process.stdout and process.stderr
     if not (line := process.stdout.readline()):

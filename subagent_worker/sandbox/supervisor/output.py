@@ -12,7 +12,7 @@ class OutputRecorder:
         self._masker = Masker(secrets)
         self._tail_path = f"{directory}/{records.TAIL}"
         appending = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        self._head = records.private(f"{directory}/{records.HEAD}", appending)
+        self._head = records.open_private(f"{directory}/{records.HEAD}", appending)
         self._head_room = kept_bytes // 2
         self._tail = bytearray()
         self._tail_size = kept_bytes - self._head_room

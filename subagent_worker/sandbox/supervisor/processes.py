@@ -11,12 +11,12 @@ from functools import cache
 from . import libc
 
 _PR_SET_CHILD_SUBREAPER = 36
-_PATIENCE_SECONDS = 5.0  # A process that is stuck in the kernel must not hold up the outcome.
+_KILL_TIMEOUT_SECONDS = 5.0  # A process that is stuck in the kernel must not hold up the outcome.
 _LINUX = sys.platform == "linux"
 
 
 @cache
-def whereabouts() -> tuple[str, str, str]:
+def host_identity() -> tuple[str, str, str]:
     """The machine, its boot and the PID namespace. The last two are known on Linux only."""
     machine = f"{os.uname().nodename}-{_read('/etc/machine-id')}"
     if not _LINUX:
@@ -24,7 +24,7 @@ def whereabouts() -> tuple[str, str, str]:
     return machine, _read("/proc/sys/kernel/random/boot_id"), os.readlink("/proc/self/ns/pid")
 
 
-def birth_of(pid: int) -> str:
+def start_time(pid: int) -> str:
     """When a live process began, which tells it from a later one with its number."""
     fields = _status(pid)
     return fields[19] if fields and fields[0] != "Z" else ""
@@ -44,7 +44,15 @@ def adopt_orphans() -> None:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-class Census:
+def close_standard_streams() -> None:
+    """Point standard input, output and error at /dev/null."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1, 2):
+        os.dup2(null, standard)
+    os.close(null)
+
+
+class ProcessTable:
     """Who was whose child, at one moment."""
 
     def __init__(self) -> None:
@@ -52,7 +60,7 @@ class Census:
         for pid, parent in _parents():
             self._children.setdefault(parent, []).append(pid)
 
-    def below(self, top: int) -> list[int]:
+    def descendants(self, top: int) -> list[int]:
         found = list(self._children.get(top, ()))
         for pid in found:
             found.extend(self._children.get(pid, ()))
@@ -75,18 +83,18 @@ def tasks_on_host() -> int:
 
 
 def end_descendants() -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _KILL_TIMEOUT_SECONDS
     while _reap() and time.monotonic() < deadline:
-        kill(Census().below(os.getpid()))
+        kill(ProcessTable().descendants(os.getpid()))
         time.sleep(0.0005)
 
 
 def end_tree(top: int) -> None:
     """End a command's shell last, because it adopts what its dying children leave."""
     kill([top], signal.SIGSTOP)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (below := Census().below(top)) and time.monotonic() < deadline:
-        kill(below)
+    deadline = time.monotonic() + _KILL_TIMEOUT_SECONDS
+    while (descendants := ProcessTable().descendants(top)) and time.monotonic() < deadline:
+        kill(descendants)
     kill([-top, top])  # Where orphans cannot be adopted, its process group finds most of them.
 
 

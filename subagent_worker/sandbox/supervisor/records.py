@@ -7,7 +7,7 @@ import signal
 
 from . import processes
 
-MARK = "perennial-job"  # Tells a job's directory from any other, even before it is claimed.
+MARKER = "perennial-job"  # Tells a job's directory from any other, even before it is claimed.
 CLAIM = "claim"  # Whoever creates it runs the command.
 HEARTBEAT = "heartbeat"
 HEAD = "output"
@@ -17,7 +17,7 @@ STOP = "stop"
 KEEPING = "keeping"  # Only supervisors of release 0.1 write it: children outlive the outcome.
 
 WITHDRAWN = b"withdrawn"  # The claim on a job that was stopped before it began.
-NUDGE = signal.SIGURG  # Has a supervisor look at its records now. Other processes ignore it.
+WAKE_SIGNAL = signal.SIGURG  # Has a supervisor look at its records now. Other processes ignore it.
 
 
 def is_stopped(directory: str) -> bool:
@@ -39,7 +39,7 @@ def describe(error: OSError) -> str:
 def claim(directory: str) -> bool:
     """Take a job for this process, unless it was ever begun or stopped."""
     pid = os.getpid()
-    identity = "\n".join([*processes.whereabouts(), str(pid), processes.birth_of(pid)])
+    identity = "\n".join([*processes.host_identity(), str(pid), processes.start_time(pid)])
     if not create(f"{directory}/{CLAIM}", identity.encode()):
         return False
     sync(f"{directory}/..")  # A power failure must not forget that the command began.
@@ -48,21 +48,21 @@ def claim(directory: str) -> bool:
 
 def create(path: str, content: bytes) -> bool:
     """Publish a whole file durably, unless it exists. Says whether this call made it."""
-    draft = _draft(path, content, durable=False)
+    temporary = _write_temporary(path, content, durable=False)
     try:
-        os.link(draft, path)
+        os.link(temporary, path)
     except FileExistsError:
-        if os.stat(draft).st_nlink == 1:  # NFS also says so when it repeats a link that worked.
+        if os.stat(temporary).st_nlink == 1:  # NFS also says so when it repeats a link that worked.
             return False
     finally:
-        os.unlink(draft)
+        os.unlink(temporary)
     sync(path)  # Only now, so that the disk commits once. Readers expect one that is cut short.
     sync(os.path.dirname(path) or ".")
     return True
 
 
 def replace(path: str, content: bytes, *, durable: bool = False) -> None:
-    os.replace(_draft(path, content, durable=durable), path)
+    os.replace(_write_temporary(path, content, durable=durable), path)
 
 
 def sync(path: str) -> None:
@@ -73,20 +73,20 @@ def sync(path: str) -> None:
         os.close(descriptor)
 
 
-def private(path: str, flags: int) -> int:
+def open_private(path: str, flags: int) -> int:
     """An opener for files that only their owner may read."""
     return os.open(path, flags, 0o600)
 
 
-def _draft(path: str, content: bytes, *, durable: bool) -> str:
-    draft = f"{path}.{os.urandom(8).hex()}"
-    with open(draft, "xb", opener=private) as file:
+def _write_temporary(path: str, content: bytes, *, durable: bool) -> str:
+    temporary = f"{path}.{os.urandom(8).hex()}"
+    with open(temporary, "xb", opener=open_private) as file:
         try:
             file.write(content)
             file.flush()
             if durable:
                 os.fsync(file.fileno())
         except OSError:
-            os.unlink(draft)
+            os.unlink(temporary)
             raise
-    return draft
+    return temporary

@@ -10,40 +10,39 @@ from contextlib import suppress
 from . import messages, processes, records
 from .command import RunningCommand
 from .launcher import Launcher
+from .messages import DONE, FENCED, OUTDATED, CommandConfig, SandboxConfig, SupervisorRequest
 from .namespaces import Namespaces
-from .order import DONE, FENCED, OUTDATED, CommandConfig, SandboxConfig, SupervisorRequest
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # Between two looks at the records.
-_CENSUS_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
+_LIMIT_CHECK_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
 _REQUEST_SECONDS = 5.0  # A worker that freezes in mid-request must not hold up the commands.
 
 
 class Server:
-    def __init__(self, order: SandboxConfig) -> None:
-        self._order, self._hidden, self._pasta = order, order["hidden"], order["pasta"]
-        self._namespaces = (
-            Namespaces(order["bubblewrap"], order["hidden"]) if order["bubblewrap"] else None
-        )
-        self._launcher = Launcher(order, self._namespaces)
+    def __init__(self, config: SandboxConfig) -> None:
+        self._config, self._hidden, self._pasta = config, config["hidden"], config["pasta"]
+        bubblewrap = config["bubblewrap"]
+        self._namespaces = Namespaces(bubblewrap, self._hidden) if bubblewrap else None
+        self._launcher = Launcher(config, self._namespaces)
         self._commands: list[RunningCommand] = []
         self._leftovers_of: CommandConfig | None = None  # The last command, if any may remain.
         self._is_ending = False
         self._used_at = self._counted_at = self._beat_at = time.monotonic()
 
         with suppress(FileNotFoundError):
-            os.unlink(order["socket"])
-        self._listener = socket.create_server(order["socket"], family=socket.AF_UNIX)
-        self._nudges, self._alarm = socket.socketpair()
+            os.unlink(config["socket"])
+        self._listener = socket.create_server(config["socket"], family=socket.AF_UNIX)
+        self._wakeups, self._alarm = socket.socketpair()
         self._alarm.setblocking(False)
         signal.set_wakeup_fd(self._alarm.fileno(), warn_on_full_buffer=False)
-        signal.signal(records.NUDGE, lambda *_: None)
+        signal.signal(records.WAKE_SIGNAL, lambda *_: None)
 
     def serve(self) -> None:
         """Until it is stopped or idle. If this raises, its running commands count as lost."""
         while not (self._is_ending and not self._running):
             poll = select.poll()
             streams = {each.stream: each for each in self._commands if each.is_printing}
-            sockets = (self._listener, self._launcher.exits, self._nudges)
+            sockets = (self._listener, self._launcher.exits, self._wakeups)
             for source in (*(each.fileno() for each in sockets), *streams):
                 poll.register(source, select.POLLIN)
             wait = _BUSY_SECONDS if self._running else _IDLE_SECONDS
@@ -55,7 +54,7 @@ class Server:
                 elif ready == self._listener.fileno():
                     self._accept()
                 else:
-                    self._nudges.recv(4096)
+                    self._wakeups.recv(4096)
             self._watch()
 
     @property
@@ -79,22 +78,22 @@ class Server:
     def _answer(self, request: SupervisorRequest, worker: socket.socket) -> tuple[str, list[int]]:
         if not os.path.exists(request["fence"]):
             return FENCED, []
-        if self._is_ending or request["identity"] != self._order["identity"]:
+        if self._is_ending or request["identity"] != self._config["identity"]:
             self._is_ending = True
             return OUTDATED, []
         self._used_at, self._hidden = time.monotonic(), request["hidden"]
-        order = request["command"]
-        if order is None:
+        config = request["command"]
+        if config is None:
             return DONE, [self._namespaces.root] if self._namespaces else []
         if self._namespaces:
-            self._namespaces.cover(self._hidden)
+            self._namespaces.hide(self._hidden)
             if self._pasta:  # Only now, since file tools need no network.
                 self._namespaces.connect(self._pasta)
                 self._pasta = []
-        if records.claim(order["directory"]):
-            self._leftovers_of = order
+        if records.claim(config["directory"]):
+            self._leftovers_of = config
             try:
-                self._commands.append(RunningCommand(order, self._launcher, worker))
+                self._commands.append(RunningCommand(config, self._launcher, worker))
             except OSError:
                 self._is_ending = True  # So that the job that it has claimed counts as lost.
                 raise
@@ -110,7 +109,7 @@ class Server:
         now = time.monotonic()
         if self._commands or self._leftovers_of:
             self._used_at = now
-        is_idle = now - self._used_at > self._order["idle_seconds"]
+        is_idle = now - self._used_at > self._config["idle_seconds"]
         self._is_ending |= is_idle or records.is_stopped(".")
         for command in list(self._commands):
             if self._is_ending:
@@ -119,38 +118,38 @@ class Server:
             if command.is_over:
                 command.close()
                 self._commands.remove(command)
-        if self._leftovers_of and now - self._counted_at >= _CENSUS_SECONDS:
+        if self._leftovers_of and now - self._counted_at >= _LIMIT_CHECK_SECONDS:
             self._counted_at = now
             self._enforce_limits(self._leftovers_of)
             if self._namespaces:
-                self._namespaces.cover(self._hidden)
+                self._namespaces.hide(self._hidden)
         if now - self._beat_at >= _HEARTBEAT_SECONDS:
             self._beat_at = now
             for command in self._commands:
-                command.beat(int(now))
+                command.heartbeat(int(now))
             with suppress(OSError):
                 records.replace(records.HEARTBEAT, b"%d" % now)
 
     def _enforce_limits(self, last: CommandConfig) -> None:
         """What ended commands have left running counts as one more command."""
-        census = processes.Census()
+        table = processes.ProcessTable()
         helpers = {self._launcher.pid, *(self._namespaces.helpers if self._namespaces else ())}
-        leftovers = set(census.below(os.getpid())) - helpers
+        leftovers = set(table.descendants(os.getpid())) - helpers
         for command in self._running:
-            tree = [command.shell, *census.below(command.shell)]
+            tree = [command.shell, *table.descendants(command.shell)]
             leftovers -= set(tree)
-            if excess := _excess(tree, command.order):
-                command.end("exited", f"\n[Killed: the command used more than {excess}.]\n")
-        if _excess(list(leftovers), last):
+            if limit := _exceeded_limit(tree, command.config):
+                command.end("exited", f"\n[Killed: the command used more than {limit}.]\n")
+        if _exceeded_limit(list(leftovers), last):
             processes.kill(leftovers)
         if not (leftovers or self._running):
             self._leftovers_of = None
 
 
-def _excess(pids: list[int], order: CommandConfig) -> str:
+def _exceeded_limit(pids: list[int], config: CommandConfig) -> str:
     """The limit that these processes are over, if any."""
-    if len(pids) > order["processes"]:
-        return f"{order['processes']} processes"
-    if processes.memory_of(pids) > order["memory_bytes"]:
-        return f"{order['memory_bytes'] >> 20} MiB of memory"
+    if len(pids) > config["processes"]:
+        return f"{config['processes']} processes"
+    if processes.memory_of(pids) > config["memory_bytes"]:
+        return f"{config['memory_bytes'] >> 20} MiB of memory"
     return ""

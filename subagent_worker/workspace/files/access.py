@@ -18,7 +18,7 @@ from subagent_worker.sandbox.policy import AccessPolicy
 
 _KERNEL_FOLDERS = (Path("/proc"), Path("/sys"), Path("/dev"))
 _SHARED_MEMORY = Path("/dev/shm")
-_TO_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_TRAVERSE_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _MOST_LINKS = 40
 _ADVICE = {
     errno.ENOENT: "does not exist. Read its folder to see what is there.",
@@ -41,7 +41,7 @@ class Filesystem:
     @classmethod
     @contextmanager
     def of_host(cls, policy: AccessPolicy | None = None) -> Iterator["Filesystem"]:
-        root = os.open("/", _TO_PASS_THROUGH)
+        root = os.open("/", _TRAVERSE_FLAGS)
         try:
             yield cls(root, policy or AccessPolicy())
         finally:
@@ -54,16 +54,13 @@ class Filesystem:
                 real = self._resolve(path)
         except ValueError:
             raise Refused(f"{str(path)!a} is not a valid path. Check its characters.") from None
-        named = (
-            *self.policy.writable,
-            *self.policy.readable,
-            *(m.path for m in self.policy.mounts),
-        )
+        policy = self.policy
+        named = (*policy.writable, *policy.readable, *(mount.path for mount in policy.mounts))
         if any(map(real.is_relative_to, _KERNEL_FOLDERS)) and not (
             real.is_relative_to(_SHARED_MEMORY) and any(map(real.is_relative_to, named))
         ):
             raise Refused(f"{path} belongs to the kernel. Look at it with a command.")
-        if not self.policy.may_read(real):
+        if not policy.may_read(real):
             raise Refused(f"{path} is hidden from agents. Do the task without it.")
         return real
 
@@ -91,7 +88,7 @@ class Filesystem:
                     with suppress(FileExistsError):
                         os.mkdir(name, dir_fd=folder)
                     sync_folder(folder)
-                parent, folder = folder, os.open(name, _TO_PASS_THROUGH, dir_fd=folder)
+                parent, folder = folder, os.open(name, _TRAVERSE_FLAGS, dir_fd=folder)
                 os.close(parent)
             yield folder
         finally:

@@ -10,8 +10,7 @@ from events.decoding import Encoding, encoding_of, is_binary
 from events.text import well_formed
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace.files.access import Filesystem, refusing
-from subagent_worker.workspace.files.newlines import newline_of, with_newlines
-from subagent_worker.workspace.files.replacing import line_at, replace
+from subagent_worker.workspace.files.replacing import line_at, newline_of, replace, with_newlines
 
 _LARGEST_BYTES = 32 << 20
 
@@ -39,9 +38,8 @@ def plan_write(files: Filesystem, path: Path, content: str) -> Change:
         try:
             original = _load(files, path)
         except FileNotFoundError:
-            return Change(
-                path, well_formed(f"Created {path} ({size})."), _encode(content, Encoding())
-            )
+            summary = well_formed(f"Created {path} ({size}).")
+            return Change(path, summary, _encode(content, Encoding()))
     if "\n" in original.text:
         content = with_newlines(content, newline_of(original.text))
     if original.encoding and original.encoding.mark:

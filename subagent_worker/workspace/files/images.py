@@ -5,6 +5,7 @@ import re
 from typing import BinaryIO
 
 from msgspec import Struct
+from PIL import Image, ImageOps
 
 _LONGEST_SIDE = 1568
 _MOST_BYTES = 3_500_000  # The API allows 5 MB, in base64.
@@ -24,8 +25,6 @@ def looks_like_image(sample: bytes) -> bool:
 
 def load_image(file: BinaryIO) -> EncodedImage | None:
     """Decoded whole and encoded anew, so that damage shows here. None if damaged or enormous."""
-    from PIL import Image, ImageOps
-
     try:
         with Image.open(file, formats=_FORMATS) as source:
             if source.width * source.height > _MOST_PIXELS:

@@ -14,7 +14,7 @@ _FOOTER_ROOM = 50
 _LABEL_ROOM = 40
 
 
-class _Row(NamedTuple):
+class _WrappedRow(NamedTuple):
     number: int
     line: int
     text: str
@@ -25,17 +25,16 @@ class _Row(NamedTuple):
 
 
 def page(
-    text: str, *, offset: int = 1, limit: int | None = None, find: str | None = None, max_chars: int
+    text: str | TextIO,
+    *,
+    offset: int = 1,
+    limit: int | None = None,
+    find: str | None = None,
+    max_chars: int,
 ) -> str:
     """Numbered lines from `offset` on, or those of them that contain `find` in any case."""
-    stream = io.StringIO(text, newline=None)
-    return page_stream(stream, offset=offset, limit=limit, find=find, max_chars=max_chars)
-
-
-def page_stream(
-    stream: TextIO, *, offset: int, limit: int | None, find: str | None, max_chars: int
-) -> str:
-    rows = _fold(stream, width=max(1, min(_WIDEST_ROW, max_chars - _FOOTER_ROOM - _LABEL_ROOM)))
+    stream = io.StringIO(text, newline=None) if isinstance(text, str) else text
+    rows = _wrap(stream, width=max(1, min(_WIDEST_ROW, max_chars - _FOOTER_ROOM - _LABEL_ROOM)))
     if find:
         rows = _matching(rows, find.lower())
     shown: list[str] = []
@@ -50,28 +49,28 @@ def page_stream(
             shown.append(f"[There is more. Go on with offset={row.number}.]")
             break
         shown.append(str(row))
-    return well_formed("\n".join(shown) or _why_nothing(offset, find, last))[:max_chars]
+    return well_formed("\n".join(shown) or _empty_page_notice(offset, find, last))[:max_chars]
 
 
-def _why_nothing(offset: int, find: str | None, last: int) -> str:
+def _empty_page_notice(offset: int, find: str | None, last: int) -> str:
     if find:
         return f"[No line from offset={offset} on contains {find!r}.]"
     return f"[The text ends at offset={last}.]" if last else "[Empty.]"
 
 
-def _fold(stream: TextIO, width: int) -> Iterator[_Row]:
+def _wrap(stream: TextIO, width: int) -> Iterator[_WrappedRow]:
     number, line, is_continued = 0, 1, False
     while piece := stream.readline(width):
         if not (is_continued and piece == "\n"):  # The line filled its last row exactly.
             number += 1
-            yield _Row(number, line, piece.removesuffix("\n"))
+            yield _WrappedRow(number, line, piece.removesuffix("\n"))
         is_continued = not piece.endswith("\n")
         line += not is_continued
 
 
-def _matching(rows: Iterable[_Row], needle: str) -> Iterator[_Row]:
+def _matching(rows: Iterable[_WrappedRow], needle: str) -> Iterator[_WrappedRow]:
     """A match across a fold yields the row on each side of it."""
-    previous, last_shown = _Row(0, 0, ""), 0
+    previous, last_shown = _WrappedRow(0, 0, ""), 0
     reach = len(needle) - 1
     for row in rows:
         text = row.text.lower()

@@ -9,7 +9,7 @@ from events.decoding import SAMPLE_BYTES, encoding_of, is_binary
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace.files.access import Filesystem, refusing
 from subagent_worker.workspace.files.images import EncodedImage, load_image, looks_like_image
-from subagent_worker.workspace.files.paging import page, page_stream
+from subagent_worker.workspace.files.paging import page
 
 
 def read_file(
@@ -38,7 +38,7 @@ def read_file(
                 )
             file.seek(len(encoding.mark))
             with io.TextIOWrapper(file, encoding.codec, errors="replace") as text:
-                return page_stream(text, offset=offset, limit=limit, find=find, max_chars=max_chars)
+                return page(text, offset=offset, limit=limit, find=find, max_chars=max_chars)
 
 
 def _listing(folder: int) -> str:

@@ -4,7 +4,6 @@ import difflib
 import re
 
 from subagent_worker.refusal import Refused
-from subagent_worker.workspace.files.newlines import newline_of, with_newlines
 
 _MOST_PLACES = 5
 _MOST_LINES = 30
@@ -30,6 +29,15 @@ def replace(text: str, old: str, new: str, *, every: bool) -> tuple[str, list[in
     return pattern.sub(lambda _: replacement, text), starts
 
 
+def newline_of(text: str) -> str:
+    """Return the line ending, LF or CRLF, that is more common in `text`."""
+    return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+
+
+def with_newlines(text: str, newline: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", newline)
+
+
 def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
@@ -53,11 +61,11 @@ def _nearest(text: str, old: str) -> str:
     if not starts:
         return "Nothing in it comes close. Read it again."
 
-    def likeness(start: int) -> float:
+    def similarity(start: int) -> float:
         pairs = zip(have[start : start + len(want)], want, strict=False)
         return sum(difflib.SequenceMatcher(None, *pair).quick_ratio() for pair in pairs)
 
-    best = max(starts[:1000], key=likeness)
+    best = max(starts[:1000], key=similarity)
     passage = _show(lines, list(range(best, min(best + len(want), len(lines)))))
     return f"Copy it exactly, with its white space. The nearest match is:\n{passage}"
 

@@ -34,7 +34,7 @@ class _Version(NamedTuple):
     content: bytes  # Of a symlink, its target.
 
 
-class _Clash(Exception):
+class _ConflictingChange(Exception):
     """Both sides changed the same thing."""
 
 
@@ -52,7 +52,7 @@ def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDif
             f"Nothing was applied: the run's changes conflict with yours in {named}"
             f"{f' and {more} more' if more > 0 else ''}. Set yours aside and apply again."
         )
-    _carry_out(plan, root, keep=root / origin.subdirectory)
+    _execute(plan, root, keep=root / origin.subdirectory)
     return [difference for difference in differences if difference.path in plan]
 
 
@@ -69,31 +69,31 @@ def _plan(
     removed: dict[str, Path] = {}
     # Removals come first: they may clear the way for other changes.
     for path, old, new in sorted(differences, key=lambda change: change.new is not None):
-        namesake = removed.get(path.casefold())
-        current = None if _is_same_file(namesake, root / path) else _read(root, path)
+        case_variant = removed.get(path.casefold())
+        current = None if _is_same_file(case_variant, root / path) else _read(root, path)
         try:
             wanted = _reconcile(store, version(old), current, version(new))
-        except _Clash:
+        except _ConflictingChange:
             conflicts.append(path)
             continue
         if wanted != current:
             plan[path] = wanted
             if wanted is None:
                 removed[path.casefold()] = root / path
-    leaving = {root / path for path, wanted in plan.items() if wanted is None}
-    conflicts += [p for p, wanted in plan.items() if wanted and _is_blocked(root, p, leaving)]
+    removing = {root / path for path, wanted in plan.items() if wanted is None}
+    conflicts += [p for p, wanted in plan.items() if wanted and _is_blocked(root, p, removing)]
     return plan, sorted(conflicts)
 
 
 def _reconcile(
     store: Store, old: _Version | None, current: _Version | None, new: _Version | None
 ) -> _Version | None:
-    with suppress(_Clash):
+    with suppress(_ConflictingChange):
         return _changed_side(old, current, new)
     if not (old and current and new) or SYMLINK in (old.mode, current.mode, new.mode):
-        raise _Clash
+        raise _ConflictingChange
     mode = _changed_side(old.mode, current.mode, new.mode)
-    with suppress(_Clash):
+    with suppress(_ConflictingChange):
         return _Version(mode, _changed_side(old.content, current.content, new.content))
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
         files = {f"{scratch}/{n}": side.content for n, side in enumerate((current, old, new))}
@@ -102,7 +102,7 @@ def _reconcile(
         # The exit status counts the conflicts, or is 255 for a binary file.
         merged = store.git.run("merge-file", "--stdout", *files, ok=range(256))
     if merged.returncode:
-        raise _Clash
+        raise _ConflictingChange
     return _Version(mode, merged.stdout)
 
 
@@ -111,7 +111,7 @@ def _changed_side(old: _T, current: _T, new: _T) -> _T:
         return new
     if new == old:
         return current
-    raise _Clash
+    raise _ConflictingChange
 
 
 def _read(root: Path, path: str) -> _Version | None:
@@ -141,16 +141,16 @@ def _obstacle_above(root: Path, path: str) -> Path | None:
     return None
 
 
-def _is_blocked(root: Path, path: str, leaving: Set[Path]) -> bool:
+def _is_blocked(root: Path, path: str, removing: Set[Path]) -> bool:
     if obstacle := _obstacle_above(root, path):
-        return obstacle not in leaving
+        return obstacle not in removing
     target = root / path
     if is_folder(target):
-        return any(each not in leaving and not is_folder(each) for each in target.rglob("*"))
+        return any(each not in removing and not is_folder(each) for each in target.rglob("*"))
     return target.exists() and not (target.is_file() or target.is_symlink())
 
 
-def _carry_out(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> None:
+def _execute(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> None:
     """Everything is written before anything is replaced, so a full disk changes nothing."""
     drafts: dict[Path, Path] = {}
     removals = [root / path for path, wanted in plan.items() if wanted is None]

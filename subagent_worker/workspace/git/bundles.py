@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 from events.errors import InputError, NewerFormatError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError, terminated
-from subagent_worker.workspace.git.store import Store, is_sha256, lay_out, read_optional
+from subagent_worker.workspace.git.store import Store, init_git, is_sha256, read_optional
 
 _FORMAT = 1
 _MAX_HEADER_BYTES = 16 * 1024 * 1024
@@ -58,10 +58,10 @@ def unbundle(source: Path, path: Path) -> None:
         header = _parse(file.readline(_MAX_HEADER_BYTES), source)
         files = {"shallow": terminated(header.cut_at, "\n"), "info/exclude": header.ignore_rules}
         store = Store(path)
-        lay_out(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
+        init_git(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
         try:
             store.git.run("index-pack", "--strict", "--stdin", feed=file)
-            _refuse_bomb(store, source)
+            _reject_decompression_bomb(store, source)
             complete = terminated(header.commits, "\n")
             store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=complete)
         except GitError as error:
@@ -77,7 +77,7 @@ def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
     return walk.returncode == 0 and set(cut_at) <= {origin.head}
 
 
-def _refuse_bomb(store: Store, source: Path) -> None:
+def _reject_decompression_bomb(store: Store, source: Path) -> None:
     listing = store.git.text("cat-file", "--batch-all-objects", "--batch-check=%(objectsize)")
     if sum(map(int, listing.split())) > _FREE_BYTES + _MAX_RATIO * source.stat().st_size:
         raise GitError("they unpack to too much")

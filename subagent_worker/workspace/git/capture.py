@@ -12,14 +12,12 @@ from subagent_worker.workspace import file_kinds
 from subagent_worker.workspace.git.conversion import filter_drivers
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors, terminated
-from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, lay_out, read_optional
+from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, init_git, read_optional
 from subagent_worker.workspace.git.survey import Survey, stage, survey
-
-_REF_LINE = "%(objectname) %(refname)"
 
 
 @dataclass(frozen=True)
-class _Source:
+class _UserRepository:
     """What the person's git knows. For a plain folder, that is nothing."""
 
     root: Path
@@ -42,8 +40,8 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
     excluded = {_relative(p, source.root) for p in outside_the_work if source.root in p.parents}
 
     store = Store(repository)
-    lay_out(store.path, source.files, bare=True, sha256=source.sha256)
-    recorded = _as_their_git_would_commit(source, store)
+    init_git(store.path, source.files, bare=True, sha256=source.sha256)
+    recorded = _tree_of_commit_all(source, store)
     _copy_history(source, store, recorded)
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
         git = store.git.over(source.root, Path(scratch, "index"))
@@ -54,7 +52,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
 
     branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
     base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
-    lent, outputs = _sort_left_out(source.root, found)
+    lent, outputs = _classify_left_out(source.root, found)
     uncommitted = store.differences(source.head, branch_point) if source.head else []
     return Origin(
         root=str(source.root),
@@ -74,22 +72,22 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
     )
 
 
-def _inspect(directory: Path) -> _Source:
+def _inspect(directory: Path) -> _UserRepository:
     git = Git.theirs(directory)
     probe = git.run("rev-parse", "--show-toplevel", ok=(0, 128))
     if b"not a git repository" in probe.stderr:
-        return _Source(directory)
+        return _UserRepository(directory)
     root = Path(git.text("rev-parse", "--show-toplevel"))  # Any other failure is reported.
     if directory != root and git.text("check-ignore", ".", ok=(0, 1)):
-        return _Source(directory)  # It only happens to lie inside a repository.
+        return _UserRepository(directory)  # It only happens to lie inside a repository.
 
     git = Git.theirs(root)
     git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
     head = git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
     index, unwatched = _read_index(root)
     ignore_files = (_global_ignore_file(git), git_dir / "info/exclude")
-    refs = ("refs/heads", "refs/remotes", "refs/tags")
-    return _Source(
+    refs = ("--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+    return _UserRepository(
         root=root,
         git_dir=git_dir,
         sha256=git.text("rev-parse", "--show-object-format") == "sha256",
@@ -100,7 +98,7 @@ def _inspect(directory: Path) -> _Source:
             "info/exclude": b"\n".join(map(read_optional, ignore_files)),
             "shallow": read_optional(git_dir / "shallow"),
             # Builds take their version from `git describe`, and checks compare with origin/main.
-            "packed-refs": git.run("for-each-ref", f"--format={_REF_LINE}", *refs).stdout,
+            "packed-refs": git.run("for-each-ref", *refs).stdout,
         },
     )
 
@@ -127,39 +125,39 @@ def _with_submodules(
 ) -> tuple[set[str], set[str]]:
     """The files that a repository and its submodules track, and which of them are unwatched."""
     tracked = {path for path, entry in index.items() if entry.mode != SUBMODULE}
-    overlooked = set(unwatched)
+    all_unwatched = set(unwatched)
     for submodule in index.keys() - tracked:
         if (root / submodule / ".git").exists():
             inner = _with_submodules(root / submodule, *_read_index(root / submodule))
             tracked |= {f"{submodule}/{path}" for path in inner[0]}
-            overlooked |= {f"{submodule}/{path}" for path in inner[1]}
-    return tracked, overlooked
+            all_unwatched |= {f"{submodule}/{path}" for path in inner[1]}
+    return tracked, all_unwatched
 
 
-def _as_their_git_would_commit(source: _Source, store: Store) -> str | None:
+def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
     """The tree of `git commit -a`, made with their filters but in an index and a store of ours."""
     if source.git_dir is None:
         return None
-    theirs = Git.theirs(source.root)
-    index = source.root / theirs.text("rev-parse", "--git-path", "index")
+    user_git = Git.theirs(source.root)
+    index = source.root / user_git.text("rev-parse", "--git-path", "index")
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
-        git = _borrowing(theirs, source.git_dir).using(
+        git = _with_alternates(user_git, source.git_dir).using(
             GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
         )
         if index.exists():
             shutil.copy2(index, Path(scratch, "index"))  # Git judges staleness by its date.
             # Git passes over a filter that fails, unless it is required.
-            required = {f"filter.{name}.required": "true" for name in filter_drivers(theirs)}
+            required = {f"filter.{name}.required": "true" for name in filter_drivers(user_git)}
             git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
         return git.text("write-tree", "--missing-ok")
 
 
-def _copy_history(source: _Source, store: Store, recorded: str | None) -> None:
+def _copy_history(source: _UserRepository, store: Store, recorded: str | None) -> None:
     """Copy, not borrow: the run must survive whatever happens to the person's repository."""
     if not (source.git_dir and recorded):
         return
     refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
-    _borrowing(store.git, source.git_dir).run(
+    _with_alternates(store.git, source.git_dir).run(
         "pack-objects",
         "--revs",
         "--quiet",
@@ -171,27 +169,24 @@ def _copy_history(source: _Source, store: Store, recorded: str | None) -> None:
     )
 
 
-def _borrowing(git: Git, git_dir: Path) -> Git:
+def _with_alternates(git: Git, git_dir: Path) -> Git:
     # Quoted, because the variable is a list and a path may hold its separator.
     objects = str(git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
     return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"')
 
 
-def _sort_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _classify_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What a build may need, and what a build has made. Secrets and caches are neither."""
-    sources = file_kinds.Sources(found.files)
+    sources = file_kinds.SourceIndex(found.files)
     ignored = set(found.ignored)
     lent, outputs = list[str](), list[str]()
     for path in (*found.ignored, *found.withheld):
         place = root / path
-        if (
-            file_kinds.is_secret(place)
-            or file_kinds.is_mere_cache(place)
-            or not os.access(place, os.R_OK)
-        ):
+        is_unwanted = file_kinds.is_secret(place) or file_kinds.is_pure_cache(place)
+        if is_unwanted or not os.access(place, os.R_OK):
             continue
         is_input = file_kinds.is_dependency(place) or not (
-            file_kinds.is_output(place, ignored=path in ignored) or sources.compile_to(root, path)
+            file_kinds.is_output(place, ignored=path in ignored) or sources.generates(root, path)
         )
         (lent if is_input else outputs).append(path)
     return _storable(lent), _storable(outputs)

@@ -18,8 +18,8 @@ from subagent_worker.workspace.git.repository import Repository
 from subagent_worker.workspace.git.store import (
     WORK_BRANCH,
     edit_index,
+    init_git,
     is_sha256,
-    lay_out,
     parse_differences,
     read_optional,
 )
@@ -59,13 +59,13 @@ class Checkout:
         """
         if self._root.is_relative_to(self.path):
             raise GitError(f"{self.path} holds the person's own files, and is never reset.")
-        self._take_desk()
+        self._check_fence()
         if self.path.is_symlink():
             self.path.unlink()
         self.path.mkdir(parents=True, exist_ok=True)
         files = set(self._store.paths(commit))
         if clean:
-            _sweep(self.path, files, keep)
+            _remove_all_except(self.path, files, keep)
         else:
             for path in set(self._survey(files).files) - files:
                 (self.path / path).unlink()
@@ -77,13 +77,13 @@ class Checkout:
     @file_errors_as_git_errors()
     def snapshot(self, base: str, message: str) -> str:
         """A child of `base` that holds the files as they are, or `base` if nothing changed."""
-        self._take_desk()
+        self._check_fence()
         if self.path.is_symlink() and not self._in_place:
             raise GitError(f"The checkout {self.path} was replaced by a symlink.")
         found = self._survey(set(self._store.paths(base)))
         stage(self._git, found.files)
         commit = self._store.advance(base, self._git.text("write-tree"), message)
-        self._note_left_out(self._worth_mentioning(found))
+        self._note_left_out(self._reportable_omissions(found))
         return commit
 
     def left_out(self) -> list[str]:
@@ -113,7 +113,7 @@ class Checkout:
                 if stat.S_ISDIR(status.st_mode) and os.access(path, os.R_OK | os.X_OK):
                     pending += (f"{path}/{name}" for name in os.listdir(path))  # noqa: PTH208
 
-    def _take_desk(self) -> None:
+    def _check_fence(self) -> None:
         if not self.fence.is_dir():
             raise GitError(f"The checkout {self.path} has passed to another worker.")
         (self.fence / "index.lock").unlink(missing_ok=True)
@@ -131,14 +131,12 @@ class Checkout:
     def _survey(self, tracked: Set[str]) -> Survey:
         return survey(self._git, tracked, skipped={*self._origin.lent, *self._origin.excluded})
 
-    def _worth_mentioning(self, found: Survey) -> list[str]:
-        paths = [
-            f"{path}/" if (self.path / path).is_dir() else path
-            for path in found.ignored + found.withheld
-            if not (
-                file_kinds.is_cache(self.path / path) or file_kinds.is_dependency(self.path / path)
-            )
-        ]
+    def _reportable_omissions(self, found: Survey) -> list[str]:
+        paths = []
+        for path in found.ignored + found.withheld:
+            place = self.path / path
+            if not (file_kinds.is_cache(place) or file_kinds.is_dependency(place)):
+                paths.append(f"{path}/" if place.is_dir() else path)
         settings = (p for p in self._origin.lent if not file_kinds.is_dependency(self._root / p))
         paths += [
             str(file.relative_to(self.path))
@@ -153,7 +151,7 @@ class Checkout:
 
     def _renew_git_directory(self, commit: str) -> None:
         """Give commands a repository of their own, which borrows the run's objects."""
-        git_dir, ours = self.path / ".git", self._store.path
+        git_dir, bare = self.path / ".git", self._store.path
         patterns = [
             *file_kinds.CACHES.split(),
             *file_kinds.DEPENDENCIES.split(),
@@ -162,22 +160,23 @@ class Checkout:
         files = {
             "objects/info/alternates": bytes(self.repository.objects) + b"\n",
             f"refs/heads/{WORK_BRANCH}": f"{commit}\n".encode(),
-            "info/exclude": terminated(patterns, "\n") + read_optional(ours / "info/exclude"),
-            "shallow": read_optional(ours / "shallow"),
-            "packed-refs": read_optional(ours / "packed-refs"),
+            "info/exclude": terminated(patterns, "\n") + read_optional(bare / "info/exclude"),
+            "shallow": read_optional(bare / "shallow"),
+            "packed-refs": read_optional(bare / "packed-refs"),
         }
         remove(git_dir)
-        lay_out(git_dir, files, bare=False, sha256=is_sha256(commit))
+        init_git(git_dir, files, bare=False, sha256=is_sha256(commit))
         shutil.copy2(self._index, git_dir / "index")  # Git judges staleness by its date.
 
 
-def _sweep(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:
+def _remove_all_except(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:
     """Remove all else. `git clean` would spare a `.git` that lies among tracked files."""
     folders = folders_of(files | keep)
     pending = [""]
     while pending:
         folder = pending.pop()
-        _make_accessible(root / folder)
+        if not os.access(directory := root / folder, os.R_OK | os.W_OK | os.X_OK):
+            directory.chmod(directory.stat().st_mode | stat.S_IRWXU)
         for path, entry in listing(root, folder):
             is_dir = entry.is_dir(follow_symlinks=False)
             if is_dir and path in folders:
@@ -194,10 +193,5 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:  # Some tools, Go for one, leave read-only folders.
-        _sweep(path, frozenset())
+        _remove_all_except(path, frozenset())
         path.rmdir()
-
-
-def _make_accessible(folder: Path) -> None:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-        folder.chmod(folder.stat().st_mode | stat.S_IRWXU)

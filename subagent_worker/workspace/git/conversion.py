@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,11 +18,11 @@ from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, terminated
 from subagent_worker.workspace.git.store import (
     SYMLINK,
+    Edits,
     Store,
-    TreeEntry,
     edit_index,
+    init_git,
     is_sha256,
-    lay_out,
 )
 from subagent_worker.workspace.git.survey import folders_of
 
@@ -31,9 +31,10 @@ _SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
 _LONGEST_LINE = 2048  # Git passes over a longer one in an attributes file.
 # A filter that opens its file by name would convert the person's version instead of the run's.
 _HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
-_OURS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
+_SCRATCH_VARS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
 
-Attributes = dict[str, dict[str, str]]  # By path, then by name; as `git check-attr` gives them.
+Attributes = dict[str, dict[str, str]]  # Path -> attribute -> value, as `git check-attr` prints it.
+Drivers = dict[str, dict[str, str]]  # Filter name -> "clean" or "process" -> command.
 
 
 class Filters(Struct, frozen=True):
@@ -42,11 +43,11 @@ class Filters(Struct, frozen=True):
     environment: dict[str, str] = {}
 
 
-def filter_drivers(theirs: Git) -> dict[str, dict[str, str]]:
+def filter_drivers(user_git: Git) -> Drivers:
     """The commands of each filter that the person has set up."""
-    drivers: dict[str, dict[str, str]] = {}
+    drivers: Drivers = {}
     query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$")
-    for setting in theirs.fields(*query, ok=(0, 1)):
+    for setting in user_git.fields(*query, ok=(0, 1)):
         key, _, command = setting.partition("\n")
         name, _, kind = key.removeprefix("filter.").rpartition(".")
         drivers.setdefault(name, {})[kind] = command
@@ -54,21 +55,19 @@ def filter_drivers(theirs: Git) -> dict[str, dict[str, str]]:
 
 
 def convert(
-    store: Store,
-    origin: Origin,
-    onto: str,
-    work: str,
-    edits: Mapping[str, TreeEntry | None],
-    filters: Filters | None,
+    store: Store, origin: Origin, onto: str, work: str, edits: Edits, filters: Filters | None
 ) -> str:
     """The tree of `onto` with these edits from `work`, after the person's filters."""
-    theirs = Git.theirs(Path(origin.root))
+    user_git = Git.theirs(Path(origin.root))
     files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
     with tempfile.TemporaryDirectory(prefix="perennial-") as name:
         scratch = Path(name)
-        git = _scratch_git(scratch, store, sha256=is_sha256(onto))
-        rules = _rules(git, theirs, origin.base, work, files)
-        drivers = _drivers_for(rules, filter_drivers(theirs), filters, theirs.cwd)
+        init_git(scratch / "git", {}, bare=False, sha256=is_sha256(onto))
+        (scratch / "files").mkdir()
+        git = Git.for_run(scratch / "git").over(scratch / "files", scratch / "index")
+        git = git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")
+        rules = _rules(git, user_git, origin.base, work, files)
+        drivers = _drivers_for(rules, filter_drivers(user_git), filters, user_git.cwd)
 
         git.run("read-tree", work)
         git.run("checkout-index", "-z", "--stdin", feed=terminated(files))
@@ -76,24 +75,17 @@ def convert(
         edit_index(git, {p: entry for p, entry in edits.items() if p not in files}, like=onto)
         (scratch / "git/info/attributes").write_bytes(_attributes_file(rules))
         settings = {
-            key: value for key in _SETTINGS if (value := theirs.text("config", key, ok=(0, 1)))
+            key: value for key in _SETTINGS if (value := user_git.text("config", key, ok=(0, 1)))
         }
-        settings |= {"core.safecrlf": "false", **_driver_settings(drivers, theirs)}
-        converting = git.using(**{**theirs.variables, **(filters.environment if filters else {})})
+        settings |= {"core.safecrlf": "false", **_driver_settings(drivers, user_git)}
+        converting = git.using(**{**user_git.variables, **(filters.environment if filters else {})})
         converting.configured(settings).run(
             "update-index", "--add", "--replace", "-z", "--stdin", feed=terminated(files)
         )
         return git.text("write-tree", "--missing-ok")
 
 
-def _scratch_git(scratch: Path, store: Store, *, sha256: bool) -> Git:
-    lay_out(scratch / "git", {}, bare=False, sha256=sha256)
-    (scratch / "files").mkdir()
-    git = Git.ours(scratch / "git").over(scratch / "files", scratch / "index")
-    return git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")
-
-
-def _rules(git: Git, theirs: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
+def _rules(git: Git, user_git: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
     """What is switched on in the person's directory, or was at the start, stays on."""
 
     def ask(source: Git, *options: str) -> Attributes:
@@ -112,7 +104,7 @@ def _rules(git: Git, theirs: Git, base: str, work: str, paths: Iterable[str]) ->
     verbatim = Path(git.variables["GIT_DIR"], "info/attributes")
     saved = verbatim.read_bytes()
     verbatim.unlink()
-    by_run, at_start, now = of_commit(work), of_commit(base), ask(theirs)
+    by_run, at_start, now = of_commit(work), of_commit(base), ask(user_git)
     verbatim.write_bytes(saved)
     # Later ones win. The run can only fill in what the person has left open.
     return {
@@ -125,12 +117,7 @@ def _switched_on(attributes: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in attributes.items() if value != "unset"}
 
 
-def _drivers_for(
-    rules: Attributes,
-    known: dict[str, dict[str, str]],
-    filters: Filters | None,
-    root: Path,
-) -> dict[str, dict[str, str]]:
+def _drivers_for(rules: Attributes, known: Drivers, filters: Filters | None, root: Path) -> Drivers:
     """The filters that these paths need. Raises rather than let a path through without its own."""
     needs = {path: own["filter"] for path, own in rules.items() if "filter" in _switched_on(own)}
     for path, name in needs.items():
@@ -146,10 +133,10 @@ def _drivers_for(
     return {name: known[name] for name in needs.values() if name in known}
 
 
-def _driver_settings(drivers: Mapping[str, Mapping[str, str]], theirs: Git) -> dict[str, str]:
+def _driver_settings(drivers: Drivers, user_git: Git) -> dict[str, str]:
     """Each filter runs in the person's directory, so it finds their scripts and never the run's."""
-    enter = f"unset {_OURS} GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS; "
-    git_dir = theirs.text("rev-parse", "--absolute-git-dir") if drivers else ""
+    enter = f"unset {_SCRATCH_VARS} GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS; "
+    git_dir = user_git.text("rev-parse", "--absolute-git-dir") if drivers else ""
     settings = {}
     for name, commands in drivers.items():
         for kind, command in commands.items():
@@ -157,7 +144,7 @@ def _driver_settings(drivers: Mapping[str, Mapping[str, str]], theirs: Git) -> d
             if is_lfs := bool(re.match(r"git[- ]lfs ", command)):
                 place = f"export GIT_DIR={shlex.quote(git_dir)}"
             else:
-                place = f"cd {shlex.quote(str(theirs.cwd))} || exit"
+                place = f"cd {shlex.quote(str(user_git.cwd))} || exit"
             if kind == "clean" and "%f" in command and not is_lfs:
                 command = f"({command}\n) && {_HAS_READ_INPUT}"
             escaped = place.replace("%", "%%") if kind == "clean" else place

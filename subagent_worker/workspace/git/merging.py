@@ -10,7 +10,7 @@ from msgspec import Struct
 from subagent_worker.workspace.git.store import Store, TreeEntry
 
 # Where markers cannot go, in a binary file or a symlink, the work's side is put beside the head's.
-_BESIDE = "~yours"
+_COPY_SUFFIX = "~yours"
 # Our markers are labelled with commit ids, so a file that merely shows some markers is no conflict.
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
 # Git renames a file that clashes with a folder.
@@ -44,12 +44,12 @@ def merge(store: Store, head: str, base: str, work: str, message: str) -> str | 
         sides[path][stage] = TreeEntry(mode, oid)
     merged = store.entries(tree)
     beside = {
-        path + _BESIDE: side[_WORK_STAGE]
+        path + _COPY_SUFFIX: side[_WORK_STAGE]
         for path, side in sides.items()
         if _WORK_STAGE in side and merged.get(path) == side.get(_HEAD_STAGE) != side[_WORK_STAGE]
     }
     commit = store.commit(store.edited(tree, beside), head, message)
-    return Conflict(tuple(sides), commit, _facts(notes, ours, theirs, beside))
+    return Conflict(tuple(sides), commit, _explanation(notes, ours, theirs, beside))
 
 
 def unresolved(store: Store, commit: str, paths: Iterable[str]) -> list[str]:
@@ -59,11 +59,11 @@ def unresolved(store: Store, commit: str, paths: Iterable[str]) -> list[str]:
     return [
         path
         for path, oid in present.items()
-        if _MARKER.search(blobs[oid]) or path + _BESIDE in entries or _MOVED_ASIDE.search(path)
+        if _MARKER.search(blobs[oid]) or path + _COPY_SUFFIX in entries or _MOVED_ASIDE.search(path)
     ]
 
 
-def _facts(notes: bytes, ours: str, theirs: str, beside: Iterable[str]) -> str:
+def _explanation(notes: bytes, ours: str, theirs: str, beside: Iterable[str]) -> str:
     lines = [
         note.strip().replace(f" {ours}", " the run's branch").replace(f" {theirs}", " your work")
         for note in notes.decode(errors="replace").split("\0")

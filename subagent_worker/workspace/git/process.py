@@ -63,7 +63,7 @@ class Git:
     variables: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def ours(cls, git_dir: Path) -> "Git":
+    def for_run(cls, git_dir: Path) -> "Git":
         """For a run's repository. It is named outright, so git looks for no other `.git`."""
         return cls(git_dir, {"GIT_DIR": str(git_dir), "GIT_CONFIG_NOSYSTEM": "1"})
 
@@ -104,7 +104,6 @@ class Git:
                 stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 timeout=_TIME_LIMIT,
-                check=False,
             )
         except OSError as error:
             fix = " Install git 2.38 or later." if error.filename == "git" else ""
@@ -112,11 +111,11 @@ class Git:
         except subprocess.TimeoutExpired as error:
             raise GitError(f"git {arguments[0]} did not finish in {self.cwd}.") from error
         if done.returncode not in ok:
-            complaint = " ".join(done.stderr.decode(errors="replace").split())
+            stderr = " ".join(done.stderr.decode(errors="replace").split())
             signs = ("No space left", "Out of diskspace", "quota exceeded")
             raise GitError(
-                f"git {arguments[0]} failed: {complaint[-600:]}",
-                disk_full=any(sign in complaint for sign in signs),
+                f"git {arguments[0]} failed: {stderr[-600:]}",
+                disk_full=any(sign in stderr for sign in signs),
             )
         return done
 

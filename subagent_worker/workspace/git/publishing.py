@@ -9,49 +9,46 @@ from events.store.blobs import create_once
 from subagent_worker.workspace.git.conversion import Filters, convert
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, terminated
-from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, read_optional
+from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, read_optional
 
-Edits = dict[str, TreeEntry | None]
-
-_COUNTERPARTS = "published"  # For each of the run's commits, a file with its id on the branch.
+_CONVERTED_DIR = "published"  # For each of the run's commits, a file with its id on the branch.
 _ABANDONED_AFTER = 10  # Seconds. Git holds a ref's lock for milliseconds.
 
 
 def publish(
     store: Store, origin: Origin, commit: str, branch: str, filters: Filters | None
 ) -> bool:
-    theirs = Git.theirs(Path(origin.root))
-    if not origin.is_repository or not (theirs.cwd / ".git").exists():
+    user_git = Git.theirs(Path(origin.root))
+    if not origin.is_repository or not (user_git.cwd / ".git").exists():
         return False
     ref = f"refs/heads/{branch}"
-    tip = _in_their_terms(store, origin, commit, filters)
-    current = theirs.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
+    tip = _replay(store, origin, commit, filters)
+    current = user_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
     if current == tip:
         return True
     # Moving a branch that is checked out would make their files look changed.
-    if f"branch {ref}" in theirs.fields("worktree", "list", "--porcelain", "-z"):
+    if f"branch {ref}" in user_git.fields("worktree", "list", "--porcelain", "-z"):
         return False
-    if current and not _is_ancestor(store, current, tip):
+    if current and not _is_ancestor(store.git, current, tip):
         return False
 
-    theirs_already = [oid for oid in (origin.head, current) if oid and _has(theirs, oid)]
-    wanted = terminated([tip, *(f"^{oid}" for oid in theirs_already)], "\n")
+    present = [oid for oid in (origin.head, current) if oid and _has(user_git, oid)]
+    wanted = terminated([tip, *(f"^{oid}" for oid in present)], "\n")
     with tempfile.TemporaryFile() as pack:
         store.git.run("pack-objects", "--revs", "--stdout", "--quiet", feed=wanted, into=pack)
         pack.seek(0)
-        theirs.run("unpack-objects", "-q", feed=pack)
-    _clear_abandoned_lock(theirs, ref)
-    theirs.run("update-ref", "--no-deref", "-m", "perennial", ref, tip, current)
+        user_git.run("unpack-objects", "-q", feed=pack)
+    _clear_abandoned_lock(user_git, ref)
+    user_git.run("update-ref", "--no-deref", "-m", "perennial", ref, tip, current)
     return True
 
 
 def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool:
-    tip, theirs = _in_their_terms(store, origin, commit, None), Git.theirs(Path(origin.root))
-    done = theirs.run("merge-base", "--is-ancestor", tip, f"refs/heads/{branch}", ok=(0, 1, 128))
-    return done.returncode == 0
+    tip = _replay(store, origin, commit, None)
+    return _is_ancestor(Git.theirs(Path(origin.root)), tip, f"refs/heads/{branch}")
 
 
-def _in_their_terms(store: Store, origin: Origin, commit: str, filters: Filters | None) -> str:
+def _replay(store: Store, origin: Origin, commit: str, filters: Filters | None) -> str:
     """Replay the run's commits on its branch point, as the person's git would have made them.
 
     Each is converted once and remembered, because a filter need not give the same bytes twice.
@@ -60,23 +57,20 @@ def _in_their_terms(store: Store, origin: Origin, commit: str, filters: Filters 
         return commit
     tip, previous = origin.branch_point or origin.base, origin.base
     for step in store.git.text("rev-list", "--reverse", f"{origin.base}..{commit}").split():
-        if _counterpart(store, step) is None:
+        record = store.path / _CONVERTED_DIR / step
+        if not read_optional(record):
             edits, undone = _edits(store, origin, previous, step)
             if origin.converts:
                 tree = store.edited(convert(store, origin, tip, step, edits, filters), undone)
             else:
-                tree = store.edited(tip, edits | undone)
+                tree = store.edited(tip, {**edits, **undone})
             original = store.git.run("cat-file", "commit", step).stdout
             text = f"tree {tree}\nparent {tip}".encode() + original[original.index(b"\nauthor ") :]
             made = store.git.text("hash-object", "-t", "commit", "-w", "--stdin", feed=text)
-            (store.path / _COUNTERPARTS).mkdir(exist_ok=True)
-            create_once(store.path / _COUNTERPARTS / step, made.encode())
-        tip, previous = str(_counterpart(store, step)), step
+            record.parent.mkdir(exist_ok=True)
+            create_once(record, made.encode())
+        tip, previous = record.read_text(), step
     return tip
-
-
-def _counterpart(store: Store, commit: str) -> str | None:
-    return read_optional(store.path / _COUNTERPARTS / commit).decode() or None
 
 
 def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edits, Edits]:
@@ -87,11 +81,9 @@ def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edit
     """
     changed = {change.path for change in store.differences(origin.base, step)}
     edits = {change.path: change.new for change in store.differences(previous, step)}
-    theirs = store.entries(origin.branch_point or origin.base)
-    submodules = tuple(f"{path}/" for path, entry in theirs.items() if entry.mode == SUBMODULE)
-    undone = {
-        path: theirs.get(path) for path in edits.keys() - changed if not path.startswith(submodules)
-    }
+    start = store.entries(origin.branch_point or origin.base)
+    submodules = tuple(f"{path}/" for path, entry in start.items() if entry.mode == SUBMODULE)
+    undone = {p: start.get(p) for p in edits.keys() - changed if not p.startswith(submodules)}
     for folder in (s for s in submodules if any(path.startswith(s) for path in edits)):
         edits[folder.removesuffix("/")] = None
         inner = {p: entry for p, entry in store.entries(step).items() if p.startswith(folder)}
@@ -100,10 +92,9 @@ def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edit
     return {path: entry for path, entry in edits.items() if path not in left_alone}, undone
 
 
-def _is_ancestor(store: Store, older: str, newer: str) -> bool:
-    # 128 means that `older` is unknown here, so it is a commit of the person's.
-    done = store.git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128))
-    return done.returncode == 0
+def _is_ancestor(git: Git, older: str, newer: str) -> bool:
+    # Git exits with 128 if the repository does not know one of the commits.
+    return git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
 
 
 def _has(git: Git, oid: str) -> bool:

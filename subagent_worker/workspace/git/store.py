@@ -41,13 +41,16 @@ class TreeEntry(NamedTuple):
     oid: str
 
 
+Edits = Mapping[str, TreeEntry | None]  # The new entry for each path; None removes the path.
+
+
 class TreeDifference(NamedTuple):
     path: str
     old: TreeEntry | None
     new: TreeEntry | None
 
 
-def lay_out(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: bool) -> None:
+def init_git(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: bool) -> None:
     """Write a git directory. Unlike `git init`, this takes no lock that a crash could leave."""
     config = _CONFIG.format(version=int(sha256), bare=str(bare).lower(), name=NAME, email=EMAIL)
     for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
@@ -86,7 +89,7 @@ def parse_differences(fields: list[str]) -> list[TreeDifference]:
     return differences
 
 
-def edit_index(git: Git, edits: Mapping[str, TreeEntry | None], *, like: str) -> None:
+def edit_index(git: Git, edits: Edits, *, like: str) -> None:
     """Replace these paths, or remove those whose entry is None. `like` is any object's id."""
     absent = TreeEntry("0", "0" * len(like))
     lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in edits.items()]
@@ -96,7 +99,7 @@ def edit_index(git: Git, edits: Mapping[str, TreeEntry | None], *, like: str) ->
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self.git = Git.ours(self.path)
+        self.git = Git.for_run(self.path)
 
     def tree_of(self, commit: str) -> str:
         return self.git.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
@@ -125,7 +128,7 @@ class Store:
                 stream.readline()
         return blobs
 
-    def edited(self, treeish: str, edits: Mapping[str, TreeEntry | None]) -> str:
+    def edited(self, treeish: str, edits: Edits) -> str:
         """The tree with these paths replaced, or removed where the entry is None."""
         tree = self.tree_of(treeish)
         if not edits:

@@ -43,12 +43,12 @@ def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
     # One question to git for each level of new folders, and none about what an ignored one holds.
     level = dict(untracked_in(""))
     while level:
-        rulings = _ignore_rulings(git, level)
+        matches = _check_ignore(git, level)
         below: dict[str, bool] = {}
         for path, is_dir in level.items():
-            if rulings.get(path):
+            if matches.get(path):
                 found.ignored.append(path)
-            elif _is_withheld(root / path, asked_for=path in rulings):
+            elif _is_withheld(root / path, unignored=path in matches):
                 found.withheld.append(path)
             elif is_dir and not listing(root, path):
                 found.empty.append(path)
@@ -97,7 +97,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
-def _ignore_rulings(git: Git, paths: Iterable[str]) -> dict[str, bool]:
+def _check_ignore(git: Git, paths: Iterable[str]) -> dict[str, bool]:
     """True where a rule ignores the path, False where a `!` rule asks for it."""
     asked = terminated(f"./{path}" for path in paths)  # A leading ":" would be pathspec magic.
     fields = git.fields("check-ignore", "--no-index", "-vz", "--stdin", feed=asked, ok=(0, 1))
@@ -107,9 +107,11 @@ def _ignore_rulings(git: Git, paths: Iterable[str]) -> dict[str, bool]:
     }
 
 
-def _is_withheld(path: Path, *, asked_for: bool) -> bool:
+def _is_withheld(path: Path, *, unignored: bool) -> bool:
     if file_kinds.is_secret(path) or not (path.is_symlink() or os.access(path, os.R_OK)):
         return True
-    return not asked_for and (
-        file_kinds.is_cache(path) or file_kinds.is_dependency(path) or file_kinds.is_product(path)
+    return not unignored and (
+        file_kinds.is_cache(path)
+        or file_kinds.is_dependency(path)
+        or file_kinds.is_build_product(path)
     )
