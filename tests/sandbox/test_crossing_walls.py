@@ -214,7 +214,7 @@ async def test_a_credential_that_appears_while_the_sandbox_runs_is_hidden_too(
 async def test_a_command_cannot_reach_its_supervisor_or_launcher(world, sandbox):
     shell = world.shell(sandbox)
     await world.output(shell, "true")
-    (claim,) = shell.jobs.glob("sandbox/*/claim")
+    (claim,) = shell.commands_dir.glob("sandbox/*/claim")
     supervisor = claim.read_text().split("\n")[3]
     # A parent of 0 lies outside the PID namespace.
     attempt = f"! kill -0 {supervisor} && {{ [ $PPID = 0 ] || ! kill -0 $PPID; }}"

@@ -218,7 +218,7 @@ async def test_what_is_left_running_lives_until_the_sandbox_is_stopped(world, sh
 async def test_an_idle_sandbox_ends_and_the_next_command_finds_its_files(world, shell, monkeypatch):
     monkeypatch.setattr(shell_module, "IDLE_SECONDS", 0.2)
     await world.output(shell, "echo kept > $TMPDIR/note")
-    (first,) = shell.jobs.glob("sandbox/*")
+    (first,) = shell.commands_dir.glob("sandbox/*")
     await world.until(lambda: not ShellCommand(first).has_processes())
     assert await world.output(shell, "cat $TMPDIR/note") == "kept\n"
 
