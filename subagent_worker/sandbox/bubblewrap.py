@@ -1,4 +1,4 @@
-"""Walls as mounts and namespaces."""
+"""Translates an access policy into bubblewrap's mount and namespace options."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ from subagent_worker.sandbox.policy import (
 
 
 def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> list[str]:
-    # The user namespace keeps other processes' environments closed even when they are listed.
+    # The user namespace makes other processes' environments unreadable, even if they are listed.
     args = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
     if own_network:
         args.append("--unshare-net")
@@ -32,7 +32,7 @@ def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> 
         if not _is_redirected(path, policy.mounts)
     }
     args += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
-    if own_processes:  # Root needs no capability to change the kernel's settings.
+    if own_processes:  # Root could write /proc/sys even without capabilities.
         args += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
         args += ["--ro-bind", "/proc/sys", "/proc/sys"]
     else:
@@ -45,7 +45,7 @@ def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> 
             args += _mount(mounts[path])
         elif os.path.lexists(path):
             args += _bind(path, places[path])
-    for path, access in rules.items():  # Last, since the holes in it needed mount points.
+    for path, access in rules.items():  # Last: mount points inside it had to be created first.
         if access is Access.HIDDEN and path.is_dir() and not _may_stay_writable(path, rules):
             args += ["--remount-ro", str(path)]
     return args
@@ -53,7 +53,7 @@ def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> 
 
 @cache
 def can_overlay(program: str, lower: Path, storage: Path) -> bool:
-    """Tries it. The kernel refuses a folder with mounts beneath it, and storage on NFS."""
+    """Test an overlay of `lower`. It fails if mounts lie below it, or if `storage` is on NFS."""
     with tempfile.TemporaryDirectory(
         ".tmp", "probe-", storage, ignore_cleanup_errors=True
     ) as folder:
@@ -63,7 +63,7 @@ def can_overlay(program: str, lower: Path, storage: Path) -> bool:
         process = subprocess.Popen([program, *args], stdout=PIPE, stderr=DEVNULL)
         assert process.stdout
         works = bool(process.stdout.readline())
-    # Its exit unmounts the overlay, which waits for the whole disk to be synced.
+    # Reap it in the background: unmounting the overlay waits for the whole disk to be synced.
     threading.Thread(target=process.communicate, daemon=True).start()
     return works
 
@@ -89,20 +89,20 @@ def _bind(path: Path, access: Access) -> list[str]:
 
 
 def _may_stay_writable(hidden: Path, rules: Rules) -> bool:
-    """In a copy of $HOME it is just an empty folder, where a browser can keep its profile."""
+    """In a private $HOME, a hidden folder stays writable so that browsers can store profiles."""
     has_inner_rules = any(hidden in path.parents for path in rules)
     return access_at(hidden.parent, rules) is Access.PRIVATE and not has_inner_rules
 
 
 def _movable_parents(rules: Rules) -> Iterator[Path]:
-    """Renaming one would carry a protected path away from its rule. A mount point cannot move."""
+    """Yield writable parents of protected paths. Mounting them stops a rename evading the rule."""
     for path in rules:
         if access_at(path.parent, rules) is Access.WRITE:
             yield from takewhile(lambda parent: parent not in rules, path.parents)
 
 
 def _is_redirected(path: Path, mounts: tuple[Mount, ...]) -> bool:
-    """Whether a command has put a symlink in the way, which bubblewrap would follow."""
+    """Whether a command has put a symlink on this path, which bubblewrap would follow."""
     return any(
         (mount.source / place.relative_to(mount.path)).is_symlink()
         for mount in mounts

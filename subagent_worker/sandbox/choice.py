@@ -1,4 +1,4 @@
-"""Finds a sandbox that works here, and what it can do, by trying it."""
+"""Chooses a sandbox and detects its features by running a test command in each candidate."""
 
 import asyncio
 import os
@@ -28,7 +28,7 @@ _TEST_COMMAND = "echo > ../outside; read -r line < ../hidden && echo > leaked; e
 
 
 class Programs(NamedTuple):
-    """Each returns a program's path, which may take a download, or raises `PerennialError`."""
+    """Functions that return a helper's path. They may download it, or raise `ReportableError`."""
 
     bubblewrap: Callable[[], str]
     bubblewrap_with_overlays: Callable[[], str] | None = None
@@ -38,7 +38,7 @@ class Programs(NamedTuple):
 def choose_sandbox(
     programs: Programs, storage: Path, preferred: str = "auto"
 ) -> tuple[Sandbox, list[str]]:
-    """The first sandbox that works, or the kind "none"; and why those before it did not.
+    """Return the first sandbox that works (or kind "none"), and why the earlier ones failed.
 
     `storage` is a folder on the disk that will receive the sandbox's writes.
     """
@@ -55,7 +55,7 @@ def choose_sandbox(
 
 
 def probe(kind: Kind, programs: Programs, storage: Path) -> Sandbox:
-    """The most that works of this kind. Raises `UsageError` if it does not, or a wall gives."""
+    """Return this kind with every feature that works. Raise `InputError` if it fails or leaks."""
     if kind == "none":
         return Sandbox("none")
     try:

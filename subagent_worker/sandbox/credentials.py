@@ -1,4 +1,4 @@
-"""Where credentials usually are, and the sockets that lend the person's authority."""
+"""Lists the usual credential files, and sockets that act with the user's authority."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Recognises errors that come from the sandbox, and says what would mend them."""
+"""Recognises errors that the sandbox caused in a command's output, and suggests a fix."""
 
 import re
 
@@ -18,7 +18,7 @@ _ALLOW_WRITE = "The person can open another path with --allow-write PATH (the se
 
 
 def denial_hint(output: str, sandbox: Sandbox) -> str:
-    """One line for output that looks like this sandbox's denial; otherwise the empty string."""
+    """Return a one-line hint if the output looks like a denial by this sandbox, else ""."""
     if sandbox.kind == "none":
         return ""
     if sandbox.mounts and _READ_ONLY.search(output):

@@ -1,4 +1,4 @@
-"""The kinds of sandbox, and what each can promise."""
+"""Describes a sandbox: which mechanism it uses, and which features work on this machine."""
 
 from typing import Literal
 
@@ -13,16 +13,16 @@ class Sandbox(Struct, frozen=True):
     kind: Kind
     program: str = ""
     abi: int = 0  # The newest version of Landlock to use; 0 for whatever the kernel has.
-    overlays: bool = False  # Whether it can show a folder copy-on-write.
-    pasta: str = ""  # The program that connects a loopback of its own, if that works here.
+    overlays: bool = False  # Whether copy-on-write mounts work.
+    pasta: str = ""  # The path of pasta, which connects a private network namespace; "" if none.
 
     @property
     def mounts(self) -> bool:
-        """Whether it can show a folder at another path."""
+        """Whether the sandbox can mount a folder at another path."""
         return self.kind == "bubblewrap"
 
     def differences(self) -> list[str]:
-        """How commands fare otherwise than in the person's shell, on this machine."""
+        """List how commands behave differently in this sandbox than in the user's shell."""
         found = []
         if not self.mounts:
             found.append("Commands work at another path than yours, which some tools notice.")
@@ -37,7 +37,7 @@ class Sandbox(Struct, frozen=True):
         return found
 
     def describe(self) -> str:
-        """One line that says which walls are up."""
+        """Say in one line what this sandbox protects."""
         match self.kind:
             case "bubblewrap":
                 return "bubblewrap: limits writes and the network, hides paths and processes"

@@ -1,4 +1,4 @@
-"""Walls as a list of grants. Landlock can only allow, and a grant covers all that is below it."""
+"""Translates access rules into Landlock grants, which can only allow, and cover whole subtrees."""
 
 import os
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ _DEVICE_RULES = {Path("/dev"): Access.HIDDEN} | {
 
 
 def grants(rules: Rules) -> tuple[list[str], list[str]]:
-    """The paths to open for reading, and those to open for writing."""
+    """Return the paths to allow for reading, and those to allow for writing."""
     rules = {**_DEVICE_RULES, **rules}
     return _cover(rules, {Access.READ, Access.WRITE}), _cover(rules, {Access.WRITE})
 
 
 def _cover(rules: Rules, wanted: set[Access]) -> list[str]:
-    """Paths that together hold all that has the wanted access, and nothing else."""
+    """Return paths whose subtrees cover everything with the wanted access, and nothing else."""
     allowed = {str(path): access in wanted for path, access in rules.items()}
     above = {str(parent) for path in rules for parent in path.parents}
     above_denied = {
@@ -48,5 +48,5 @@ def _entries(folder: str) -> set[str]:
     try:
         with os.scandir(folder) as entries:
             return {entry.path for entry in entries if not entry.is_symlink()}
-    except OSError:  # What cannot be listed stays closed.
+    except OSError:  # Nothing is granted in a folder that cannot be listed.
         return set()

@@ -1,4 +1,4 @@
-"""Keeps agents' servers apart: with a loopback for each, or else by telling of taken ports."""
+"""Prevents port clashes between agents: with a private loopback each, or by finding used ports."""
 
 import os
 import re
@@ -16,10 +16,10 @@ _RELAY = "169.254.1.1"  # pasta answers at this address itself.
 
 
 def pasta_options(folder: Path) -> tuple[list[str], tuple[Mount, ...]]:
-    """Ports that the host listens on are forwarded in, and none is forwarded out.
+    """Return pasta's arguments and extra mounts. Host ports are forwarded in, and none out.
 
-    A resolver on the host's loopback, such as systemd's, is reached through a relay. That takes
-    another resolv.conf, which is written in `folder`.
+    A DNS resolver on the host's loopback, such as systemd's, is reached through pasta's relay.
+    That needs a replacement resolv.conf, which is written to `folder`.
     """
     args = ["--quiet", "--config-net", "--no-map-gw", "--runas", f"{os.getuid()}:{os.getgid()}"]
     args += ["--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "auto", "--udp-ns", "auto"]
@@ -33,13 +33,13 @@ def pasta_options(folder: Path) -> tuple[list[str], tuple[Mount, ...]]:
 
 
 def ports_of_others(own: Path) -> set[int]:
-    """The ports on which other sandboxes listen. `own` is this one's socket, beside theirs."""
+    """Return the ports on which other sandboxes listen. `own` is this sandbox's control socket."""
     others = (lock for lock in own.parent.glob("*.lock") if lock.stem != own.name)
     return {port for lock in others for port in _ports_below(lock)}
 
 
 def _ports_below(lock: Path) -> Iterator[int]:
-    with suppress(psutil.Error, OSError, ValueError):  # It is just starting, or has ended.
+    with suppress(psutil.Error, OSError, ValueError):  # The sandbox is starting, or has ended.
         for process in psutil.Process(int(lock.read_text())).children(recursive=True):
             with suppress(psutil.Error):
                 listening = (c for c in process.net_connections("tcp") if c.status == "LISTEN")

@@ -1,4 +1,4 @@
-"""What a role may read and write. Commands and the file tools obey the same walls."""
+"""Defines which paths an agent may read and write. Commands and file tools share one policy."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ ROOT = Path("/")
 class Access(Enum):
     HIDDEN = auto()
     READ = auto()
-    PRIVATE = auto()  # Writable, but the writes land in a folder of the sandbox's own.
+    PRIVATE = auto()  # Writable, but the writes go to a folder that is private to the sandbox.
     WRITE = auto()
 
 
@@ -21,26 +21,26 @@ Rules = Mapping[Path, Access]
 
 
 def access_at(path: Path, rules: Rules) -> Access:
-    """The most specific rule wins, and what no rule covers is read-only."""
+    """Return the access of the most specific rule for `path`. The default is read-only."""
     return next((rules[place] for place in (path, *path.parents) if place in rules), Access.READ)
 
 
 class Mount(Struct, frozen=True):
-    """Shows the folder `source` at `path`, in place of what is there."""
+    """Mounts the folder `source` at `path`, covering whatever is there."""
 
     path: Path
     source: Path
-    layers: tuple[Path, ...] = ()  # Seen beneath `source`, copy-on-write; the topmost first.
+    layers: tuple[Path, ...] = ()  # Read-only overlay layers below `source`, topmost first.
     writable: bool = True
 
     @property
     def work(self) -> Path:
-        """An overlay needs an empty folder beside the one that receives its writes."""
+        """The empty work directory that overlayfs needs beside `source`."""
         return self.source.with_name(f"{self.source.name}.work")
 
 
 class AccessPolicy(Struct, frozen=True):
-    """Absolute paths of files or folders, which need not exist."""
+    """What a sandbox allows. Paths are absolute, name files or folders, and need not exist."""
 
     writable: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
@@ -64,7 +64,7 @@ class AccessPolicy(Struct, frozen=True):
         return access_at(path, self.rules()) in (Access.WRITE, Access.PRIVATE)
 
     def rules(self) -> Rules:
-        """Of two rules for one path, the stricter holds, but a mount replaces what was there."""
+        """Map each path to its access. The strictest rule for a path wins, unless it is a mount."""
         return (
             dict.fromkeys(self.writable, Access.WRITE)
             | dict.fromkeys(self.readable, Access.READ)
@@ -73,7 +73,7 @@ class AccessPolicy(Struct, frozen=True):
         )
 
     def resolved(self) -> "AccessPolicy":
-        """The same walls in real paths. A symlink that a command could have made opens nothing."""
+        """Resolve symlinks in the paths. A link that a command could have made grants no access."""
         writable = [real_path(path) for path in self.writable]
 
         def is_untrusted(path: Path) -> bool:
@@ -97,14 +97,14 @@ class AccessPolicy(Struct, frozen=True):
 
 
 def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, this leaves a loop of symlinks for `open` to report."""
+    """Resolve symlinks. Unlike `Path.resolve`, this leaves a loop for `open` to report."""
     return Path(os.path.realpath(path))
 
 
 def rules_in_force(policy: AccessPolicy) -> Rules:
-    """The rules that change anything, outermost first.
+    """Return the rules that differ from what their path would inherit, outermost first.
 
-    A path that does not exist yet keeps its rule only if it is to be hidden in a read-only place.
+    A path that does not exist yet keeps its rule only if it is to be hidden in a read-only folder.
     """
     wanted, mounted = policy.rules(), {each.path for each in policy.mounts}
     rules = {ROOT: access_at(ROOT, wanted)}

@@ -1,7 +1,7 @@
-"""Gives a sandbox its own /tmp and $HOME, as far as the machine allows.
+"""Gives a sandbox a private /tmp and $HOME, as far as the machine allows.
 
-With overlays they are the person's, copy-on-write. Without, $HOME stays read-only, and variables
-lead the package caches to a writable folder.
+With overlays, both are copy-on-write views of the user's. Without overlays, $HOME is read-only,
+and environment variables redirect package caches to a writable folder.
 """
 
 import os
@@ -14,7 +14,7 @@ from subagent_worker.sandbox.policy import Mount, real_path
 
 TMP = Path("/tmp")
 
-# Each variable names a folder that tools write to, here with its place in the run's cache.
+# Variables that name a folder that tools write to, each with its subfolder in the run's cache.
 _CACHES = {
     "XDG_CACHE_HOME": ".cache",
     "XDG_STATE_HOME": "state",
@@ -32,7 +32,7 @@ _CACHES = {
     "npm_config_cache": ".npm",
 }
 _ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "GOPATH")
-# Programs that the person has installed in their cache, and that no package manager brings back.
+# Programs that the user has installed in their cache, and that no package manager would restore.
 _INSTALLED = {
     "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
     "PUPPETEER_CACHE_DIR": "puppeteer",
@@ -45,7 +45,7 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 
 def written_places(env: Mapping[str, str]) -> list[Path]:
-    """$HOME, and the caches and environments that the person keeps outside it."""
+    """Return the folders that tools write to: $HOME, and caches and environments outside it."""
     named = (env.get(name, "") for name in (*_CACHES, *_ENVIRONMENTS))
     places = [home_of(env)]
     for place in sorted({real_path(Path(each)) for each in named if each.startswith("/")}):
@@ -55,17 +55,17 @@ def written_places(env: Mapping[str, str]) -> list[Path]:
 
 
 def changes_to(place: Path, storage: Path) -> Path:
-    """The folder in `storage` that receives what a sandbox writes to `place`."""
+    """Return the folder in `storage` that receives what a sandbox writes to `place`."""
     return storage / quote(bytes(place), safe="")
 
 
 def copy_on_write(place: Path, storage: Path, layer: Path | None) -> Iterator[Mount]:
-    """Show `place`, under what an earlier sandbox wrote there if `layer` holds that."""
+    """Yield copy-on-write mounts of `place`. `layer` adds an earlier sandbox's writes on top."""
     if layer is None or place not in layer.parents:
         layers = (each for each in (layer, place) if each and each.is_dir())
         yield Mount(place, changes_to(place, storage), tuple(layers))
         return
-    # The kernel refuses a layer that lies inside another, so it is laid folder by folder.
+    # The kernel refuses a layer that lies inside another, so mount each subfolder separately.
     yield from copy_on_write(place, storage, None)
     for inner in sorted(layer.iterdir()) if layer.is_dir() else ():
         if inner.is_dir() and not (inner.is_symlink() or (place / inner.name).is_symlink()):
@@ -73,19 +73,19 @@ def copy_on_write(place: Path, storage: Path, layer: Path | None) -> Iterator[Mo
 
 
 def needed_from_tmp(texts: Iterable[str]) -> list[Path]:
-    """The entries of /tmp that these paths, variables or commands mention."""
+    """Return the entries of /tmp that these paths, variables or commands mention."""
     mentioned = "\n".join(texts)
     with os.scandir(TMP) as entries:
         return sorted(Path(entry.path) for entry in entries if entry.path in mentioned)
 
 
 def sockets_in_tmp() -> list[Path]:
-    """A socket, such as PostgreSQL's, cannot be reached through an overlay."""
+    """Return the sockets in /tmp, such as PostgreSQL's. They do not work through an overlay."""
     return sorted(path for path in (*TMP.glob(".s.*"), *TMP.glob("*.sock")) if path.is_socket())
 
 
 def cache_variables(env: Mapping[str, str], cache: Path) -> dict[str, str]:
-    """For a sandbox in which $HOME is read-only."""
+    """Return variables that redirect package caches to `cache`, for when $HOME is read-only."""
     home = home_of(env)
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):  # Cargo keeps its settings beside its cache.
@@ -104,11 +104,11 @@ def cache_variables(env: Mapping[str, str], cache: Path) -> dict[str, str]:
 def tool_variables(
     env: Mapping[str, str], tmp: Path, *, has_tmp: bool, network: bool
 ) -> dict[str, str]:
-    """For the few tools that would otherwise notice a sandbox."""
+    """Return the variables that a few tools need in order to work in a sandbox."""
     variables = {"TMPDIR": str(tmp)}
     if not has_tmp:  # Java ignores $TMPDIR.
         options = env.get("JAVA_TOOL_OPTIONS", "")
         variables["JAVA_TOOL_OPTIONS"] = f"{options} '-Djava.io.tmpdir={tmp}'".strip()
-    if not network:  # uv asks its index before it turns to its cache.
+    if not network:  # Otherwise uv contacts its index before it uses its cache.
         variables["UV_OFFLINE"] = "1"
     return variables

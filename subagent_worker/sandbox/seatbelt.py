@@ -1,4 +1,4 @@
-"""Walls as a macOS Seatbelt profile. Untested: it has never run on a Mac."""
+"""Translates access rules into a macOS Seatbelt profile. Untested: it has never run on a Mac."""
 
 from subagent_worker.sandbox.policy import Access, Rules
 
@@ -22,7 +22,7 @@ _CLAUSES = {
 
 
 def options(rules: Rules, *, network: bool) -> list[str]:
-    """The last matching clause wins. Paths go in as parameters, so they need no quoting."""
+    """Return sandbox-exec's arguments. The last clause wins. Paths are parameters, so unquoted."""
     args, clauses = [], [_BASE]
     for number, (path, access) in enumerate(rules.items()):
         args += ["-D", f"PATH{number}={path}"]

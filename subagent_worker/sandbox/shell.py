@@ -1,4 +1,4 @@
-"""A worker's handle on one sandbox. It starts the supervisor if there is none, and talks to it."""
+"""The worker's client for one sandbox. It starts the supervisor if needed and sends it commands."""
 
 import asyncio
 import hashlib
@@ -45,27 +45,27 @@ class Limits(Struct, frozen=True):
     output_bytes: int = 256 * _MIB  # A command that prints more is ended.
     processes: int = 1024
     memory_bytes: int = 8192 * _MIB
-    kept_bytes: int = 4 * _MIB  # Of longer output, the head and the tail are stored.
+    kept_bytes: int = 4 * _MIB  # Longer output is stored as its head and its tail.
 
 
 @dataclass(frozen=True)
 class Shell:
-    """All shells with the same `jobs` share one sandbox, which `stop_jobs(jobs)` ends.
+    """Starts commands in a sandbox. Shells with the same `commands_dir` share one sandbox.
 
-    Everything that a sandbox writes is on disk, so one that has ended is simply started again.
+    A sandbox keeps all its writes on disk, so it is simply started again if it has ended.
     """
 
     sandbox: Sandbox
-    policy: AccessPolicy  # Resolved.
+    policy: AccessPolicy  # With symlinks resolved.
     cwd: Path
     env: dict[str, str]
     commands_dir: Path
-    fence: Path  # Once this folder is gone, nothing is done for this shell's holder.
+    fence: Path  # Renamed when another worker takes over; requests then raise `ClaimLost`.
     secrets: tuple[str, ...] = ()
-    on_host: bool = False  # Share the host's loopback, and list its processes.
+    on_host: bool = False  # Share the host's loopback and process list.
 
     async def start(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
-        """Begin the command, unless one was ever begun or stopped in `directory`."""
+        """Start the command, unless one was already started or stopped in `directory`."""
         ShellCommand(directory).prepare()  # First: cancelling this call does not stop the thread.
         return await asyncio.to_thread(self._launch, directory, command, limits)
 
@@ -90,7 +90,7 @@ class Shell:
 
     @contextmanager
     def root(self) -> Iterator[int]:
-        """A descriptor of `/` as commands see it."""
+        """Open a file descriptor for `/` as commands see it."""
         if self.sandbox.mounts:
             connection, (root,) = self._request(None)
             connection.close()
@@ -103,11 +103,11 @@ class Shell:
 
     @property
     def shares_loopback(self) -> bool:
-        """Against its will: `on_host` asks for that."""
+        """Whether commands use the host's loopback only because a private one is unavailable."""
         return self.policy.network and not (self._has_pasta or self.on_host)
 
     def foreign_ports(self) -> set[int]:
-        """The ports on the host's loopback at which another sandbox's server listens."""
+        """Return the ports on the host's loopback on which other sandboxes listen."""
         return loopback.ports_of_others(self._socket)
 
     def _request(self, command: CommandConfig | None) -> tuple[socket.socket, list[int]]:
@@ -117,7 +117,7 @@ class Shell:
         deadline, starts = time.monotonic() + _START_SECONDS, 0
         while time.monotonic() < deadline:
             connection, reply = socket.socket(socket.AF_UNIX), messages.OUTDATED
-            with suppress(ConnectionError, FileNotFoundError):  # There is none, or it is ending.
+            with suppress(ConnectionError, FileNotFoundError):  # No supervisor, or it is ending.
                 connection.connect(str(self._socket))
                 messages.send(connection, request)
                 reply, files = messages.receive(connection)
@@ -138,7 +138,7 @@ class Shell:
         record.prepare()
         for mount in self.policy.mounts:
             bubblewrap.make_folders(mount)
-        # It detaches, and closes stderr once it listens or has found that another one does.
+        # The supervisor detaches, and closes stderr once it listens or finds another one running.
         done = subprocess.run(
             _SUPERVISOR,
             input=marshal.dumps(dict(self._sandbox_config(record.directory))),
@@ -152,7 +152,7 @@ class Shell:
         if not record.is_claimed():
             shutil.rmtree(record.directory, ignore_errors=True)
         for mount in self.policy.mounts:
-            with suppress(OSError):  # The kernel leaves it closed, which would trip `tar` and `du`.
+            with suppress(OSError):  # The kernel leaves it unreadable, which breaks `tar` and `du`.
                 (mount.work / "work").chmod(0o700)
         if done.stderr:
             raise _error(done.stderr.decode(errors="replace"))
@@ -187,7 +187,7 @@ class Shell:
 
     @cached_property
     def _full_policy(self) -> AccessPolicy:
-        """No command may reach a supervisor's socket or records."""
+        """The policy, with the supervisors' sockets and records hidden from commands too."""
         internal = (runtime_folder().resolve(), self.commands_dir.resolve())
         return structs.replace(self.policy, hidden=(*self.policy.hidden, *internal))
 
@@ -198,7 +198,7 @@ class Shell:
 
     @cached_property
     def _identity(self) -> str:
-        """Hidden paths are no part of it: more can be added to a sandbox that runs."""
+        """A hash of the settings that need a restart to change. Hidden paths do not need one."""
         policy = (self.policy.writable, self.policy.mounts, self.policy.network)
         return _digest(repr((self.sandbox.kind, self._has_pasta, self.on_host, policy)))
 
@@ -222,7 +222,7 @@ class Shell:
 
 
 async def stop_sandbox(commands_dir: Path) -> None:
-    """End it and all that runs in it. Unlike `stop_jobs`, this lets a command begin later."""
+    """End the sandbox and its processes. Unlike `stop_commands`, pending commands may still run."""
     await stop_commands(commands_dir / _SUPERVISORS_DIR)
 
 
@@ -231,7 +231,7 @@ def _digest(text: str) -> str:
 
 
 def _error(report: str) -> OSError | ReportableError:
-    """A failed system call is reported by its number, so that a full disk reads as one."""
+    """Turn a supervisor's report into an exception. A number is an errno, as for a full disk."""
     if report.isdigit():
         return OSError(int(report), os.strerror(int(report)))
     return ReportableError(f"The sandbox did not start: {report.strip()}")

@@ -1,4 +1,4 @@
-"""A command or a sandbox as any process or host sees it: by the records in its directory."""
+"""Watches and stops a command or a supervisor through its records, from any process or host."""
 
 import asyncio
 import socket
@@ -15,9 +15,9 @@ from subagent_worker.sandbox.supervisor.processes import exists, host_identity, 
 
 Ending = Literal["exited", "timed_out", "stopped", "too_much_output", "lost"]
 
-SILENCE_SECONDS = 60.0  # For a supervisor on another host, which only its heartbeat shows alive.
+SILENCE_SECONDS = 60.0  # A supervisor on another host is dead after this long with no heartbeat.
 _STOP_SECONDS = 5.0
-_SOCKET_WAIT_SECONDS = 5.0  # For a longer command, polling is prompt enough.
+_SOCKET_WAIT_SECONDS = 5.0  # After this, polling is fast enough.
 
 
 class Outcome(Struct, frozen=True):
@@ -32,15 +32,15 @@ class _OutcomeRecord(Outcome, frozen=True):
 
 class ShellCommand:
     def __init__(self, directory: Path, supervisor: socket.socket | None = None) -> None:
-        """`supervisor` is a connection that closes when the command ends, which spares polling."""
+        """`supervisor` is a connection that closes when the command ends, to avoid polling."""
         self.directory = directory
         self._supervisor = supervisor
 
     async def wait(self, seconds: float) -> Outcome | None:
-        """None if the command still runs after `seconds`. Cancelling leaves it running."""
+        """Return the outcome, or None after `seconds`. Cancelling leaves the command running."""
         began = time.monotonic()
         if self._supervisor:
-            with self._supervisor, suppress(OSError):  # A time-out is one.
+            with self._supervisor, suppress(OSError):  # TimeoutError is an OSError.
                 self._supervisor.setblocking(False)
                 connection, self._supervisor = self._supervisor, None
                 async with asyncio.timeout(min(seconds, _SOCKET_WAIT_SECONDS)):
@@ -59,8 +59,8 @@ class ShellCommand:
                 return Outcome("stopped", None, 0.0)
             if claim is None or self._is_alive(claim):
                 return None
-            # Recorded, so that all observers agree. A supervisor that was only cut off ends its
-            # command when it is back.
+            # Record the loss, so that all observers agree. A supervisor that was only unreachable
+            # sees the stop file when it returns, and ends the command.
             self._create(records.STOP, b"")
             self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
         with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
@@ -70,19 +70,19 @@ class ShellCommand:
         return Outcome("lost", None, 0.0)
 
     def output(self) -> str:
-        """Standard output and error so far, with secrets masked."""
+        """Return standard output and error so far, with secrets masked."""
         parts = (self._read(name) or b"" for name in (records.HEAD, records.TAIL))
         return b"".join(parts).decode(errors="replace")
 
     def prepare(self) -> None:
-        """Make the directory, so that `stop_jobs` finds a command that is still starting."""
+        """Create the directory, so that `stop_commands` finds a command that is starting."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.directory / records.MARKER).touch(mode=0o600)
 
     def stop(self) -> None:
-        """Ask for the command and all it started to end, or never to begin."""
+        """Ask for the command and its descendants to end, or prevent it from starting."""
         self.prepare()
-        (self.directory / records.STOP).touch(mode=0o600)  # Empty, so a full disk allows it.
+        (self.directory / records.STOP).touch(mode=0o600)  # Empty, so it fits on a full disk.
         if not self.is_claimed():
             self._create(records.CLAIM, records.WITHDRAWN)
             return
@@ -92,11 +92,11 @@ class ShellCommand:
                     kill([int(pid)], records.WAKE_SIGNAL)
 
     def is_claimed(self) -> bool:
-        """Whether the command was begun, or stopped before that."""
+        """Whether the command was started, or was stopped before it could start."""
         return self._read(records.CLAIM) is not None
 
     def has_processes(self) -> bool:
-        """Whether it was begun, and is not over."""
+        """Whether the command was started and is still running."""
         claim = self._read(records.CLAIM)
         is_over = self._read(records.OUTCOME) is not None and self._read(records.KEEPING) is None
         return claim is not None and not is_over and self._is_alive(claim)
@@ -104,7 +104,7 @@ class ShellCommand:
     def _is_alive(self, claim: bytes) -> bool:
         try:
             machine, boot, namespace, pid, started = claim.decode().split("\n")
-        except ValueError:  # Withdrawn, or cut short by a power failure.
+        except ValueError:  # The claim is WITHDRAWN, or was truncated by a power failure.
             return False
         our_machine, our_boot, our_namespace = host_identity()
         if boot and (boot, namespace) == (our_boot, our_namespace):
@@ -116,7 +116,7 @@ class ShellCommand:
         return self._heartbeat_age(observer=our_boot or our_machine) <= SILENCE_SECONDS
 
     def _heartbeat_age(self, observer: str) -> float:
-        """How long this host, while awake, has seen the same heartbeat. Clocks may differ."""
+        """Return how long the heartbeat is unchanged, by our monotonic clock, as clocks differ."""
         beat = self._read(records.HEARTBEAT) or b""
         name = f"seen-by-{observer}"
         since, _, seen = (self._read(name) or b"").partition(b" ")

@@ -1,4 +1,4 @@
-"""Tells work from what tools leave lying about, for projects whose `.gitignore` does not."""
+"""Recognises caches, dependencies, secrets and build output, even if `.gitignore` omits them."""
 
 import fnmatch
 import os
@@ -35,7 +35,7 @@ _USUALLY_OUTPUT = _any_of(
 )
 _OUTPUT_FOLDER = _any_of("build _build dist target out obj Debug Release")
 _EXECUTABLE_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
-# The ending of a generated file, and those of the sources that it is made from.
+# The extension of a generated file, and the extensions of its possible sources.
 _MADE_FROM = {
     **dict.fromkeys((".js", ".mjs", ".cjs"), (".ts", ".tsx", ".mts", ".cts", ".jsx", ".coffee")),
     **dict.fromkeys((".c", ".cpp"), (".pyx", ".y", ".l")),
@@ -60,12 +60,12 @@ def is_venv(path: Path) -> bool:
 def is_dependency(path: Path) -> bool:
     if _DEPENDENCY.match(path.name) or is_venv(path) or _contains(path, "conda-meta"):
         return True
-    # What was added to a venv that is seen through an overlay has no pyvenv.cfg beside it.
+    # An overlay's upper layer holds packages added to a venv, but not the venv's pyvenv.cfg.
     return _contains(path, "lib") and any(path.glob("lib/py*/site-packages"))
 
 
 def is_pure_cache(path: Path) -> bool:
-    """One that changes how fast a tool runs, and not what it does."""
+    """Whether this is a cache that affects only a tool's speed, not its result."""
     return bool(_PURE_CACHE.match(path.name))
 
 
@@ -74,11 +74,11 @@ def is_cache(path: Path) -> bool:
 
 
 def is_build_product(path: Path) -> bool:
-    """Whether a build made this. It could still be wanted, so leaving it out is reported."""
+    """Whether this looks built. It could still be wanted, so leaving it out is reported."""
     if path.is_symlink():
         return False
     if path.is_dir():
-        # Away from a build file, a folder named `build` is as likely to be source.
+        # Without a build file beside it, a folder named `build` is as likely to be source.
         return (path.name in ("build", "dist", "target") and _near_build_file(path)) or (
             _contains(path, "CMakeCache.txt") and not _contains(path, "CMakeLists.txt")
         )
@@ -95,17 +95,17 @@ def _near_build_file(path: Path) -> bool:
 
 
 def is_output(path: Path, *, ignored: bool) -> bool:
-    """Whether a build made this thing that is left out. A stale one could pass a check."""
+    """Whether a path that is left out of commits is build output. Stale output can pass checks."""
     if is_cache(path):
         return True
     if ignored:
         return bool(_USUALLY_OUTPUT.match(path.name)) or is_build_product(path)
-    # A binary that nobody ignores, and that nothing beside it builds, is an input.
+    # A binary that is not ignored and has no build file beside it counts as an input.
     return not path.is_file() or _near_build_file(path)
 
 
 class SourceIndex:
-    """Knows output by its likeness to the project's files, such as lib/a.js to src/a.ts."""
+    """Recognises build output by its similarity to source files, such as lib/a.js to src/a.ts."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._files = set(files)
@@ -118,7 +118,7 @@ class SourceIndex:
         place = root / path
         above = (root / folder for folder in Path(path).parents[:-1])
         if any(_OUTPUT_FOLDER.match(each.name) and _near_build_file(each) for each in above):
-            return True  # The folder itself is tracked, for the sake of a .gitkeep.
+            return True  # The output folder is tracked only because it holds a .gitkeep.
         if not place.is_dir():
             stem = path.removesuffix(place.suffix)
             return any(stem + each in self._files for each in _MADE_FROM.get(place.suffix, ()))

@@ -1,4 +1,4 @@
-"""Makes the person's ignored files usable in a checkout: through an overlay, or as copies."""
+"""Makes the user's ignored files available in a checkout, through an overlay or as copies."""
 
 import os
 import stat
@@ -23,10 +23,10 @@ _PLAIN = {"PATH": os.defpath, "LC_ALL": "C"}
 _COPY = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
-def whole_paths(root: Path, lent: Iterable[str], withheld: Set[str]) -> list[str]:
-    """The lent paths, each split as far as it takes to leave out what must not be seen."""
-    lent = [path for path in lent if os.path.lexists(root / path)]
-    unwanted = {*withheld, *(inner for path in lent for inner in _unwanted_inside(root, path))}
+def whole_paths(root: Path, ignored: Iterable[str], withheld: Set[str]) -> list[str]:
+    """Return the `ignored` paths, split up where needed to omit `withheld`, secrets and caches."""
+    ignored = [path for path in ignored if os.path.lexists(root / path)]
+    unwanted = {*withheld, *(inner for path in ignored for inner in _unwanted_inside(root, path))}
     above = folders_of(unwanted)
 
     def split(path: str) -> Iterator[str]:
@@ -36,25 +36,25 @@ def whole_paths(root: Path, lent: Iterable[str], withheld: Set[str]) -> list[str
         elif unwanted.isdisjoint({path, *folders_of([path])}):
             yield path
 
-    return [whole for path in lent for whole in split(path)]
+    return [whole for path in ignored for whole in split(path)]
 
 
 def write_mask(mask: Path, root: Path, shown: Collection[str], checkout: Path) -> None:
-    """Make the overlay layer that hides all of the person's directory but the `shown` paths."""
+    """Write the overlay layer that hides everything in `root` except the `shown` paths."""
     folders, visible = folders_of(shown), set(shown)
     for folder in ("", *sorted(folders)):
         (mask / folder).mkdir()
         others = {entry.name for path, entry in listing(root, folder) if path not in visible}
         for name in others | {".env", ".git"}:
             if f"{folder}/{name}".lstrip("/") not in folders:
-                os.mknod(mask / folder / name, stat.S_IFCHR, 0)  # A whiteout.
-        # A command that once removed this folder has left it marked as hiding all below.
+                os.mknod(mask / folder / name, stat.S_IFCHR, 0)  # An overlayfs whiteout.
+        # If a command once removed this folder, it is marked opaque and would hide lower layers.
         with suppress(OSError):
             os.removexattr(checkout / folder, "user.overlay.opaque", follow_symlinks=False)
 
 
 def copy(source: Path, paths: Iterable[str], checkout: Path) -> list[str]:
-    """Copy those of the paths that have room in the checkout, with reflinks where there are any."""
+    """Copy the paths that the checkout lacks, with reflinks if possible, and return them."""
     by_folder = defaultdict(list)
     for path in paths:
         folder = path.rpartition("/")[0]
@@ -66,7 +66,7 @@ def copy(source: Path, paths: Iterable[str], checkout: Path) -> list[str]:
             done = subprocess.run(
                 [*_COPY, *originals, checkout / folder], capture_output=True, env=_PLAIN
             )
-            if b"No space left" in done.stderr:  # A file that is closed to us is merely absent.
+            if b"No space left" in done.stderr:  # Other errors just leave a file missing.
                 raise GitError("No space left on the disk for ignored files.", disk_full=True)
     return [path for inner in by_folder.values() for path in inner]
 
@@ -76,7 +76,7 @@ def is_small_file(path: Path) -> bool:
 
 
 def is_huge_data(path: Path) -> bool:
-    """Too large to copy for each agent. Dependencies are copied whatever their size."""
+    """Whether this is too large to copy for each agent. Dependencies are copied at any size."""
     if file_kinds.is_dependency(path) or any(map(file_kinds.is_dependency, path.parents[:1])):
         return False
     size = path.lstat().st_size

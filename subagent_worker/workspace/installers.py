@@ -1,4 +1,4 @@
-"""Which of a project's own tools brings its dependencies in line with changed manifests."""
+"""Builds the script that updates dependencies after a manifest changed: npm, uv, pip and so on."""
 
 import ast
 import configparser
@@ -48,20 +48,20 @@ pip_install() {
 
 @dataclass(frozen=True)
 class ProjectState:
-    """Paths are from the top of the repository."""
+    """The facts that decide what to install. Paths are relative to the repository's root."""
 
     changed: Collection[str]  # Since the run began.
-    files: Collection[str]  # Those of the commit, and those that are lent.
+    files: Collection[str]  # The commit's files, and the ignored paths that checkouts get.
     before: Callable[[str], bytes]  # A file's content at the start; empty if it was not there.
     after: Callable[[str], bytes]  # Likewise, in the commit.
-    venvs: Collection[str]  # The person's, inside the project.
+    venvs: Collection[str]  # The user's venvs inside the project.
     start: str  # The folder in which checks run.
-    commands: str  # The checks.
+    commands: str  # The check commands, one per line.
     setup: str
-    programs: Collection[str]  # Which of uv and poetry the person has.
+    programs: Collection[str]  # Which of uv and poetry the user has.
     sees_home: bool  # Whether an environment under $HOME can be used and added to.
     with_local_packages: Collection[str]  # Each package.json that has a `file:` dependency.
-    installed_copies: Mapping[str, str]  # Folders of which a Python holds a copy; that Python.
+    installed_copies: Mapping[str, str]  # Project folder -> the Python that has a copy of it.
 
 
 def is_manifest(path: str) -> bool:
@@ -70,7 +70,7 @@ def is_manifest(path: str) -> bool:
 
 
 def script(project: ProjectState) -> str:
-    """Shell commands to run at the top of the project; empty if nothing needs installing."""
+    """Return shell commands to run at the project's root, or "" if nothing needs installing."""
     manifests = (path for path in project.changed if path in project.files and is_manifest(path))
     changed = sorted(path for path in manifests if not _is_side_project(path, project))
     steps: list[tuple[str, str]] = []
@@ -95,7 +95,7 @@ def _node(changed: list[str], project: ProjectState) -> Iterator[tuple[str, str]
 
 
 def _local_packages(project: ProjectState) -> Iterator[tuple[str, str]]:
-    """A `file:` dependency may be installed as a copy, which goes stale as its sources change."""
+    """Reinstall each `file:` dependency whose sources changed, as it may be installed as a copy."""
     for path in sorted(project.with_local_packages):
         folder, manifest = posixpath.dirname(path), _parsed(path, project.after)
         lists = (each for key, each in manifest.items() if _NODE_KEYS.fullmatch(key))
@@ -117,9 +117,9 @@ def _node_install(folder: str, project: ProjectState) -> tuple[str, str]:
 
 
 def _fingerprint(source: str, project: ProjectState) -> str:
-    """A command that does nothing, and differs with the changes in `source`; empty without any.
+    """Return a no-op command with a hash of the changes in `source`, or "" if there are none.
 
-    An install is reused only for the same commands, so this ties it to those files.
+    An install is reused only for an identical script, so this ties the install to those files.
     """
     folder = posixpath.normpath(source)
     inside = (path for path in project.changed if PurePosixPath(path).is_relative_to(folder))
@@ -153,7 +153,7 @@ def _python(changed: list[str], project: ProjectState) -> Iterator[tuple[str, st
 
 
 def _uv(path: str, project: ProjectState) -> str:
-    """`--inexact` leaves the extras that the person has installed."""
+    """Return the `uv sync` command. `--inexact` keeps the extras that the user has installed."""
     manifest = posixpath.join(posixpath.dirname(path), "pyproject.toml")
     groups = _groups(_parsed(manifest, project.after))
     return " ".join(["uv sync --inexact", *(f"--{kind} {name}" for kind, name in groups)])
@@ -165,7 +165,7 @@ def _poetry(project: ProjectState) -> str:
 
 
 def _pip(project: ProjectState, folder: str, *arguments: str) -> Iterator[tuple[str, str]]:
-    """Into the project's venv, or one that a check names, or else the Python on the PATH."""
+    """Install into the venv that a check names, else the nearest one, else PATH's python3."""
     by_nearness = sorted(project.venvs, key=lambda venv: -len(posixpath.commonpath([venv, folder])))
     named = _VENV_IN_A_COMMAND.search(project.commands)
     venv = posixpath.join(project.start, named[1]) if named else next(iter(by_nearness), None)
@@ -175,8 +175,8 @@ def _pip(project: ProjectState, folder: str, *arguments: str) -> Iterator[tuple[
 
 
 def _groups(manifest: dict[str, Any]) -> dict[tuple[str, str], list[Any]]:
-    """The extras and dependency groups that tests need, by their names."""
-    with suppress(AttributeError):  # A manifest of the wrong shape is for the tool to report.
+    """Return the extras and dependency groups that tests need, keyed by kind and name."""
+    with suppress(AttributeError):  # The installer will report a malformed manifest.
         kinds = {
             "extra": manifest.get("project", {}).get("optional-dependencies", {}),
             "group": manifest.get("dependency-groups", {}),
@@ -191,7 +191,7 @@ def _groups(manifest: dict[str, Any]) -> dict[tuple[str, str], list[Any]]:
 
 
 def _requirements(path: str, read: Callable[[str], bytes]) -> set[str]:
-    """What a manifest asks for, to run and to test. A setup.py is read, and never run."""
+    """Return a manifest's runtime and test requirements. A setup.py is parsed, never run."""
     lists: list[Any] = []
     if path.endswith(".toml"):
         manifest = _parsed(path, read)
@@ -212,7 +212,7 @@ def _requirements(path: str, read: Callable[[str], bytes]) -> set[str]:
 
 
 def _install_requires(module: ast.Module) -> Iterator[list[Any]]:
-    """The argument of that name, or the variable that it is given."""
+    """Yield the lists passed as `install_requires` or `tests_require`, also through a variable."""
     variables = {
         ast.unparse(each.targets[0]): each.value
         for each in module.body
@@ -235,7 +235,7 @@ def _parsed(path: str, read: Callable[[str], bytes]) -> dict[str, Any]:
 
 
 def _nearest(folder: str, names: Collection[str], project: ProjectState) -> tuple[str, str] | None:
-    """The first of these files in the folder or above it, with the folder that holds it."""
+    """Find the nearest of these files in `folder` or above it. Return its folder and name."""
     for place in (PurePosixPath(folder), *PurePosixPath(folder).parents):
         for name in names:
             if str(place / name) in project.files:
@@ -244,7 +244,7 @@ def _nearest(folder: str, names: Collection[str], project: ProjectState) -> tupl
 
 
 def _is_side_project(path: str, project: ProjectState) -> bool:
-    """Manifests of docs, examples and fixtures count only where the person has installed them."""
+    """Whether this manifest is for docs, examples or fixtures that the user has not installed."""
     folder = posixpath.dirname(path)
     installed = any(
         posixpath.join(folder, each) in project.files for each in ("node_modules", ".venv")

@@ -1,8 +1,8 @@
-"""Installs a commit's dependencies once, from its tracked files, in a sandbox of their own.
+"""Installs a commit's dependencies once, from its tracked files, in a separate sandbox.
 
-The project's own tool does it when a manifest has changed. `setup` does it if, on being watched,
-it turns out to write nothing but dependencies. Any other `setup` builds something, and so runs
-again in each seat.
+The project's package manager runs when a manifest has changed. The `setup` command is tried too,
+and its result is reused if it wrote nothing but dependencies. Any other `setup` builds something,
+so it runs again in each workspace.
 """
 
 import asyncio
@@ -32,18 +32,18 @@ from subagent_worker.workspace.workspace import Workspace
 
 SETUP_SECONDS = 3600.0
 
-# It shares no cache and no workbench, so nothing that an agent wrote can reach it.
+# This role shares no cache or workbench, so nothing that an agent wrote can affect an install.
 _INSTALLER = Role(prompt="", tools=(), writes="copy")
 _RECORD = "install.json"
 _YARN_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".yarn")
 
 
 class InstallFailed(Exception):
-    """The text is the tool's output."""
+    """The package manager failed. The message is its output."""
 
 
 async def provide(workspace: Workspace, commit: str) -> Install | None:
-    """What `seat` needs for this commit, or None if the person's own dependencies serve."""
+    """Find or make the install for this commit. Return None if the user's dependencies suffice."""
     spec = workspace.spec
     script, method = await asyncio.to_thread(lambda: (_script(workspace, commit), workspace.method))
     if not (script or spec.setup):
@@ -62,7 +62,7 @@ async def provide(workspace: Workspace, commit: str) -> Install | None:
 
 
 async def failure_of(workspace: Workspace, name: str, command: str) -> str | None:
-    """Run a command that prepares the seat, and return its output if it fails."""
+    """Run a command that prepares the workspace. Return its output if it fails, else None."""
     shell = await workspace.shell(for_setup=True)
     run = await shell.start(workspace.commands_dir / name, command, workspace.limits(SETUP_SECONDS))
     outcome = await run.wait(float("inf"))
@@ -72,13 +72,13 @@ async def failure_of(workspace: Workspace, name: str, command: str) -> str | Non
 
 async def _by_tool(base: Workspace, blank: Install, script: str) -> Install:
     if not script:
-        return blank  # It records that `setup` was tried, and is no installer.
+        return blank  # Saving this records that `setup` was tried and cannot be reused.
     async with _temp_workspace(base, blank.commit, script) as workspace:
         return await asyncio.to_thread(_save, workspace, blank)
 
 
 async def _by_setup(base: Workspace, blank: Install, script: str) -> Install | None:
-    """None unless there is a `setup`, it succeeds, and it does nothing but install."""
+    """Install by running `setup`. Return None if it is unset, fails or does more than install."""
     if not base.spec.setup:
         return None
     with suppress(InstallFailed):
@@ -97,7 +97,7 @@ async def _by_setup(base: Workspace, blank: Install, script: str) -> Install | N
 
 @asynccontextmanager
 async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIterator[Workspace]:
-    """A throwaway seat in which the script has run."""
+    """Create a temporary workspace at `commit`, and run the install script in it."""
     spec, name = base.spec, f"install-{secrets.token_hex(4)}"
     workspace = Workspace(spec, base.host, name, _INSTALLER, spec.files.commands_dir / name)
     workspace.method = base.method
@@ -153,14 +153,14 @@ def _find(spec: WorkspaceSpec, recipe: str, commit: str) -> Install | None:
 
 
 def _invalidates(install: Install, path: str) -> bool:
-    """Where `setup` read source files in a folder, it would have read a new one there too."""
+    """Whether `path` is a manifest, was read by `setup`, or lies beside source that it read."""
     sources = (each for each in install.inputs if "/" in each and not installers.is_manifest(each))
     folders = tuple({f"{posixpath.dirname(each)}/" for each in sources})
     return installers.is_manifest(path) or path in install.inputs or path.startswith(folders)
 
 
 def _reset_access_times(workspace: Workspace, commit: str) -> None:
-    """Set each file's time of access back, so that a read shows."""
+    """Zero each tracked file's access time, so that `_files_read` can detect reads."""
     for path in workspace.repository.files(commit):
         with suppress(OSError):
             file = workspace.checkout.path / path
@@ -169,7 +169,7 @@ def _reset_access_times(workspace: Workspace, commit: str) -> None:
 
 
 def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
-    """None if this disk does not record reads."""
+    """Return the tracked files that were read, or None if the disk records no access times."""
     checkout, sample = workspace.checkout, workspace.fence / "sample"
     sample.write_bytes(b"-")
     os.utime(sample, (0, 1))
@@ -197,7 +197,7 @@ def _only_installed(workspace: Workspace, commit: str) -> bool:
 
 
 def _save(workspace: Workspace, blank: Install) -> Install:
-    """Move the dependencies, and what was written to $HOME, out of the seat."""
+    """Move the dependencies, and what was written to $HOME, into the install's folder."""
     checkout, spec = workspace.checkout, workspace.spec
     paths = [p for p in checkout.untracked(blank.commit) if _is_installed(checkout.path / p)]
     install = structs.replace(blank, made_at=str(workspace.sandbox_setup().top), paths=tuple(paths))

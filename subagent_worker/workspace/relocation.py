@@ -1,6 +1,6 @@
-"""Points what refers to the person's directory at a checkout instead.
+"""Rewrites paths into the user's directory, in variables, scripts and links, to a checkout's.
 
-Only a sandbox that cannot mount the checkout at the person's own path needs this.
+Only a sandbox that cannot mount the checkout at the user's own path needs this.
 """
 
 import json
@@ -28,10 +28,10 @@ _MAX_SCRIPT_BYTES = 256 * 1024
 class Relocation:
     root: Path
     checkout: Path
-    excluded: tuple[Path, ...]  # Inside `root`, but no part of the work.
+    excluded: tuple[Path, ...]  # Paths inside `root` that are not relocated.
 
     def path(self, name: str) -> str:
-        """The checkout's counterpart of an absolute path; anything else as it is."""
+        """Map an absolute path in `root` to the checkout. Return anything else unchanged."""
         path = Path(name)
         if not path.is_absolute():
             return name
@@ -45,7 +45,7 @@ class Relocation:
         return name
 
     def text(self, content: bytes) -> bytes:
-        """A script or a setting, with each mention of the root changed."""
+        """Replace each mention of `root` in a script or a configuration file."""
         for old, new in {
             bytes(self.root): bytes(self.checkout),
             self.root.as_uri().encode(): self.checkout.as_uri().encode(),
@@ -55,7 +55,7 @@ class Relocation:
         return content
 
     def copied(self, top: Path) -> None:
-        """Mend the symlinks, scripts and editable installs in a copy that lies in the checkout."""
+        """Fix the symlinks, scripts and editable installs in `top`, a copy inside the checkout."""
         below = (f"{folder}/{name}" for folder, *names in os.walk(top) for name in chain(*names))
         for name in chain([str(top)], () if top.is_symlink() else below):
             if os.path.islink(name):  # noqa: PTH114
@@ -81,7 +81,7 @@ class Relocation:
         return moved
 
     def _retarget(self, link: Path) -> None:
-        """A relative link within the root means the same here. One that leaves it does not."""
+        """Repoint a symlink. A relative link that stays inside `root` is already correct."""
         original = self.root / link.parent.relative_to(self.checkout)
         destination = os.path.normpath(original / (written := link.readlink()))
         if written.is_absolute() or self.root not in Path(destination).parents:
@@ -99,7 +99,7 @@ class Relocation:
             file.chmod(mode)
 
     def _runnable(self, script: bytes) -> bytes:
-        """A `#!` line cannot name a Python whose path has a space, so the shell starts it."""
+        """Start the script through sh if its Python's path has a space, which `#!` forbids."""
         first, _, rest = script.partition(b"\n")
         if " " not in str(self.checkout) or not first.startswith(b"#!" + bytes(self.checkout)):
             return script
@@ -110,9 +110,9 @@ class Relocation:
 
 
 def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) -> dict[Path, Path]:
-    """Each folder of the project that a Python holds a copy of, with that Python's prefix.
+    """Map each project folder that is installed non-editably to that Python's prefix.
 
-    A check that imported such a copy would test the person's code.
+    A check that imported such a copy would test the user's code instead of the run's.
     """
     copies = {}
     for prefix in _python_prefixes(env, venvs):
@@ -126,7 +126,7 @@ def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) 
 
 
 def _readable(prefix: Path, patterns: Iterable[str]) -> list[Path]:
-    """The files of these names in a Python installation's site-packages."""
+    """Return the readable files that match these patterns in a Python's site-packages."""
     if not os.access(prefix, os.R_OK | os.X_OK):
         return []
     found = (file for name in patterns for file in prefix.glob(f"{_SITE_PACKAGES}/{name}"))
@@ -142,7 +142,7 @@ def _python_prefixes(env: Mapping[str, str], venvs: Iterable[Path]) -> list[Path
 
 
 def _editable_sources(prefix: Path) -> Iterator[str]:
-    """The directories that a Python installation's editable installs are imported from."""
+    """Yield the directories that a Python's editable installs are imported from."""
     for hook in _readable(prefix, _EDITABLE_HOOKS):
         content = os.fsdecode(hook.read_bytes())
         if hook.suffix != ".py":

@@ -1,4 +1,4 @@
-"""One command, from its start until the last process that it left has closed its output."""
+"""Tracks one command, from its start until its last process has closed the output pipe."""
 
 import os
 import socket
@@ -11,15 +11,15 @@ from .launcher import Launcher
 from .messages import CommandConfig
 from .output import OutputRecorder
 
-_PIPE_BYTES = 1 << 20  # The most that a pipe holds.
-# A quicker command's result is not synced here, since its worker is about to store it durably.
+_PIPE_BYTES = 1 << 20  # The largest capacity of a pipe.
+# The result of a faster command is not synced here, since the worker is about to store it durably.
 # After a power cut in between, the command counts as lost.
 _QUICK_SECONDS = 0.25
 
 
 class RunningCommand:
     def __init__(self, config: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
-        """`waiter` is closed when there is an outcome, which wakes the worker."""
+        """Start the command. `waiter` is closed once there is an outcome, to wake the worker."""
         self.config, self._waiter = config, waiter
         self._output = OutputRecorder(config["directory"], config["kept_bytes"], config["secrets"])
         self._began = time.monotonic()  # This clock stands still while the machine sleeps.
@@ -39,7 +39,7 @@ class RunningCommand:
         return not (self.is_running or self.is_printing or self._unrecorded)
 
     def read(self) -> None:
-        """Take what is in the pipe now. A child may hold it open for ever."""
+        """Read the available output without blocking, since a child may keep the pipe open."""
         if not self.is_printing:
             return
         try:
@@ -53,7 +53,7 @@ class RunningCommand:
         self.is_printing = bool(chunk)
 
     def end(self, ending: str, note: str = "") -> None:
-        """Kill the shell and all below it. Its exit then brings the outcome."""
+        """Kill the shell and its descendants. `exited` then records the outcome."""
         if self.is_running and self._ending == "exited":
             self._ending = ending
             processes.end_tree(self.shell)
@@ -62,14 +62,14 @@ class RunningCommand:
     def exited(self, status: int | None) -> None:
         self.is_running = False
         self.read()
-        self.read()  # The end of the pipe releases output that might have begun a secret.
+        self.read()  # Reaching EOF flushes output that was held back as a possible secret.
         shown = status if self._ending == "exited" else None
         seconds = time.monotonic() - self._began
         self._unrecorded = records.outcome_record(self._ending, shown, seconds, self._output.stored)
         self._record()
 
     def watch(self) -> None:
-        """Called often, to obey a stop or the time limit."""
+        """Retry an unwritten outcome, or enforce a stop request or the time limit."""
         if self._unrecorded:
             self._record()
         elif self.is_running and records.is_stopped(self.config["directory"]):
@@ -78,7 +78,7 @@ class RunningCommand:
             self.end("timed_out")
 
     def heartbeat(self, count: int) -> None:
-        with suppress(OSError):  # A full disk is no reason to lose the command.
+        with suppress(OSError):  # A full disk must not end the command.
             if self.is_running:
                 records.replace(self._path(records.HEARTBEAT), b"%d" % count)
             self._output.save()
@@ -95,7 +95,7 @@ class RunningCommand:
                 durable = time.monotonic() - self._began > _QUICK_SECONDS
                 self._output.save(durable=durable)
                 records.replace(outcome, self._unrecorded, durable=durable)
-        except OSError:  # Hold the result until the disk has room for it.
+        except OSError:  # Keep the result in memory until the disk has room for it.
             return
         self._unrecorded = b""
         self._waiter.close()

@@ -1,4 +1,4 @@
-"""Confines this process for good: Landlock for files, seccomp for sockets, no capabilities."""
+"""Confines this process irreversibly: Landlock for files, seccomp for sockets, no capabilities."""
 
 import ctypes
 import errno
@@ -9,7 +9,7 @@ import struct
 from . import libc
 from .messages import LandlockPolicy
 
-OLDEST_ABI = 3  # Before it, any file could be truncated.
+OLDEST_ABI = 3  # Older versions let any file be truncated.
 SCOPES_ABI = 6
 UNIX_SOCKETS_ABI = 9
 
@@ -51,14 +51,14 @@ def confine(policy: LandlockPolicy) -> None:
 
 
 def drop_privileges() -> None:
-    """Give up every capability, and close this process's memory and files to its children."""
+    """Drop all capabilities, and stop children from reading this process's memory and files."""
     libc.prctl(_PR_SET_NO_NEW_PRIVS, 1)  # So root does not regain its capabilities on exec.
     libc.call("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
     libc.prctl(_PR_SET_DUMPABLE, 0)
 
 
 def scope_signals(*, is_confined: bool) -> None:
-    """Where the kernel can, let this thread and its children signal only each other."""
+    """If the kernel supports it, let this thread and its children signal only each other."""
     if landlock_abi() >= SCOPES_ABI:
         # Once files are confined, each further ruleset must allow moves between folders anew.
         ruleset = _ruleset(_REFER * is_confined, _ABSTRACT_SOCKETS_AND_SIGNALS)
@@ -75,7 +75,7 @@ def _ruleset(rights: int, scopes: int) -> int:
 def _restrict_files(policy: LandlockPolicy, abi: int) -> None:
     rights = _RIGHTS_OF_OLDEST_ABI | (_RESOLVE_UNIX if abi >= UNIX_SOCKETS_ABI else 0)
     ruleset = _ruleset(rights, _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPES_ABI else 0)
-    _grant(ruleset, "/", _READ_DIR)  # Or no folder above a hidden path could be listed.
+    _grant(ruleset, "/", _READ_DIR)  # Otherwise no parent of a hidden path could be listed.
     for path in policy["readable"]:
         _grant(ruleset, path, _READ_FILE | _EXECUTE)
     for path in policy["writable"]:
@@ -86,7 +86,7 @@ def _restrict_files(policy: LandlockPolicy, abi: int) -> None:
 def _grant(ruleset: int, path: str, rights: int) -> None:
     try:
         target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-    except OSError:  # Gone since it was listed, or closed to this user anyway.
+    except OSError:  # The path was removed since it was listed, or this user cannot open it.
         return
     if not stat.S_ISDIR(os.fstat(target).st_mode):
         rights &= _RIGHTS_OF_FILES
@@ -95,7 +95,7 @@ def _grant(ruleset: int, path: str, rights: int) -> None:
 
 
 def _socket_filter(*, network: bool, unix: bool) -> bytes:
-    """Landlock alone leaves out UDP and, on older kernels, Unix sockets such as Docker's."""
+    """Build a seccomp filter. Landlock misses UDP and, on older kernels, Unix sockets."""
     machine = os.uname().machine
     if machine not in _ARCHITECTURE_AND_SOCKET_CALL:
         raise OSError(f"sockets cannot be restricted on {machine}")
@@ -115,7 +115,7 @@ def _socket_filter(*, network: bool, unix: bool) -> bytes:
         + unless(_IF_EQUAL, architecture, _FAIL | errno.ENOSYS)
         + step(_LOAD, _CALL_NUMBER)
         + when(_IF_AT_LEAST, _X32_CALLS, _FAIL | errno.ENOSYS)
-        + when(_IF_EQUAL, _IO_URING_SETUP, _FAIL | errno.ENOSYS)  # It can make sockets too.
+        + when(_IF_EQUAL, _IO_URING_SETUP, _FAIL | errno.ENOSYS)  # io_uring can create sockets.
         + unless(_IF_EQUAL, socket_call, _ALLOW)
         + step(_LOAD, _FIRST_ARGUMENT)
         + when(_IF_EQUAL, _AF_UNIX, _ALLOW if unix else _FAIL | errno.EACCES)

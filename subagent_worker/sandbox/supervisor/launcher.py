@@ -1,7 +1,7 @@
-"""Goes inside the walls once, and there forks a shell for each command.
+"""The launcher process, which enters the sandbox once and forks a shell there for each command.
 
-Commands therefore share one set of walls, and can see and signal each other. They cannot touch the
-launcher, which takes their exit status: it is outside their PID namespace, or their signal scope.
+Commands therefore share one sandbox, and can see and signal each other. They cannot signal the
+launcher, which collects their exit status: it is outside their PID namespace or signal scope.
 """
 
 import os
@@ -17,7 +17,7 @@ from . import confinement, messages, processes
 from .messages import CommandConfig, SandboxConfig
 from .namespaces import Namespaces
 
-# The command comes through a file: an argument has a size limit, and any process can list it.
+# The command is passed in a file, since arguments have a size limit and any process can list them.
 _READ_AND_RUN = "IFS= read -rd '' -u 3 __command; exec 3<&-; eval \"$__command\""
 _SIGNALLED = 128  # A shell reports death by a signal as this plus its number.
 
@@ -28,7 +28,7 @@ _THREADS_PER_PROCESS = 8
 
 
 class Launcher:
-    """The supervisor's side. `exits` carries the process id and exit status of each shell."""
+    """Forks the launcher and talks to it. `exits` delivers each shell's pid and exit status."""
 
     def __init__(self, config: SandboxConfig, namespaces: Namespaces | None) -> None:
         self._peer, peer = socket.socketpair()
@@ -70,7 +70,7 @@ def _become_launcher(
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
         def serve_scoped() -> None:
-            # Landlock binds one thread. Signals go to the first, which so stays out of scope.
+            # Landlock applies per thread. Signals go to the main thread, which stays out of scope.
             confinement.scope_signals(is_confined=bool(config["confinement"]))
             _serve(peer, exits, wakeups)
 
@@ -126,7 +126,7 @@ def _become_shell(config: CommandConfig, script: int, output: int) -> NoReturn:
         if "\0" in config["command"]:
             raise ValueError("it contains a NUL character")
         os.setsid()
-        processes.adopt_orphans()  # Until the shell exits, all that it starts stays below it.
+        processes.adopt_orphans()  # Orphans stay below the shell until it exits.
         os.chdir(config["cwd"])
         for name in _OFTEN_IGNORED:
             signal.signal(signal.Signals[name], signal.SIG_DFL)
@@ -141,8 +141,8 @@ def _become_shell(config: CommandConfig, script: int, output: int) -> NoReturn:
 
 def _limit_resources(max_processes: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # The supervisor counts the command's processes; this holds a fork bomb between two counts.
-    # It is loose, because the kernel counts every thread of the user.
+    # The supervisor counts processes periodically. This limit stops a fork bomb in between.
+    # It is generous, because the kernel counts every thread of the user.
     if tasks := processes.tasks_on_host():
         ceiling = tasks + max(max_processes, 1024) * _THREADS_PER_PROCESS
         current, _ = resource.getrlimit(resource.RLIMIT_NPROC)

@@ -1,4 +1,4 @@
-"""System calls that `os` does not offer."""
+"""Makes the system calls that `os` does not offer."""
 
 import ctypes
 import os
@@ -7,7 +7,7 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def call(function: str, *arguments: int | bytes | None) -> int:
-    # Variadic functions read whole words, and ctypes would pass an int as half of one.
+    # Variadic functions read 64-bit words, but ctypes would pass a Python int as 32 bits.
     words = [ctypes.c_long(value) if isinstance(value, int) else value for value in arguments]
     result: int = getattr(_LIBC, function)(*words)
     if result == -1:

@@ -1,6 +1,7 @@
-"""Detaches, makes sure of being the sandbox's only supervisor, and serves until it ends.
+"""The supervisor's entry point: detaches, takes the sandbox's lock, and serves until it ends.
 
-The working directory is the sandbox's own job, through which any host can see and stop it.
+Its working directory holds the same records as a command's, so any host can watch and stop it.
+The worker reads standard error until it is closed, to learn whether the supervisor started.
 """
 
 import fcntl
@@ -19,7 +20,7 @@ def main() -> None:
     lock_path = f"{config['socket']}.lock"
     if os.fork() or (lock := _take_lock(lock_path)) is None:
         os._exit(0)
-    os.write(lock, b"%-12d" % os.getpid())  # Others look below this process for servers.
+    os.write(lock, b"%-12d" % os.getpid())  # Other sandboxes use the pid to find our open ports.
     processes.adopt_orphans()
     if supervisor := os.fork():
         processes.close_standard_streams()
@@ -40,7 +41,7 @@ def main() -> None:
         with suppress(OSError):
             os.unlink(path)
     fcntl.flock(lock, fcntl.LOCK_UN)
-    # Before the exit, which unmounts the overlays and so waits for the whole disk to be synced.
+    # Record this before exiting, which unmounts the overlays and waits for a sync of the disk.
     with suppress(OSError):
         records.replace(records.OUTCOME, records.outcome_record("stopped", None, 0.0))
     os._exit(0)
@@ -51,5 +52,5 @@ def _take_lock(path: str) -> int | None:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return lock if os.path.samestat(os.fstat(lock), os.stat(path)) else None
-    except (BlockingIOError, FileNotFoundError):  # Its holder lives, or has just removed it.
+    except (BlockingIOError, FileNotFoundError):  # Another supervisor holds it or just removed it.
         return None

@@ -1,10 +1,10 @@
-"""Replaces secrets in text, and in a stream that may cut one in two."""
+"""Masks secrets in text, and in streams where a secret may be split between chunks."""
 
 import re
 from collections.abc import Iterable
 
 MASK = b"[masked]"
-_SHORTEST = 6  # A placeholder key such as "x" or "none" would riddle all output.
+_SHORTEST = 6  # Masking a placeholder key such as "x" or "none" would garble all output.
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
@@ -22,7 +22,7 @@ class Masker:
         self._held = b""
 
     def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
-        """What is safe to store now. Only an ending that may begin a secret is held back."""
+        """Return masked output, holding back any suffix that could be the start of a secret."""
         data = self._held + chunk
         cut = len(data)
         if not last:
@@ -39,7 +39,7 @@ class Masker:
 
 
 def _partial_match_start(data: bytes, secret: bytes) -> int:
-    """Where the longest ending of `data` begins that more data could make into `secret`."""
+    """Return the start of the longest suffix of `data` that more data could turn into `secret`."""
     starts = range(max(0, len(data) - len(secret) + 1), len(data))
     return next((start for start in starts if secret.startswith(data[start:])), len(data))
 

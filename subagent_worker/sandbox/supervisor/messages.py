@@ -1,4 +1,4 @@
-"""Sends plain values, and open files with them, over a Unix socket."""
+"""The messages between worker, supervisor and launcher, and their transport over Unix sockets."""
 
 import marshal
 import os
@@ -6,7 +6,7 @@ import socket
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-# The replies. Any other describes an error.
+# The supervisor's replies. Any other reply describes an error.
 DONE, OUTDATED, FENCED = "done", "outdated", "fenced"
 
 _HEADER_BYTES = 4
@@ -14,7 +14,7 @@ _MOST_FILES = 2
 
 
 class LandlockPolicy(TypedDict):
-    """Walls as Landlock takes them."""
+    """An access policy in the form that Landlock takes."""
 
     readable: list[str]
     writable: list[str]
@@ -24,17 +24,17 @@ class LandlockPolicy(TypedDict):
 
 class SandboxConfig(TypedDict):
     socket: str  # Where to listen.
-    identity: str  # Equal for two orders that describe the same sandbox.
-    bubblewrap: list[str]  # Its command line; empty for another kind of sandbox.
-    own_processes: bool  # Whether that makes a PID namespace.
-    pasta: list[str]  # Its command line, where the sandbox has a loopback of its own.
+    identity: str  # Equal for two configurations that describe the same sandbox.
+    bubblewrap: list[str]  # The command line; empty for another kind of sandbox.
+    own_processes: bool  # Whether bubblewrap creates a PID namespace.
+    pasta: list[str]  # The command line; empty unless the sandbox has a private loopback.
     confinement: LandlockPolicy | None
     hidden: list[str]
     idle_seconds: float  # A sandbox in which nothing runs ends after this long.
 
 
 class CommandConfig(TypedDict):
-    directory: str  # The job's.
+    directory: str  # Where the command's records go.
     shell: list[str]
     command: str
     cwd: str
@@ -48,10 +48,10 @@ class CommandConfig(TypedDict):
 
 
 class SupervisorRequest(TypedDict):
-    """Without a command, it asks for a descriptor of the sandbox's root."""
+    """Asks to run a command or, without one, for a file descriptor of the sandbox's root."""
 
     identity: str
-    fence: str  # A folder that is renamed when the sender loses its claim.
+    fence: str  # A folder that is renamed when another worker takes over from the sender.
     hidden: list[str]
     command: CommandConfig | None
 
@@ -65,7 +65,7 @@ def send(channel: socket.socket, value: Any, files: Sequence[int] = ()) -> None:
 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:
-    """Raises `ConnectionError` if the other side has gone."""
+    """Return a value and the descriptors sent with it. Raise `ConnectionError` on EOF."""
     header, files, _, _ = socket.recv_fds(channel, _HEADER_BYTES, _MOST_FILES)
     if len(header) < _HEADER_BYTES:
         raise ConnectionResetError

@@ -1,4 +1,4 @@
-"""Has bubblewrap make the namespaces, and lets other processes join them."""
+"""Creates the sandbox's namespaces with bubblewrap, and lets other processes join them."""
 
 import fcntl
 import json
@@ -9,12 +9,12 @@ from . import libc
 
 # From linux/sched.h, nsfs.h and mount.h.
 _MOUNTS, _IPC, _USERS, _PROCESSES, _NETWORK = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
-# In the order of joining: the inner user namespace has no say over the others.
+# In joining order. The inner user namespace is last, as it has no rights over the others.
 _KINDS = {"mnt": _MOUNTS, "ipc": _IPC, "pid": _PROCESSES, "net": _NETWORK, "user": _USERS}
 _NS_GET_USERNS = 0xB701
 _MS_BIND = 4096
 
-# The first process only waits. With SIGCHLD ignored, the kernel reaps the orphans that it inherits.
+# The init process only waits. With SIGCHLD ignored, the kernel reaps the orphans that it inherits.
 _HOLD = ("bash", "-c", "trap '' CHLD; echo; exec cat")
 
 
@@ -50,14 +50,14 @@ class Namespaces:
         self._hiding_inodes = {path: self._inode_at(path) for path in hidden}
 
     def join(self) -> None:
-        """Move this process in, and its later children into the PID namespace."""
+        """Enter the namespaces. The PID namespace applies only to children forked later."""
         libc.call("setns", self._owner, _USERS)
         for kind, file in self._files.items():
             if kind != _USERS or not os.path.sameopenfile(file, self._owner):
                 libc.call("setns", file, kind)
 
     def connect(self, pasta: list[str]) -> None:
-        """Give the network namespace its way out."""
+        """Start pasta, which connects the network namespace to the outside."""
         places = ["--userns", "/proc/self/fd/0", "--netns", f"/proc/{self._init_pid}/ns/net"]
         self._pasta = subprocess.Popen(
             [*pasta, *places, "--foreground", "--pid", "/dev/stdout"],
@@ -69,7 +69,7 @@ class Namespaces:
         _await_line(self._pasta)
 
     def hide(self, hidden: list[str]) -> None:
-        """Hide again what the person has made or replaced since the sandbox began."""
+        """Hide those paths that the user has created or replaced since the sandbox started."""
         for path in filter(os.path.lexists, hidden):
             if self._inode_at(path) not in (None, self._hiding_inodes.get(path)):
                 if not (helper := os.fork()):
@@ -99,7 +99,7 @@ class Namespaces:
 
 
 def _await_line(process: subprocess.Popen[bytes]) -> str:
-    """The helper prints a line when it is ready, or ends with a complaint."""
+    """Wait for the line that a helper prints when ready. If it exits, raise its error output."""
     assert process.stdout and process.stderr
     if not (line := process.stdout.readline()):
         raise OSError(" ".join(process.stderr.read().decode(errors="replace").split()))

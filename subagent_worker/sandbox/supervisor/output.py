@@ -1,4 +1,4 @@
-"""Stores the head and the tail of a command's output, masked."""
+"""Stores the head and the tail of a command's output, with secrets masked."""
 
 import os
 
@@ -41,7 +41,7 @@ class OutputRecorder:
         os.close(self._head)
 
     def _extend_head(self, data: bytes) -> int:
-        """Once a write falls short, for lack of room or of disk, the rest goes to the tail."""
+        """Append what fits to the head. After a short write, all later output goes to the tail."""
         try:
             written = os.write(self._head, data[: self._head_room])
         except OSError:

@@ -1,4 +1,4 @@
-"""Finds, measures and ends trees of processes, and tells processes apart."""
+"""Identifies processes, and finds, measures and kills process trees."""
 
 import os
 import signal
@@ -11,13 +11,13 @@ from functools import cache
 from . import libc
 
 _PR_SET_CHILD_SUBREAPER = 36
-_KILL_TIMEOUT_SECONDS = 5.0  # A process that is stuck in the kernel must not hold up the outcome.
+_KILL_TIMEOUT_SECONDS = 5.0  # A process stuck in the kernel must not delay the outcome.
 _LINUX = sys.platform == "linux"
 
 
 @cache
 def host_identity() -> tuple[str, str, str]:
-    """The machine, its boot and the PID namespace. The last two are known on Linux only."""
+    """Return ids of the machine, its boot and the PID namespace. The last two need Linux."""
     machine = f"{os.uname().nodename}-{_read('/etc/machine-id')}"
     if not _LINUX:
         return machine, "", ""
@@ -25,7 +25,7 @@ def host_identity() -> tuple[str, str, str]:
 
 
 def start_time(pid: int) -> str:
-    """When a live process began, which tells it from a later one with its number."""
+    """Return a live process's start time, which tells it from a later one with the same pid."""
     fields = _status(pid)
     return fields[19] if fields and fields[0] != "Z" else ""
 
@@ -39,7 +39,7 @@ def exists(pid: int) -> bool:
 
 
 def adopt_orphans() -> None:
-    """From now on, no descendant can leave the tree by losing its parent."""
+    """Become a subreaper, so that a descendant whose parent exits stays in this process tree."""
     if _LINUX:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
@@ -53,7 +53,7 @@ def close_standard_streams() -> None:
 
 
 class ProcessTable:
-    """Who was whose child, at one moment."""
+    """A snapshot of which process is the child of which."""
 
     def __init__(self) -> None:
         self._children: dict[int, list[int]] = {}
@@ -68,7 +68,7 @@ class ProcessTable:
 
 
 def memory_of(pids: list[int]) -> int:
-    """Resident bytes; on Linux without mapped files, which the kernel can drop."""
+    """Return their resident bytes. On Linux this omits mapped files, which the kernel can drop."""
     if not _LINUX:
         return sum(kib for pid, kib in _ps("rss") if pid in pids) * 1024
     usage = (_read(f"/proc/{pid}/statm").split() for pid in pids)
@@ -77,7 +77,7 @@ def memory_of(pids: list[int]) -> int:
 
 
 def tasks_on_host() -> int:
-    """All processes and threads, or 0 where that is unknown."""
+    """Count all processes and threads on the host, or return 0 if that is unknown."""
     load = _read("/proc/loadavg")
     return int(load.split()[3].partition("/")[2]) if load else 0
 
@@ -90,22 +90,22 @@ def end_descendants() -> None:
 
 
 def end_tree(top: int) -> None:
-    """End a command's shell last, because it adopts what its dying children leave."""
+    """Kill a process tree. The top goes last, because it adopts the orphans of the others."""
     kill([top], signal.SIGSTOP)
     deadline = time.monotonic() + _KILL_TIMEOUT_SECONDS
     while (descendants := ProcessTable().descendants(top)) and time.monotonic() < deadline:
         kill(descendants)
-    kill([-top, top])  # Where orphans cannot be adopted, its process group finds most of them.
+    kill([-top, top])  # Without subreapers, the process group catches most orphans.
 
 
 def kill(pids: Iterable[int], number: int = signal.SIGKILL) -> None:
     for pid in pids:
-        with suppress(OSError):  # It has just ended.
+        with suppress(OSError):  # The process has just ended.
             os.kill(pid, number)
 
 
 def _reap() -> bool:
-    """Collect the children that have ended, and say whether any is left."""
+    """Reap the children that have exited, and return whether any child is left."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -115,7 +115,7 @@ def _reap() -> bool:
 
 
 def _parents() -> list[tuple[int, int]]:
-    """Of each process that is not a zombie."""
+    """Return the pid and parent pid of each process that is not a zombie."""
     if not _LINUX:
         return _ps("ppid")
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
@@ -123,7 +123,7 @@ def _parents() -> list[tuple[int, int]]:
 
 
 def _is_live(status: list[str]) -> bool:
-    """A process whose first thread has ended looks like a zombie, but counts its others."""
+    """A process whose main thread has exited looks like a zombie, so check its thread count."""
     return bool(status) and (status[0] != "Z" or status[17] != "1")
 
 
@@ -134,7 +134,7 @@ def _ps(column: str) -> list[tuple[int, int]]:
 
 
 def _status(pid: int) -> list[str]:
-    """The fields of /proc/PID/stat that follow the name, which may hold anything."""
+    """Return the fields of /proc/PID/stat after the name, which may contain any character."""
     return _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 

@@ -1,4 +1,4 @@
-"""The files in a job's directory, and how they are written without locks."""
+"""Names the record files in a command's directory, and writes them atomically without locks."""
 
 import errno
 import json
@@ -7,56 +7,56 @@ import signal
 
 from . import processes
 
-MARKER = "perennial-job"  # Tells a job's directory from any other, even before it is claimed.
-CLAIM = "claim"  # Whoever creates it runs the command.
+MARKER = "perennial-job"  # Marks a command's directory, even before the command is claimed.
+CLAIM = "claim"  # The supervisor that creates this file runs the command.
 HEARTBEAT = "heartbeat"
 HEAD = "output"
 TAIL = "output.tail"
 OUTCOME = "outcome.json"
 STOP = "stop"
-KEEPING = "keeping"  # Only supervisors of release 0.1 write it: children outlive the outcome.
+KEEPING = "keeping"  # Written only by release 0.1, while children outlive the command.
 
-WITHDRAWN = b"withdrawn"  # The claim on a job that was stopped before it began.
-WAKE_SIGNAL = signal.SIGURG  # Has a supervisor look at its records now. Other processes ignore it.
+WITHDRAWN = b"withdrawn"  # The claim of a command that was stopped before it started.
+WAKE_SIGNAL = signal.SIGURG  # Makes a supervisor check its records. Others ignore it.
 
 
 def is_stopped(directory: str) -> bool:
-    """Removing a job's directory stops it too."""
+    """Whether a stop was requested. Removing the command's directory counts as one."""
     return os.path.exists(f"{directory}/{STOP}") or not os.path.exists(f"{directory}/{CLAIM}")
 
 
 def outcome_record(ending: str, status: int | None, seconds: float, stored: int = 0) -> bytes:
-    """`stored` is the size of the output's head, by which a reader knows that it is whole."""
+    """Encode an outcome. `stored` is the size of the HEAD file, so readers detect truncation."""
     fields = {"ending": ending, "status": status, "seconds": round(seconds, 3), "stored": stored}
     return json.dumps({"version": 1, **fields}).encode()
 
 
 def describe(error: OSError) -> str:
-    """For a worker. It knows a full disk by the error's number."""
+    """Describe an error for the worker. A full disk is reported as its errno."""
     return str(error.errno if error.errno in (errno.ENOSPC, errno.EDQUOT) else error)
 
 
 def claim(directory: str) -> bool:
-    """Take a job for this process, unless it was ever begun or stopped."""
+    """Claim a command for this process. Return False if it was already started or stopped."""
     pid = os.getpid()
     identity = "\n".join([*processes.host_identity(), str(pid), processes.start_time(pid)])
     if not create(f"{directory}/{CLAIM}", identity.encode()):
         return False
-    sync(f"{directory}/..")  # A power failure must not forget that the command began.
+    sync(f"{directory}/..")  # The claim must survive a power failure.
     return True
 
 
 def create(path: str, content: bytes) -> bool:
-    """Publish a whole file durably, unless it exists. Says whether this call made it."""
+    """Create a file atomically and durably. Return False if it already exists."""
     temporary = _write_temporary(path, content, durable=False)
     try:
         os.link(temporary, path)
     except FileExistsError:
-        if os.stat(temporary).st_nlink == 1:  # NFS also says so when it repeats a link that worked.
+        if os.stat(temporary).st_nlink == 1:  # NFS also fails when it retries a link that worked.
             return False
     finally:
         os.unlink(temporary)
-    sync(path)  # Only now, so that the disk commits once. Readers expect one that is cut short.
+    sync(path)  # Sync after linking, so the disk commits once. Readers handle a truncated file.
     sync(os.path.dirname(path) or ".")
     return True
 
@@ -74,7 +74,7 @@ def sync(path: str) -> None:
 
 
 def open_private(path: str, flags: int) -> int:
-    """An opener for files that only their owner may read."""
+    """Open a file, creating it readable by its owner only."""
     return os.open(path, flags, 0o600)
 
 

@@ -1,4 +1,4 @@
-"""The supervisor's loop: takes workers' requests, follows commands, and keeps them to limits."""
+"""The supervisor's event loop: serves workers' requests, tracks commands and enforces limits."""
 
 import os
 import select
@@ -13,7 +13,7 @@ from .launcher import Launcher
 from .messages import DONE, FENCED, OUTDATED, CommandConfig, SandboxConfig, SupervisorRequest
 from .namespaces import Namespaces
 
-_BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # Between two looks at the records.
+_BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # How often the records are checked.
 _LIMIT_CHECK_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
 _REQUEST_SECONDS = 5.0  # A worker that freezes in mid-request must not hold up the commands.
 
@@ -25,7 +25,7 @@ class Server:
         self._namespaces = Namespaces(bubblewrap, self._hidden) if bubblewrap else None
         self._launcher = Launcher(config, self._namespaces)
         self._commands: list[RunningCommand] = []
-        self._leftovers_of: CommandConfig | None = None  # The last command, if any may remain.
+        self._leftovers_of: CommandConfig | None = None  # The last command, while processes remain.
         self._is_ending = False
         self._used_at = self._counted_at = self._beat_at = time.monotonic()
 
@@ -38,7 +38,7 @@ class Server:
         signal.signal(records.WAKE_SIGNAL, lambda *_: None)
 
     def serve(self) -> None:
-        """Until it is stopped or idle. If this raises, its running commands count as lost."""
+        """Serve until stopped or idle. If this raises, the running commands count as lost."""
         while not (self._is_ending and not self._running):
             poll = select.poll()
             streams = {each.stream: each for each in self._commands if each.is_printing}
@@ -87,7 +87,7 @@ class Server:
             return DONE, [self._namespaces.root] if self._namespaces else []
         if self._namespaces:
             self._namespaces.hide(self._hidden)
-            if self._pasta:  # Only now, since file tools need no network.
+            if self._pasta:  # Started on first use, since file tools need no network.
                 self._namespaces.connect(self._pasta)
                 self._pasta = []
         if records.claim(config["directory"]):
@@ -95,7 +95,7 @@ class Server:
             try:
                 self._commands.append(RunningCommand(config, self._launcher, worker))
             except OSError:
-                self._is_ending = True  # So that the job that it has claimed counts as lost.
+                self._is_ending = True  # Exit, so that the claimed command counts as lost.
                 raise
         return DONE, []
 
@@ -131,7 +131,7 @@ class Server:
                 records.replace(records.HEARTBEAT, b"%d" % now)
 
     def _enforce_limits(self, last: CommandConfig) -> None:
-        """What ended commands have left running counts as one more command."""
+        """Kill commands over their limits. Leftovers of ended commands count as one command."""
         table = processes.ProcessTable()
         helpers = {self._launcher.pid, *(self._namespaces.helpers if self._namespaces else ())}
         leftovers = set(table.descendants(os.getpid())) - helpers
@@ -147,7 +147,7 @@ class Server:
 
 
 def _exceeded_limit(pids: list[int], config: CommandConfig) -> str:
-    """The limit that these processes are over, if any."""
+    """Describe the limit that these processes exceed, or return ""."""
     if len(pids) > config["processes"]:
         return f"{config['processes']} processes"
     if processes.memory_of(pids) > config["memory_bytes"]:

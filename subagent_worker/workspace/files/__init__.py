@@ -1,4 +1,4 @@
-"""What the read, write and edit tools do, inside the same walls as commands."""
+"""Implements the read, write and edit tools, under the same access policy as commands."""
 
 from subagent_worker.workspace.files.access import Filesystem
 from subagent_worker.workspace.files.atomic_write import move_from_fence, move_into_place, stage

@@ -1,8 +1,8 @@
-"""Opens files as a sandbox's commands see them, and inside the same walls.
+"""Opens files as a sandbox's commands see them, and enforces the same access policy.
 
-A path is resolved, checked, and then opened one name at a time without following symlinks. So a
-link that a command swaps in after the check leads to an error, never past a wall. The walls must
-be `resolved` already, which is too slow to repeat for every file.
+A path is resolved, checked, and then opened one component at a time without following symlinks. So
+a link that a command swaps in after the check causes an error and cannot bypass the policy. The
+policy must already be `resolved`, because that is too slow to repeat for every file.
 """
 
 import errno
@@ -80,7 +80,7 @@ class Filesystem:
 
     @contextmanager
     def open_folder(self, path: Path, *, create: bool = False) -> Iterator[int]:
-        """A descriptor of the folder at a resolved path, to use as `dir_fd`."""
+        """Open the folder at a resolved path, for use as `dir_fd`."""
         folder = os.dup(self.root)
         try:
             for name in path.parts[1:]:
@@ -96,10 +96,10 @@ class Filesystem:
 
     @contextmanager
     def open_entry(self, path: Path) -> Iterator[int]:
-        """A descriptor for reading the file or folder at a resolved path."""
+        """Open the file or folder at a resolved path for reading."""
         name = path.name or "."
         with self.open_folder(path.parent) as folder:
-            # Look first, since merely opening a FIFO or a device has effects.
+            # Check the type first, since merely opening a FIFO or a device has side effects.
             _require_plain(path, os.stat(name, dir_fd=folder, follow_symlinks=False))
             entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
@@ -115,7 +115,7 @@ class Filesystem:
             step = os.path.normpath(os.path.join(real, pending.pop()))  # noqa: PTH118
             try:
                 target = os.readlink(f".{step}", dir_fd=self.root)
-            except OSError:  # No symlink, or nothing at all.
+            except OSError:  # Not a symlink, or missing.
                 real = "/" + step.lstrip("/")
                 continue
             if (links := links + 1) > _MOST_LINKS:
@@ -126,7 +126,7 @@ class Filesystem:
 
 @contextmanager
 def refusing(path: Path) -> Iterator[None]:
-    """Turn errors that the model can mend into refusals. A full or failing disk is not one."""
+    """Turn errors that the model can fix into `Refused`. A full or failing disk still raises."""
     try:
         yield
     except OSError as error:
@@ -137,7 +137,7 @@ def refusing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def reopened(folder: int) -> Iterator[int]:
-    """A descriptor that can list and sync the folder, which one from `open_folder` cannot."""
+    """Reopen a descriptor from `open_folder` so that the folder can be listed and synced."""
     descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
     try:
         yield descriptor

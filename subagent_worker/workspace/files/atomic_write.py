@@ -1,7 +1,7 @@
-"""Puts a change on disk in two steps, so that the caller can record it in between.
+"""Writes a file in two steps, so that the caller can log the change in between.
 
-The new bytes are staged beside their target, under a name that no other worker uses, and landing is
-one rename. So it happens once, and only after it was recorded, whichever worker gets there first.
+The new bytes go to a draft beside the target, under a name that no other worker uses. One rename
+then applies the change, so it happens once and only after it was logged, whichever worker does it.
 """
 
 import os
@@ -32,14 +32,14 @@ def stage(files: Filesystem, change: Change, call: str, claim: int) -> str:
 
 
 def move_into_place(files: Filesystem, path: Path, draft: str) -> None:
-    """Rename the draft into place, unless that has happened."""
+    """Rename the draft to `path`. Do nothing if that has already happened."""
     with refusing(path), suppress(FileNotFoundError), files.open_folder(path.parent) as folder:
         os.rename(_file_name(draft), path.name, src_dir_fd=folder, dst_dir_fd=folder)
         sync_folder(folder)
 
 
 def move_from_fence(staged: Path, path: Path) -> None:
-    """Release 0.1 staged a file in the worker's desk wherever it could."""
+    """Finish a write from release 0.1, which staged drafts in the worker's fence folder."""
     if staged.exists():
         with Filesystem.of_host() as host, host.open_folder(path.parent, create=True) as folder:
             os.rename(staged, path.name, dst_dir_fd=folder)
@@ -50,7 +50,7 @@ def _file_name(draft: str) -> str:
 
 
 def _remove_earlier_drafts(folder: int, call: str, claim: int) -> None:
-    """They are from attempts that crashed before they were recorded."""
+    """Delete this call's drafts from attempts that crashed before they were logged."""
     pattern = re.compile(rf"\.perennial-{re.escape(call)}\.([0-9]+)\.tmp")
     with reopened(folder) as readable:
         for found in filter(None, map(pattern.fullmatch, os.listdir(readable))):  # noqa: PTH208
@@ -65,7 +65,7 @@ def _write(change: Change, folder: int, name: str) -> None:
             file.write(change.data)
             file.flush()
             if change.owner:
-                with suppress(OSError):  # Only root can give a file away.
+                with suppress(OSError):  # Only root can change a file's owner.
                     os.fchown(descriptor, *change.owner)
             os.fchmod(descriptor, change.mode)
             os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""Works out a file's new bytes, without touching it."""
+"""Computes a file's new content for a write or an edit, without changing the file."""
 
 import os
 import stat
@@ -16,7 +16,7 @@ _LARGEST_BYTES = 32 << 20
 
 
 class Change(Struct, frozen=True):
-    path: Path  # Resolved.
+    path: Path  # With symlinks resolved.
     summary: str
     data: bytes
     mode: int = 0o644
@@ -31,7 +31,7 @@ class _Original(Struct, frozen=True):
 
 
 def plan_write(files: Filesystem, path: Path, content: str) -> Change:
-    """A file that exists keeps its encoding, line endings, final newline, mode and owner."""
+    """Plan a write. A file keeps its encoding, line endings, final newline, mode and owner."""
     path = files.writable_path(path)
     size = _count(len(content.splitlines()), "line")
     with refusing(path):
@@ -48,7 +48,7 @@ def plan_write(files: Filesystem, path: Path, content: str) -> Change:
 
 
 def plan_edit(files: Filesystem, path: Path, old: str, new: str, *, every: bool = False) -> Change:
-    """Replace the one occurrence of `old`, or `every` one. All other bytes stay as they are."""
+    """Plan to replace the only occurrence of `old`, or `every` one. Other bytes do not change."""
     path = files.writable_path(path)
     with refusing(path):
         original = _load(files, path)
@@ -82,7 +82,7 @@ def _revision(path: Path, summary: str, text: str, original: _Original) -> Chang
         text += newline_of(original.text)
     data = _encode(text, original.encoding or Encoding())
     status = original.status
-    mode = stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID)  # As any write does.
+    mode = stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID)  # Any write clears these.
     return Change(path, well_formed(summary), data, mode, (status.st_uid, status.st_gid))
 
 

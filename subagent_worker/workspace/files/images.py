@@ -1,4 +1,4 @@
-"""Turns an image file into one that the API accepts."""
+"""Converts an image file to a format and size that the model API accepts."""
 
 import io
 import re
@@ -24,7 +24,7 @@ def looks_like_image(sample: bytes) -> bool:
 
 
 def load_image(file: BinaryIO) -> EncodedImage | None:
-    """Decoded whole and encoded anew, so that damage shows here. None if damaged or enormous."""
+    """Decode and re-encode an image, to catch damage early. Return None if damaged or too large."""
     try:
         with Image.open(file, formats=_FORMATS) as source:
             if source.width * source.height > _MOST_PIXELS:

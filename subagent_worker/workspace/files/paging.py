@@ -1,6 +1,6 @@
-"""Shows text a page at a time, holding no more than a page.
+"""Shows text one page at a time, keeping no more than a page in memory.
 
-A long line is folded into rows, and `offset` counts rows, so every character can be reached.
+A long line is wrapped into rows, and `offset` counts rows, so every character can be reached.
 """
 
 import io
@@ -32,7 +32,7 @@ def page(
     find: str | None = None,
     max_chars: int,
 ) -> str:
-    """Numbered lines from `offset` on, or those of them that contain `find` in any case."""
+    """Return numbered lines from `offset` on; with `find`, only those with it, ignoring case."""
     stream = io.StringIO(text, newline=None) if isinstance(text, str) else text
     rows = _wrap(stream, width=max(1, min(_WIDEST_ROW, max_chars - _FOOTER_ROOM - _LABEL_ROOM)))
     if find:
@@ -69,7 +69,7 @@ def _wrap(stream: TextIO, width: int) -> Iterator[_WrappedRow]:
 
 
 def _matching(rows: Iterable[_WrappedRow], needle: str) -> Iterator[_WrappedRow]:
-    """A match across a fold yields the row on each side of it."""
+    """Yield the rows that contain `needle`. A match that spans two rows yields both."""
     previous, last_shown = _WrappedRow(0, 0, ""), 0
     reach = len(needle) - 1
     for row in rows:

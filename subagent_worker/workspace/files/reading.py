@@ -1,4 +1,4 @@
-"""Reads a file, a picture or a folder."""
+"""Reads a text file, an image or a folder listing for the `read` tool."""
 
 import io
 import os

@@ -11,7 +11,7 @@ _WIDEST_LINE = 200
 
 
 def replace(text: str, old: str, new: str, *, every: bool) -> tuple[str, list[int]]:
-    """The new text, and where the replaced passages began. Either line ending matches."""
+    """Return the new text and the start of each replaced passage. LF and CRLF match each other."""
     if not old:
         raise Refused("`old` is empty. Quote the text to replace, or write the whole file.")
     if old == new:
@@ -51,7 +51,7 @@ def _ambiguity(text: str, starts: list[int]) -> str:
 
 
 def _nearest(text: str, old: str) -> str:
-    """Find the lines most like the longest line of `old`, and show the best passage around one."""
+    """Show the passage most like `old`, searching around lines that resemble its longest line."""
     lines = text.split("\n")
     have = [line.strip()[:_WIDEST_LINE] for line in lines]
     want = [line.strip()[:_WIDEST_LINE] for line in old.strip().split("\n")][:_MOST_LINES]

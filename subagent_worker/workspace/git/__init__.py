@@ -1,7 +1,7 @@
-"""A run's files: its own repository, the checkouts made from it, and the way back to the person.
+"""All git work: a run's own repository, its checkouts, and delivering the result to the user.
 
 The event log, not a ref, says which commit is a run's head. So everything here takes and returns
-commit ids, relies on no lock, and can be repeated after a crash. Every call blocks.
+commit ids, needs no lock, and can be repeated after a crash. Every call blocks.
 """
 
 from subagent_worker.workspace.git.capture import capture

@@ -1,7 +1,7 @@
-"""Brings a run's changes into the person's files: all of them, or none.
+"""Applies a run's changes to the user's files: all of them, or none.
 
-It works on the files themselves, not through their git, so that plain folders, submodules, and
-untracked or ignored files that are in the way all get the same care.
+It edits the files directly, not through the user's git, so that plain folders, submodules, and
+untracked or ignored files that are in the way are all handled alike.
 """
 
 import os
@@ -31,15 +31,15 @@ _CONFLICTS_NAMED = 20
 
 class _Version(NamedTuple):
     mode: str
-    content: bytes  # Of a symlink, its target.
+    content: bytes  # For a symlink, its target.
 
 
 class _ConflictingChange(Exception):
-    """Both sides changed the same thing."""
+    """The run and the user changed the same thing in different ways."""
 
 
 def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDifference]:
-    """Returns the differences that were not in the person's files already."""
+    """Apply `since..commit`, and return the differences that the user's files did not yet have."""
     root = Path(origin.root)
     if not root.is_dir():
         raise ReportableError(f"{root} no longer exists, so there is nothing to apply the work to.")
@@ -127,12 +127,12 @@ def _read(root: Path, path: str) -> _Version | None:
 
 
 def _is_same_file(one: Path | None, other: Path) -> bool:
-    """Where the file system ignores case, a file renamed from `A` to `a` seems to be there."""
+    """Whether both name one file, as `A` and `a` do on a case-insensitive file system."""
     return bool(one and os.path.lexists(other) and os.path.samestat(one.lstat(), other.lstat()))
 
 
 def _obstacle_above(root: Path, path: str) -> Path | None:
-    """The file or symlink that stands where `path` needs a folder."""
+    """Return the file or symlink, if any, that stands where `path` needs a parent folder."""
     folder = root
     for name in path.split("/")[:-1]:
         folder /= name
@@ -151,7 +151,7 @@ def _is_blocked(root: Path, path: str, removing: Set[Path]) -> bool:
 
 
 def _execute(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> None:
-    """Everything is written before anything is replaced, so a full disk changes nothing."""
+    """Write all new content to temporary files first, so that a full disk changes nothing."""
     drafts: dict[Path, Path] = {}
     removals = [root / path for path, wanted in plan.items() if wanted is None]
     try:
@@ -174,7 +174,7 @@ def _execute(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> Non
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
     for target in removals:
-        with suppress(OSError):  # The first folder that is not empty ends the climb.
+        with suppress(OSError):  # Remove emptied parents, up to the first that is not empty.
             for folder in target.parents:
                 if keep.is_relative_to(folder):
                     break
@@ -186,7 +186,7 @@ def _write(draft: Path, version: _Version, like: Path) -> None:
         draft.symlink_to(os.fsdecode(version.content))
         return
     with draft.open("xb") as file:
-        # Git knows only the executable bit. The rest stay as the person had them.
+        # Git tracks only the executable bit. Keep the user's other permission bits.
         model = like if like.is_file() and not like.is_symlink() else draft
         permissions = stat.S_IMODE(model.stat().st_mode)
         if version.mode == FILE:

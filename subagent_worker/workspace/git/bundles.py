@@ -1,7 +1,7 @@
-"""A run's commits in one file: a line of JSON, then a git pack.
+"""Exports and imports a run's commits as one file: a line of JSON, then a git pack.
 
-Git's own bundles cannot hold a history that is cut short. This one stops at the person's HEAD,
-so that an export carries the run and not every commit that they ever made.
+Git's own bundles cannot hold a shallow history. This format stops at the user's HEAD, so that an
+export contains the run and not the project's whole history.
 """
 
 import os
@@ -20,7 +20,7 @@ from subagent_worker.workspace.git.store import Store, init_git, is_sha256, read
 
 _FORMAT = 1
 _MAX_HEADER_BYTES = 16 * 1024 * 1024
-_FREE_BYTES, _MAX_RATIO = 2**30, 200  # What its objects may add up to, given the file's size.
+_FREE_BYTES, _MAX_RATIO = 2**30, 200  # Unpacked size limit: this much, plus ratio * file size.
 
 _CommitId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 
@@ -70,7 +70,7 @@ def unbundle(source: Path, path: Path) -> None:
 
 
 def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
-    """Whether these are commits, whole and with all their history back to the person's HEAD."""
+    """Whether the store has these commits, with all objects and history back to the user's HEAD."""
     cut_at = read_optional(store.path / "shallow").decode().split()
     wanted = terminated((f"{commit}^{{commit}}" for commit in commits), "\n")
     walk = store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=wanted, ok=(0, 128))

@@ -1,4 +1,4 @@
-"""Starts a run's repository from what the person sees. Their own is only read."""
+"""Creates a run's repository from the user's working directory, which is only read."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from subagent_worker.workspace.git.survey import Survey, stage, survey
 
 @dataclass(frozen=True)
 class _UserRepository:
-    """What the person's git knows. For a plain folder, that is nothing."""
+    """The state of the user's repository. For a plain folder, only `root` is set."""
 
     root: Path
     git_dir: Path | None = None
@@ -26,7 +26,7 @@ class _UserRepository:
     head: str | None = None
     index: dict[str, TreeEntry] = field(default_factory=dict)
     unwatched: frozenset[str] = frozenset()  # Marked skip-worktree or assume-unchanged.
-    files: dict[str, bytes] = field(default_factory=dict)  # To carry into our git directory.
+    files: dict[str, bytes] = field(default_factory=dict)  # To write into the run's git directory.
 
 
 @file_errors_as_git_errors()
@@ -79,7 +79,7 @@ def _inspect(directory: Path) -> _UserRepository:
         return _UserRepository(directory)
     root = Path(git.text("rev-parse", "--show-toplevel"))  # Any other failure is reported.
     if directory != root and git.text("check-ignore", ".", ok=(0, 1)):
-        return _UserRepository(directory)  # It only happens to lie inside a repository.
+        return _UserRepository(directory)  # An ignored folder counts as a plain folder.
 
     git = Git.theirs(root)
     git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
@@ -123,7 +123,7 @@ def _read_index(root: Path) -> tuple[dict[str, TreeEntry], frozenset[str]]:
 def _with_submodules(
     root: Path, index: dict[str, TreeEntry], unwatched: frozenset[str]
 ) -> tuple[set[str], set[str]]:
-    """The files that a repository and its submodules track, and which of them are unwatched."""
+    """Return the files that a repository and its submodules track, and the unwatched ones."""
     tracked = {path for path, entry in index.items() if entry.mode != SUBMODULE}
     all_unwatched = set(unwatched)
     for submodule in index.keys() - tracked:
@@ -135,7 +135,7 @@ def _with_submodules(
 
 
 def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
-    """The tree of `git commit -a`, made with their filters but in an index and a store of ours."""
+    """Return the tree of `git commit -a`, using the user's filters but our index and objects."""
     if source.git_dir is None:
         return None
     user_git = Git.theirs(source.root)
@@ -145,15 +145,15 @@ def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
             GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
         )
         if index.exists():
-            shutil.copy2(index, Path(scratch, "index"))  # Git judges staleness by its date.
-            # Git passes over a filter that fails, unless it is required.
+            shutil.copy2(index, Path(scratch, "index"))  # Git compares against the index's mtime.
+            # Git ignores a filter that fails, unless the filter is required.
             required = {f"filter.{name}.required": "true" for name in filter_drivers(user_git)}
             git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
         return git.text("write-tree", "--missing-ok")
 
 
 def _copy_history(source: _UserRepository, store: Store, recorded: str | None) -> None:
-    """Copy, not borrow: the run must survive whatever happens to the person's repository."""
+    """Copy the history, so that the run survives whatever happens to the user's repository."""
     if not (source.git_dir and recorded):
         return
     refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
@@ -162,7 +162,7 @@ def _copy_history(source: _UserRepository, store: Store, recorded: str | None) -
         "--revs",
         "--quiet",
         "--delta-base-offset",
-        "--window=0",  # Their deltas are reused; looking for better ones would take minutes.
+        "--window=0",  # Reuse the existing deltas; searching for better ones would take minutes.
         "--missing=allow-any",  # A partial clone lacks old blobs.
         str(store.path / "objects/pack/pack"),
         feed=terminated([*filter(None, [source.head]), *refs, recorded], "\n"),
@@ -176,10 +176,10 @@ def _with_alternates(git: Git, git_dir: Path) -> Git:
 
 
 def _classify_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What a build may need, and what a build has made. Secrets and caches are neither."""
+    """Split the paths left out into build inputs and outputs, dropping secrets and caches."""
     sources = file_kinds.SourceIndex(found.files)
     ignored = set(found.ignored)
-    lent, outputs = list[str](), list[str]()
+    inputs, outputs = list[str](), list[str]()
     for path in (*found.ignored, *found.withheld):
         place = root / path
         is_unwanted = file_kinds.is_secret(place) or file_kinds.is_pure_cache(place)
@@ -188,12 +188,12 @@ def _classify_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tupl
         is_input = file_kinds.is_dependency(place) or not (
             file_kinds.is_output(place, ignored=path in ignored) or sources.generates(root, path)
         )
-        (lent if is_input else outputs).append(path)
-    return _storable(lent), _storable(outputs)
+        (inputs if is_input else outputs).append(path)
+    return _storable(inputs), _storable(outputs)
 
 
 def _storable(paths: Iterable[str]) -> tuple[str, ...]:
-    """A name that is not valid UTF-8 could not be stored with the run."""
+    """Sort the paths, dropping names that are not valid UTF-8 and so cannot be stored."""
     return tuple(sorted(path for path in paths if path.encode(errors="replace").decode() == path))
 
 

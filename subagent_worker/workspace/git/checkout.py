@@ -1,7 +1,7 @@
-"""An agent's own copy of the files.
+"""An agent's own working copy of the run's files.
 
-A command can rig anything in a checkout, its `.git` above all. So git is run on it only through
-the run's repository and an index kept elsewhere, and no symlink in it is written through.
+A command can tamper with anything in a checkout, above all its `.git`. So git only runs on it with
+the run's repository and an index kept elsewhere, and nothing is written through its symlinks.
 """
 
 import os
@@ -35,9 +35,9 @@ from subagent_worker.workspace.git.survey import (
 
 
 class Checkout:
-    """The files at `path`. `desk` is a private directory that goes with them, for one owner.
+    """The working copy at `path`. `fence` is its owner's private folder, which holds the index.
 
-    Renaming the desk fences its owner off: every later `reset` and `snapshot` of theirs fails.
+    A worker that takes over renames that folder, so the old owner's `reset` and `snapshot` fail.
     """
 
     def __init__(self, repository: Repository, path: Path, fence: Path) -> None:
@@ -53,7 +53,7 @@ class Checkout:
 
     @file_errors_as_git_errors()
     def reset(self, commit: str, *, clean: bool = True, keep: Set[str] = frozenset()) -> None:
-        """Hold exactly `commit` and the paths in `keep`, reusing any files that are there already.
+        """Make the checkout hold exactly `commit` and the paths in `keep`, reusing its files.
 
         With `clean=False`, ignored files stay too.
         """
@@ -76,7 +76,7 @@ class Checkout:
 
     @file_errors_as_git_errors()
     def snapshot(self, base: str, message: str) -> str:
-        """A child of `base` that holds the files as they are, or `base` if nothing changed."""
+        """Commit the current files as a child of `base`. Return `base` if nothing changed."""
         self._check_fence()
         if self.path.is_symlink() and not self._in_place:
             raise GitError(f"The checkout {self.path} was replaced by a symlink.")
@@ -87,23 +87,23 @@ class Checkout:
         return commit
 
     def left_out(self) -> list[str]:
-        """What the last snapshot left out, caches aside. A folder's name ends with a slash.
+        """List what the last snapshot left out, except caches. A folder's name ends with a slash.
 
-        A `!name` line in `.gitignore` brings one in, unless it is lent or a `.env` file.
+        `!name` in `.gitignore` includes a path, unless it is in `Origin.lent` or is a `.env` file.
         """
         return os.fsdecode(read_optional(self.fence / "left-out")).split("\0")[:-1]
 
     def untracked(self, commit: str) -> list[str]:
-        """What lies here that could be no part of a commit, dependencies included."""
+        """List the paths that a snapshot would leave out, including dependencies."""
         found = survey(self._git, set(self._store.paths(commit)), set(self._origin.excluded))
         return found.ignored + found.withheld
 
     def mark_untouched(self) -> None:
-        """`touched` counts from now."""
+        """Record the current time, from which `touched` reports changes."""
         (self.fence / "untouched").write_bytes(b"-")
 
     def touched(self, top: Path) -> Iterator[Path]:
-        """What has changed at or below `top` since the mark. No command can set that date back."""
+        """Yield paths in `top` changed since `mark_untouched`. Commands cannot fake the ctime."""
         with suppress(FileNotFoundError, NotADirectoryError):
             since, pending = (self.fence / "untouched").stat().st_ctime_ns, [str(top)]
             while pending:
@@ -119,10 +119,10 @@ class Checkout:
         (self.fence / "index.lock").unlink(missing_ok=True)
 
     def _restore(self, commit: str) -> None:
-        """Like `read-tree --reset -u`, which is slower where few files differ."""
+        """Do what `read-tree --reset -u` does, but faster when few files differ."""
         in_index = self._git.fields("diff-index", "--cached", "-z", commit)
         on_disk = self._git.fields("diff-files", "-z")
-        # Where both name a path, the later one wins, and that is the commit's version.
+        # If both lists name a path, the later entry wins, which is the commit's version.
         stale = {path: wanted for path, wanted, _ in parse_differences(on_disk + in_index)}
         edit_index(self._git, stale, like=commit)
         missing = terminated(path for path, wanted in stale.items() if wanted)
@@ -137,10 +137,10 @@ class Checkout:
             place = self.path / path
             if not (file_kinds.is_cache(place) or file_kinds.is_dependency(place)):
                 paths.append(f"{path}/" if place.is_dir() else path)
-        settings = (p for p in self._origin.lent if not file_kinds.is_dependency(self._root / p))
+        configs = (p for p in self._origin.lent if not file_kinds.is_dependency(self._root / p))
         paths += [
             str(file.relative_to(self.path))
-            for path in settings
+            for path in configs
             for file in self.touched(self.path / path)
             if file.is_file() and not file_kinds.is_cache(file)
         ]
@@ -150,7 +150,7 @@ class Checkout:
         (self.fence / "left-out").write_bytes(terminated(paths))
 
     def _renew_git_directory(self, commit: str) -> None:
-        """Give commands a repository of their own, which borrows the run's objects."""
+        """Write a fresh `.git` for commands, with the run's objects as an alternate."""
         git_dir, bare = self.path / ".git", self._store.path
         patterns = [
             *file_kinds.CACHES.split(),
@@ -166,11 +166,11 @@ class Checkout:
         }
         remove(git_dir)
         init_git(git_dir, files, bare=False, sha256=is_sha256(commit))
-        shutil.copy2(self._index, git_dir / "index")  # Git judges staleness by its date.
+        shutil.copy2(self._index, git_dir / "index")  # Git compares against the index's mtime.
 
 
 def _remove_all_except(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:
-    """Remove all else. `git clean` would spare a `.git` that lies among tracked files."""
+    """Delete all but `files` and `keep`. `git clean` would spare a `.git` among tracked files."""
     folders = folders_of(files | keep)
     pending = [""]
     while pending:
@@ -186,7 +186,7 @@ def _remove_all_except(root: Path, files: Set[str], keep: Set[str] = frozenset()
 
 
 def remove(path: Path) -> None:
-    """A file, a symlink or a folder, if it is there."""
+    """Delete a file, a symlink or a folder tree, if it exists."""
     if not is_folder(path):
         path.unlink(missing_ok=True)
         return

@@ -1,7 +1,7 @@
-"""Turns files as they are on disk into what the person's git would store for them.
+"""Converts files to what the user's git would store, by applying its filters and attributes.
 
-Git does the converting, in a scratch repository that holds only the person's rules. The run's own
-`.gitattributes` can add a rule to those, but never lift one.
+Git does the conversion, in a scratch repository that holds only the user's rules. The run's own
+`.gitattributes` can add a rule, but never remove one.
 """
 
 import os
@@ -28,8 +28,8 @@ from subagent_worker.workspace.git.survey import folders_of
 
 _ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
 _SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
-_LONGEST_LINE = 2048  # Git passes over a longer one in an attributes file.
-# A filter that opens its file by name would convert the person's version instead of the run's.
+_LONGEST_LINE = 2048  # Git ignores longer lines in an attributes file.
+# Fails a filter that left its input unread: it opened the user's file by name, not the run's.
 _HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
 _SCRATCH_VARS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
 
@@ -38,13 +38,13 @@ Drivers = dict[str, dict[str, str]]  # Filter name -> "clean" or "process" -> co
 
 
 class Filters(Struct, frozen=True):
-    """Permission to run the person's filters, outside the sandbox, with these variables."""
+    """Permission to run the user's git filters, outside the sandbox, with these variables."""
 
     environment: dict[str, str] = {}
 
 
 def filter_drivers(user_git: Git) -> Drivers:
-    """The commands of each filter that the person has set up."""
+    """Return the commands of each git filter that the user has configured."""
     drivers: Drivers = {}
     query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$")
     for setting in user_git.fields(*query, ok=(0, 1)):
@@ -57,7 +57,7 @@ def filter_drivers(user_git: Git) -> Drivers:
 def convert(
     store: Store, origin: Origin, onto: str, work: str, edits: Edits, filters: Filters | None
 ) -> str:
-    """The tree of `onto` with these edits from `work`, after the person's filters."""
+    """Return the tree of `onto` with these edits from `work`, after the user's filters."""
     user_git = Git.theirs(Path(origin.root))
     files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
     with tempfile.TemporaryDirectory(prefix="perennial-") as name:
@@ -86,7 +86,7 @@ def convert(
 
 
 def _rules(git: Git, user_git: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
-    """What is switched on in the person's directory, or was at the start, stays on."""
+    """Return each path's attributes. Those the user has on now, or had at the start, stay on."""
 
     def ask(source: Git, *options: str) -> Attributes:
         found: Attributes = {path: {} for path in paths}
@@ -106,7 +106,7 @@ def _rules(git: Git, user_git: Git, base: str, work: str, paths: Iterable[str]) 
     verbatim.unlink()
     by_run, at_start, now = of_commit(work), of_commit(base), ask(user_git)
     verbatim.write_bytes(saved)
-    # Later ones win. The run can only fill in what the person has left open.
+    # Later operands win, so the run can only set attributes that the user left unspecified.
     return {
         path: _switched_on(by_run[path]) | now[path] | at_start[path] | _switched_on(now[path])
         for path in paths
@@ -118,7 +118,7 @@ def _switched_on(attributes: dict[str, str]) -> dict[str, str]:
 
 
 def _drivers_for(rules: Attributes, known: Drivers, filters: Filters | None, root: Path) -> Drivers:
-    """The filters that these paths need. Raises rather than let a path through without its own."""
+    """Return the filters that these paths need. Raise if one is needed but cannot be run."""
     needs = {path: own["filter"] for path, own in rules.items() if "filter" in _switched_on(own)}
     for path, name in needs.items():
         if any((root / folder / ".git").exists() for folder in folders_of([path])):
@@ -134,13 +134,13 @@ def _drivers_for(rules: Attributes, known: Drivers, filters: Filters | None, roo
 
 
 def _driver_settings(drivers: Drivers, user_git: Git) -> dict[str, str]:
-    """Each filter runs in the person's directory, so it finds their scripts and never the run's."""
+    """Configure filters to run in the user's directory, so they never find the run's scripts."""
     enter = f"unset {_SCRATCH_VARS} GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS; "
     git_dir = user_git.text("rev-parse", "--absolute-git-dir") if drivers else ""
     settings = {}
     for name, commands in drivers.items():
         for kind, command in commands.items():
-            # Git LFS cuts its input short if it finds a smaller file of that name on disk.
+            # Git LFS truncates its input if it finds a smaller file of that name on disk.
             if is_lfs := bool(re.match(r"git[- ]lfs ", command)):
                 place = f"export GIT_DIR={shlex.quote(git_dir)}"
             else:
@@ -149,7 +149,7 @@ def _driver_settings(drivers: Drivers, user_git: Git) -> dict[str, str]:
                 command = f"({command}\n) && {_HAS_READ_INPUT}"
             escaped = place.replace("%", "%%") if kind == "clean" else place
             settings[f"filter.{name}.{kind}"] = f"{enter}{escaped}; {command}" if command else ""
-        settings[f"filter.{name}.required"] = "true"  # Or git would pass over one that fails.
+        settings[f"filter.{name}.required"] = "true"  # Otherwise git ignores a failure.
     return settings
 
 

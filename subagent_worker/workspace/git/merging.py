@@ -1,4 +1,4 @@
-"""Merges one piece of work into a run's head, without a work tree."""
+"""Merges an agent's work into a run's head commit, without a work tree."""
 
 import os
 import re
@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from subagent_worker.workspace.git.store import Store, TreeEntry
 
-# Where markers cannot go, in a binary file or a symlink, the work's side is put beside the head's.
+# A binary file or symlink cannot hold conflict markers, so the agent's version gets this suffix.
 _COPY_SUFFIX = "~yours"
-# Our markers are labelled with commit ids, so a file that merely shows some markers is no conflict.
+# Our markers carry commit ids, so a file that only contains example markers does not match.
 _MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
 # Git renames a file that clashes with a folder.
 _MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,64}$")
@@ -20,15 +20,15 @@ _HEAD_STAGE, _WORK_STAGE = "2", "3"
 
 class Conflict(Struct, frozen=True):
     paths: tuple[str, ...]
-    commit: str  # A child of the head whose files hold both sides.
-    facts: str  # For the agent whose work it is.
+    commit: str  # A child of the head whose files hold both sides of the conflict.
+    facts: str  # An explanation for the agent whose work conflicts.
 
 
 def merge(store: Store, head: str, base: str, work: str, message: str) -> str | Conflict:
     if head == base:
         return store.advance(head, store.tree_of(work), message)
 
-    # Git before 2.40 cannot be told the merge base, but it finds that of two siblings.
+    # Git before 2.40 cannot be told the merge base, so make two commits with `base` as parent.
     ours = store.commit(store.tree_of(head), base, "The run's head")
     theirs = store.commit(store.tree_of(work), base, "The work")
     done = store.git.run("merge-tree", "--write-tree", "-z", ours, theirs, ok=(0, 1))

@@ -1,4 +1,4 @@
-"""Runs git without anyone's hooks, and with the person's settings only where they are asked for."""
+"""Runs git as a subprocess, with no hooks, and with the user's configuration only on request."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ from events.errors import ReportableError
 NAME = "perennial"
 EMAIL = "perennial@localhost"
 
-# Only so that a pipe named `.gitignore`, which git would read for ever, cannot hold a worker.
+# Keeps a worker from hanging on a FIFO named `.gitignore`, which git would read for ever.
 _TIME_LIMIT = 1800
 
 _SETTINGS = {
@@ -64,12 +64,12 @@ class Git:
 
     @classmethod
     def for_run(cls, git_dir: Path) -> "Git":
-        """For a run's repository. It is named outright, so git looks for no other `.git`."""
+        """Run git on a run's repository. GIT_DIR is set, so git looks for no other `.git`."""
         return cls(git_dir, {"GIT_DIR": str(git_dir), "GIT_CONFIG_NOSYSTEM": "1"})
 
     @classmethod
     def theirs(cls, directory: Path) -> "Git":
-        """For plumbing in the person's repository, where their `safe.directory` counts."""
+        """Run git on the user's repository, with their configuration, such as `safe.directory`."""
         names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GNUPGHOME")
         return cls(directory, {name: os.environ[name] for name in names if name in os.environ})
 
@@ -123,7 +123,7 @@ class Git:
         return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).removesuffix("\n")
 
     def fields(self, *arguments: str, feed: bytes = b"", ok: Iterable[int] = (0,)) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Run a command that was given `-z`, and split its output at the NULs."""
         return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).split("\0")[:-1]
 
 

@@ -1,4 +1,4 @@
-"""Gives the person's repository a run's branch, and nothing else."""
+"""Publishes a run's work as a branch in the user's repository, and changes nothing else there."""
 
 import tempfile
 import time
@@ -11,7 +11,7 @@ from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, terminated
 from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, read_optional
 
-_CONVERTED_DIR = "published"  # For each of the run's commits, a file with its id on the branch.
+_CONVERTED_DIR = "published"  # Holds a file for each run commit, with its id on the branch.
 _ABANDONED_AFTER = 10  # Seconds. Git holds a ref's lock for milliseconds.
 
 
@@ -26,7 +26,7 @@ def publish(
     current = user_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
     if current == tip:
         return True
-    # Moving a branch that is checked out would make their files look changed.
+    # Moving a branch that is checked out would make the user's files look changed.
     if f"branch {ref}" in user_git.fields("worktree", "list", "--porcelain", "-z"):
         return False
     if current and not _is_ancestor(store.git, current, tip):
@@ -49,9 +49,9 @@ def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool
 
 
 def _replay(store: Store, origin: Origin, commit: str, filters: Filters | None) -> str:
-    """Replay the run's commits on its branch point, as the person's git would have made them.
+    """Replay the run's commits on its branch point, as the user's git would have made them.
 
-    Each is converted once and remembered, because a filter need not give the same bytes twice.
+    Each is converted once and its id is saved, because a filter need not be deterministic.
     """
     if origin.branch_point is None and not origin.converts:
         return commit
@@ -74,10 +74,10 @@ def _replay(store: Store, origin: Origin, commit: str, filters: Filters | None) 
 
 
 def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edits, Edits]:
-    """What a commit changes on the branch, and the person's entries that it brings back.
+    """Return a commit's edits to the branch, and the original entries of files that it reverts.
 
     A submodule stays a link unless the run edited it. Then it becomes plain files, since a link
-    to a commit that exists nowhere would drop the work.
+    to a commit that exists nowhere would lose the work.
     """
     changed = {change.path for change in store.differences(origin.base, step)}
     edits = {change.path: change.new for change in store.differences(previous, step)}

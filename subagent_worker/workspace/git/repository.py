@@ -1,4 +1,4 @@
-"""What can be done with a run's commits."""
+"""The operations on a run's commits: merge, diff, publish, apply and export."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +20,7 @@ class FileChange(Struct, frozen=True):
 
 
 class Repository:
-    """A run's bare repository, made by `capture` or `unbundle`. Paths are from the top of it."""
+    """A run's bare repository, made by `capture` or `unbundle`. Paths are relative to its root."""
 
     def __init__(self, path: Path, origin: Origin) -> None:
         self.store = Store(path)
@@ -30,7 +30,7 @@ class Repository:
 
     @file_errors_as_git_errors()
     def merge(self, head: str, base: str, work: str, message: str) -> str | Conflict:
-        """One commit on top of `head` with the changes `base..work`, or `head` if none are new."""
+        """Commit `base..work` on top of `head`. Return `head` if that changes nothing."""
         return merging.merge(self.store, head, base, work, message)
 
     def changes(self, old: str, new: str) -> list[FileChange]:
@@ -40,7 +40,7 @@ class Repository:
         return self.store.paths(commit)
 
     def search(self, commit: str, text: str, name: str) -> list[str]:
-        """The files of this name, in any folder, that contain the text."""
+        """Return the files called `name`, in any folder, that contain `text`."""
         query = ("grep", "-lzF", "-e", text, commit, "--", f":(glob)**/{name}")
         return [each.partition(":")[2] for each in self.store.git.fields(*query, ok=(0, 1))]
 
@@ -54,7 +54,7 @@ class Repository:
 
     @file_errors_as_git_errors()
     def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
-        """A commit like `commit`, with these files or folders as they were in `base`."""
+        """Return a commit like `commit`, with these files or folders as they were in `base`."""
         prefixes = tuple(f"{path.rstrip('/')}/" for path in paths)
         originals = {
             path: original
@@ -66,23 +66,23 @@ class Repository:
 
     @file_errors_as_git_errors()
     def publish(self, commit: str, branch: str, filters: Filters | None = None) -> bool:
-        """Point `branch` in the person's repository at the work, and say whether it now does.
+        """Point `branch` in the user's repository at the work, and return whether it now does.
 
-        It does not if they have no repository, or have committed to the branch or checked it out.
-        Without `filters`, a change to a path that needs one raises `PerennialError`.
+        It does not if the user has no repository, has committed to the branch or has it checked
+        out. Without `filters`, a changed path that needs a git filter raises `ReportableError`.
         """
         return publishing.publish(self.store, self.origin, commit, branch, filters)
 
     @file_errors_as_git_errors()
     def is_published(self, commit: str, branch: str) -> bool:
-        """Whether `branch` in the person's repository still holds the work."""
+        """Whether `branch` in the user's repository still contains the work."""
         return publishing.is_published(self.store, self.origin, commit, branch)
 
     @file_errors_as_git_errors()
     def apply(self, commit: str, since: str | None = None) -> list[FileChange]:
-        """Merge `since..commit` into the person's files, and return what that changed.
+        """Merge `since..commit` into the user's files, and return what that changed.
 
-        On a conflict it raises `PerennialError`, naming the files, and changes nothing.
+        On a conflict it raises `ReportableError`, naming the files, and changes nothing.
         """
         made = applying.apply(self.store, self.origin, since or self.origin.base, commit)
         return [_summary(difference) for difference in made]
@@ -95,12 +95,12 @@ class Repository:
     @staticmethod
     @file_errors_as_git_errors()
     def unbundle(bundle: Path, path: Path) -> None:
-        """Create a repository at `path` from such a file, checking every object in it."""
+        """Create a repository at `path` from a file that `bundle` wrote, checking every object."""
         bundles.unbundle(bundle, path)
 
 
 def unresolved(repository: Repository, commit: str, paths: Iterable[str]) -> list[str]:
-    """Those of a conflict's paths that still hold both sides in `commit`."""
+    """Return those of a conflict's paths that are still unresolved in `commit`."""
     return merging.unresolved(repository.store, commit, paths)
 
 

@@ -1,4 +1,4 @@
-"""A run's bare repository, as a store of blobs, trees and commits."""
+"""Reads and writes the blobs, trees and commits of a run's bare repository."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from subagent_worker.workspace.git.process import EMAIL, NAME, Git, terminated
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
-WORK_BRANCH = "perennial-work"  # Checked out in a sandbox, beside the person's own branches.
+WORK_BRANCH = "perennial-work"  # The current branch in an agent's checkout.
 
 # Files go in and come out byte for byte, whatever a `.gitattributes` asks for.
 _ATTRIBUTES = "* -text -filter -ident !working-tree-encoding\n"
@@ -79,7 +79,7 @@ def read_optional(path: Path) -> bytes:
 
 
 def parse_differences(fields: list[str]) -> list[TreeDifference]:
-    """Read the raw output of `git diff-tree -z` and its kin."""
+    """Parse the raw `-z` output of `git diff-tree`, `diff-index` or `diff-files`."""
     differences = []
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_oid, new_oid, status = details.removeprefix(":").split()
@@ -90,7 +90,7 @@ def parse_differences(fields: list[str]) -> list[TreeDifference]:
 
 
 def edit_index(git: Git, edits: Edits, *, like: str) -> None:
-    """Replace these paths, or remove those whose entry is None. `like` is any object's id."""
+    """Apply edits to the index. `like` is any object id, and gives the length of an id."""
     absent = TreeEntry("0", "0" * len(like))
     lines = [f"{' '.join(entry or absent)}\t{path}" for path, entry in edits.items()]
     git.run("update-index", "-z", "--index-info", feed=terminated(lines))
@@ -129,7 +129,7 @@ class Store:
         return blobs
 
     def edited(self, treeish: str, edits: Edits) -> str:
-        """The tree with these paths replaced, or removed where the entry is None."""
+        """Return the tree of `treeish` with these edits applied."""
         tree = self.tree_of(treeish)
         if not edits:
             return tree
@@ -145,7 +145,7 @@ class Store:
         return self.git.text("commit-tree", tree, *parents, feed=text.encode(errors="replace"))
 
     def advance(self, parent: str | None, tree: str, message: str) -> str:
-        """A commit of `tree`: `parent` itself if that holds it already, else a child."""
+        """Commit `tree` as a child of `parent`, or return `parent` if it already has that tree."""
         if parent and self.tree_of(parent) == tree:
             return parent
         return self.commit(tree, parent, message)

@@ -1,7 +1,7 @@
-"""Finds the files of a directory that count as work, and records them as a tree.
+"""Finds the files in a directory that belong in a commit, and stages them.
 
-`git add -A` will not do: it drops the files of a nested repository, after reading its `.git`.
-So the walk is ours, and git is only asked what is ignored.
+`git add -A` would read a nested repository's `.git` and then drop its files. So this module walks
+the directory itself, and only asks git what is ignored.
 """
 
 import os
@@ -15,16 +15,16 @@ from subagent_worker.workspace.git.process import Git, terminated
 
 @dataclass
 class Survey:
-    """A folder that is left out whole is named once, without its contents."""
+    """A directory's paths by category. A folder that is left out is listed without its contents."""
 
     files: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # Left out by git's ignore rules.
-    withheld: list[str] = field(default_factory=list)  # Left out by ours.
-    empty: list[str] = field(default_factory=list)  # Folders, which no commit can hold.
+    withheld: list[str] = field(default_factory=list)  # Left out by `file_kinds`, or unreadable.
+    empty: list[str] = field(default_factory=list)  # Empty folders, which git cannot store.
 
 
 def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
-    """Sort what lies in git's work tree. Tracked files always count; skipped ones never do."""
+    """Classify the paths in git's work tree. Tracked files always count; `skipped` never do."""
     root, found = git.cwd, Survey()
     tracked_folders = folders_of(tracked)
 
@@ -40,7 +40,7 @@ def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
             elif entry.name != ".git" and path not in skipped:
                 yield path, is_dir
 
-    # One question to git for each level of new folders, and none about what an ignored one holds.
+    # Call git once for each level of untracked folders, and never descend into an ignored one.
     level = dict(untracked_in(""))
     while level:
         matches = _check_ignore(git, level)
@@ -68,19 +68,19 @@ def stage(git: Git, files: list[str]) -> None:
 
 
 def listing(root: Path, folder: str) -> list[tuple[str, os.DirEntry[str]]]:
-    """The entries of a folder, each with its path from `root`."""
+    """Return the entries of a folder, each with its path relative to `root`."""
     prefix = f"{folder}/" if folder else ""
     with os.scandir(root / folder) as entries:
         return [(prefix + entry.name, entry) for entry in entries]
 
 
 def is_folder(path: Path) -> bool:
-    """A real directory, not a symlink to one."""
+    """Whether this is a real directory, not a symlink to one."""
     return path.is_dir() and not path.is_symlink()
 
 
 def make_folder(root: Path, folder: str) -> bool:
-    """Create a folder under `root`. A symlink in the way could lead out of it, so gives False."""
+    """Create a folder in `root`. Return False if a file, a symlink or `..` is in the way."""
     for name in filter(None, folder.split("/")):
         root /= name
         if name == ".." or (os.path.lexists(root) and not is_folder(root)):
@@ -98,7 +98,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 
 def _check_ignore(git: Git, paths: Iterable[str]) -> dict[str, bool]:
-    """True where a rule ignores the path, False where a `!` rule asks for it."""
+    """Map each path that matches a rule to True if it is ignored, or False for a `!` rule."""
     asked = terminated(f"./{path}" for path in paths)  # A leading ":" would be pathspec magic.
     fields = git.fields("check-ignore", "--no-index", "-vz", "--stdin", feed=asked, ok=(0, 1))
     return {
