@@ -1,4 +1,4 @@
-"""Walls as mounts and namespaces."""
+"""Translates an access policy into bubblewrap's mount and namespace options."""
 
 import os
 import subprocess
@@ -22,49 +22,49 @@ from subagent_worker.sandbox.policy import (
 
 
 def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> list[str]:
-    # The user namespace keeps other processes' environments closed even when they are listed.
-    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
+    # The user namespace makes other processes' environments unreadable, even if they are listed.
+    args = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
     if own_network:
-        words.append("--unshare-net")
+        args.append("--unshare-net")
     rules = {
         path: access
         for path, access in rules_in_force(policy).items()
         if not _is_redirected(path, policy.mounts)
     }
-    words += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
-    if own_processes:  # Root needs no capability to change the kernel's settings.
-        words += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
-        words += ["--ro-bind", "/proc/sys", "/proc/sys"]
+    args += [*_bind(ROOT, rules[ROOT]), "--dev", "/dev"]
+    if own_processes:  # Root could write /proc/sys even without capabilities.
+        args += ["--unshare-pid", "--as-pid-1", "--proc", "/proc"]
+        args += ["--ro-bind", "/proc/sys", "/proc/sys"]
     else:
-        words += ["--ro-bind", "/proc", "/proc"]
+        args += ["--ro-bind", "/proc", "/proc"]
 
     places = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
     mounts = {each.path: each for each in policy.mounts}
     for path in sorted(places.keys() - {ROOT}):
         if path in mounts:
-            words += _mount(mounts[path])
+            args += _mount(mounts[path])
         elif os.path.lexists(path):
-            words += _bind(path, places[path])
-    for path, access in rules.items():  # Last, since the holes in it needed mount points.
+            args += _bind(path, places[path])
+    for path, access in rules.items():  # Last: mount points inside it had to be created first.
         if access is Access.HIDDEN and path.is_dir() and not _may_stay_writable(path, rules):
-            words += ["--remount-ro", str(path)]
-    return words
+            args += ["--remount-ro", str(path)]
+    return args
 
 
 @cache
 def can_overlay(program: str, lower: Path, storage: Path) -> bool:
-    """Tries it. The kernel refuses a folder with mounts beneath it, and storage on NFS."""
+    """Test an overlay of `lower`. It fails if mounts lie below it, or if `storage` is on NFS."""
     with tempfile.TemporaryDirectory(
         ".tmp", "probe-", storage, ignore_cleanup_errors=True
     ) as folder:
         mount = Mount(lower, Path(folder, "upper"), (lower,))
         make_folders(mount)
-        words = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "echo"]
-        trial = subprocess.Popen([program, *words], stdout=PIPE, stderr=DEVNULL)
-        assert trial.stdout
-        works = bool(trial.stdout.readline())
-    # Its exit unmounts the overlay, which waits for the whole disk to be synced.
-    threading.Thread(target=trial.communicate, daemon=True).start()
+        args = ["--unshare-user", *_bind(ROOT, Access.READ), *_mount(mount), "echo"]
+        process = subprocess.Popen([program, *args], stdout=PIPE, stderr=DEVNULL)
+        assert process.stdout
+        works = bool(process.stdout.readline())
+    # Reap it in the background: unmounting the overlay waits for the whole disk to be synced.
+    threading.Thread(target=process.communicate, daemon=True).start()
     return works
 
 
@@ -89,20 +89,20 @@ def _bind(path: Path, access: Access) -> list[str]:
 
 
 def _may_stay_writable(hidden: Path, rules: Rules) -> bool:
-    """In a copy of $HOME it is just an empty folder, where a browser can keep its profile."""
-    has_holes = any(hidden in path.parents for path in rules)
-    return access_at(hidden.parent, rules) is Access.PRIVATE and not has_holes
+    """In a private $HOME, a hidden folder stays writable so that browsers can store profiles."""
+    has_inner_rules = any(hidden in path.parents for path in rules)
+    return access_at(hidden.parent, rules) is Access.PRIVATE and not has_inner_rules
 
 
 def _movable_parents(rules: Rules) -> Iterator[Path]:
-    """Renaming one would carry a protected path away from its rule. A mount point cannot move."""
+    """Yield writable parents of protected paths. Mounting them stops a rename evading the rule."""
     for path in rules:
         if access_at(path.parent, rules) is Access.WRITE:
             yield from takewhile(lambda parent: parent not in rules, path.parents)
 
 
 def _is_redirected(path: Path, mounts: tuple[Mount, ...]) -> bool:
-    """Whether a command has put a symlink in the way, which bubblewrap would follow."""
+    """Whether a command has put a symlink on this path, which bubblewrap would follow."""
     return any(
         (mount.source / place.relative_to(mount.path)).is_symlink()
         for mount in mounts

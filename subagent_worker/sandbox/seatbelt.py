@@ -1,4 +1,4 @@
-"""Walls as a macOS Seatbelt profile. Untested: it has never run on a Mac."""
+"""Translates access rules into a macOS Seatbelt profile. Untested: it has never run on a Mac."""
 
 from subagent_worker.sandbox.policy import Access, Rules
 
@@ -22,10 +22,10 @@ _CLAUSES = {
 
 
 def options(rules: Rules, *, network: bool) -> list[str]:
-    """The last matching clause wins. Paths go in as parameters, so they need no quoting."""
-    words, clauses = [], [_BASE]
+    """Return sandbox-exec's arguments. The last clause wins. Paths are parameters, so unquoted."""
+    args, clauses = [], [_BASE]
     for number, (path, access) in enumerate(rules.items()):
-        words += ["-D", f"PATH{number}={path}"]
+        args += ["-D", f"PATH{number}={path}"]
         clauses.append(_CLAUSES[access].format(place=f'(subpath (param "PATH{number}"))'))
     clauses += [_DEVICES, _RESOLVER if network else "(deny network*)"]
-    return [*words, "-p", "\n".join(clauses)]
+    return [*args, "-p", "\n".join(clauses)]

@@ -1,6 +1,6 @@
-"""Points what refers to the person's directory at a checkout instead.
+"""Rewrites paths into the user's directory, in variables, scripts and links, to a checkout's.
 
-Only a sandbox that cannot mount the checkout at the person's own path needs this.
+Only a sandbox that cannot mount the checkout at the user's own path needs this.
 """
 
 import json
@@ -28,10 +28,10 @@ _MAX_SCRIPT_BYTES = 256 * 1024
 class Relocation:
     root: Path
     checkout: Path
-    excluded: tuple[Path, ...]  # Inside `root`, but no part of the work.
+    excluded: tuple[Path, ...]  # Paths inside `root` that are not relocated.
 
     def path(self, name: str) -> str:
-        """The checkout's counterpart of an absolute path; anything else as it is."""
+        """Map an absolute path in `root` to the checkout. Return anything else unchanged."""
         path = Path(name)
         if not path.is_absolute():
             return name
@@ -39,12 +39,13 @@ class Relocation:
         for ancestor in (path, *path.parents):
             if os.path.realpath(ancestor) == str(self.root):
                 inner = path.relative_to(ancestor)
-                stays = any(map((self.root / inner).is_relative_to, self._exempt))
+                exempt = (*self.excluded, self.checkout)
+                stays = any(map((self.root / inner).is_relative_to, exempt))
                 return name if stays else str(self.checkout / inner)
         return name
 
     def text(self, content: bytes) -> bytes:
-        """A script or a setting, with each mention of the root changed."""
+        """Replace each mention of `root` in a script or a configuration file."""
         for old, new in {
             bytes(self.root): bytes(self.checkout),
             self.root.as_uri().encode(): self.checkout.as_uri().encode(),
@@ -54,7 +55,7 @@ class Relocation:
         return content
 
     def copied(self, top: Path) -> None:
-        """Mend the symlinks, scripts and editable installs in a copy that lies in the checkout."""
+        """Fix the symlinks, scripts and editable installs in `top`, a copy inside the checkout."""
         below = (f"{folder}/{name}" for folder, *names in os.walk(top) for name in chain(*names))
         for name in chain([str(top)], () if top.is_symlink() else below):
             if os.path.islink(name):  # noqa: PTH114
@@ -70,7 +71,7 @@ class Relocation:
         # PYTHONPATH is searched before them.
         sources = [
             self.path(source)
-            for prefix in dict.fromkeys([*_python_prefixes(env), *venvs])
+            for prefix in _python_prefixes(env, venvs)
             for source in _editable_sources(prefix)
             if self.path(source) != source
         ]
@@ -79,12 +80,8 @@ class Relocation:
             moved["PYTHONPATH"] = os.pathsep.join(entries)
         return moved
 
-    @property
-    def _exempt(self) -> tuple[Path, ...]:
-        return (*self.excluded, self.checkout)
-
     def _retarget(self, link: Path) -> None:
-        """A relative link within the root means the same here. One that leaves it does not."""
+        """Repoint a symlink. A relative link that stays inside `root` is already correct."""
         original = self.root / link.parent.relative_to(self.checkout)
         destination = os.path.normpath(original / (written := link.readlink()))
         if written.is_absolute() or self.root not in Path(destination).parents:
@@ -102,7 +99,7 @@ class Relocation:
             file.chmod(mode)
 
     def _runnable(self, script: bytes) -> bytes:
-        """A `#!` line cannot name a Python whose path has a space, so the shell starts it."""
+        """Start the script through sh if its Python's path has a space, which `#!` forbids."""
         first, _, rest = script.partition(b"\n")
         if " " not in str(self.checkout) or not first.startswith(b"#!" + bytes(self.checkout)):
             return script
@@ -113,12 +110,12 @@ class Relocation:
 
 
 def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) -> dict[Path, Path]:
-    """Each folder of the project that a Python holds a copy of, with that Python's prefix.
+    """Map each project folder that is installed non-editably to that Python's prefix.
 
-    A check that imported such a copy would test the person's code.
+    A check that imported such a copy would test the user's code instead of the run's.
     """
     copies = {}
-    for prefix in dict.fromkeys([*_python_prefixes(env), *venvs]):
+    for prefix in _python_prefixes(env, venvs):
         for record in _readable(prefix, ["*.dist-info/direct_url.json"]):
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 install = json.loads(record.read_bytes())
@@ -129,26 +126,23 @@ def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) 
 
 
 def _readable(prefix: Path, patterns: Iterable[str]) -> list[Path]:
-    """The files of these names in a Python installation's site-packages."""
+    """Return the readable files that match these patterns in a Python's site-packages."""
     if not os.access(prefix, os.R_OK | os.X_OK):
         return []
     found = (file for name in patterns for file in prefix.glob(f"{_SITE_PACKAGES}/{name}"))
     return sorted(file for file in found if os.access(file, os.R_OK))
 
 
-def _python_prefixes(env: Mapping[str, str]) -> Iterator[Path]:
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"):
-        if env.get(name):
-            yield Path(env[name])
-    for entry in map(Path, env.get("PATH", "").split(os.pathsep)):
-        if entry.is_absolute():
-            yield entry.parent
-    if env.get("HOME"):
-        yield Path(env["HOME"], ".local")
+def _python_prefixes(env: Mapping[str, str], venvs: Iterable[Path]) -> list[Path]:
+    names = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
+    active = [Path(env[name]) for name in names if env.get(name)]
+    on_path = [Path(p).parent for p in env.get("PATH", "").split(os.pathsep) if p.startswith("/")]
+    user = [Path(env["HOME"], ".local")] if env.get("HOME") else []
+    return list(dict.fromkeys([*active, *on_path, *user, *venvs]))
 
 
 def _editable_sources(prefix: Path) -> Iterator[str]:
-    """The directories that a Python installation's editable installs are imported from."""
+    """Yield the directories that a Python's editable installs are imported from."""
     for hook in _readable(prefix, _EDITABLE_HOOKS):
         content = os.fsdecode(hook.read_bytes())
         if hook.suffix != ".py":

@@ -1,4 +1,4 @@
-"""One command, from its start until the last process that it left has closed its output."""
+"""Tracks one command, from its start until its last process has closed the output pipe."""
 
 import os
 import socket
@@ -8,30 +8,30 @@ from contextlib import suppress
 
 from . import processes, records
 from .launcher import Launcher
-from .order import CommandConfig
+from .messages import CommandConfig
 from .output import OutputRecorder
 
-_PIPE_BYTES = 1 << 20  # The most that a pipe holds.
-# A quicker command's result is not synced here, since its worker is about to store it durably.
+_PIPE_BYTES = 1 << 20  # The largest capacity of a pipe.
+# The result of a faster command is not synced here, since the worker is about to store it durably.
 # After a power cut in between, the command counts as lost.
 _QUICK_SECONDS = 0.25
 
 
 class RunningCommand:
-    def __init__(self, order: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
-        """`waiter` is closed when there is an outcome, which wakes the worker."""
-        self.order, self._waiter = order, waiter
-        self._output = OutputRecorder(order["directory"], order["kept_bytes"], order["secrets"])
+    def __init__(self, config: CommandConfig, launcher: Launcher, waiter: socket.socket) -> None:
+        """Start the command. `waiter` is closed once there is an outcome, to wake the worker."""
+        self.config, self._waiter = config, waiter
+        self._output = OutputRecorder(config["directory"], config["kept_bytes"], config["secrets"])
         self._began = time.monotonic()  # This clock stands still while the machine sleeps.
         self._ending = "exited"
         self._unrecorded = b""
         self.is_running = self.is_printing = True
         self.stream, stream_end = os.pipe()
         os.set_blocking(self.stream, False)
-        with tempfile.TemporaryFile(dir=order["directory"]) as script:
-            script.write(order["command"].encode(errors="replace"))
+        with tempfile.TemporaryFile(dir=config["directory"]) as script:
+            script.write(config["command"].encode(errors="replace"))
             script.seek(0)
-            self.shell = launcher.start(order, script.fileno(), stream_end)
+            self.shell = launcher.start(config, script.fileno(), stream_end)
         os.close(stream_end)
 
     @property
@@ -39,7 +39,7 @@ class RunningCommand:
         return not (self.is_running or self.is_printing or self._unrecorded)
 
     def read(self) -> None:
-        """Take what is in the pipe now. A child may hold it open for ever."""
+        """Read the available output without blocking, since a child may keep the pipe open."""
         if not self.is_printing:
             return
         try:
@@ -47,13 +47,13 @@ class RunningCommand:
         except BlockingIOError:
             return
         self._output.add(chunk, last=not chunk)
-        if self._output.received > self.order["output_bytes"]:
+        if self._output.received > self.config["output_bytes"]:
             self.end("too_much_output")
             chunk = b""  # Closing the pipe ends whatever still prints.
         self.is_printing = bool(chunk)
 
     def end(self, ending: str, note: str = "") -> None:
-        """Kill the shell and all below it. Its exit then brings the outcome."""
+        """Kill the shell and its descendants. `exited` then records the outcome."""
         if self.is_running and self._ending == "exited":
             self._ending = ending
             processes.end_tree(self.shell)
@@ -62,29 +62,29 @@ class RunningCommand:
     def exited(self, status: int | None) -> None:
         self.is_running = False
         self.read()
-        self.read()  # The end of the pipe releases output that might have begun a secret.
+        self.read()  # Reaching EOF flushes output that was held back as a possible secret.
         shown = status if self._ending == "exited" else None
         seconds = time.monotonic() - self._began
         self._unrecorded = records.outcome_record(self._ending, shown, seconds, self._output.stored)
         self._record()
 
     def watch(self) -> None:
-        """Called often, to obey a stop or the time limit."""
+        """Retry an unwritten outcome, or enforce a stop request or the time limit."""
         if self._unrecorded:
             self._record()
-        elif self.is_running and records.is_stopped(self.order["directory"]):
+        elif self.is_running and records.is_stopped(self.config["directory"]):
             self.end("stopped")
-        elif time.monotonic() - self._began >= self.order["seconds"]:
+        elif time.monotonic() - self._began >= self.config["seconds"]:
             self.end("timed_out")
 
-    def beat(self, count: int) -> None:
-        with suppress(OSError):  # A full disk is no reason to lose the command.
+    def heartbeat(self, count: int) -> None:
+        with suppress(OSError):  # A full disk must not end the command.
             if self.is_running:
                 records.replace(self._path(records.HEARTBEAT), b"%d" % count)
             self._output.save()
 
     def close(self) -> None:
-        self.beat(0)
+        self.heartbeat(0)
         self._output.close()
         os.close(self.stream)
 
@@ -95,10 +95,10 @@ class RunningCommand:
                 durable = time.monotonic() - self._began > _QUICK_SECONDS
                 self._output.save(durable=durable)
                 records.replace(outcome, self._unrecorded, durable=durable)
-        except OSError:  # Hold the result until the disk has room for it.
+        except OSError:  # Keep the result in memory until the disk has room for it.
             return
         self._unrecorded = b""
         self._waiter.close()
 
     def _path(self, name: str) -> str:
-        return f"{self.order['directory']}/{name}"
+        return f"{self.config['directory']}/{name}"

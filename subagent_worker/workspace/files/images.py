@@ -1,10 +1,11 @@
-"""Turns an image file into one that the API accepts."""
+"""Converts an image file to a format and size that the model API accepts."""
 
 import io
 import re
 from typing import BinaryIO
 
 from msgspec import Struct
+from PIL import Image, ImageOps
 
 _LONGEST_SIDE = 1568
 _MOST_BYTES = 3_500_000  # The API allows 5 MB, in base64.
@@ -23,9 +24,7 @@ def looks_like_image(sample: bytes) -> bool:
 
 
 def load_image(file: BinaryIO) -> EncodedImage | None:
-    """Decoded whole and encoded anew, so that damage shows here. None if damaged or enormous."""
-    from PIL import Image, ImageOps
-
+    """Decode and re-encode an image, to catch damage early. Return None if damaged or too large."""
     try:
         with Image.open(file, formats=_FORMATS) as source:
             if source.width * source.height > _MOST_PIXELS:

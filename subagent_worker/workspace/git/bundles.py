@@ -1,7 +1,7 @@
-"""A run's commits in one file: a line of JSON, then a git pack.
+"""Exports and imports a run's commits as one file: a line of JSON, then a git pack.
 
-Git's own bundles cannot hold a history that is cut short. This one stops at the person's HEAD,
-so that an export carries the run and not every commit that they ever made.
+Git's own bundles cannot hold a shallow history. This format stops at the user's HEAD, so that an
+export contains the run and not the project's whole history.
 """
 
 import os
@@ -16,11 +16,11 @@ from msgspec import Meta, Struct
 from events.errors import InputError, NewerFormatError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError, terminated
-from subagent_worker.workspace.git.store import Store, is_sha256, lay_out, read_optional
+from subagent_worker.workspace.git.store import Store, init_git, is_sha256, read_optional
 
 _FORMAT = 1
 _MAX_HEADER_BYTES = 16 * 1024 * 1024
-_FREE_BYTES, _MAX_RATIO = 2**30, 200  # What its objects may add up to, given the file's size.
+_FREE_BYTES, _MAX_RATIO = 2**30, 200  # Unpacked size limit: this much, plus ratio * file size.
 
 _CommitId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 
@@ -58,10 +58,10 @@ def unbundle(source: Path, path: Path) -> None:
         header = _parse(file.readline(_MAX_HEADER_BYTES), source)
         files = {"shallow": terminated(header.cut_at, "\n"), "info/exclude": header.ignore_rules}
         store = Store(path)
-        lay_out(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
+        init_git(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
         try:
             store.git.run("index-pack", "--strict", "--stdin", feed=file)
-            _refuse_bomb(store, source)
+            _reject_decompression_bomb(store, source)
             complete = terminated(header.commits, "\n")
             store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=complete)
         except GitError as error:
@@ -70,14 +70,14 @@ def unbundle(source: Path, path: Path) -> None:
 
 
 def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
-    """Whether these are commits, whole and with all their history back to the person's HEAD."""
+    """Whether the store has these commits, with all objects and history back to the user's HEAD."""
     cut_at = read_optional(store.path / "shallow").decode().split()
     wanted = terminated((f"{commit}^{{commit}}" for commit in commits), "\n")
     walk = store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=wanted, ok=(0, 128))
     return walk.returncode == 0 and set(cut_at) <= {origin.head}
 
 
-def _refuse_bomb(store: Store, source: Path) -> None:
+def _reject_decompression_bomb(store: Store, source: Path) -> None:
     listing = store.git.text("cat-file", "--batch-all-objects", "--batch-check=%(objectsize)")
     if sum(map(int, listing.split())) > _FREE_BYTES + _MAX_RATIO * source.stat().st_size:
         raise GitError("they unpack to too much")
