@@ -1,4 +1,4 @@
-"""Detects a broken environment by comparing a check with and without the user's build output."""
+"""Detects a broken environment by comparing a check with and without the person's build output."""
 
 from msgspec import Struct
 
@@ -23,7 +23,7 @@ async def wrap_check(runner: CheckRunner, base: str, files: list[str], check: st
 async def diagnose(
     runner: CheckRunner, name: str, base: str, commit: str, check: str, clean: CheckResult
 ) -> EnvironmentDiagnosis | None:
-    """Rerun a check with the user's build output, and explain any difference from `clean`."""
+    """Rerun a check with the person's build output, and explain any difference from `clean`."""
     if not runner.outputs:
         return None  # Without build output, both runs would be the same.
     files = await runner.files(base)

@@ -1,4 +1,4 @@
-"""Compares a check's result on a clean copy and in the user's directory, and explains any gap."""
+"""Compares a check's result on a clean copy and in the person's directory, and explains any gap."""
 
 import json
 import posixpath
@@ -37,7 +37,7 @@ class Difference(Struct, frozen=True):
 
 
 def difference(local: CheckResult, clean: CheckResult) -> Difference | None:
-    """How the results differ, if at all. `local` is from a copy with the user's build output."""
+    """How the results differ, if at all. `local` is from a copy with the person's build output."""
     copy, usual = count_tests(clean.output), count_tests(local.output)
     # If the local run stopped early, its count of skipped tests is too low to compare.
     is_comparable = local.status == 0 or sum(usual) >= sum(copy)

@@ -125,7 +125,7 @@ def _adapt_to_this_home(draft: LogDraft, imported: RunView, config: Config) -> N
 
 def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
     """Tie the run to this directory. The branch is published only to a clone of its project."""
-    git = Git.theirs(config.directory)
+    git = Git.for_person(config.directory)
     if theirs.head and git.run("cat-file", "-e", theirs.head, ok=(0, 1, 128)).returncode == 0:
         here = capture(config.directory, scratch / "here.git", [config.home.root])
     else:

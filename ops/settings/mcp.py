@@ -32,7 +32,7 @@ class _ServerEntry(Struct):
 
 
 def approval_wanted(config: Config) -> trust.TrustRequest | None:
-    """The servers in .mcp.json, if the user has yet to approve them exactly as written."""
+    """The servers in .mcp.json, if the person has yet to approve them exactly as written."""
     path = find_upwards(config.directory, FILE_NAME)
     request = trust.TrustRequest(str(path), _read(path)) if path else None
     return None if request is None or trust.is_approved(config.approvals, request) else request

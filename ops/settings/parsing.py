@@ -113,7 +113,7 @@ def _line_of(keys: tuple[str, ...], text: str) -> int:
 def _prompt_from(settings: Path, named: str) -> str:
     folder = settings.resolve().parent
     path = (folder / named).resolve()
-    # Otherwise a repository could have any of the user's files sent to an agent.
+    # Otherwise a repository could have any of the person's files sent to an agent.
     if not path.is_relative_to(folder) or path.suffix.lower() not in (".md", ".txt"):
         raise InputError(f"{settings}: prompt_file must name a .md or .txt file under {folder}.")
     return read_text(path, "the prompt file")

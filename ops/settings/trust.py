@@ -1,4 +1,4 @@
-"""Records the user's approval of a repository's risky settings, which are ignored until then."""
+"""Records the person's approval of a repository's risky settings, which are ignored until then."""
 
 import subprocess
 from pathlib import Path
@@ -34,7 +34,7 @@ def approve(home: Home, request: TrustRequest) -> None:
 
 
 def is_untracked(path: Path) -> bool:
-    """Whether git does not track the file, so it is the user's own and came with no clone."""
+    """Whether git does not track the file, so it is the person's own and came with no clone."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", path.name]
     try:
         listing = subprocess.run(command, cwd=path.parent, capture_output=True)

@@ -6,14 +6,14 @@ from subagent_worker.sandbox.hints import denial_hint, port_notice
 from subagent_worker.sandbox.kinds import Sandbox
 from subagent_worker.sandbox.policy import AccessPolicy, Mount
 from subagent_worker.sandbox.shell import Limits, Shell, stop_sandbox
-from subagent_worker.sandbox.shell_command import Outcome, ShellCommand, stop_commands
+from subagent_worker.sandbox.shell_command import CommandOutcome, ShellCommand, stop_commands
 from subagent_worker.sandbox.supervisor.masking import mask
 
 __all__ = [
     "AccessPolicy",
+    "CommandOutcome",
     "Limits",
     "Mount",
-    "Outcome",
     "Programs",
     "Sandbox",
     "Shell",

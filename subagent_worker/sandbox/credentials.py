@@ -1,4 +1,4 @@
-"""Lists the usual credential files, and sockets that act with the user's authority."""
+"""Lists the usual credential files, and sockets that act with the person's authority."""
 
 import os
 import re

@@ -22,7 +22,7 @@ class Sandbox(Struct, frozen=True):
         return self.kind == "bubblewrap"
 
     def differences(self) -> list[str]:
-        """List how commands behave differently in this sandbox than in the user's shell."""
+        """List how commands behave differently in this sandbox than in the person's shell."""
         found = []
         if not self.mounts:
             found.append("Commands work at another path than yours, which some tools notice.")

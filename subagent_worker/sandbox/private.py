@@ -1,6 +1,6 @@
 """Gives a sandbox a private /tmp and $HOME, as far as the machine allows.
 
-With overlays, both are copy-on-write views of the user's. Without overlays, $HOME is read-only,
+With overlays, both are copy-on-write views of the person's. Without overlays, $HOME is read-only,
 and environment variables redirect package caches to a writable folder.
 """
 
@@ -32,7 +32,7 @@ _CACHES = {
     "npm_config_cache": ".npm",
 }
 _ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "GOPATH")
-# Programs that the user has installed in their cache, and that no package manager would restore.
+# Programs that the person has installed in their cache, and that no package manager would restore.
 _INSTALLED = {
     "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
     "PUPPETEER_CACHE_DIR": "puppeteer",

@@ -20,13 +20,13 @@ _STOP_SECONDS = 5.0
 _SOCKET_WAIT_SECONDS = 5.0  # After this, polling is fast enough.
 
 
-class Outcome(Struct, frozen=True):
+class CommandOutcome(Struct, frozen=True):
     ending: Ending
     status: int | None  # As a shell reports it; None unless the command exited.
     seconds: float
 
 
-class _OutcomeRecord(Outcome, frozen=True):
+class _OutcomeRecord(CommandOutcome, frozen=True):
     stored: int = 0
 
 
@@ -36,7 +36,7 @@ class ShellCommand:
         self.directory = directory
         self._supervisor = supervisor
 
-    async def wait(self, seconds: float) -> Outcome | None:
+    async def wait(self, seconds: float) -> CommandOutcome | None:
         """Return the outcome, or None after `seconds`. Cancelling leaves the command running."""
         began = time.monotonic()
         if self._supervisor:
@@ -52,11 +52,11 @@ class ShellCommand:
             await asyncio.sleep(min(0.001 + waited / 20, 0.2, seconds - waited))
         return outcome
 
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> CommandOutcome | None:
         if self._read(records.OUTCOME) is None:
             claim = self._read(records.CLAIM)
             if claim == records.WITHDRAWN:
-                return Outcome("stopped", None, 0.0)
+                return CommandOutcome("stopped", None, 0.0)
             if claim is None or self._is_alive(claim):
                 return None
             # Record the loss, so that all observers agree. A supervisor that was only unreachable
@@ -66,8 +66,8 @@ class ShellCommand:
         with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
             record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_OutcomeRecord)
             if len(self._read(records.HEAD) or b"") >= record.stored:
-                return Outcome(record.ending, record.status, record.seconds)
-        return Outcome("lost", None, 0.0)
+                return CommandOutcome(record.ending, record.status, record.seconds)
+        return CommandOutcome("lost", None, 0.0)
 
     def output(self) -> str:
         """Return standard output and error so far, with secrets masked."""

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, structs
 
 from events.vocabulary import Backgrounded, Collected
 from subagent_worker.refusal import Refused
-from subagent_worker.sandbox import Outcome, ShellCommand, denial_hint, port_notice
+from subagent_worker.sandbox import CommandOutcome, ShellCommand, denial_hint, port_notice
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
 
@@ -106,7 +106,9 @@ async def _outcome(context: ToolContext, process: ShellCommand, command: str) ->
     return ToolResult(text, failed=outcome.status != 0, waited=waited)
 
 
-async def _describe(workspace: AgentWorkspace, process: ShellCommand, outcome: Outcome) -> str:
+async def _describe(
+    workspace: AgentWorkspace, process: ShellCommand, outcome: CommandOutcome
+) -> str:
     output = process.output().rstrip("\n")
     if outcome.status == 0:
         return output

@@ -1,4 +1,4 @@
-"""Makes the user's ignored files available in a checkout, through an overlay or as copies."""
+"""Makes the person's ignored files available in a checkout, through an overlay or as copies."""
 
 import os
 import stat
@@ -23,7 +23,7 @@ _PLAIN = {"PATH": os.defpath, "LC_ALL": "C"}
 _COPY = ("cp", "-Rpc") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 
 
-def whole_paths(root: Path, ignored: Iterable[str], withheld: Set[str]) -> list[str]:
+def visible_paths(root: Path, ignored: Iterable[str], withheld: Set[str]) -> list[str]:
     """Return the `ignored` paths, split up where needed to omit `withheld`, secrets and caches."""
     ignored = [path for path in ignored if os.path.lexists(root / path)]
     unwanted = {*withheld, *(inner for path in ignored for inner in _unwanted_inside(root, path))}

@@ -54,11 +54,11 @@ class ProjectState:
     files: Collection[str]  # The commit's files, and the ignored paths that checkouts get.
     before: Callable[[str], bytes]  # A file's content at the start; empty if it was not there.
     after: Callable[[str], bytes]  # Likewise, in the commit.
-    venvs: Collection[str]  # The user's venvs inside the project.
+    venvs: Collection[str]  # The person's venvs inside the project.
     start: str  # The folder in which checks run.
     commands: str  # The check commands, one per line.
     setup: str
-    programs: Collection[str]  # Which of uv and poetry the user has.
+    programs: Collection[str]  # Which of uv and poetry the person has.
     sees_home: bool  # Whether an environment under $HOME can be used and added to.
     with_local_packages: Collection[str]  # Each package.json that has a `file:` dependency.
     installed_copies: Mapping[str, str]  # Project folder -> the Python that has a copy of it.
@@ -153,7 +153,7 @@ def _python(changed: list[str], project: ProjectState) -> Iterator[tuple[str, st
 
 
 def _uv(path: str, project: ProjectState) -> str:
-    """Return the `uv sync` command. `--inexact` keeps the extras that the user has installed."""
+    """Return the `uv sync` command. `--inexact` keeps the extras that the person has installed."""
     manifest = posixpath.join(posixpath.dirname(path), "pyproject.toml")
     groups = _groups(_parsed(manifest, project.after))
     return " ".join(["uv sync --inexact", *(f"--{kind} {name}" for kind, name in groups)])
@@ -244,7 +244,7 @@ def _nearest(folder: str, names: Collection[str], project: ProjectState) -> tupl
 
 
 def _is_side_project(path: str, project: ProjectState) -> bool:
-    """Whether this manifest is for docs, examples or fixtures that the user has not installed."""
+    """Whether this manifest is for docs, examples or fixtures that the person has not installed."""
     folder = posixpath.dirname(path)
     installed = any(
         posixpath.join(folder, each) in project.files for each in ("node_modules", ".venv")

@@ -43,8 +43,8 @@ class InstallFailed(Exception):
     """The package manager failed. The message is its output."""
 
 
-async def provide(workspace: Workspace, commit: str) -> Install | None:
-    """Find or make the install for this commit. Return None if the user's dependencies suffice."""
+async def ensure_install(workspace: Workspace, commit: str) -> Install | None:
+    """Find or make the install for this commit. Return None if the person's dependencies suffice."""
     spec = workspace.spec
     script, method = await asyncio.to_thread(lambda: (_script(workspace, commit), workspace.method))
     if not (script or spec.setup):
@@ -62,7 +62,7 @@ async def provide(workspace: Workspace, commit: str) -> Install | None:
         return install
 
 
-async def failure_of(workspace: Workspace, name: str, command: str) -> str | None:
+async def run_setup_command(workspace: Workspace, name: str, command: str) -> str | None:
     """Run a command that prepares the workspace. Return its output if it fails, else None."""
     shell = await workspace.shell(for_setup=True)
     run = await shell.start(workspace.commands_dir / name, command, workspace.limits(SETUP_SECONDS))
@@ -85,7 +85,7 @@ async def _by_setup(base: Workspace, blank: Install, script: str) -> Install | N
     with suppress(InstallFailed):
         async with _temp_workspace(base, blank.commit, script) as workspace:
             await asyncio.to_thread(_reset_access_times, workspace, blank.commit)
-            if await failure_of(workspace, "setup", base.spec.setup) is not None:
+            if await run_setup_command(workspace, "setup", base.spec.setup) is not None:
                 return None
             inputs = await asyncio.to_thread(_files_read, workspace, blank.commit)
             if inputs is None:
@@ -107,7 +107,9 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
         await workspace.reset(commit)
         if script:
             top = shlex.quote(str((await asyncio.to_thread(workspace.sandbox_setup)).top))
-            if (output := await failure_of(workspace, "tool", f"cd {top}\n{script}")) is not None:
+            if (
+                output := await run_setup_command(workspace, "tool", f"cd {top}\n{script}")
+            ) is not None:
                 raise InstallFailed(output)
         yield workspace
     finally:

@@ -56,7 +56,7 @@ def lay_out(
     root, installed = spec.root, install.paths if install else ()
     for folder in spec.origin.empty_folders:
         make_folder(checkout.path, folder)
-    shown = ignored_files.whole_paths(root, lent, {*hidden, *spec.origin.excluded})
+    shown = ignored_files.visible_paths(root, lent, {*hidden, *spec.origin.excluded})
     if method == "overlay":
         # A folder with something of the person's beneath it cannot be renamed, so the fewer the
         # better.

@@ -22,14 +22,14 @@ async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> P
     """Unless `clean`, the person's own build output stands in for `setup`."""
     install, problems = None, Problems()
     try:
-        install = await installing.provide(workspace, commit)
+        install = await installing.ensure_install(workspace, commit)
     except InstallFailed as failure:
         problems = Problems(f"Installing the dependencies failed:\n{abridge(str(failure), 3000)}")
     await workspace.reset(commit, install, with_outputs=not clean)
     setup = workspace.spec.setup
     if setup and clean and not (install and install.did_setup):
         name = f"setup-{secrets.token_hex(4)}"
-        if (output := await installing.failure_of(workspace, name, setup)) is not None:
+        if (output := await installing.run_setup_command(workspace, name, setup)) is not None:
             text = f"The set-up command `{setup}` failed:\n{abridge(output, 3000)}"
             problems = structs.replace(problems, setup=text)
     await asyncio.to_thread(_mark_ready, workspace)

@@ -1,6 +1,6 @@
-"""Rewrites paths into the user's directory, in variables, scripts and links, to a checkout's.
+"""Rewrites paths into the person's directory, in variables, scripts and links, to a checkout's.
 
-Only a sandbox that cannot mount the checkout at the user's own path needs this.
+Only a sandbox that cannot mount the checkout at the person's own path needs this.
 """
 
 import json
@@ -112,7 +112,7 @@ class Relocation:
 def installed_copies(root: Path, env: Mapping[str, str], venvs: Iterable[Path]) -> dict[Path, Path]:
     """Map each project folder that is installed non-editably to that Python's prefix.
 
-    A check that imported such a copy would test the user's code instead of the run's.
+    A check that imported such a copy would test the person's code instead of the run's.
     """
     copies = {}
     for prefix in _python_prefixes(env, venvs):

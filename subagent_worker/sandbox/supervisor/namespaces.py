@@ -69,7 +69,7 @@ class Namespaces:
         _await_line(self._pasta)
 
     def hide(self, hidden: list[str]) -> None:
-        """Hide those paths that the user has created or replaced since the sandbox started."""
+        """Hide those paths that the person has created or replaced since the sandbox started."""
         for path in filter(os.path.lexists, hidden):
             if self._inode_at(path) not in (None, self._hiding_inodes.get(path)):
                 if not (helper := os.fork()):

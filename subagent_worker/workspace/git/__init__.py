@@ -1,4 +1,4 @@
-"""All git work: a run's own repository, its checkouts, and delivering the result to the user.
+"""All git work: a run's own repository, its checkouts, and delivering the result to the person.
 
 The event log, not a ref, says which commit is a run's head. So everything here takes and returns
 commit ids, needs no lock, and can be repeated after a crash. Every call blocks.

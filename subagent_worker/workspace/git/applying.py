@@ -1,6 +1,6 @@
-"""Applies a run's changes to the user's files: all of them, or none.
+"""Applies a run's changes to the person's files: all of them, or none.
 
-It edits the files directly, not through the user's git, so that plain folders, submodules, and
+It edits the files directly, not through the person's git, so that plain folders, submodules, and
 untracked or ignored files that are in the way are all handled alike.
 """
 
@@ -35,11 +35,11 @@ class _Version(NamedTuple):
 
 
 class _ConflictingChange(Exception):
-    """The run and the user changed the same thing in different ways."""
+    """The run and the person changed the same thing in different ways."""
 
 
 def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDifference]:
-    """Apply `since..commit`, and return the differences that the user's files did not yet have."""
+    """Apply `since..commit`, and return the differences the person's files did not yet have."""
     root = Path(origin.root)
     if not root.is_dir():
         raise ReportableError(f"{root} no longer exists, so there is nothing to apply the work to.")
@@ -186,7 +186,7 @@ def _write(draft: Path, version: _Version, like: Path) -> None:
         draft.symlink_to(os.fsdecode(version.content))
         return
     with draft.open("xb") as file:
-        # Git tracks only the executable bit. Keep the user's other permission bits.
+        # Git tracks only the executable bit. Keep the person's other permission bits.
         model = like if like.is_file() and not like.is_symlink() else draft
         permissions = stat.S_IMODE(model.stat().st_mode)
         if version.mode == FILE:

@@ -1,6 +1,6 @@
 """Exports and imports a run's commits as one file: a line of JSON, then a git pack.
 
-Git's own bundles cannot hold a shallow history. This format stops at the user's HEAD, so that an
+Git's own bundles cannot hold a shallow history. This format stops at the person's HEAD, so that an
 export contains the run and not the project's whole history.
 """
 
@@ -70,7 +70,7 @@ def unbundle(source: Path, path: Path) -> None:
 
 
 def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
-    """Whether the store has these commits, with all objects and history back to the user's HEAD."""
+    """Whether the store has these commits, with all objects and history back to the person's HEAD."""
     cut_at = read_optional(store.path / "shallow").decode().split()
     wanted = terminated((f"{commit}^{{commit}}" for commit in commits), "\n")
     walk = store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=wanted, ok=(0, 128))

@@ -1,4 +1,4 @@
-"""Creates a run's repository from the user's working directory, which is only read."""
+"""Creates a run's repository from the person's working directory, which is only read."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from subagent_worker.workspace.git.survey import Survey, stage, survey
 
 @dataclass(frozen=True)
 class _UserRepository:
-    """The state of the user's repository. For a plain folder, only `root` is set."""
+    """The state of the person's repository. For a plain folder, only `root` is set."""
 
     root: Path
     git_dir: Path | None = None
@@ -73,7 +73,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
 
 
 def _inspect(directory: Path) -> _UserRepository:
-    git = Git.theirs(directory)
+    git = Git.for_person(directory)
     probe = git.run("rev-parse", "--show-toplevel", ok=(0, 128))
     if b"not a git repository" in probe.stderr:
         return _UserRepository(directory)
@@ -81,7 +81,7 @@ def _inspect(directory: Path) -> _UserRepository:
     if directory != root and git.text("check-ignore", ".", ok=(0, 1)):
         return _UserRepository(directory)  # An ignored folder counts as a plain folder.
 
-    git = Git.theirs(root)
+    git = Git.for_person(root)
     git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
     head = git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
     index, unwatched = _read_index(root)
@@ -111,7 +111,7 @@ def _global_ignore_file(git: Git) -> Path:
 
 def _read_index(root: Path) -> tuple[dict[str, TreeEntry], frozenset[str]]:
     index, unwatched = {}, set()
-    for line in Git.theirs(root).fields("ls-files", "--stage", "-v", "-z"):
+    for line in Git.for_person(root).fields("ls-files", "--stage", "-v", "-z"):
         details, _, path = line.partition("\t")
         tag, mode, oid, _ = details.split()
         index[path] = TreeEntry(mode, oid)
@@ -135,25 +135,25 @@ def _with_submodules(
 
 
 def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
-    """Return the tree of `git commit -a`, using the user's filters but our index and objects."""
+    """Return the tree of `git commit -a`, using the person's filters but our index and objects."""
     if source.git_dir is None:
         return None
-    user_git = Git.theirs(source.root)
-    index = source.root / user_git.text("rev-parse", "--git-path", "index")
+    person_git = Git.for_person(source.root)
+    index = source.root / person_git.text("rev-parse", "--git-path", "index")
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
-        git = _with_alternates(user_git, source.git_dir).using(
+        git = _with_alternates(person_git, source.git_dir).using(
             GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
         )
         if index.exists():
             shutil.copy2(index, Path(scratch, "index"))  # Git compares against the index's mtime.
             # Git ignores a filter that fails, unless the filter is required.
-            required = {f"filter.{name}.required": "true" for name in filter_drivers(user_git)}
+            required = {f"filter.{name}.required": "true" for name in filter_drivers(person_git)}
             git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
         return git.text("write-tree", "--missing-ok")
 
 
 def _copy_history(source: _UserRepository, store: Store, recorded: str | None) -> None:
-    """Copy the history, so that the run survives whatever happens to the user's repository."""
+    """Copy the history, so that the run survives whatever happens to the person's repository."""
     if not (source.git_dir and recorded):
         return
     refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]

@@ -1,6 +1,6 @@
-"""Converts files to what the user's git would store, by applying its filters and attributes.
+"""Converts files to what the person's git would store, by applying its filters and attributes.
 
-Git does the conversion, in a scratch repository that holds only the user's rules. The run's own
+Git does the conversion, in a scratch repository that holds only the person's rules. The run's own
 `.gitattributes` can add a rule, but never remove one.
 """
 
@@ -29,7 +29,7 @@ from subagent_worker.workspace.git.survey import folders_of
 _ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
 _SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
 _LONGEST_LINE = 2048  # Git ignores longer lines in an attributes file.
-# Fails a filter that left its input unread: it opened the user's file by name, not the run's.
+# Fails a filter that left its input unread: it opened the person's file by name, not the run's.
 _HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
 _SCRATCH_VARS = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_CONFIG_NOSYSTEM"
 
@@ -38,16 +38,16 @@ Drivers = dict[str, dict[str, str]]  # Filter name -> "clean" or "process" -> co
 
 
 class Filters(Struct, frozen=True):
-    """Permission to run the user's git filters, outside the sandbox, with these variables."""
+    """Permission to run the person's git filters, outside the sandbox, with these variables."""
 
     environment: dict[str, str] = {}
 
 
-def filter_drivers(user_git: Git) -> Drivers:
-    """Return the commands of each git filter that the user has configured."""
+def filter_drivers(person_git: Git) -> Drivers:
+    """Return the commands of each git filter that the person has configured."""
     drivers: Drivers = {}
     query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$")
-    for setting in user_git.fields(*query, ok=(0, 1)):
+    for setting in person_git.fields(*query, ok=(0, 1)):
         key, _, command = setting.partition("\n")
         name, _, kind = key.removeprefix("filter.").rpartition(".")
         drivers.setdefault(name, {})[kind] = command
@@ -57,8 +57,8 @@ def filter_drivers(user_git: Git) -> Drivers:
 def convert(
     store: Store, origin: Origin, onto: str, work: str, edits: Edits, filters: Filters | None
 ) -> str:
-    """Return the tree of `onto` with these edits from `work`, after the user's filters."""
-    user_git = Git.theirs(Path(origin.root))
+    """Return the tree of `onto` with these edits from `work`, after the person's filters."""
+    person_git = Git.for_person(Path(origin.root))
     files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
     with tempfile.TemporaryDirectory(prefix="perennial-") as name:
         scratch = Path(name)
@@ -66,8 +66,8 @@ def convert(
         (scratch / "files").mkdir()
         git = Git.for_run(scratch / "git").over(scratch / "files", scratch / "index")
         git = git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")
-        rules = _rules(git, user_git, origin.base, work, files)
-        drivers = _drivers_for(rules, filter_drivers(user_git), filters, user_git.cwd)
+        rules = _rules(git, person_git, origin.base, work, files)
+        drivers = _drivers_for(rules, filter_drivers(person_git), filters, person_git.cwd)
 
         git.run("read-tree", work)
         git.run("checkout-index", "-z", "--stdin", feed=terminated(files))
@@ -75,18 +75,20 @@ def convert(
         edit_index(git, {p: entry for p, entry in edits.items() if p not in files}, like=onto)
         (scratch / "git/info/attributes").write_bytes(_attributes_file(rules))
         settings = {
-            key: value for key in _SETTINGS if (value := user_git.text("config", key, ok=(0, 1)))
+            key: value for key in _SETTINGS if (value := person_git.text("config", key, ok=(0, 1)))
         }
-        settings |= {"core.safecrlf": "false", **_driver_settings(drivers, user_git)}
-        converting = git.using(**{**user_git.variables, **(filters.environment if filters else {})})
+        settings |= {"core.safecrlf": "false", **_driver_settings(drivers, person_git)}
+        converting = git.using(
+            **{**person_git.variables, **(filters.environment if filters else {})}
+        )
         converting.configured(settings).run(
             "update-index", "--add", "--replace", "-z", "--stdin", feed=terminated(files)
         )
         return git.text("write-tree", "--missing-ok")
 
 
-def _rules(git: Git, user_git: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
-    """Return each path's attributes. Those the user has on now, or had at the start, stay on."""
+def _rules(git: Git, person_git: Git, base: str, work: str, paths: Iterable[str]) -> Attributes:
+    """Return each path's attributes. Those the person has on now, or had at the start, stay on."""
 
     def ask(source: Git, *options: str) -> Attributes:
         found: Attributes = {path: {} for path in paths}
@@ -104,9 +106,9 @@ def _rules(git: Git, user_git: Git, base: str, work: str, paths: Iterable[str]) 
     verbatim = Path(git.variables["GIT_DIR"], "info/attributes")
     saved = verbatim.read_bytes()
     verbatim.unlink()
-    by_run, at_start, now = of_commit(work), of_commit(base), ask(user_git)
+    by_run, at_start, now = of_commit(work), of_commit(base), ask(person_git)
     verbatim.write_bytes(saved)
-    # Later operands win, so the run can only set attributes that the user left unspecified.
+    # Later operands win, so the run can only set attributes that the person left unspecified.
     return {
         path: _switched_on(by_run[path]) | now[path] | at_start[path] | _switched_on(now[path])
         for path in paths
@@ -133,10 +135,10 @@ def _drivers_for(rules: Attributes, known: Drivers, filters: Filters | None, roo
     return {name: known[name] for name in needs.values() if name in known}
 
 
-def _driver_settings(drivers: Drivers, user_git: Git) -> dict[str, str]:
-    """Configure filters to run in the user's directory, so they never find the run's scripts."""
+def _driver_settings(drivers: Drivers, person_git: Git) -> dict[str, str]:
+    """Configure filters to run in the person's directory, so they never find the run's scripts."""
     enter = f"unset {_SCRATCH_VARS} GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS; "
-    git_dir = user_git.text("rev-parse", "--absolute-git-dir") if drivers else ""
+    git_dir = person_git.text("rev-parse", "--absolute-git-dir") if drivers else ""
     settings = {}
     for name, commands in drivers.items():
         for kind, command in commands.items():
@@ -144,7 +146,7 @@ def _driver_settings(drivers: Drivers, user_git: Git) -> dict[str, str]:
             if is_lfs := bool(re.match(r"git[- ]lfs ", command)):
                 place = f"export GIT_DIR={shlex.quote(git_dir)}"
             else:
-                place = f"cd {shlex.quote(str(user_git.cwd))} || exit"
+                place = f"cd {shlex.quote(str(person_git.cwd))} || exit"
             if kind == "clean" and "%f" in command and not is_lfs:
                 command = f"({command}\n) && {_HAS_READ_INPUT}"
             escaped = place.replace("%", "%%") if kind == "clean" else place

@@ -4,18 +4,18 @@ from msgspec import Struct
 
 
 class Origin(Struct, frozen=True):
-    """The user's directory at the start of a run. Paths other than `root` are relative to it."""
+    """The person's directory at the start of a run. Paths other than `root` are relative to it."""
 
     root: str
     subdirectory: str  # Where the run was started; "" at the top.
     is_repository: bool
-    base: str  # A commit of the user's files as they were on disk, byte for byte.
-    head: str | None  # The user's HEAD, if there was one.
+    base: str  # A commit of the person's files as they were on disk, byte for byte.
+    head: str | None  # The person's HEAD, if there was one.
     lent: tuple[str, ...] = ()  # Ignored paths that every checkout gets, such as dependencies.
     excluded: tuple[str, ...] = ()  # Paths that are never read, such as perennial's own home.
     # What `git commit -a` would have recorded, if that differs from `base`. The branch starts here.
     branch_point: str | None = None
-    outputs: tuple[str, ...] = ()  # The user's build output, which clean checkouts do not get.
+    outputs: tuple[str, ...] = ()  # The person's build output, which clean checkouts do not get.
     empty_folders: tuple[str, ...] = ()
     uncommitted: tuple[str, ...] = ()  # Tracked files that differed from `head`.
     untracked: tuple[str, ...] = ()  # In `base`, but on the branch only if the run changes them.

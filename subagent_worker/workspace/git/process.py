@@ -1,4 +1,4 @@
-"""Runs git as a subprocess, with no hooks, and with the user's configuration only on request."""
+"""Runs git as a subprocess, with no hooks, and with the person's configuration only on request."""
 
 import errno
 import os
@@ -68,8 +68,8 @@ class Git:
         return cls(git_dir, {"GIT_DIR": str(git_dir), "GIT_CONFIG_NOSYSTEM": "1"})
 
     @classmethod
-    def theirs(cls, directory: Path) -> "Git":
-        """Run git on the user's repository, with their configuration, such as `safe.directory`."""
+    def for_person(cls, directory: Path) -> "Git":
+        """Run git on the person's repository, with their configuration, such as `safe.directory`."""
         names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GNUPGHOME")
         return cls(directory, {name: os.environ[name] for name in names if name in os.environ})
 

@@ -1,4 +1,4 @@
-"""Publishes a run's work as a branch in the user's repository, and changes nothing else there."""
+"""Publishes a run's work as a branch in the person's repository, and changes nothing else there."""
 
 import tempfile
 import time
@@ -8,7 +8,7 @@ from pathlib import Path
 from events.store.blobs import create_once
 from subagent_worker.workspace.git.conversion import Filters, convert
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.process import Git, terminated
+from subagent_worker.workspace.git.process import Git, GitError, terminated
 from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, read_optional
 
 _CONVERTED_DIR = "published"  # Holds a file for each run commit, with its id on the branch.
@@ -18,38 +18,42 @@ _ABANDONED_AFTER = 10  # Seconds. Git holds a ref's lock for milliseconds.
 def publish(
     store: Store, origin: Origin, commit: str, branch: str, filters: Filters | None
 ) -> bool:
-    user_git = Git.theirs(Path(origin.root))
-    if not origin.is_repository or not (user_git.cwd / ".git").exists():
+    person_git = Git.for_person(Path(origin.root))
+    if not origin.is_repository or not (person_git.cwd / ".git").exists():
         return False
     ref = f"refs/heads/{branch}"
     tip = _replay(store, origin, commit, filters)
-    current = user_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
+    current = person_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
     if current == tip:
         return True
-    # Moving a branch that is checked out would make the user's files look changed.
-    if f"branch {ref}" in user_git.fields("worktree", "list", "--porcelain", "-z"):
+    # Moving a branch that is checked out would make the person's files look changed.
+    if f"branch {ref}" in person_git.fields("worktree", "list", "--porcelain", "-z"):
         return False
     if current and not _is_ancestor(store.git, current, tip):
         return False
 
-    present = [oid for oid in (origin.head, current) if oid and _has(user_git, oid)]
+    present = [oid for oid in (origin.head, current) if oid and _has(person_git, oid)]
     wanted = terminated([tip, *(f"^{oid}" for oid in present)], "\n")
     with tempfile.TemporaryFile() as pack:
         store.git.run("pack-objects", "--revs", "--stdout", "--quiet", feed=wanted, into=pack)
         pack.seek(0)
-        user_git.run("unpack-objects", "-q", feed=pack)
-    _clear_abandoned_lock(user_git, ref)
-    user_git.run("update-ref", "--no-deref", "-m", "perennial", ref, tip, current)
+        person_git.run("unpack-objects", "-q", feed=pack)
+    _clear_abandoned_lock(person_git, ref)
+    try:
+        person_git.run("update-ref", "--no-deref", "-m", "perennial", ref, tip, current)
+    except GitError:  # A worker and a `cancel` command may both be publishing this commit.
+        if person_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)) != tip:
+            raise
     return True
 
 
 def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool:
     tip = _replay(store, origin, commit, None)
-    return _is_ancestor(Git.theirs(Path(origin.root)), tip, f"refs/heads/{branch}")
+    return _is_ancestor(Git.for_person(Path(origin.root)), tip, f"refs/heads/{branch}")
 
 
 def _replay(store: Store, origin: Origin, commit: str, filters: Filters | None) -> str:
-    """Replay the run's commits on its branch point, as the user's git would have made them.
+    """Replay the run's commits on its branch point, as the person's git would have made them.
 
     Each is converted once and its id is saved, because a filter need not be deterministic.
     """

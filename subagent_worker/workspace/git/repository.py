@@ -66,21 +66,21 @@ class Repository:
 
     @file_errors_as_git_errors()
     def publish(self, commit: str, branch: str, filters: Filters | None = None) -> bool:
-        """Point `branch` in the user's repository at the work, and return whether it now does.
+        """Point `branch` in the person's repository at the work, and return whether it now does.
 
-        It does not if the user has no repository, has committed to the branch or has it checked
+        It does not if the person has no repository, has committed to the branch or has it checked
         out. Without `filters`, a changed path that needs a git filter raises `ReportableError`.
         """
         return publishing.publish(self.store, self.origin, commit, branch, filters)
 
     @file_errors_as_git_errors()
     def is_published(self, commit: str, branch: str) -> bool:
-        """Whether `branch` in the user's repository still contains the work."""
+        """Whether `branch` in the person's repository still contains the work."""
         return publishing.is_published(self.store, self.origin, commit, branch)
 
     @file_errors_as_git_errors()
     def apply(self, commit: str, since: str | None = None) -> list[FileChange]:
-        """Merge `since..commit` into the user's files, and return what that changed.
+        """Merge `since..commit` into the person's files, and return what that changed.
 
         On a conflict it raises `ReportableError`, naming the files, and changes nothing.
         """

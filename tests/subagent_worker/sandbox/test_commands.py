@@ -11,7 +11,7 @@ import pytest
 from msgspec import structs
 
 from events.store.log import ClaimLost
-from subagent_worker.sandbox import Limits, Outcome, ShellCommand, stop_commands
+from subagent_worker.sandbox import CommandOutcome, Limits, ShellCommand, stop_commands
 from subagent_worker.sandbox import shell as shell_module
 from subagent_worker.sandbox import shell_command as command_module
 
@@ -105,7 +105,7 @@ async def test_a_start_that_crashed_before_its_claim_is_made_again(world, bare_s
 async def test_a_stop_prevents_a_later_start(world, bare_shell):
     ShellCommand(world.jobs / "one").stop()
     job = await bare_shell.start(world.jobs / "one", "touch ran", LIMITS)
-    assert job.outcome() == Outcome("stopped", None, 0.0)
+    assert job.outcome() == CommandOutcome("stopped", None, 0.0)
     assert not job.has_processes()
     assert not (world.checkout / "ran").exists()
 
