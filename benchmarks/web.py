@@ -17,8 +17,8 @@ from events.store.connection import connect
 from events.store.home import Home
 from events.store.log import Log
 from events.text import Text
-from ops.runs.starting import make_folders
 from ops.stack.supervisor import PERENNIAL
+from subagent_worker.sandbox.bubblewrap import make_folders
 from tests.e2e.web.support import chromium
 from tests.support.machine import RedisServer, clean_environment
 

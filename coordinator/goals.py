@@ -10,8 +10,7 @@ from coordinator.needs import needs_of
 from events.decision import Decision, record
 from events.documents import Brief, Goal, GoalCriterion
 from events.text import name_of
-from events.vocabulary import BriefFrozen
-from events.vocabulary.person import GoalFrozen
+from events.vocabulary import BriefFrozen, GoalFrozen
 
 # A criterion's text, its check and what it needs.
 CriterionDraft = tuple[str, str | None, Iterable[str]]

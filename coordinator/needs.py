@@ -11,10 +11,7 @@ _SYSTEMS = {
     "ios": r"ios|iphone",
     "android": r"android",
 }
-_ARCHITECTURES = {
-    "arm64": r"arm64|aarch64|apple silicon",
-    "x86_64": r"x86[_-]64|amd64|x64",
-}
+_ARCHITECTURES = {"arm64": r"arm64|aarch64|apple silicon", "x86_64": r"x86[_-]64|amd64|x64"}
 _PLATFORMS = {f"os:{name}": pattern for name, pattern in _SYSTEMS.items()} | {
     f"arch:{name}": pattern for name, pattern in _ARCHITECTURES.items()
 }

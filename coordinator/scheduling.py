@@ -29,19 +29,10 @@ def wake(run: RunState, _: Facts) -> Decision:
 
 def stop_orphans(run: RunState, _: Facts) -> Decision:
     """Stop the subagents of a lead that has ended, since nobody would read their reports."""
-    running = [
-        agent.id
-        for agent in run.agents.live.values()
-        if agent.kind == "subagent"
-        and agent.start.parent not in run.agents.live
-        and not agent.stopping
-    ]
-    waiting = [
-        child
-        for child, dispatch in run.dispatches.pending.items()
-        if dispatch.agent not in run.agents.live
-    ]
-    return record(*(StopRequested(agent) for agent in running + waiting))
+    live = run.agents.live
+    parents = {a.id: a.start.parent for a in live.values() if not a.stopping}
+    parents |= {child: dispatch.agent for child, dispatch in run.dispatches.pending.items()}
+    return record(*(StopRequested(child) for child, up in parents.items() if up and up not in live))
 
 
 def start_dispatched(run: RunState, facts: Facts) -> Decision:
@@ -53,10 +44,8 @@ def start_dispatched(run: RunState, facts: Facts) -> Decision:
     if dispatch.child in run.agents:
         return continue_agent(run, run.agents[dispatch.child])
     role = facts.spec.roles[run.agents[dispatch.agent].role].delegate
-    workspace = _free_workspace(run)
-    return _start(
-        run, AgentStarted(dispatch.child, role, dispatch.title, workspace, WORK, dispatch.agent)
-    )
+    child, workspace = dispatch.child, _free_workspace(run)
+    return _start(run, AgentStarted(child, role, dispatch.title, workspace, WORK, dispatch.agent))
 
 
 def start_step_agent(run: RunState, role: str, title: str) -> Decision:

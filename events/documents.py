@@ -46,10 +46,9 @@ class Goal(Struct, frozen=True):
 
     def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
         """The criteria to judge by. `guards` are those that passed before any work."""
-        proves_nothing = all(each.id in guards for each in self.criteria)
-        return (
-            (*self.criteria, self.fallback) if self.fallback and proves_nothing else self.criteria
-        )
+        if self.fallback and all(each.id in guards for each in self.criteria):
+            return (*self.criteria, self.fallback)
+        return self.criteria
 
 
 class Machine(Struct, frozen=True):

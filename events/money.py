@@ -76,7 +76,8 @@ class Tally:
     unpriced: bool = False  # Some reply had no price, or no usage.
     lower_bound: bool = False  # Some request broke off before its last token count.
 
-    def add(self, usage: TokenUsage | None, cost: Cost | None) -> None:
+    def add(self, usage: TokenUsage | None, cost: Cost | None, partial: bool) -> None:
+        self.lower_bound |= partial
         if usage:
             self.input += usage.input
             self.output += usage.output

@@ -125,7 +125,7 @@ class McpServer(Struct, frozen=True, kw_only=True):
 
 class Spec(Struct, frozen=True, kw_only=True):
     task: str
-    directory: str = field(name="workspace")
+    directory: str = field(name="workspace", default="")
     branch: str
     origin: dict[str, Any]  # A `git.Origin`, which only the workspace code reads.
     workflow: Workflow

@@ -17,6 +17,7 @@ from events.text import well_formed
 from judge.roles import JUDGE
 from judge.rules.check_result import CheckResult
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
+from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
 from subagent_worker.workspace.placement import Placement
@@ -83,9 +84,7 @@ class CheckRunner:
         return {self._from_top(change.path): change.status for change in found}
 
     async def files(self, commit: str) -> list[str]:
-        return await asyncio.to_thread(
-            lambda: list(map(self._from_top, self._repository.files(commit)))
-        )
+        return list(map(self._from_top, await asyncio.to_thread(self._repository.files, commit)))
 
     async def read(self, commit: str, path: str) -> str:
         data = await asyncio.to_thread(self._repository.read, commit, self._to_top(path))
@@ -117,7 +116,7 @@ class CheckRunner:
     ) -> ShellCommand:
         shell = await workspace.shell()
         taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
-        named = {port for port in taken if re.search(rf"\b{port}\b", command)}
+        named = ports_named(command, taken)
         notes.parent.mkdir(parents=True, exist_ok=True)
         known = _Notes(problems.install, port_notice(named) if named else "")
         notes.write_text(json.dumps(known._asdict()))
@@ -131,9 +130,8 @@ class CheckRunner:
         sandbox = await asyncio.to_thread(self._host.sandbox, self._spec.confinement)
         failures = install_failure if status == 0 else f"{install_failure}\n{output}"
         denial = denial_hint(failures, sandbox)
-        return CheckResult(
-            status, output, setup_failed, install_failure, denial, not sandbox.mounts
-        )
+        elsewhere = not sandbox.mounts
+        return CheckResult(status, output, setup_failed, install_failure, denial, elsewhere)
 
     async def _discard(self, copy: Path) -> None:
         await stop_commands(self._spec.files.commands_dir / copy.name)
@@ -141,9 +139,9 @@ class CheckRunner:
             await asyncio.to_thread(remove, copy)
 
     def _from_top(self, path: str) -> str:
-        return (
-            path if self._directory == "." else posixpath.relpath(f"/{path}", f"/{self._directory}")
-        )
+        if self._directory == ".":
+            return path
+        return posixpath.relpath(f"/{path}", f"/{self._directory}")
 
     def _to_top(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self._directory, path))

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from events import vocabulary as v
 from events.decision import NOTHING, Decision, record
-from events.documents import Brief, GoalCriterion, Machine
+from events.documents import GoalCriterion, Machine
 from events.spec import Step
 from events.state.run import RunState
 from events.state.steps import Exam
@@ -73,10 +73,8 @@ class _Examiner:
         return [GoalCriterion(purpose, purpose, command)]
 
     async def decide(self, criterion: GoalCriterion) -> v.Found | None:
-        if unmet := await self._unmet(criterion):
-            return self._rule(
-                criterion, "unverifiable", f"No live judge offers {', '.join(unmet)}."
-            )
+        if unmet := ", ".join(await self._unmet(criterion)):
+            return self._rule(criterion, "unverifiable", f"No live judge offers {unmet}.")
         if criterion.check:
             return await self._by_check(criterion, criterion.check)
         return self._without_check(criterion) if self.exam.opened.purpose == "verdict" else None
@@ -85,7 +83,7 @@ class _Examiner:
         if self.exam.opened.purpose != "verdict":
             return v.ExamClosed(self.exam.id)
         keep = self.view.blobs.keep
-        crossed = boundaries.breaches(self._brief, self.changes, self.originals)
+        crossed = boundaries.breaches(self.view.wanted, self.changes, self.originals)
         role = self._step.role
         return v.ExamClosed(
             self.exam.id,
@@ -98,12 +96,8 @@ class _Examiner:
         return self.view.spec.workflow.step(self.view.run.attempts[-1].step)
 
     @property
-    def _brief(self) -> Brief:
-        return self.view.brief or Brief(self.view.spec.task)
-
-    @property
     def _wanted(self) -> str:
-        return "\n".join([self.view.spec.task, self._brief.goal, *self._brief.acceptance])
+        return "\n".join([self.view.spec.task, self.view.wanted.goal, *self.view.wanted.acceptance])
 
     @property
     def _may_change(self) -> Sequence[str]:
@@ -121,9 +115,8 @@ class _Examiner:
         return unmet
 
     def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
-        if not (
-            self.changes or placement_of(self.view).writable_paths(WorkspaceSpec.of(self.view))
-        ):
+        outside_git = placement_of(self.view).writable_paths(WorkspaceSpec.of(self.view))
+        if not (self.changes or outside_git):
             if any(self._is_new_pass(each) for each in self.exam.findings.values()):
                 return None
             return self._rule(criterion, "fail", "No file was changed, so nothing shows new work.")
@@ -155,9 +148,8 @@ class _Examiner:
         if odd is None or not (is_baseline or odd.difference.harms_copy):
             return found
         if not is_baseline:
-            return self._rule(
-                criterion, "unverifiable", f"{odd.text}\n{_transcript(check, checked)}"
-            )
+            why = f"{odd.text}\n{_transcript(check, checked)}"
+            return self._rule(criterion, "unverifiable", why)
         return structs.replace(
             found,
             mismatch=self.view.blobs.keep(odd.text),
@@ -218,9 +210,8 @@ class _Examiner:
         if all(checks.is_to_be_made(tool, self._wanted) for tool in missing):
             return "fail"
         before = self.view.run.exams.baseline.get(criterion.id)
-        known = self.exam.opened.purpose == "baseline" or (
-            before and before.result == "unverifiable"
-        )
+        was_missing = before and before.result == "unverifiable"
+        known = self.exam.opened.purpose == "baseline" or was_missing
         return "unverifiable" if known or checked.status == 0 else "fail"
 
     async def _doubt(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import msgspec
 from msgspec import Struct, structs
 
 from coordinator import goals
@@ -10,7 +9,7 @@ from events import vocabulary as v
 from events.documents import Brief
 from judge.rules import citations
 from judge.rules.citations import Observation
-from subagent_worker.context.conversation import Conversation
+from subagent_worker.context.conversation import Conversation, whole_output
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.report import submit
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
@@ -69,7 +68,7 @@ async def submit_brief(args: SubmitBrief, context: ToolContext) -> ToolResult:
 @tool(submits="goal")
 async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
     view = context.view
-    brief, own_checks = view.brief or Brief(view.spec.task), view.spec.checks
+    brief, own_checks = view.wanted, view.spec.checks
     words = [word for each in args.criteria for word in (each.check or "", *each.needs)]
     if any("\0" in word for word in (*words, args.setup or "")):
         raise Refused("A check, a need or `setup` cannot contain a NUL character.")
@@ -88,20 +87,16 @@ async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
     drafts = [
         (each.text.strip(), (each.check or "").strip() or None, each.needs) for each in proposed
     ]
-    frozen = goals.make_goal(
-        brief,
-        [*map(goals.of_check, own_checks), *drafts],
-        [*view.spec.may_change, *args.may_change],
-    )
+    may_change = [*view.spec.may_change, *args.may_change]
+    frozen = goals.make_goal(brief, [*map(goals.of_check, own_checks), *drafts], may_change)
     for criterion in frozen.criteria:
         if sum(need.startswith("os:") for need in criterion.needs) > 1:
             raise Refused(
                 f"No one machine can decide “{criterion.text}”. Give one for each system."
             )
     setup = None if view.spec.setup else (args.setup or "").strip() or None  # The person's wins.
-    return await submit(
-        context, v.GoalFrozen(view.blobs.save(structs.replace(frozen, setup=setup)))
-    )
+    goal = view.blobs.save(structs.replace(frozen, setup=setup))
+    return await submit(context, v.GoalFrozen(goal))
 
 
 @tool(submits="verdict")
@@ -138,16 +133,13 @@ async def _observations(context: ToolContext) -> list[Observation]:
     """What the agent ran and read, in every generation."""
     blobs, seen = context.view.blobs, []
     replay = Conversation(0, blobs.get)
-    for entry in await context.view.log.read(context.view.run.id, agent=context.agent.id):
+    for entry in await context.view.log.read(context.run.id, agent=context.agent.id):
         replay.apply(entry)
         if isinstance(finished := entry.event, v.ToolFinished) and not finished.refused:
             call, _ = replay.history[-1]
             subject = str(call.arguments.get("command") or call.arguments.get("path") or "")
-            if finished.spill:
-                output = blobs.get(finished.spill).decode()
-            else:
-                output = msgspec.json.decode(blobs.get(finished.result))[0]["text"]
-            seen.append(Observation(context.call.tool, subject, output, finished.failed))
+            output = whole_output(finished, blobs)
+            seen.append(Observation(call.tool, subject, output, finished.failed))
     return seen
 
 

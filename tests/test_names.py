@@ -70,8 +70,7 @@ def stored_names(path, kind, above=()):
 
 def names_today():
     files = RunFiles(Path())
-    properties = [name for name, each in vars(RunFiles).items() if isinstance(each, property)]
-    places = [getattr(files, name) for name in properties if name != "blobs"]
+    places = [each for name, each in vars(files).items() if name not in ("root", "blobs")]
     streams = (commands.COORDINATOR, commands.WORK, commands.JUDGE, commands.JOBS)
     return {
         *(n for key, cls in STORED.items() for n in stored_names(key, inspect.type_info(cls))),

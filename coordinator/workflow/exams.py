@@ -94,9 +94,7 @@ def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
         return len(_with_result(attempt, "verdict", "pass"))
 
     def failures(attempt: StepAttempt) -> set[tuple[str, str]]:
-        return {
-            (each.criterion, each.signature) for each in _with_result(attempt, "verdict", "fail")
-        }
+        return {(f.criterion, f.signature) for f in _with_result(attempt, "verdict", "fail")}
 
     return all(passes(round_) > passes(attempt) for attempt in earlier) or all(
         round_.commit != attempt.commit and failures(round_) != failures(attempt)
@@ -119,9 +117,7 @@ def _open(
     )
     if not opened:
         return give_up(context, "There is no goal to judge.", "failed")
-    return Decision(
-        opened, tuple(Command(each.stream, context.run.id, each.exam) for each in opened)
-    )
+    return Decision(opened, tuple(Command(e.stream, context.run.id, e.exam) for e in opened))
 
 
 def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:

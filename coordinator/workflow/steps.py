@@ -34,11 +34,7 @@ def advance(run: RunState, facts: Facts) -> Decision:
 
 
 def _has_its_document(context: StepContext) -> bool:
-    return bool(
-        {"brief": context.run.documents.brief, "goal": context.run.documents.goal, None: None}[
-            context.step.produces
-        ]
-    )
+    return bool(context.step.produces and getattr(context.run.documents, context.step.produces))
 
 
 def _skip_if_done(context: StepContext) -> Decision | None:
@@ -99,11 +95,8 @@ def _confirm(context: StepContext) -> Decision | None:
         return None
     question = context.attempt.question
     if question is None:
-        what = (
-            f"this {context.step.produces}"
-            if context.step.produces
-            else f"the result of {context.step.name}"
-        )
+        step = context.step
+        what = f"this {step.produces}" if step.produces else f"the result of {step.name}"
         return ask(context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes")
     if question.answer:
         return None if question.answer.agreed else redo(context)

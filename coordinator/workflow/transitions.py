@@ -4,22 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from coordinator.facts import Facts
+from events import vocabulary as v
 from events.commands import WORK, Command
 from events.decision import Decision, record
 from events.spec import Step
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.text import Text, clip
-from events.vocabulary import (
-    Asked,
-    BriefFrozen,
-    Outcome,
-    RunClosing,
-    Said,
-    StepBegan,
-    StepEnded,
-    Topic,
-)
 
 
 @dataclass(frozen=True)
@@ -48,9 +39,9 @@ class StepContext:
 
 
 def next_step(context: StepContext, result: Literal["done", "skipped"] = "done") -> Decision:
-    ended = record(StepEnded(context.step.name, result))
+    ended = record(v.StepEnded(context.step.name, result))
     if context.later_steps:
-        return ended + record(StepBegan(context.later_steps[0].name))
+        return ended + record(v.StepBegan(context.later_steps[0].name))
     return ended + close(context.run, "achieved", _what_proves_it(context))
 
 
@@ -60,14 +51,13 @@ def retry(context: StepContext, why: str) -> Decision:
     if tries > context.step.retries:
         return give_up(context, f"{why} after {tries} {'round' if tries == 1 else 'rounds'}.")
     back = context.step.back_to or context.step.name
-    return record(StepEnded(context.step.name, "failed"), StepBegan(back, again=True))
+    return record(v.StepEnded(context.step.name, "failed"), v.StepBegan(back, again=True))
 
 
 def redo(context: StepContext, step: str | None = None) -> Decision:
     """Repeat a step because of something that the person did. This uses up no retry."""
-    return record(
-        StepEnded(context.step.name, "redo"), StepBegan(step or context.step.name, again=True)
-    )
+    name = context.step.name
+    return record(v.StepEnded(name, "redo"), v.StepBegan(step or name, again=True))
 
 
 def redo_if_unread(context: StepContext) -> Decision | None:
@@ -75,21 +65,21 @@ def redo_if_unread(context: StepContext) -> Decision | None:
     step = context.step.name if context.attempt.agent else context.step.back_to
     step_agent = context.run.agents.by_step.get(step or "")
     unread = step_agent and any(
-        isinstance(mail, Said | BriefFrozen) for mail in step_agent.inbox.values()
+        isinstance(mail, v.Said | v.BriefFrozen) for mail in step_agent.inbox.values()
     )
     return redo(context, step) if unread else None
 
 
-def give_up(context: StepContext, reason: str, outcome: Outcome = "not_achieved") -> Decision:
-    return record(StepEnded(context.step.name, "failed")) + close(context.run, outcome, reason)
+def give_up(context: StepContext, reason: str, outcome: v.Outcome = "not_achieved") -> Decision:
+    return record(v.StepEnded(context.step.name, "failed")) + close(context.run, outcome, reason)
 
 
-def close(run: RunState, outcome: Outcome, reason: str) -> Decision:
-    return Decision((RunClosing(outcome, clip(reason, 600)),), (Command(WORK, run.id),))
+def close(run: RunState, outcome: v.Outcome, reason: str) -> Decision:
+    return Decision((v.RunClosing(outcome, clip(reason, 600)),), (Command(WORK, run.id),))
 
 
-def ask(context: StepContext, topic: Topic, text: str, *options: str) -> Decision:
-    return record(Asked(f"q{context.attempt.position}", topic, Text(clip(text, 1200)), options))
+def ask(context: StepContext, topic: v.Topic, text: str, *options: str) -> Decision:
+    return record(v.Asked(f"q{context.attempt.position}", topic, Text(clip(text, 1200)), options))
 
 
 def _what_proves_it(context: StepContext) -> str:

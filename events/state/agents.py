@@ -23,9 +23,9 @@ class AgentState:
     start: v.AgentStarted
     step: str
     workspace: str
-    commit: str  # The commit that its work starts from.
     started_at: float
     woken: int  # The position at which it was last queued.
+    commit: str = ""  # The commit that its work starts from.
     ended_at: float | None = None
     ending: v.AgentEnded | None = None
     stopping: bool = False

@@ -45,8 +45,7 @@ class Budget:
 
     def bill(self, agent: AgentState, bill: v.Billed) -> None:
         for tally in (self.tally, agent.tally):
-            tally.add(bill.usage, bill.cost)
-            tally.lower_bound |= bill.partial
+            tally.add(bill.usage, bill.cost, bill.partial)
         if (request := agent.reservation) and bill.cost is None:
             self.unbilled_usd += request.usd
             self.unbilled_tokens += 0 if bill.usage else request.tokens

@@ -145,10 +145,8 @@ class RunState:
                 if event.child not in self.agents.live:
                     self.dispatches.pending.setdefault(event.child, event)
             case v.AgentStarted():
-                step, head = self.attempts[-1].step, self.branch.head
-                self._go_live(
-                    AgentState(event, step, event.workspace, head, entry.at, self.position)
-                )
+                step = self.attempts[-1].step
+                self._go_live(AgentState(event, step, event.workspace, entry.at, self.position))
             case v.AgentContinued():
                 self._continue(self.agents[event.agent], event)
             case v.StopRequested():
@@ -186,9 +184,8 @@ class RunState:
                 self._answer(self.dialogue.questions[event.question], event)
             case v.Said():
                 self.dialogue.words.append(event)
-                self._post(
-                    event, [self.agents[event.to]] if event.to else self.agents.by_step.values()
-                )
+                leads = self.agents.by_step.values()
+                self._post(event, [self.agents[event.to]] if event.to else leads)
                 if self.dialogue.asks_about_verdict:  # The message stands in for an answer.
                     self.dialogue.withdraw(None)
             case v.Assumed():
@@ -276,9 +273,9 @@ class RunState:
         self.dialogue.open.pop(event.question, None)
         if asker or not event.agreed:
             self.dialogue.words.append(event)
-            self._post(
-                event, [*self.agents.by_step.values(), *([self.agents[asker]] if asker else [])]
-            )
+            self._post(event, self.agents.by_step.values())
+        if asker:
+            self.agents[asker].post(self.position, event)
 
     def _resume(self) -> None:
         self.stopped_seconds += self.updated_at - (self.stopped_since or self.updated_at)

@@ -44,6 +44,11 @@ class RunView:
         return self._document(self.run.documents.brief, Brief) if self.run.documents.brief else None
 
     @property
+    def wanted(self) -> Brief:
+        """The brief, or the task itself while there is none."""
+        return self.brief or Brief(self.spec.task)
+
+    @property
     def goal(self) -> Goal | None:
         return self._document(self.run.documents.goal, Goal) if self.run.documents.goal else None
 

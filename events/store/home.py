@@ -30,45 +30,25 @@ class Identity(Struct, frozen=True):
     format: int
 
 
-@dataclass(frozen=True)
 class RunFiles:
-    root: Path
+    """Where one run's files are. The names on disk are a stored format."""
 
-    @property
-    def blobs(self) -> Blobs:
-        return Blobs(self.root / "blobs")
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.blobs = Blobs(root / "blobs")
+        self.repository = root / "repository.git"
+        self.workspaces = root / "seats"
+        self.commands_dir = root / "jobs"
+        self.workbench = root / "workbench"
+        self.cache = root / "cache"
+        self.installs = root / "installs"
+        self.html_report = root / "report.html"
+        self.archive = root / "log.jsonl"
 
-    @property
-    def repository(self) -> Path:
-        return self.root / "repository.git"
-
-    @property
-    def workspaces(self) -> Path:
-        return self.root / "seats"
-
-    @property
-    def commands_dir(self) -> Path:
-        return self.root / "jobs"
-
-    @property
-    def workbench(self) -> Path:
-        return self.root / "workbench"
-
-    @property
-    def cache(self) -> Path:
-        return self.root / "cache"
-
-    @property
-    def installs(self) -> Path:
-        return self.root / "installs"
-
-    @property
-    def html_report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def archive(self) -> Path:
-        return self.root / "log.jsonl"
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True)
+        self.blobs.folder.mkdir()
+        self.workbench.mkdir()
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,7 @@ async def import_run(session: Session, source: Path) -> RunView:
 
 def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
     unpacked = quarantine.home.run("unpacked")
-    unpacked.root.mkdir(mode=0o700, parents=True)
-    for folder in (unpacked.blobs.folder, unpacked.workbench):
-        folder.mkdir()
+    unpacked.create()
     run = zip_file.unpack(source, unpacked.root)
     log, commits = unpacked.root / zip_file.LOG, unpacked.root / zip_file.COMMITS
     zip_file.require(log.exists() and commits.exists(), "its log or its commits are missing")

@@ -1,36 +1,23 @@
 """Which parts of a spec travel with a run, and which each machine decides for itself."""
 
-import sys
-
 import msgspec
 from msgspec import structs
 
 from events.spec import McpServer, Role, Spec
 from ops.runs.planning import granted_servers
-from ops.runs.starting import confinement_of
+from ops.runs.starting import with_local_settings
 from ops.settings import Config
-from ops.settings.credentials import command_environment
 from subagent_worker.workspace.git import Origin
 
 
 def portable(spec: Spec) -> Spec:
     """The part of a spec that is exported. A new field is left out until it is named here."""
-    origin = msgspec.convert(spec.origin, Origin)
+    origin = structs.replace(msgspec.convert(spec.origin, Origin), root="", is_repository=False)
+    origin = structs.replace(origin, lent=(), outputs=(), empty_folders=(), excluded=())
     return Spec(
         task=spec.task,
-        directory="",
         branch=spec.branch,
-        origin=msgspec.to_builtins(
-            structs.replace(
-                origin,
-                root="",
-                is_repository=False,
-                lent=(),
-                outputs=(),
-                empty_folders=(),
-                excluded=(),
-            )
-        ),
+        origin=msgspec.to_builtins(origin),
         workflow=spec.workflow,
         roles=spec.roles,
         models=spec.models,
@@ -44,21 +31,12 @@ def portable(spec: Spec) -> Spec:
 
 def local(spec: Spec, config: Config, origin: Origin) -> Spec:
     """An imported spec under this machine's settings. Its exporter is not trusted to strip it."""
-    settings = config.settings
     return structs.replace(
-        portable(spec),
-        directory=str(config.directory),
+        with_local_settings(portable(spec), config),
         origin=msgspec.to_builtins(origin),
         roles={name: _local_role(name, role, config) for name, role in spec.roles.items()},
         # Agents keep the tools that they were given, and learn that the server does not start.
         mcp=dict.fromkeys(sorted(granted_servers(spec.roles)), McpServer(command=("false",))),
-        parallel=settings.parallel,
-        setup=settings.setup,
-        confinement=confinement_of(config),
-        notify_webhook=settings.notify_webhook,
-        notify_command=settings.notify_command,
-        platform=sys.platform,
-        environment=command_environment(config),
     )
 
 

@@ -55,9 +55,9 @@ async def _advance(views: RunViews, purged: str | None) -> Fleet:
             return fleet
         pipe.multi()  # type: ignore[no-untyped-call]
         for run in {*grown, *filter(None, [purged])}:
-            counted = fleet.unfinished.pop(run, None) or msgspec.json.decode(
-                await log.redis.hget(KEY, run) or "{}", type=RunMetrics
-            )
+            if not (counted := fleet.unfinished.pop(run, None)):
+                stored = await log.redis.hget(KEY, run) or "{}"
+                counted = msgspec.json.decode(stored, type=RunMetrics)
             await _follow(views, run, counted, fleet)
             if counted.counted_as not in (None, *get_args(Outcome)):
                 fleet.unfinished[run] = counted

@@ -14,11 +14,7 @@ _GUARD = " (it held before the work)"
 
 async def markdown(view: RunView) -> str:
     shown, run = status.status(view), view.run
-    stat = (
-        (await work.diff(view, stat=True)).decode(errors="replace")
-        if view.files.repository.exists()
-        else ""
-    )
+    stat = await work.diff(view, stat=True) if view.files.repository.exists() else b""
     commits = [
         f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
     ]
@@ -28,7 +24,9 @@ async def markdown(view: RunView) -> str:
         for each in shown["criteria"]
     ]
     sections = {
-        "What changed": "\n\n".join(filter(None, ["\n".join(commits), _fenced(stat)]))
+        "What changed": "\n\n".join(
+            filter(None, ["\n".join(commits), _fenced(stat.decode(errors="replace"))])
+        )
         or "Nothing.",
         "Taken from your working tree": "\n".join(
             f"- {_plain(line)}" for line in work.taken_from_working_tree(repository_of(view).origin)

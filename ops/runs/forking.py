@@ -17,7 +17,7 @@ from judge.tools import TOOLS
 from ops.runs import steering, work
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session
-from ops.runs.starting import make_folders, require_approval
+from ops.runs.starting import require_approval
 
 
 async def fork(
@@ -49,7 +49,7 @@ async def fork(
 
 
 def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
-    make_folders(files)
+    files.create()
     new = {files.blobs.put(blob) for blob in draft.blobs}
     for name in references.blobs(draft.entries) - new:
         _share(str(parent.blobs.folder / name), str(files.blobs.folder / name))

@@ -120,11 +120,8 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
         failures[:] = [error]
         return isinstance(error, BusyLoadingError) or time.monotonic() < deadline
 
-    fix = (
-        "Start it, or check PERENNIAL_REDIS_URL."
-        if external
-        else f"See {config.home.root}/stack.log."
-    )
+    log = config.home.root / "stack.log"
+    fix = "Start it, or check PERENNIAL_REDIS_URL." if external else f"See {log}."
     if not await wait_for_redis(url, config.home, keep_trying, tell):
         raise InputError(f"Cannot reach Redis at {address_of(url)}: {failures[0]} {fix}")
     async with connect(url, retries=RETRIES) as redis:

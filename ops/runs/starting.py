@@ -17,7 +17,6 @@ from events import vocabulary as v
 from events.errors import InputError
 from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
-from events.store.home import RunFiles
 from events.text import well_formed
 from judge.tools import TOOLS
 from ops.runs import instructions, models, planning, work
@@ -51,7 +50,7 @@ async def start(session: Session, options: StartOptions) -> RunView:
     run = secrets.token_hex(4)
     files = config.home.run(run)
     try:
-        make_folders(files)
+        files.create()
         await asyncio.to_thread(programs.put_git_on_path)
         origin = await asyncio.to_thread(
             capture, config.directory, files.repository, [config.home.root]
@@ -66,7 +65,6 @@ async def start(session: Session, options: StartOptions) -> RunView:
         check_room(roles, described, TOOLS.definitions, opening)
         spec = Spec(
             task=task,
-            directory=str(config.directory),
             branch=branch_name(run, title_of(task)),
             origin=msgspec.to_builtins(origin),
             workflow=workflow,
@@ -78,17 +76,10 @@ async def start(session: Session, options: StartOptions) -> RunView:
             may_change=options.may_change,
             unattended=options.unattended,
             in_place=options.in_place,
-            parallel=1 if options.in_place else settings.parallel,
             questions=settings.questions,
-            setup=settings.setup,
-            confinement=confinement_of(config),
-            notify_webhook=settings.notify_webhook,
-            notify_command=settings.notify_command,
-            platform=sys.platform,
-            environment=command_environment(config),
             credentials=credentials,
         )
-        decision = request.start(options, spec, origin.base, limits)
+        decision = request.start(options, with_local_settings(spec, config), origin.base, limits)
         for blob in decision.blobs:
             files.blobs.put(blob)
     except BaseException:
@@ -137,12 +128,6 @@ def wanted_limits(config: Config) -> v.LimitsSet:
     return v.LimitsSet(usd, settings.max_tokens, settings.max_hours)
 
 
-def make_folders(files: RunFiles) -> None:
-    files.root.mkdir(mode=0o700, parents=True)
-    for folder in (files.blobs.folder, files.workbench):
-        folder.mkdir()
-
-
 def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
     return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
 
@@ -164,6 +149,21 @@ async def refuse_second_writer(session: Session) -> None:
         root = Path(view.spec.origin["root"])
         if here.is_relative_to(root) or root.is_relative_to(here):
             raise InputError(f"Run {run} works in place here. Let it finish, or cancel it.")
+
+
+def with_local_settings(spec: Spec, config: Config) -> Spec:
+    """Fill in what this machine decides, for a new run or an imported one."""
+    return structs.replace(
+        spec,
+        directory=str(config.directory),
+        parallel=1 if spec.in_place else config.settings.parallel,
+        setup=config.settings.setup,
+        confinement=confinement_of(config),
+        notify_webhook=config.settings.notify_webhook,
+        notify_command=config.settings.notify_command,
+        platform=sys.platform,
+        environment=command_environment(config),
+    )
 
 
 def confinement_of(config: Config) -> Confinement:

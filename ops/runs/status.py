@@ -55,11 +55,7 @@ def status(view: RunView) -> Json:
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
         ],
-        "limits": {
-            "usd": run.budget.limits.usd,
-            "tokens": run.budget.limits.tokens,
-            "hours": run.budget.limits.hours,
-        },
+        "limits": msgspec.structs.asdict(run.budget.limits),
     }
 
 

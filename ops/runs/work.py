@@ -38,9 +38,8 @@ def _named(paths: tuple[str, ...]) -> str:
 
 
 async def diff(view: RunView, *, stat: bool = False) -> bytes:
-    return await asyncio.to_thread(
-        repository(view).diff, view.run.branch.base, view.run.branch.head, (), stat
-    )
+    branch = view.run.branch
+    return await asyncio.to_thread(repository(view).diff, branch.base, branch.head, (), stat)
 
 
 async def apply(view: RunView) -> list[FileChange]:

@@ -2,5 +2,3 @@
 
 from ops.settings.loading import Config, load
 from ops.settings.schema import Settings
-
-__all__ = ["Config", "Settings", "load"]

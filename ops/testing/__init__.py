@@ -10,16 +10,3 @@ from ops.testing.errors import HttpError
 from ops.testing.request import Request
 from ops.testing.script import Drop, Reply, Script, call, cut_off_call, redacted_thinking, thinking
 from ops.testing.server import StandIn
-
-__all__ = [
-    "Drop",
-    "HttpError",
-    "Reply",
-    "Request",
-    "Script",
-    "StandIn",
-    "call",
-    "cut_off_call",
-    "redacted_thinking",
-    "thinking",
-]

@@ -24,7 +24,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
         prefix = view.blobs.get(agent.generation.prefix)
     else:
         prefix = encode(Prefix(session.role.prompt, await _tool_definitions(session)))
-    files = await _files(session)
+    files = await session.workspace.snapshot("Handoff")
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
     # No await between these two lines: the message and the mail that it covers must agree.
     parts = [first_message(view, agent), scripts]
@@ -34,9 +34,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
     opening = "\n\n".join(part for part in parts if part).encode()
 
     before = (agent.generation.files if agent.generation else None) or agent.commit
-    changed_files = files is not None and bool(
-        await asyncio.to_thread(repository_of(view).changes, before, files)
-    )
+    changes = await asyncio.to_thread(repository_of(view).changes, before, files) if files else []
     await session.record(
         v.GenerationBegan(
             agent.id,
@@ -46,7 +44,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
             cause=cause,
             lifetime=choose_lifetime(session.model, session.role.delegates),
             characters=len(prefix) + len(opening),
-            progress=cause == "start" or conversation.delegated or changed_files,
+            progress=cause == "start" or conversation.delegated or bool(changes),
             files=files,
             note=view.blobs.keep(conversation.note) if conversation.note else None,
             read=tuple(read),
@@ -67,11 +65,8 @@ def _handover(session: AgentSession) -> str:
     conversation, earlier = session.conversation, session.agent.generation
     note = conversation.note or session.view.text(earlier.note if earlier else None)
     # With a note, only the results that came after it was written are news.
-    unseen = [
-        each
-        for each in conversation.history
-        if not conversation.note or each[0] in conversation.calls
-    ]
+    is_noted, history = bool(conversation.note), conversation.history
+    unseen = [pair for pair in history if not is_noted or pair[0] in conversation.calls]
     room = session.room.limit // 50
     actions = [
         f"{call.tool} {abridge(encode(call.arguments).decode(), 300)}\n"
@@ -82,9 +77,7 @@ def _handover(session: AgentSession) -> str:
     running = ", ".join(session.agent.background)
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",
-        tagged(
-            "note" if conversation.note else "older-note", abridge(note, session.room.limit // 4)
-        ),
+        tagged("note" if is_noted else "older-note", abridge(note, session.room.limit // 4)),
         tagged("last-actions", "\n\n".join(actions)),
         f"Background commands not yet awaited: {running}" if running else "",
     ]
@@ -94,11 +87,3 @@ def _handover(session: AgentSession) -> str:
 def _text_of(session: AgentSession, finished: v.ToolFinished) -> str:
     blocks = msgspec.json.decode(session.view.blobs.get(finished.result))
     return "\n".join(block.get("text", "(an image)") for block in blocks)
-
-
-async def _files(session: AgentSession) -> str | None:
-    """A commit of the checkout as it is, which shows whether a generation achieved anything."""
-    if session.role.writes != "checkout" or session.agent.checkout is None:
-        return None
-    checkout = (await session.workspace.open()).checkout
-    return await asyncio.to_thread(checkout.snapshot, session.agent.checkout.base, "Handoff")

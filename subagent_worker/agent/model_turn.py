@@ -23,8 +23,7 @@ async def ask_model(session: AgentSession) -> None:
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
     client = await session.services.models.client()
-    sizes = conversation.tokens, session.room.max_output
-    request = spending.reserve(session.run, agent.id, session.model, session.lifetime, *sizes)
+    request = _reserve(session, conversation.tokens, session.room.max_output)
     if request is None:
         await session.record(spending.out_of_funds(session.run, agent.id, conversation.tokens, now))
         return
@@ -51,19 +50,14 @@ async def ask_model(session: AgentSession) -> None:
         failed = v.RequestFailed(agent.id, fault.fault, fault.detail)
         await session.record(*bills, failed, *await _retry_or_pause(session, fault))
     else:
-        misses = _misses(session, draft, idle)
-        await session.record(
-            _bill(session, draft, seconds), *misses, await _replied(session, draft)
-        )
+        bill, misses = _bill(session, draft, seconds), _misses(session, draft, idle)
+        await session.record(bill, *misses, await _replied(session, draft))
 
 
 def warm_at(session: AgentSession) -> float | None:
     """When a waiting agent should renew its cached prefix, if that is still worth it."""
-    conversation = session.conversation
-    if (
-        not (conversation.last_reply and conversation.last_reply.cached)
-        or conversation.warming_failed
-    ):
+    conversation, reply = session.conversation, session.conversation.last_reply
+    if not (reply and reply.cached) or conversation.warming_failed:
         return None
     if not caching.worth_warming(session.model.price, session.lifetime, conversation.warmings):
         return None
@@ -79,9 +73,7 @@ async def keep_warm(session: AgentSession) -> float | None:
     if due is None or due > time.time():
         return due
     context = session.conversation.last_reply.context if session.conversation.last_reply else 0
-    if request := spending.reserve(
-        session.run, agent.id, session.model, session.lifetime, context, 0
-    ):
+    if request := _reserve(session, context, 0):
         await session.record(request)
     if agent.reservation is None:
         return None
@@ -94,6 +86,11 @@ async def keep_warm(session: AgentSession) -> float | None:
     else:
         await session.record(_bill(session, draft, time.monotonic() - began), v.Warmed(agent.id))
     return warm_at(session)
+
+
+def _reserve(session: AgentSession, context: int, max_tokens: int) -> v.Requested | None:
+    agent, model = session.agent.id, session.model
+    return spending.reserve(session.run, agent, model, session.lifetime, context, max_tokens)
 
 
 def _body(session: AgentSession, max_tokens: int) -> bytes:

@@ -75,11 +75,8 @@ def next_move(
         return Begin("start")
     if conversation.unfinished:
         return RunTools()
-    if (
-        agent.kind == "subagent"
-        and conversation.faults
-        and conversation.faults[-1].fault == "refusal"
-    ):
+    faults = conversation.faults
+    if agent.kind == "subagent" and faults and faults[-1].fault == "refusal":
         return End("failed", "The model refused to go on.")
     room = ContextBudget.of(role, model)
     if conversation.turns == 0 and (stuck := _stuck(conversation, agent, room)):
@@ -159,9 +156,7 @@ def _correction(conversation: Conversation, finisher: str) -> Move | None:
         reminder = f"Only `{finisher}` finishes your work. Call it, or go on with a tool call."
         return Tell("reminder", f"{CUT_SHORT} {reminder}" if stop == "max_tokens" else reminder)
     # An empty signature marks a wait on something live, which is no loop.
-    times = repeats(
-        [finished.signature for _, finished in conversation.history if finished.signature]
-    )
+    times = repeats([done.signature for _, done in conversation.history if done.signature])
     if times >= REPEATS_TO_WARN and conversation.loop_warned_at is None:
         return Tell("loop", LOOPING)
     if times >= REPEATS_TO_STOP and conversation.turns != conversation.loop_warned_at:

@@ -79,13 +79,8 @@ class AgentSession:
 
     @property
     def must_stop(self) -> bool:
-        return (
-            self.must_yield
-            or self.superseded
-            or self.agent.stopping
-            or not self.run.active
-            or out_of_time(self.run, time.time()) is not None
-        )
+        may_run = self.run.active and not out_of_time(self.run, time.time())
+        return self.must_yield or self.superseded or self.agent.stopping or not may_run
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
         """Append events for the agent. This fails if another worker has claimed it."""

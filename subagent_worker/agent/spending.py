@@ -6,8 +6,7 @@ Each request first reserves the most that it can cost, so limits hold across all
 from events.money import MILLION
 from events.spec import Lifetime, Model
 from events.state.run import RunState
-from events.vocabulary import Requested, RunPaused
-from events.vocabulary.agent import Parked
+from events.vocabulary import Parked, Requested, RunPaused
 from subagent_worker.model.caching import write_rate
 
 SMALLEST_REPLY = 1024
@@ -26,10 +25,8 @@ def reserve(
         price = model.price.at(context)
         input_usd = context * max(price.input, write_rate(price, lifetime)) / MILLION
         output_rate = price.output / MILLION
-    usd_left = run.budget.usd_left - input_usd
-    fits = min(
-        run.budget.tokens_left - context, usd_left / output_rate - 1 if output_rate else max_tokens
-    )
+    usd_left, tokens_left = run.budget.usd_left - input_usd, run.budget.tokens_left - context
+    fits = min(tokens_left, usd_left / output_rate - 1 if output_rate else max_tokens)
     least = max_tokens if run.budget.reserved_tokens else min(max_tokens, SMALLEST_REPLY)
     if usd_left < 0 or fits < least:
         return None

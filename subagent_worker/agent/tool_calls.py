@@ -60,9 +60,8 @@ async def run_tools(session: AgentSession) -> None:
 
 
 def room_for_result(session: AgentSession) -> int:
-    return session.room.result_characters(
-        session.conversation.tokens, len(session.conversation.unfinished)
-    )
+    conversation = session.conversation
+    return session.room.result_characters(conversation.tokens, len(conversation.unfinished))
 
 
 def _find(session: AgentSession, name: str) -> Tool | None:

@@ -100,16 +100,10 @@ def _inputs(view: RunView, agent: AgentState) -> Iterator[str]:
 
 def _words(view: RunView, agent: AgentState) -> str:
     """The person's messages and answers, which are never summarised."""
-    own = [
-        _spoken(view, words)
-        for words in view.run.dialogue.words
-        if not (
-            agent.kind == "subagent"
-            and isinstance(words, v.Said)
-            and words.to not in (None, agent.id)
-        )
-    ]
-    return tagged("from-person", "\n\n".join(own))
+    words = view.run.dialogue.words
+    if agent.kind == "subagent":  # It does not see what was said to other subagents.
+        words = [w for w in words if not isinstance(w, v.Said) or w.to in (None, agent.id)]
+    return tagged("from-person", "\n\n".join(_spoken(view, each) for each in words))
 
 
 def _spoken(view: RunView, words: v.Said | v.Answered) -> str:

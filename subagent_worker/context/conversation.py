@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from events import vocabulary as v
+from events.store.blobs import Blobs
 from events.text import BlobName, Text
 from subagent_worker.context.budget import BYTES_PER_TOKEN
 from subagent_worker.model.request import BlockPosition, Message, Prefix, encode, text_block
@@ -141,10 +142,8 @@ class Conversation:
             self.messages.append(Message("assistant", blocks))
         uses = [block for block in reply.content if block["type"] == "tool_use"]
         self.calls = [
-            ToolCall(
-                f"{position}-{n}", use["id"], use["name"], use["input"], use["id"] in reply.cut
-            )
-            for n, use in enumerate(uses, 1)
+            ToolCall(f"{position}-{n}", u["id"], u["name"], u["input"], u["id"] in reply.cut)
+            for n, u in enumerate(uses, 1)
         ]
         self.tool_ids.update(call.id for call in self.calls)
         self.started, self.effects, self.results, self.faults = set(), {}, {}, []
@@ -181,3 +180,10 @@ class Conversation:
             self._add_user_blocks([self.results[each.key][1] for each in self.calls], 0)
             useless = all(finished.refused for finished, _ in self.results.values())
             self.useless_replies = self.useless_replies + 1 if useless else 0
+
+
+def whole_output(finished: v.ToolFinished, blobs: Blobs) -> str:
+    """A call's text, including any part that was too long for the conversation."""
+    if finished.spill:
+        return blobs.get(finished.spill).decode()
+    return str(blobs.load(finished.result, list[Any])[0]["text"])

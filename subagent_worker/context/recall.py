@@ -5,13 +5,13 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import Any
 
 import msgspec
 from cachetools.func import lru_cache
 
 from events import vocabulary as v
 from events.state.view import RunView
+from subagent_worker.context.conversation import whole_output
 
 RESULTS = 8
 CACHED_INDEXES = 16
@@ -127,10 +127,8 @@ class SearchIndex:
                 yield event.criterion, "finding", text(event.evidence)
             case v.GenerationBegan() if event.note:
                 yield event.agent, "handoff", text(event.note)
-            case v.ToolFinished() if event.spill:
-                yield event.agent, event.tool, blobs.get(event.spill).decode()
-            case v.ToolFinished() if event.tool not in self._skipped:
-                yield event.agent, event.tool, blobs.load(event.result, list[Any])[0]["text"]
+            case v.ToolFinished() if event.spill or event.tool not in self._skipped:
+                yield event.agent, event.tool, whole_output(event, blobs)
             case v.Replied():
                 blocks = msgspec.json.decode(blobs.get(event.reply))["content"]
                 if said := "\n".join(_spoken(blocks, self._skipped)):

@@ -2,28 +2,9 @@
 
 from subagent_worker.sandbox.choice import Programs, choose_sandbox, probe
 from subagent_worker.sandbox.credentials import credential_paths
-from subagent_worker.sandbox.hints import denial_hint, port_notice
+from subagent_worker.sandbox.hints import denial_hint, port_notice, ports_named
 from subagent_worker.sandbox.kinds import Sandbox
 from subagent_worker.sandbox.policy import AccessPolicy, Mount
 from subagent_worker.sandbox.shell import Limits, Shell, stop_sandbox
 from subagent_worker.sandbox.shell_command import CommandOutcome, ShellCommand, stop_commands
 from subagent_worker.sandbox.supervisor.masking import mask
-
-__all__ = [
-    "AccessPolicy",
-    "CommandOutcome",
-    "Limits",
-    "Mount",
-    "Programs",
-    "Sandbox",
-    "Shell",
-    "ShellCommand",
-    "choose_sandbox",
-    "credential_paths",
-    "denial_hint",
-    "mask",
-    "port_notice",
-    "probe",
-    "stop_commands",
-    "stop_sandbox",
-]

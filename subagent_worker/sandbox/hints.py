@@ -40,3 +40,7 @@ def port_notice(ports: set[int]) -> str:
         f"Another agent listens on port {', '.join(map(str, sorted(ports)))}, and this machine "
         "gives you one loopback to share. What answers there is not your code: use another port."
     )
+
+
+def ports_named(text: str, ports: set[int]) -> set[int]:
+    return {port for port in ports if re.search(rf"\b{port}\b", text)}

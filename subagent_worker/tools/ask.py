@@ -22,7 +22,7 @@ class Ask(Struct):
 
 @tool(searchable=False)
 async def ask(args: Ask, context: ToolContext) -> ToolResult | Waiting:
-    run, agent, spec = context.view.run, context.agent, context.view.spec
+    run, agent, spec = context.run, context.agent, context.view.spec
     asked = context.effect
     if not isinstance(asked, v.Asked):
         if not args.question.strip():
@@ -39,9 +39,8 @@ async def ask(args: Ask, context: ToolContext) -> ToolResult | Waiting:
         await context.record(asked)
     if answer := run.dialogue.questions[asked.question].answer:
         read = tuple(at for at, mail in agent.inbox.items() if mail == answer)
-        return ToolResult(
-            f"The person answers: {context.view.text(answer.text)}", bounded=True, read=read
-        )
+        said = context.view.text(answer.text)
+        return ToolResult(f"The person answers: {said}", bounded=True, read=read)
     if asked.question not in run.dialogue.open:
         return ToolResult("The question was withdrawn unanswered. Ask again if it still matters.")
     return Waiting("person", f"asks: {asked.text.head}")

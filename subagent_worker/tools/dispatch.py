@@ -23,7 +23,7 @@ class Dispatch(Struct):
 
 @tool(concurrent=True, collects_reports=True, searchable=False, needs_tool="wait")
 async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting:
-    run, agent = context.view.run, context.agent
+    run, agent = context.run, context.agent
     if args.agent and args.agent not in run.dispatches.by_subagent:
         raise Refused(f"There is no subagent {args.agent!r}. Leave `agent` out to start a new one.")
     if args.stop:
@@ -49,12 +49,10 @@ async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting
 async def _stop(context: ToolContext, child: str | None) -> ToolResult | Waiting:
     if child is None:
         raise Refused("`stop` needs the `agent` to stop.")
-    working = context.view.run.agents.live.get(child)
-    if (working and not working.stopping) or (
-        not working and child in context.view.run.dispatches.pending
-    ):
+    working = context.run.agents.live.get(child)
+    if not working.stopping if working else child in context.run.dispatches.pending:
         await context.record(v.StopRequested(child))
-    if child in context.view.run.dispatches.open:
+    if child in context.run.dispatches.open:
         return Waiting("others", f"stopping {child}")
     report = report_of(context, child)
     return ToolResult(report.text, read=report.read)

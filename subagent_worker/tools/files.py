@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -45,41 +46,30 @@ class Edit(Struct):
 
 @tool(only_reads=True)
 async def read(args: Read, context: ToolContext) -> ToolResult:
-    room = context.room
+    lines: dict[str, Any] = {"offset": args.offset, "limit": args.limit, "find": args.find}
 
-    def from_blob(name: str) -> tuple[str | files.EncodedImage, str]:
+    def from_blob(name: BlobName) -> ToolResult:
         try:
-            text = context.view.blobs.get(BlobName(name)).decode(errors="replace")
+            text = context.view.blobs.get(name).decode(errors="replace")
         except MissingBlobError:
             raise Refused("No output is stored under that name. Copy it exactly.") from None
-        limit = max(700, room)
-        return files.page(
-            text, offset=args.offset, limit=args.limit, find=args.find, max_chars=limit
-        ), ""
+        return ToolResult(files.page(text, **lines, max_chars=context.room), bounded=True)
 
-    def from_file(workspace: Workspace) -> tuple[str | files.EncodedImage, str]:
+    def from_file(workspace: Workspace) -> ToolResult:
         path = workspace.resolve(args.path)
         guidance = _guidance(context, workspace, path)
         with workspace.files() as filesystem:
-            found = files.read_file(
-                filesystem,
-                path,
-                offset=args.offset,
-                limit=args.limit,
-                find=args.find,
-                max_chars=max(700, room - len(guidance)),
-            )
-        return found, guidance
+            room = max(700, context.room - len(guidance))
+            found = files.read_file(filesystem, path, **lines, max_chars=room)
+        if isinstance(found, str):
+            return ToolResult(found + guidance, bounded=True)
+        if not context.model.images:
+            raise Refused("That is an image, and this model cannot see images.")
+        return ToolResult(f"The image {args.path}:", image=found)
 
     if args.path.startswith("blob:"):
-        found, guidance = await asyncio.to_thread(from_blob, args.path.removeprefix("blob:"))
-    else:
-        found, guidance = await asyncio.to_thread(from_file, await context.workspace.ready())
-    if isinstance(found, str):
-        return ToolResult(found + guidance, bounded=True)
-    if not context.view.spec.model_of(context.agent.role).images:
-        raise Refused("That is an image, and this model cannot see images.")
-    return ToolResult(f"The image {args.path}:", image=found)
+        return await asyncio.to_thread(from_blob, BlobName(args.path.removeprefix("blob:")))
+    return await asyncio.to_thread(from_file, await context.workspace.ready())
 
 
 @tool(changes_files=True, needs_writes=True)
@@ -94,19 +84,15 @@ async def edit(args: Edit, context: ToolContext) -> ToolResult:
 
 
 async def _change(
-    context: ToolContext,
-    path: str,
-    plan: Callable[[files.Filesystem, Path], files.Change],
+    context: ToolContext, path: str, plan: Callable[[files.Filesystem, Path], files.Change]
 ) -> ToolResult:
     """Write a temporary file, record that, then rename it, so that the change happens once."""
-    workspace = await context.workspace.ready()
+    workspace, call = await context.workspace.ready(), context.call.key
 
     def stage() -> tuple[files.Change, str]:
         with workspace.files() as filesystem:
             change = plan(filesystem, workspace.resolve(path))
-            return change, files.stage(
-                filesystem, change, context.call.key, context.workspace.claim
-            )
+            return change, files.stage(filesystem, change, call, context.workspace.claim)
 
     def rename(place: Path, draft: str) -> str:
         files.move_from_fence(workspace.fence / draft, place)
@@ -118,12 +104,10 @@ async def _change(
     if not isinstance(staged, FileStaged):
         change, draft = await asyncio.to_thread(stage)
         target = context.view.blobs.keep(str(change.path))
-        staged = FileStaged(context.agent.id, context.call.key, target, clip(change.summary), draft)
+        staged = FileStaged(context.agent.id, call, target, clip(change.summary), draft)
         await context.record(staged)
     place = Path(context.view.text(staged.path))
-    return ToolResult(
-        staged.summary + await asyncio.to_thread(rename, place, staged.draft or context.call.key)
-    )
+    return ToolResult(staged.summary + await asyncio.to_thread(rename, place, staged.draft or call))
 
 
 def _guidance(context: ToolContext, workspace: Workspace, path: Path) -> str:

@@ -37,10 +37,9 @@ async def recall(args: Recall, context: ToolContext) -> ToolResult:
     skipped = frozenset(name for name, traits in context.traits.items() if not traits.searchable)
     index = index_of(context.view, skipped)
     await index.catch_up()
-    room = context.room
     if whole := await index.by_id(args.query.strip()):
-        return ToolResult(page(whole, offset=args.offset, max_chars=room), bounded=True)
-    found = await index.search(args.query, min(room, RECALL_CHARACTERS))
+        return ToolResult(page(whole, offset=args.offset, max_chars=context.room), bounded=True)
+    found = await index.search(args.query, min(context.room, RECALL_CHARACTERS))
     return ToolResult(found or "Nothing matches. Try other or fewer words.", bounded=True)
 
 
@@ -48,9 +47,8 @@ async def recall(args: Recall, context: ToolContext) -> ToolResult:
 async def note(args: Note, context: ToolContext) -> ToolResult:
     if not 0 < len(args.text.strip()) <= NOTE_CHARACTERS:
         raise Refused(f"A note has 1 to {NOTE_CHARACTERS:,} characters: every generation reads it.")
-    return ToolResult(
-        "Noted.", events=(Noted(context.agent.id, context.view.blobs.keep(args.text)),)
-    )
+    noted = Noted(context.agent.id, context.view.blobs.keep(args.text))
+    return ToolResult("Noted.", events=(noted,))
 
 
 @tool(hands_off=True, searchable=False)

@@ -43,7 +43,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
 
     workspace = await context.workspace.ready()
     assert agent.checkout
-    base, head = agent.checkout.base, context.view.run.branch.head
+    base, head = agent.checkout.base, context.run.branch.head
     message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
     work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
@@ -74,12 +74,12 @@ async def submit(context: ToolContext, *events: v.Event) -> ToolResult:
 
 def _subject(context: ToolContext) -> str:
     agent = context.agent
-    return agent.start.title if agent.kind == "subagent" else context.view.run.title
+    return agent.start.title if agent.kind == "subagent" else context.run.title
 
 
 def _refuse_if_early(context: ToolContext) -> None:
-    if context.agent.kind != "subagent" and context.view.run.dispatches.open:
-        busy = ", ".join(context.view.run.dispatches.open)
+    if context.agent.kind != "subagent" and context.run.dispatches.open:
+        busy = ", ".join(context.run.dispatches.open)
         raise Refused(f"Not yet: {busy} still at work. `wait` for them, or stop them.")
     if context.agent.inbox:
         raise Refused("Not yet: a message has come, and follows. Take it in, then finish.")

@@ -4,7 +4,6 @@ A command's folder is named after its tool call, so a worker that takes over fin
 """
 
 import asyncio
-import re
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
@@ -12,6 +11,7 @@ from msgspec import Meta, Struct, structs
 from events.vocabulary import Backgrounded, Collected
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import CommandOutcome, ShellCommand, denial_hint, port_notice
+from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
 
@@ -75,9 +75,7 @@ async def collect(workspace: AgentWorkspace, key: str) -> ToolResult:
     outcome = process.outcome()
     assert outcome
     text = f"Job {key} has ended.\n{await _describe(workspace, process, outcome)}"
-    return ToolResult(
-        text, failed=outcome.status != 0, events=(Collected(workspace.agent.id, key),)
-    )
+    return ToolResult(text, outcome.status != 0, events=(Collected(workspace.agent.id, key),))
 
 
 async def _start(context: ToolContext, command: str, seconds: float) -> ShellCommand:
@@ -86,18 +84,15 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
     if (process := ShellCommand(context.workspace.commands_dir / context.call.key)).is_claimed():
         return process  # An earlier worker began it, so its files must stay as they are.
     workspace = await context.workspace.ready(for_commands=True)
-    shell = await workspace.shell()
-    return await shell.start(
-        process.directory, command, workspace.limits(min(seconds, LONGEST_SECONDS))
-    )
+    shell, limits = await workspace.shell(), workspace.limits(min(seconds, LONGEST_SECONDS))
+    return await shell.start(process.directory, command, limits)
 
 
 async def _outcome(context: ToolContext, process: ShellCommand, command: str) -> ToolResult:
-    while True:
+    outcome = None
+    while outcome is None:
         async with context.waiting() as seconds:
             outcome = await process.wait(seconds)
-        if outcome:
-            break
     text = await _describe(context.workspace, process, outcome)
     text += await _taken_ports(context, f"{command}\n{text}")
     if context.workspace.role.writes == "nothing":
@@ -124,11 +119,7 @@ async def _taken_ports(context: ToolContext, said: str) -> str:
     if not shell.shares_loopback:
         return ""
     taken = await asyncio.to_thread(shell.foreign_ports)
-    news = {
-        port
-        for port in taken
-        if port not in workspace.told_ports or re.search(rf"\b{port}\b", said)
-    }
+    news = taken - workspace.told_ports | ports_named(said, taken)
     workspace.told_ports = taken
     return f"\n[{port_notice(news)}]" if news else ""
 

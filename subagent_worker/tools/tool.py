@@ -9,6 +9,7 @@ from typing import Any, Literal, get_type_hints
 import msgspec
 from msgspec import Struct
 
+from events.spec import Model
 from events.state.agents import AgentState
 from events.state.run import RunState
 from events.state.view import RunView
@@ -35,6 +36,14 @@ class ToolContext:
     waiting: Callable[[], AbstractAsyncContextManager[float]]
     has_seen: Callable[[str], bool]  # Whether the conversation contains this text.
     confirm_claim: Callable[[], Awaitable[None]]  # Stops the call if the agent was taken over.
+
+    @property
+    def run(self) -> RunState:
+        return self.view.run
+
+    @property
+    def model(self) -> Model:
+        return self.view.spec.model_of(self.agent.role)
 
 
 class ToolResult(Struct, frozen=True):

@@ -11,7 +11,7 @@ from events.state.agents import AgentState
 from events.text import abridge
 from subagent_worker.context.briefing import render_mail
 from subagent_worker.refusal import Refused
-from subagent_worker.sandbox.shell_command import ShellCommand
+from subagent_worker.sandbox import ShellCommand
 from subagent_worker.tools.shell import collect, ended_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
 
@@ -36,8 +36,8 @@ async def wait(args: Wait, context: ToolContext) -> ToolResult | Waiting:
         return await _next_command(context, WAIT_SECONDS if args.timeout is None else args.timeout)
     if is_addressed(agent):
         return ToolResult("A message has come; it follows.", waited=True)
-    if agent.kind != "subagent" and context.view.run.dispatches.open:
-        return Waiting("others", f"waiting for {', '.join(context.view.run.dispatches.open)}")
+    if agent.kind != "subagent" and context.run.dispatches.open:
+        return Waiting("others", f"waiting for {', '.join(context.run.dispatches.open)}")
     raise Refused("Nothing runs in the background, so there is nothing to wait for.")
 
 
@@ -67,7 +67,7 @@ def report_of(context: ToolContext, child: str) -> ToolResult:
         for at, mail in context.agent.inbox.items()
         if isinstance(mail, v.AgentEnded) and mail.agent == child
     }
-    ending = context.view.run.agents[child].ending if child in context.view.run.agents else None
+    ending = context.run.agents[child].ending if child in context.run.agents else None
     endings = list(reports.values()) or ([ending] if ending else [])
     if not endings:
         return ToolResult(f"{child} was stopped before it began.")

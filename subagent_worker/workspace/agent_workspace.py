@@ -60,6 +60,13 @@ class AgentWorkspace:
             await self._announce(wanted, problems)
         return workspace
 
+    async def snapshot(self, message: str) -> str | None:
+        """Commit the agent's files as they are. None if it has no checkout to be merged."""
+        if self.role.writes != "checkout" or self.agent.checkout is None:
+            return None
+        checkout = (await self.open()).checkout
+        return await asyncio.to_thread(checkout.snapshot, self.agent.checkout.base, message)
+
     async def describe_changes(self, old: str, new: str) -> Text | None:
         changes = await asyncio.to_thread(repository_of(self.view).changes, old, new)
         listed = ", ".join(f"{each.path} ({each.status})" for each in changes)

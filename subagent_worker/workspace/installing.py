@@ -44,7 +44,7 @@ class InstallFailed(Exception):
 
 
 async def ensure_install(workspace: Workspace, commit: str) -> Install | None:
-    """Find or make the install for this commit. Return None if the person's dependencies suffice."""
+    """Find or make the install for this commit. None if the person's dependencies suffice."""
     spec = workspace.spec
     script, method = await asyncio.to_thread(lambda: (_script(workspace, commit), workspace.method))
     if not (script or spec.setup):

@@ -60,11 +60,7 @@ def lay_out(
     if method == "overlay":
         # A folder with something of the person's beneath it cannot be renamed, so the fewer the
         # better.
-        small = {
-            path
-            for path in set(shown).intersection(lent)
-            if ignored_files.is_small_file(root / path)
-        }
+        small = {path for path in {*shown} & {*lent} if ignored_files.is_small_file(root / path)}
         ignored_files.copy(root, small, checkout.path)
         if beneath := [path for path in shown if path not in small]:
             ignored_files.write_mask(mask_of(checkout), root, beneath, checkout.path)

@@ -31,9 +31,9 @@ class Placement:
     async def after_report(self, commands_dir: Path) -> None:
         await stop_commands(commands_dir)
 
-    def merge_unfinished(self, agent: AgentState, work: str) -> Merged | None:
-        """Whether the work of an agent that did not report joins the run's branch."""
-        return None
+    def merge_unfinished(self, agent: AgentState, work: str) -> list[Merged]:
+        """The merge, if any, of the work of an agent that ended without reporting."""
+        return []
 
     def writable_paths(self, spec: WorkspaceSpec) -> list[Path]:
         """The paths of the person's that agents can change."""
@@ -72,8 +72,8 @@ class InPlace(Placement):
     async def after_report(self, commands_dir: Path) -> None:
         pass
 
-    def merge_unfinished(self, agent: AgentState, work: str) -> Merged:
-        return Merged(agent.id, work, agent.start.title)
+    def merge_unfinished(self, agent: AgentState, work: str) -> list[Merged]:
+        return [Merged(agent.id, work, agent.start.title)]
 
     def writable_paths(self, spec: WorkspaceSpec) -> list[Path]:
         return [spec.root, *super().writable_paths(spec)]

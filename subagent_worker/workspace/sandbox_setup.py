@@ -101,9 +101,8 @@ class SandboxSetup:
             return at_own_path + linked + AccessPolicy(hidden=() if is_needed else (root,))
         beneath = layouts.layers(self.spec, self.checkout, layout)
         whole = Mount(root, files, beneath, writable=not self.role.only)
-        return linked + AccessPolicy(
-            mounts=(whole, *(Mount(root / p.relative_to(files), p) for p in only))
-        )
+        own = (Mount(root / path.relative_to(files), path) for path in only)
+        return linked + AccessPolicy(mounts=(whole, *own))
 
     def _shared(self) -> AccessPolicy:
         """Access to the workbench and `--allow-write` paths: writable only if the checkout is."""

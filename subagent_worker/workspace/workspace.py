@@ -53,9 +53,7 @@ class Workspace:
     def take_fence(self) -> None:
         """Lock out earlier workers by renaming the folder that all their writes go through."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        claims = {
-            int(fence.name.removeprefix("desk-")): fence for fence in self.folder.glob("desk-*")
-        }
+        claims = {int(each.name.removeprefix("desk-")): each for each in self.folder.glob("desk-*")}
         if any(claim > self._claim for claim in claims):
             raise ClaimLost(self.folder)
         for _, fence in sorted(claims.items()):
@@ -104,12 +102,8 @@ class Workspace:
 
     def is_touched(self) -> bool:
         """Whether a command has written anything since `checkout.mark_untouched`."""
-        sandbox_setup = self.sandbox_setup()
-        tops = {
-            self.checkout.path,
-            sandbox_setup.scratch,
-            *(m.source for m in sandbox_setup.policy.mounts),
-        }
+        setup = self.sandbox_setup()
+        tops = {self.checkout.path, setup.scratch, *(mount.source for mount in setup.policy.mounts)}
         return any(any(self.checkout.touched(top)) for top in tops)
 
     async def shell(self, *, for_setup: bool = False) -> Shell:

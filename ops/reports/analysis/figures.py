@@ -83,8 +83,7 @@ def figures(accounts: Accounts, spec: Spec, now: float) -> Json:
 def _usage(bills: Iterable[v.Billed]) -> Json:
     tally = Tally()
     for bill in bills:
-        tally.add(bill.usage, bill.cost)
-        tally.lower_bound |= bill.partial
+        tally.add(bill.usage, bill.cost, bill.partial)
     return usage(tally)
 
 

@@ -56,29 +56,24 @@ class Servers:
         await asyncio.gather(*(connection.aclose() for connection in self._open.values()))
 
     async def _call(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        server = next(
-            each
-            for each in context.view.spec.mcp
-            if context.call.tool.startswith(server_prefix(each))
-        )
+        called = context.call.tool
+        server = next(s for s in context.view.spec.mcp if called.startswith(server_prefix(s)))
         try:
             connection = await self._connect(context.view, server)
         except ConnectionError as error:
             raise Refused(f"Not called: the MCP server {server} does not start: {error}.") from None
         names = {tool_name(server, tool.name): tool.name for tool in connection.tools}
-        if context.call.tool not in names:
+        if called not in names:
             raise Refused(f"The MCP server {server} no longer has this tool.")
         await context.confirm_claim()
         try:
-            answer = await connection.call(names[context.call.tool], arguments)
+            answer = await connection.call(names[called], arguments)
         except ConnectionError as error:
             text = f"The MCP server was lost ({error}), so the outcome of this call is unknown."
             return ToolResult(text, failed=True)
         if isinstance(answer, str):
             return ToolResult(answer, failed=True)
-        return await asyncio.to_thread(
-            _result_of, answer, context.view.spec.model_of(context.agent.role).images
-        )
+        return await asyncio.to_thread(_result_of, answer, context.model.images)
 
     async def _connect(self, view: RunView, server: str) -> "Connection":
         module = await asyncio.to_thread(

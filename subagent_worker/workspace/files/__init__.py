@@ -6,16 +6,3 @@ from subagent_worker.workspace.files.changes import Change, plan_edit, plan_writ
 from subagent_worker.workspace.files.images import EncodedImage
 from subagent_worker.workspace.files.paging import page
 from subagent_worker.workspace.files.reading import read_file
-
-__all__ = [
-    "Change",
-    "EncodedImage",
-    "Filesystem",
-    "move_from_fence",
-    "move_into_place",
-    "page",
-    "plan_edit",
-    "plan_write",
-    "read_file",
-    "stage",
-]

@@ -11,15 +11,3 @@ from subagent_worker.workspace.git.merging import Conflict
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError
 from subagent_worker.workspace.git.repository import FileChange, Repository, unresolved
-
-__all__ = [
-    "Checkout",
-    "Conflict",
-    "FileChange",
-    "Filters",
-    "GitError",
-    "Origin",
-    "Repository",
-    "capture",
-    "unresolved",
-]

@@ -39,7 +39,7 @@ class _ConflictingChange(Exception):
 
 
 def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDifference]:
-    """Apply `since..commit`, and return the differences the person's files did not yet have."""
+    """Apply `since..commit`, and return the changes that the person's files lacked."""
     root = Path(origin.root)
     if not root.is_dir():
         raise ReportableError(f"{root} no longer exists, so there is nothing to apply the work to.")

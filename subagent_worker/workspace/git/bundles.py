@@ -70,7 +70,7 @@ def unbundle(source: Path, path: Path) -> None:
 
 
 def holds(store: Store, origin: Origin, commits: Iterable[str]) -> bool:
-    """Whether the store has these commits, with all objects and history back to the person's HEAD."""
+    """Whether the store has these commits and their whole history, back to the person's HEAD."""
     cut_at = read_optional(store.path / "shallow").decode().split()
     wanted = terminated((f"{commit}^{{commit}}" for commit in commits), "\n")
     walk = store.git.run("rev-list", "--objects", "--quiet", "--stdin", feed=wanted, ok=(0, 128))

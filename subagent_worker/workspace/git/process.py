@@ -69,7 +69,7 @@ class Git:
 
     @classmethod
     def for_person(cls, directory: Path) -> "Git":
-        """Run git on the person's repository, with their configuration, such as `safe.directory`."""
+        """Run git on the person's repository, with their config, such as `safe.directory`."""
         names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GNUPGHOME")
         return cls(directory, {name: os.environ[name] for name in names if name in os.environ})
 
