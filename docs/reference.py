@@ -77,8 +77,9 @@ def table(headings, rows):
 
 def commands():
     yield COMMANDS.rstrip()
-    for name, command in perennial.commands.items():
-        if not command.hidden:
+    for name, listed in sorted(perennial.commands.items()):
+        if not listed.hidden:
+            command = listed.load()
             context = click.Context(command, info_name=f"perennial {name}")
             usage = " ".join([context.info_name, *command.collect_usage_pieces(context)])
             about = inspect.cleandoc(command.help).partition("\b")[0].strip()

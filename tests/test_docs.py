@@ -41,7 +41,7 @@ def test_every_command_in_the_docs_is_one_that_the_cli_takes():
     assert len(lines) > 20
     for line in lines:
         words = shlex.split(re.split(r" (?:&&?|\|\|?|>) ?|\)\"", line)[0], comments=True)
-        command = perennial.commands[words[0]]
+        command = perennial.commands[words[0]].load()
         command.make_parser(click.Context(command)).parse_args(words[1:])
 
 

@@ -1,32 +1,39 @@
-"""Commands that set a run going and follow it."""
+"""Commands that start or resume a run, and follow it."""
 
-from collections.abc import Callable
+import asyncio
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
+from coordinator.requests import lifecycle
+from coordinator.requests.start import StartOptions
+from events.state.view import RunView
+from judge.rules.brief import parse_brief
+from ops.cli import command
 from ops.cli.shared import (
-    approved,
     in_session,
     json_option,
-    on_run,
-    run_argument,
+    read_argument,
     show_run,
     tell,
     text_argument,
+    with_run,
 )
+from ops.cli.terminal import watching
+from ops.runs import forking, starting, steering
+from ops.runs.session import Session
+from ops.runs.status import exit_status
+from ops.settings import Config, load, trust
+from ops.settings.textfiles import read_text
 
-if TYPE_CHECKING:
-    from events.state.view import RunView
-    from ops.runs.session import Session
-
-F = TypeVar("F", bound=Callable[..., Any])
+detach_option = click.option("--detach", is_flag=True, help="Return at once; the run goes on.")
 
 
-def limit_options(command: F) -> F:
+def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
-        click.option("--detach", is_flag=True, help="Return at once; the run goes on."),
         click.option(
             "--allow-write", multiple=True, metavar="PATH", help="Let subagents write here."
         ),
@@ -34,11 +41,15 @@ def limit_options(command: F) -> F:
         click.option("--max-tokens", metavar="N", help="Pause at this many tokens."),
         click.option("--budget", metavar="USD", help="Pause at this cost: 50, or `none`."),
     ):
-        command = option(command)
-    return command
+        function = option(function)
+    return function
 
 
-@click.command()
+@command(
+    'perennial run "Add CSV export to the reports page"',
+    'perennial run "Fix the parser" --no-clarify --check "pytest -q" --budget 10',
+    "perennial run @task.md --yes --json",
+)
 @click.argument("task", required=False)
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A criterion: CMD exits 0.")
 @click.option("--brief", type=Path, metavar="FILE", help="Take the brief from this Markdown file.")
@@ -50,8 +61,9 @@ def limit_options(command: F) -> F:
 @click.option("--workflow", metavar="NAME", help="default, fix, review, sweep, or your own.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Tests that the work must alter.")
 @click.option("--in-place", is_flag=True, help="Work in this directory itself.")
-@click.option("--no-sandbox", is_flag=True, help="Run commands without walls.")
+@click.option("--no-sandbox", is_flag=True, help="Run commands without a sandbox.")
 @limit_options
+@detach_option
 @json_option
 def run(
     task: str | None,
@@ -71,119 +83,79 @@ def run(
 
     TASK is the text itself, `-` for standard input, or `@file`. Exits 0 if achieved or accepted,
     1 if not, 2 on bad input, 3 if paused or in need of a person.
-
-    \b
-    Examples:
-      perennial run "Add CSV export to the reports page"
-      perennial run "Fix the parser" --no-clarify --check "pytest -q" --budget 10
-      perennial run @task.md --yes --json
     """
-    from coordinator.requests.start import StartOptions
-    from judge.rules.brief import parse_brief
-    from ops.settings import load
-    from ops.settings.textfiles import read_text
-
     written = parse_brief(read_text(brief, "the brief")) if brief else None
     if task is None and written:
         task = written.goal or written.acceptance[0]
-    text = text_argument(task or "", "task")
+    text = read_argument(task or "", "task")
     options = StartOptions(text, checks, written, not no_clarify, yes, solo, in_place, may_change)
     flags["sandbox"] = "none" if no_sandbox else None
-    config = load(flags=flags) if yes else approved(lambda: load(flags=flags))
-
-    async def main(session: "Session") -> int:
-        from ops.runs.starting import start
-
-        return await follow(session, await start(session, options), 0, detach, as_json)
-
-    return in_session(main, config)
+    config = load(flags=flags) if yes else _load_asking_for_trust(None, flags)
+    return start_and_follow(config, options, detach, as_json)
 
 
-@click.command()
-@run_argument
-@click.argument("text", required=False)
+@command(
+    "perennial resume last --budget 100",
+    'perennial resume 3f2a "Now add the same export for invoices"',
+)
+@with_run
+@text_argument("text", required=False, files=True)
 @limit_options
+@detach_option
 @json_option
-def resume(run: str, text: str | None, detach: bool, as_json: bool, **flags: Any) -> int:
-    """Go on after a pause or a reboot. With TEXT, steer the run, or follow up a finished one.
-
-    \b
-    Examples:
-      perennial resume last --budget 100
-      perennial resume 3f2a "Now add the same export for invoices"
-    """
-    from ops.runs import steering
-    from ops.settings import load
-
-    words = None if text is None else text_argument(text, "text")
-
-    async def main(session: "Session", view: "RunView") -> int:
-        before, workspace = view.run.position, Path(view.spec.directory)
-        session.config = approved(lambda: load(workspace, flags, session.config.environment))
-        await steering.resume(session, view, words)
-        return await follow(session, view, before, detach, as_json)
-
+async def resume(
+    session: Session, view: RunView, text: str | None, detach: bool, as_json: bool, **flags: Any
+) -> int:
+    """Go on after a pause or a reboot. With TEXT, steer the run, or follow up a finished one."""
     flags["allow_write"] = tuple(
         str(Path(path).expanduser().absolute()) for path in flags["allow_write"]
     )
-    return on_run(run, main)
+    before, project = view.run.position, Path(view.spec.directory)
+    session.config = _load_asking_for_trust(project, flags, session.config.environment)
+    await steering.resume(session, view, text)
+    return await _follow(session, view, before, detach, as_json)
 
 
-@click.command()
-@run_argument
+@command("perennial watch last")
+@with_run
 @json_option
-def watch(run: str, as_json: bool) -> int:
-    """Follow a run to its end, and exit as `run` would. Ctrl-C leaves it running.
-
-    \b
-    Example:
-      perennial watch last
-    """
-    from ops.cli.terminal import watching
-    from ops.runs.status import exit_status
-
-    async def main(session: "Session", view: "RunView") -> int:
-        if not view.run.dialogue.open:
-            await session.wake_stack(view)
-        await watching.watch(session, view, view.run.position)
-        show_run(view, as_json)
-        return exit_status(view.run)
-
-    return on_run(run, main)
+async def watch(session: Session, view: RunView, as_json: bool) -> int:
+    """Follow a run to its end, and exit as `run` would. Ctrl-C leaves it running."""
+    if not view.run.dialogue.open:
+        await session.wake_stack(view)
+    await watching.watch(session, view, view.run.position)
+    show_run(view, as_json)
+    return exit_status(view.run)
 
 
-@click.command()
+@command('perennial fork last --turn 3 "Try it without a new dependency"')
+@with_run
+@text_argument("text", required=False, files=True)
+@click.option("--turn", type=int, metavar="N", help="The lead's turn to redo; else its latest.")
+@detach_option
 @json_option
-def demo(as_json: bool) -> int:
-    """A whole run on a sample project, with a scripted model. Needs no key.
-
-    \b
-    Example:
-      perennial demo && perennial diff last
-    """
-    from ops.demo import staged
-    from ops.runs.starting import start
-
-    with staged() as (config, options):
-        tell("The model is scripted, and its tokens and dollars are simulated. All else is real.")
-        tell(f"The sample project is in {config.directory}.")
-
-        async def main(session: "Session") -> int:
-            return await follow(session, await start(session, options), 0, False, as_json)
-
-        return in_session(main, config)
-
-
-async def follow(
-    session: "Session", view: "RunView", after: int, detach: bool, as_json: bool
+async def fork(
+    session: Session, view: RunView, text: str | None, turn: int | None, detach: bool, as_json: bool
 ) -> int:
-    """Ctrl-C pauses the run, so that nothing is spent behind the person's back."""
-    import asyncio
+    """Start a new run from a turn of the lead, with the files as they were then, and follow it.
 
-    from coordinator.requests import lifecycle
-    from ops.cli.terminal import watching
-    from ops.runs.status import exit_status
+    The shared past costs nothing, and RUN is left as it is. TEXT steers the new run.
+    """
+    project = Path(view.spec.directory)
+    session.config = _load_asking_for_trust(project, {}, session.config.environment)
+    new = await forking.fork(session, view, text, turn)
+    return await _follow(session, new, new.run.resumed, detach, as_json)
 
+
+def start_and_follow(config: Config, options: StartOptions, detach: bool, as_json: bool) -> int:
+    async def main(session: Session) -> int:
+        return await _follow(session, await starting.start(session, options), 0, detach, as_json)
+
+    return in_session(config, main)
+
+
+async def _follow(session: Session, view: RunView, after: int, detach: bool, as_json: bool) -> int:
+    """Show a run's progress and return the exit status. Ctrl-C pauses it, to stop the spending."""
     status = 0
     try:
         if detach:
@@ -197,3 +169,17 @@ async def follow(
         status = 130
     show_run(view, as_json)
     return status
+
+
+def _load_asking_for_trust(
+    project: Path | None, flags: Mapping[str, Any], environment: Mapping[str, str] | None = None
+) -> Config:
+    """Load the settings. On a terminal, first ask about those that need approval."""
+    config = load(project, flags, environment)
+    if not (config.unapproved and sys.stdin.isatty() and sys.stderr.isatty()):
+        return config
+    for request in config.unapproved:
+        tell(request.describe())
+        if click.confirm("Trust it?", err=True):
+            trust.approve(config.approvals, request)
+    return load(project, flags, environment)

@@ -3,12 +3,19 @@
 from pathlib import Path
 
 import click
+from click.shell_completion import shell_complete
 
 from events.errors import InputError
+from ops.cli import command
 from ops.cli.shared import json_option, show, show_json
+from ops.runs.doctor import examine
+from ops.settings import load, mcp
+from ops.settings.explaining import explain, template, toml_value
+from ops.settings.loading import FILE_NAME
+from ops.settings.trust import approve
 
 
-@click.command()
+@command("perennial doctor", 'perennial doctor --check "pytest -q"')
 @click.option(
     "--check",
     "checks",
@@ -18,15 +25,7 @@ from ops.cli.shared import json_option, show, show_json
 )
 @json_option
 def doctor(checks: tuple[str, ...], as_json: bool) -> int:
-    """Check the set-up for real: settings, git, the sandbox, Redis, the key and the model.
-
-    \b
-    Examples:
-      perennial doctor
-      perennial doctor --check "pytest -q"
-    """
-    from ops.cli.doctor import examine
-
+    """Test the set-up: settings, git, the sandbox, Redis, the key and the model."""
     findings = examine(checks)
     if as_json:
         show_json([finding.json() for finding in findings])
@@ -35,17 +34,9 @@ def doctor(checks: tuple[str, ...], as_json: bool) -> int:
     return int(any(finding.level == "problem" for finding in findings))
 
 
-@click.command()
+@command("perennial init")
 def init() -> None:
-    """Write a commented perennial.toml in the current directory.
-
-    \b
-    Example:
-      perennial init
-    """
-    from ops.settings.explaining import template
-    from ops.settings.loading import FILE_NAME
-
+    """Write a commented perennial.toml in the current directory."""
     try:
         with Path(FILE_NAME).open("x", encoding="utf-8") as file:
             file.write(template())
@@ -54,18 +45,10 @@ def init() -> None:
     show(f"Wrote {FILE_NAME}.")
 
 
-@click.command()
+@command("perennial config")
 @json_option
 def config(as_json: bool) -> None:
-    """Show each setting's value, and where it came from.
-
-    \b
-    Example:
-      perennial config
-    """
-    from ops.settings import load
-    from ops.settings.explaining import explain, toml_value
-
+    """Show each setting's value, and where it came from."""
     loaded = load()
     values = explain(loaded)
     if as_json:
@@ -77,17 +60,9 @@ def config(as_json: bool) -> None:
         show(f"\nIgnored until you run `perennial trust`: {request.describe()}")
 
 
-@click.command()
+@command("perennial config && perennial trust")
 def trust() -> None:
-    """Approve what this repository's files ask for outside the sandbox. A change asks anew.
-
-    \b
-    Example:
-      perennial config && perennial trust
-    """
-    from ops.settings import load, mcp
-    from ops.settings.trust import approve
-
+    """Approve what this repository's files ask for outside the sandbox. A change asks again."""
     loaded = load()
     requests = [*loaded.unapproved, *filter(None, [mcp.approval_wanted(loaded)])]
     for request in requests:
@@ -97,17 +72,10 @@ def trust() -> None:
         show("Nothing here needs approval.")
 
 
-@click.command()
+@command('eval "$(perennial completion bash)"')
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands and options in your shell.
-
-    \b
-    Example:
-      eval "$(perennial completion bash)"
-    """
-    from click.shell_completion import shell_complete
-
+    """Print the script that completes commands and options in your shell."""
     root = context.find_root().command
     shell_complete(root, {}, "perennial", "_PERENNIAL_COMPLETE", f"{shell}_source")

@@ -1,25 +1,26 @@
-"""What the commands have in common."""
+"""What the commands about runs share: output, common arguments and the connection to Redis."""
 
-import gc
+import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from events.printable import safe
-from ops.stack import OBJECTS_BETWEEN_COLLECTIONS
-
-if TYPE_CHECKING:
-    from events.state.view import RunView
-    from ops.runs.session import Session
-    from ops.settings import Config
+from events.state.view import RunView
+from ops.cli.terminal.lines import overview
+from ops.runs.session import Session, open_session
+from ops.runs.status import status
+from ops.settings import Config, load
+from ops.settings.textfiles import decode, read_text
 
 T = TypeVar("T")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
-run_argument = click.argument("run")
 
 
 def tell(text: str) -> None:
@@ -34,70 +35,53 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
-def show_run(view: "RunView", as_json: bool, *, agents: bool = False) -> None:
-    from ops.cli.terminal.lines import overview
-    from ops.runs.status import status
-
+def show_run(view: RunView, as_json: bool, *, agents: bool = False) -> None:
     if as_json:
         show_json(status(view))
     else:
         show(overview(view, agents=agents))
 
 
-def in_session(action: "Callable[[Session], Awaitable[T]]", new_run: "Config | None" = None) -> T:
-    """`new_run` holds the settings of a run that the action is going to start."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    import asyncio
-
-    from ops.settings import load
-    from ops.stack import embedded
-
-    config = new_run or load()
-    if not config.settings.redis_url:
-        embedded.ensure_store(config)  # It starts while the Redis client is being imported.
-        if new_run:
-            embedded.call_ahead(config)
-    from ops.runs.session import open_session
+def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:
+    """Connect to the home's Redis, starting the embedded one if need be, and run `action`."""
 
     async def main() -> T:
         async with open_session(config, tell) as session:
+            await session.log.redis.ping()  # An embedded Redis exits if no client is connected.
             return await action(session)
 
-    try:
-        return asyncio.run(main())
-    finally:
-        gc.freeze()  # Or exiting would search every module for garbage.
+    return asyncio.run(main())
 
 
-def on_run(name: str, action: "Callable[[Session, RunView], Awaitable[T]]") -> T:
-    async def found(session: "Session") -> T:
-        return await action(session, await session.find(name))
+def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
+    """Give a command the argument RUN, and call it with a session and that run's view."""
 
-    return in_session(found)
+    @click.argument("run")
+    @wraps(action)
+    def callback(run: str, **options: Any) -> T:
+        async def main(session: Session) -> T:
+            return await action(session, await session.find(run), **options)
+
+        return in_session(load(), main)
+
+    return callback
 
 
-def text_argument(value: str, what: str) -> str:
-    """The text itself, `-` for standard input, or `@file`."""
-    from pathlib import Path
-
-    from ops.settings.textfiles import decode, read_text
-
+def read_argument(value: str, what: str, *, files: bool = True) -> str:
+    """The text itself, standard input for `-`, or with `files` a file's text for `@file`."""
     if value == "-":
         return decode(sys.stdin.buffer.read(), f"the {what} from standard input")
-    if value.startswith("@") and "\n" not in value:
+    if files and value.startswith("@") and "\n" not in value:
         return read_text(Path(value[1:]).expanduser(), f"the {what} file")
     return value
 
 
-def approved(load: "Callable[[], Config]") -> "Config":
-    """Settings for a run, after asking a person who is there about what the repository wants."""
-    from ops.settings import trust
+def text_argument(what: str, *, required: bool = True, files: bool = False) -> Callable[[Any], Any]:
+    """The argument TEXT, passed through `read_argument`. Error messages call it `what`."""
 
-    config = load()
-    if not (config.unapproved and sys.stdin.isatty() and sys.stderr.isatty()):
-        return config
-    for request in config.unapproved:
-        tell(request.describe())
-        if click.confirm("Trust it?", err=True):
-            trust.approve(config.approvals, request)
-    return load()
+    def read(context: click.Context, _: click.Parameter, value: str | None) -> str | None:
+        if value is None or context.resilient_parsing:  # Shell completion must not wait for input.
+            return value
+        return read_argument(value, what, files=files)
+
+    return click.argument("text", required=required, callback=read)

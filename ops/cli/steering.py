@@ -1,153 +1,102 @@
-"""Commands with which the person acts on a run."""
+"""Commands that change a run: pause it, end it, answer it or amend its goal."""
 
 import sys
 from collections.abc import Awaitable, Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from events.errors import InputError
-from ops.cli.shared import json_option, on_run, run_argument, show, show_run, text_argument
+from events.state.view import RunView
+from judge.rules.brief import parse_brief
+from ops.cli import command
+from ops.cli.shared import json_option, show, show_run, text_argument, with_run
+from ops.cli.terminal.editing import edit_brief
+from ops.runs import steering
+from ops.runs.session import Session
+from ops.settings.textfiles import read_text
 
-if TYPE_CHECKING:
-    from events.state.view import RunView
-    from ops.runs.session import Session
-
-
-def _act(
-    run: str, as_json: bool, done: str, action: "Callable[[Session, RunView], Awaitable[None]]"
-) -> None:
-    async def main(session: "Session", view: "RunView") -> None:
-        await action(session, view)
-        if as_json:
-            show_run(view, as_json)
-        else:
-            show(done.format(run=view.run.id))
-
-    on_run(run, main)
+Action = Callable[..., Awaitable[None]]
 
 
-@click.command()
-@run_argument
-@json_option
-def pause(run: str, as_json: bool) -> None:
-    """Stop spending until `resume`. Commands that are running finish by themselves.
+def then_print(message: str) -> Callable[[Action], Action]:
+    """After the command, print `message`; or with --json, which this adds, the run's status."""
 
-    \b
-    Example:
-      perennial pause last
-    """
-    from ops.runs import steering
+    def decorate(action: Action) -> Action:
+        @json_option
+        @wraps(action)
+        async def callback(session: Session, view: RunView, as_json: bool, **options: Any) -> None:
+            await action(session, view, **options)
+            return show_run(view, as_json) if as_json else show(message.format(run=view.run.id))
 
-    _act(
-        run,
-        as_json,
-        "Paused. Go on with: perennial resume {run}",
-        lambda _, view: steering.pause(view),
-    )
+        return callback
+
+    return decorate
 
 
-@click.command()
-@run_argument
-@json_option
-def cancel(run: str, as_json: bool) -> None:
-    """End a run and its commands. What was merged stays on its branch.
-
-    \b
-    Example:
-      perennial cancel last
-    """
-    from ops.runs import steering
-
-    _act(run, as_json, "Run {run} is cancelled.", lambda _, view: steering.cancel(view))
+@command("perennial pause last")
+@with_run
+@then_print("Paused. Go on with: perennial resume {run}")
+async def pause(_: Session, view: RunView) -> None:
+    """Stop spending until `resume`. Commands that are running finish by themselves."""
+    await steering.pause(view)
 
 
-@click.command()
-@run_argument
-@json_option
-def accept(run: str, as_json: bool) -> None:
-    """Accept a result that the judge could not prove. It is shown as accepted, not achieved.
-
-    \b
-    Example:
-      perennial accept last
-    """
-    from ops.runs import steering
-
-    _act(
-        run,
-        as_json,
-        "Accepted. Take it: perennial apply {run}",
-        lambda _, view: steering.accept(view),
-    )
+@command("perennial cancel last")
+@with_run
+@then_print("Run {run} is cancelled.")
+async def cancel(_: Session, view: RunView) -> None:
+    """End a run and its commands. What was merged stays on its branch."""
+    await steering.cancel(view)
 
 
-@click.command()
-@run_argument
-@click.argument("text")
+@command("perennial accept last")
+@with_run
+@then_print("Accepted. Take it: perennial apply {run}")
+async def accept(_: Session, view: RunView) -> None:
+    """Accept a result that the judge could not prove. It is shown as accepted, not achieved."""
+    await steering.accept(view)
+
+
+@command('perennial answer last "Use PostgreSQL"')
+@with_run
+@text_argument("answer")
 @click.option("--question", metavar="ID", help="Which, if several are open; else the oldest.")
-@json_option
-def answer(run: str, text: str, question: str | None, as_json: bool) -> None:
-    """Answer a run's open question, in words or with an option's number.
-
-    \b
-    Example:
-      perennial answer last "Use PostgreSQL"
-    """
-    from ops.runs import steering
-
-    words = text_argument(text, "answer") if text == "-" else text
-    done = "Answered. Follow it with: perennial watch {run}"
-    _act(run, as_json, done, lambda session, view: steering.answer(session, view, words, question))
+@then_print("Answered. Follow it with: perennial watch {run}")
+async def answer(session: Session, view: RunView, text: str, question: str | None) -> None:
+    """Answer a run's open question, in words or with an option's number."""
+    await steering.answer(session, view, text, question)
 
 
-@click.command()
-@run_argument
-@click.argument("text")
+@command('perennial say last "Leave the database schema alone"')
+@with_run
+@text_argument("text")
 @click.option("--agent", metavar="ID", help="Speak to this subagent instead of the lead.")
-@json_option
-def say(run: str, text: str, agent: str | None, as_json: bool) -> None:
-    """Steer a live run. Your words reach every later generation, and the judge.
-
-    \b
-    Example:
-      perennial say last "Leave the database schema alone"
-    """
-    from ops.runs import steering
-
-    words = text_argument(text, "text") if text == "-" else text
-    _act(run, as_json, "Said.", lambda session, view: steering.say(session, view, words, agent))
+@then_print("Said.")
+async def say(session: Session, view: RunView, text: str, agent: str | None) -> None:
+    """Steer a live run. Your words are kept across handoffs, and reach the judge."""
+    await steering.say(session, view, text, agent)
 
 
-@click.command()
-@run_argument
+@command(
+    'perennial amend last --drop c2 --check "make smoke"',
+    "perennial amend last --may-change tests/test_api.py",
+)
+@with_run
 @click.option("--brief", type=Path, metavar="FILE", help="Replace the brief with this file.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Add a check.")
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Add one to judge.")
 @click.option("--drop", multiple=True, metavar="ID", help="Remove a criterion.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Allow changes to these tests.")
 @click.option("--setup", metavar="CMD", help="Prepare each clean checkout with this command.")
-@json_option
-def amend(run: str, brief: Path | None, as_json: bool, **goal: Any) -> None:
-    """Change the brief or the goal. With no option, edit the brief in $EDITOR.
-
-    \b
-    Examples:
-      perennial amend last --drop c2 --check "make smoke"
-      perennial amend last --may-change tests/test_api.py
-    """
-    from judge.rules.brief import parse_brief
-    from ops.cli.terminal.editing import edit_brief
-    from ops.runs import steering
-    from ops.settings.textfiles import read_text
-
-    async def action(session: "Session", view: "RunView") -> None:
-        new = parse_brief(read_text(brief, "the brief")) if brief else None
-        if not (new or any(goal.values())):
-            if not sys.stdin.isatty():
-                raise InputError("Say what to change: --brief, --check, --criterion or --drop.")
-            new = edit_brief(view)
-        await steering.amend(session, view, brief=new, **goal)
-
-    _act(run, as_json, "Amended. The lead and the judge get the new version.", action)
+@then_print("Amended. The lead and the judge get the new version.")
+async def amend(session: Session, view: RunView, brief: Path | None, **goal: Any) -> None:
+    """Change the brief or the goal. With no option, edit the brief in $EDITOR."""
+    new = parse_brief(read_text(brief, "the brief")) if brief else None
+    if not (new or any(goal.values())):
+        if not sys.stdin.isatty():
+            raise InputError("Say what to change: --brief, --check, --criterion or --drop.")
+        new = edit_brief(view)
+    await steering.amend(session, view, brief=new, **goal)

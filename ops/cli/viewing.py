@@ -3,40 +3,30 @@
 import json
 import sys
 import time
-from typing import TYPE_CHECKING
+from contextlib import aclosing
 
 import click
 
 from events.errors import InputError
-from ops.cli.shared import (
-    in_session,
-    json_option,
-    on_run,
-    run_argument,
-    show,
-    show_json,
-    show_run,
-    tell,
-)
-
-if TYPE_CHECKING:
-    from events.state.view import RunView
-    from ops.runs.session import Session
+from events.state.view import RunView
+from ops.cli import command
+from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
+from ops.reports import analysis
+from ops.reports.analysis.text import as_text
+from ops.reports.markdown import markdown
+from ops.reports.numbers import dollars
+from ops.runs import following, work
+from ops.runs.session import Session
+from ops.runs.status import clock, event_json, summary
+from ops.settings import load
 
 
-@click.command("list")
+@command("perennial list --json")
 @json_option
-def list_runs(as_json: bool) -> None:
-    """List the runs of this home, newest last.
+def list_(as_json: bool) -> None:
+    """List the runs of this home, newest last."""
 
-    \b
-    Example:
-      perennial list --json
-    """
-    from ops.reports.numbers import dollars
-    from ops.runs.status import summary
-
-    async def main(session: "Session") -> None:
+    async def main(session: Session) -> None:
         views = [await session.views.current(run) for run in await session.log.runs()]
         if as_json:
             return show_json([summary(view) for view in views])
@@ -45,73 +35,59 @@ def list_runs(as_json: bool) -> None:
             show(f"{run.id}  {day}  {run.state:<12} {dollars(run.budget.tally):>12}  {run.title}")
         return None if views else tell("There is no run yet. `perennial demo` shows one.")
 
-    in_session(main)
+    in_session(load(), main)
 
 
-@click.command()
-@run_argument
+@command("perennial status last --json")
+@with_run
 @json_option
-def status(run: str, as_json: bool) -> None:
-    """Show a run: its state, criteria, agents, cost and any open question.
-
-    \b
-    Example:
-      perennial status last --json
-    """
-
-    async def main(_: "Session", view: "RunView") -> None:
-        show_run(view, as_json, agents=True)
-
-    on_run(run, main)
+async def status(_: Session, view: RunView, as_json: bool) -> None:
+    """Show a run: its state, criteria, agents, cost and any open question."""
+    show_run(view, as_json, agents=True)
 
 
-@click.command()
-@run_argument
+@command("perennial log last --agent lead")
+@with_run
 @click.option("--agent", metavar="ID", help="Only this agent's events.")
 @json_option
-def log(run: str, agent: str | None, as_json: bool) -> None:
-    """Print a run's events; with --json one object a line.
-
-    \b
-    Example:
-      perennial log last --agent lead
-    """
-    from ops.runs.status import clock, event_json
-
-    async def main(session: "Session", view: "RunView") -> None:
-        if agent and agent not in view.run.agents:
-            raise InputError(f"The run has no agent {agent!r}. `perennial status` lists them.")
-        for entry in await session.log.read(view.run.id):
-            fields = event_json(entry)
-            if agent and agent not in (entry.writer, fields.get("agent")):
-                continue
-            if as_json:
-                click.echo(json.dumps(fields))
-            else:
-                head = f"{fields.pop('position'):>6} {clock(fields.pop('at'))} {fields.pop('type')}"
-                rest = (
-                    f"{key}={json.dumps(value, ensure_ascii=False)}"
-                    for key, value in fields.items()
-                )
-                show(" ".join([head, *rest]))
-
-    on_run(run, main)
+async def log(session: Session, view: RunView, agent: str | None, as_json: bool) -> None:
+    """Print a run's events; with --json one object a line."""
+    if agent and agent not in view.run.agents:
+        raise InputError(f"The run has no agent {agent!r}. `perennial status` lists them.")
+    for entry in await session.log.read(view.run.id):
+        fields = event_json(entry)
+        if agent and agent not in (entry.writer, fields.get("agent")):
+            continue
+        if as_json:
+            click.echo(json.dumps(fields))
+        else:
+            head = f"{fields.pop('position'):>6} {clock(fields.pop('at'))} {fields.pop('type')}"
+            rest = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
+            show(" ".join([head, *rest]))
 
 
-@click.command()
-@run_argument
+@command("perennial stream last --after 120")
+@with_run
+@click.option("--after", type=click.IntRange(0), default=0, metavar="N", help="Skip N events.")
+async def stream(session: Session, view: RunView, after: int) -> None:
+    """Print events as `log --json` does, as they come, until the run ends, pauses or asks."""
+    if not view.run.dialogue.open:
+        await session.wake_stack(view)
+    async with aclosing(following.entries(session, view, after)) as batches:
+        async for batch in batches:
+            for entry in batch:
+                click.echo(json.dumps(event_json(entry)))
+            if view.run.ended or view.run.paused or view.run.dialogue.open:
+                return
+
+
+@command("perennial diff last --stat")
+@with_run
 @click.option("--stat", is_flag=True, help="Only which files changed, and how much.")
 @json_option
-def diff(run: str, stat: bool, as_json: bool) -> None:
-    """Show a run's work as a patch.
-
-    \b
-    Example:
-      perennial diff last --stat
-    """
-    from ops.runs import work
-
-    patch = on_run(run, lambda _, view: work.diff(view, stat=stat))
+async def diff(_: Session, view: RunView, stat: bool, as_json: bool) -> None:
+    """Show a run's work as a patch."""
+    patch = await work.diff(view, stat=stat)
     if as_json:
         show_json({"diff": patch.decode(errors="replace")})
     elif sys.stdout.isatty():
@@ -120,39 +96,31 @@ def diff(run: str, stat: bool, as_json: bool) -> None:
         sys.stdout.buffer.write(patch)
 
 
-@click.command()
-@run_argument
+@command("perennial apply last")
+@with_run
 @json_option
-def apply(run: str, as_json: bool) -> None:
-    """Bring a run's work into your files. On a conflict it names the files and changes nothing.
-
-    \b
-    Example:
-      perennial apply last
-    """
-    from ops.runs import work
-
-    async def main(_: "Session", view: "RunView") -> None:
-        if view.run.state not in ("achieved", "accepted"):
-            tell(f"The run is {view.run.state}, so this work is not proved.")
-        changes = await work.apply(view)
-        if as_json:
-            return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})
-        lines = [f"{change.status:<9} {change.path}" for change in changes]
-        return show("\n".join(lines) or "Your files have all of this work already.")
-
-    on_run(run, main)
+async def apply(_: Session, view: RunView, as_json: bool) -> None:
+    """Bring a run's work into your files. On a conflict it names the files and changes nothing."""
+    if view.run.state not in ("achieved", "accepted"):
+        tell(f"The run is {view.run.state}, so this work is not proved.")
+    changes = await work.apply(view)
+    if as_json:
+        return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})
+    lines = [f"{change.status:<9} {change.path}" for change in changes]
+    return show("\n".join(lines) or "Your files have all of this work already.")
 
 
-@click.command()
-@run_argument
-def report(run: str) -> None:
-    """Print a run's report in Markdown: changes, criteria with evidence, risks and cost.
+@command("perennial report last > report.md")
+@with_run
+async def report(_: Session, view: RunView) -> None:
+    """Print a run's report in Markdown: changes, criteria with evidence, risks and cost."""
+    show((await markdown(view)).rstrip("\n"))
 
-    \b
-    Example:
-      perennial report last > report.md
-    """
-    from ops.reports.markdown import markdown
 
-    show(on_run(run, lambda _, view: markdown(view)).rstrip("\n"))
+@command("perennial analyze last --json")
+@with_run
+@json_option
+async def analyze(_: Session, view: RunView, as_json: bool) -> None:
+    """Show where a run's context, time and money went."""
+    figures = await analysis.analyze(view)
+    return show_json(figures) if as_json else show(as_text(figures))

@@ -1,1 +1,1 @@
-"""What is done for a run off its critical path: notifications, reports, clean-up, archiving."""
+"""Background jobs on RQ, which no run waits for: notifications, reports, clean-up, archiving."""

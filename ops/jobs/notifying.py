@@ -1,66 +1,55 @@
-"""Tells the person that a run needs them or has ended."""
+"""Notifies the user, by webhook or by command, that a run has asked, paused or ended."""
 
 import asyncio
 import json
 import os
 import signal
 import tempfile
-from pathlib import Path
 from typing import Any
 
+import aiohttp
+
 from events.errors import ReportableError
-from events.spec import Spec
 from events.state.view import RunView
 from events.text import one_line
-from ops.jobs.chores import Chore, Kind, Occasion
+from ops.jobs.kinds import RunJob, channels
 from ops.runs import status
-from ops.settings import Config, Settings
+from ops.settings import Config
 
-PATIENCE_SECONDS = 30.0
-
-
-def channels(spec: Spec, settings: Settings) -> dict[Kind, str]:
-    """The run's own, or else those of the jobs process."""
-    named: dict[Kind, str | None] = {
-        "webhook": spec.notify_webhook or settings.notify_webhook,
-        "command": spec.notify_command or settings.notify_command,
-    }
-    return {kind: target for kind, target in named.items() if target}
+TIMEOUT_SECONDS = 30.0
 
 
-def notice(view: RunView, occasion: Occasion) -> dict[str, Any]:
+async def send(job: RunJob, view: RunView, config: Config) -> None:
+    target = channels(view, config.settings).get(job.kind)
+    if target is None:
+        raise ReportableError(f"This jobs process has no notify_{job.kind}. Set it on them all.")
+    body = json.dumps(_payload(job, view)).encode()
+    async with asyncio.timeout(TIMEOUT_SECONDS):
+        if job.kind == "webhook":
+            await _post(target, body)
+        else:
+            own = {k: v for k, v in config.environment.items() if not k.startswith("ANTHROPIC_")}
+            about = {"PERENNIAL_RUN": job.run, "PERENNIAL_EVENT": job.event}
+            await _pipe(target, body, own | about)
+
+
+def _payload(job: RunJob, view: RunView) -> dict[str, Any]:
     run, shown = view.run, status.status(view)
     asked = zip(run.dialogue.open.values(), shown["questions"], strict=True)
-    question = next((each for open_, each in asked if open_.position == occasion.position), None)
+    question = next((each for open_, each in asked if open_.position == job.position), None)
     headline = {"asked": "has a question", "paused": "is paused", "ended": f"ended: {run.state}"}
     report = view.files.html_report
     return status.summary(view) | {
-        "event": occasion.event,
-        "notification": f"{run.id}-{occasion.event}-{occasion.position}",
+        "event": job.event,
+        "notification": f"{run.id}-{job.event}-{job.position}",
         # Chat services show this field as markup, so no model's words go into it.
-        "text": f"perennial run {run.id} {headline[occasion.event]}",
+        "text": f"perennial run {run.id} {headline[job.event]}",
         "question": question,
         "report": str(report) if run.ended and report.exists() else None,
     }
 
 
-async def send(chore: Chore, view: RunView, config: Config) -> None:
-    target = channels(view.spec, config.settings).get(chore.kind)
-    if target is None:
-        raise ReportableError(f"This jobs process has no notify_{chore.kind}. Set it on them all.")
-    body = json.dumps(notice(view, chore.occasion)).encode()
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        if chore.kind == "webhook":
-            await _post(target, body)
-        else:
-            own = {k: v for k, v in config.environment.items() if not k.startswith("ANTHROPIC_")}
-            about = {"PERENNIAL_RUN": view.run.id, "PERENNIAL_EVENT": chore.occasion.event}
-            await _pipe(target, body, own | about)
-
-
 async def _post(url: str, body: bytes) -> None:
-    import aiohttp
-
     headers = {"Content-Type": "application/json"}
     try:
         async with aiohttp.ClientSession(trust_env=True) as http:
@@ -73,14 +62,14 @@ async def _post(url: str, body: bytes) -> None:
 
 
 async def _pipe(command: str, body: bytes, environment: dict[str, str]) -> None:
-    """It runs outside the sandbox, so never in a folder that an agent may have written."""
-    with tempfile.TemporaryFile() as output:  # A pipe would wait for what it leaves running.
+    """Run the command with `body` as its input: unsandboxed, so in / and not in a checkout."""
+    with tempfile.TemporaryFile() as output:  # A pipe would wait for its background children.
         process = await asyncio.create_subprocess_shell(
             command,
             stdin=asyncio.subprocess.PIPE,
             stdout=output,
             stderr=output,
-            cwd=Path("/"),
+            cwd="/",
             env=environment,
             start_new_session=True,
         )

@@ -1,83 +1,122 @@
-"""The jobs process: hands each run's chores to RQ, and looks for logs to archive."""
+"""The jobs process: enqueues each run's jobs, starts RQ workers, and finds logs to archive."""
 
 import asyncio
 import logging
+import os
+import signal
+import sys
 import time
-from collections.abc import Sequence
+from collections import defaultdict
 from contextlib import suppress
 from typing import cast
+
+from redis import Redis
+from rq import Queue
 
 from events.commands import JOBS, Command
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.connection import PREFIX
-from events.store.consumer import AT_ONCE
-from ops.jobs.chores import Chore, Occasion, chores
-from ops.jobs.notifying import channels
+from ops.jobs import queues
+from ops.jobs.kinds import RunJob, needed_jobs
+from ops.runs.gc import QUIET
+from ops.settings import Config
 from ops.stack import redis_server
 from ops.stack.service import Service
+from ops.stack.supervisor import PARENT_VARIABLE, environment_with
 
 logger = logging.getLogger(__name__)
 
 SLOTS = 16
+MOST_WORKERS = {queues.NOTIFICATIONS: 8, queues.FILES: 2}
+POLL_SECONDS = 0.5
+STOP_SECONDS = 3.0
 SWEEP_SECONDS = 60.0
-# Not timers: one of those would keep an embedded stack up until the day of archiving.
-QUIET = f"{PREFIX}quiet"  # Sorted set: run by the time that it was last seen to grow.
-SWEPT = f"{PREFIX}swept"  # The mark for `Log.changed`.
+SWEPT = f"{PREFIX}swept"  # The mark that `Log.changed` last returned.
+_JOB_SETTINGS = ("redis_url", "allow_open_redis", "notify_webhook", "notify_command", "log_format")
 
 
 async def run_jobs(service: Service) -> None:
-    consumer, handled = service.consumer([JOBS], SLOTS), asyncio.Event()
+    config, consumer, jobs_done = service.config, service.consumer([JOBS], SLOTS), asyncio.Event()
+    redis = Redis.from_url(redis_server.url_of(config), protocol=2)
+    workers: dict[str, set[asyncio.Task[None]]] = defaultdict(set)
 
     async def handle(command: Command) -> float | None:
+        """Enqueue a run's jobs. The command comes back until they are done.
+
+        That keeps an embedded stack up, and replaces a worker that has died or gone idle.
+        """
         view = await service.views.current(command.run)
         if not view.run.position:
             return None  # It was purged.
-        wanted = chores(view.run, list(channels(view.spec, service.config.settings)))
-        back = await _work_off(service, command.run, "news", wanted)
-        handled.set()
-        return back
+        if command.subject == "archive":
+            archive = RunJob(command.run, "archive", "ended", view.run.position)
+            wanted = [archive] if view.run.ended else []
+        else:
+            wanted = needed_jobs(view, config.settings)
+        prefix = f"perennial-{command.run}-{command.subject or 'news'}"
+        unfinished = await asyncio.to_thread(queues.submit, redis, prefix, wanted)
+        if not unfinished:
+            jobs_done.set()
+            return None
+        for queue, _ in unfinished:
+            needed, running = await asyncio.to_thread(_workers_needed, queue), workers[queue.name]
+            while len(running) < needed:
+                running.add(task := asyncio.create_task(_run_worker(config, queue.name)))
+                task.add_done_callback(running.discard)
+        return max(min(due for _, due in unfinished), time.time() + POLL_SECONDS)
 
     logger.info("Serving as %s", consumer.member.name)
-    sweeping = asyncio.create_task(_keep_sweeping(service, handled))
+    sweeping = asyncio.create_task(_keep_sweeping(service, jobs_done))
     try:
         await consumer.serve(handle)  # Not `Service.consume`: a failure here must pause no run.
     finally:
-        sweeping.cancel()
+        tasks = {sweeping}.union(*workers.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        redis.close()
 
 
-async def _work_off(service: Service, run: str, lane: str, wanted: Sequence[Chore]) -> float | None:
-    """A stop does not wait for a job. Whoever takes the command next does that one again."""
-
-    def work() -> float | None:
-        from ops.jobs import queues, tasks
-
-        tasks.CONFIG.set(service.config)
-        return queues.work_off(redis_server.url_of(service.config), run, lane, wanted)
-
-    working = asyncio.create_task(asyncio.to_thread(work))
-    stopping = asyncio.create_task(service.stopping.wait())
-    try:
-        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
-        return working.result() if working.done() else AT_ONCE
-    finally:
-        working.cancel()
-        stopping.cancel()
+def _workers_needed(queue: Queue) -> int:
+    """One for each waiting or running job, up to a limit; at least one, to schedule retries."""
+    return max(1, min(queue.count + queue.started_job_registry.count, MOST_WORKERS[queue.name]))
 
 
-async def _keep_sweeping(service: Service, handled: asyncio.Event) -> None:
+async def _run_worker(config: Config, queue: str) -> None:
+    """Run an RQ worker until it exits or this task is cancelled."""
+    reading, writing = os.pipe()  # It stops when the pipe closes, so also if we are killed.
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as pipe:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "ops.jobs.worker", queue),
+            env=environment_with(config, _JOB_SETTINGS) | {PARENT_VARIABLE: "1"},
+            stdin=stdin,
+            process_group=0,
+        )
+        try:
+            await process.wait()
+        finally:
+            pipe.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), STOP_SECONDS)
+            with suppress(ProcessLookupError):  # RQ's scheduler outlives a worker that is killed.
+                os.killpg(process.pid, signal.SIGTERM)
+
+
+async def _keep_sweeping(service: Service, jobs_done: asyncio.Event) -> None:
     while not service.stopping.is_set():
-        handled.clear()
+        jobs_done.clear()
         try:
             await _sweep(service)
         except Exception:
             logger.exception("Could not look for logs to archive")
         with suppress(TimeoutError):
             async with asyncio.timeout(SWEEP_SECONDS):
-                await handled.wait()
+                await jobs_done.wait()
 
 
 async def _sweep(service: Service) -> None:
+    """Queue an archive command for each finished run whose log has not grown for long enough."""
     log = service.views.log
     grown, mark = await log.changed(int(await log.redis.get(SWEPT) or 0))
     if grown:
@@ -91,6 +130,6 @@ async def _sweep(service: Service) -> None:
         except ReportableError as error:
             logger.warning("Not archiving: %s", error, extra={"run": run})
             continue
-        archive = Chore("archive", Occasion("ended", view.run.position))
-        if not view.run.ended or await _work_off(service, run, "archive", [archive]) is None:
-            await log.redis.zrem(QUIET, run)  # It is back as soon as it grows.
+        if view.run.ended:
+            await log.redis.zadd(f"{PREFIX}timers", {Command(JOBS, run, "archive").key: 0})
+        await log.redis.zrem(QUIET, run)  # It is added again as soon as the log grows.

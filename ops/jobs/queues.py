@@ -1,107 +1,107 @@
-"""The one place that talks to RQ, and so the one that sets its serializer.
-
-Each run has a queue of its own, worked by whoever holds the run's command. That keeps a run's
-jobs in order, keeps a slow webhook from delaying other runs, and lets the command's lease tell
-when a job's worker has died.
-"""
+"""Puts a run's jobs on RQ's queues, each exactly once, and finds out which are unfinished."""
 
 import time
 from collections.abc import Sequence
-from typing import Any, cast
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import cast
 
-from redis import Redis
-from rq import Queue, Retry, SimpleWorker
-from rq.exceptions import StopRequested
-from rq.job import JobStatus
-from rq.serializers import JSONSerializer
-from rq.timeouts import TimerDeathPenalty
+from redis import Redis, WatchError
+from redis.client import Pipeline
+from rq import Queue, Retry
+from rq.exceptions import InvalidJobOperation
+from rq.job import Job, JobStatus
 
-from events.store.connection import OUTAGE, PREFIX
-from ops.jobs.chores import Chore
+from events.store.connection import PREFIX
+from ops.jobs.kinds import Kind, RunJob
 
+NOTIFICATIONS = "perennial-notifications"  # Apart, so that a webhook that hangs delays no clean-up.
+FILES = "perennial-files"  # Reports, clean-up and archiving.
 RETRY_SECONDS = (1, 5, 30, 120, 600)
 KEEP_FAILED_SECONDS = 7 * 86_400
+LOST_AFTER_SECONDS = 60
+
+_OVER = (JobStatus.FINISHED, JobStatus.FAILED, JobStatus.STOPPED, JobStatus.CANCELED)
 
 
-class _ThreadWorker(SimpleWorker):
-    """Signals and shutdown belong to the process around it."""
-
-    death_penalty_class = TimerDeathPenalty
-
-    def _install_signal_handlers(self) -> None:
-        pass
-
-    def subscribe(self) -> None:
-        pass
-
-    def heartbeat(self, *arguments: Any, **options: Any) -> None:
-        """RQ would wait for a lost Redis without end. The run's command comes back instead."""
-        try:
-            super().heartbeat(*arguments, **options)
-        except OUTAGE as error:
-            raise StopRequested from error
+def _queue(name: str, redis: Redis) -> Queue:
+    return Queue(name, redis, serializer="json")
 
 
-def work_off(url: str, run: str, lane: str, chores: Sequence[Chore]) -> float | None:
-    """Queue the chores that are new and do all that is due. Returns when more will be."""
-    with Redis.from_url(url, protocol=2) as redis:
-        queue = Queue(f"perennial-{run}-{lane}", redis, serializer=JSONSerializer)
-        handed = _hand_over(queue, run, chores)
-        _requeue(queue, handed)
-        if queue.count:
-            worker = _ThreadWorker([queue], connection=redis, serializer=JSONSerializer)
-            worker.work(burst=True, logging_level="CRITICAL")  # A job logs its own failure.
-        if due := _unfinished(queue, handed):
-            return max(min(due.values()), time.time() + 0.1)
-        queue.delete(delete_jobs=False)
-        return None
+def submit(redis: Redis, prefix: str, wanted: Sequence[RunJob]) -> list[tuple[Queue, float]]:
+    """Enqueue the jobs that are new. Return the queue and due time of each unfinished job.
+
+    Job ids start with `prefix`. A set in Redis remembers them after RQ has deleted the jobs.
+    Release 0.1 used the same ids on a queue named `prefix`, whose jobs are moved over.
+    """
+    while True:  # Start again if a worker changes one of the jobs meanwhile.
+        with suppress(WatchError, InvalidJobOperation), redis.pipeline() as pipe:
+            return _submit(redis, pipe, prefix, wanted)
 
 
-def forget(url: str, run: str) -> None:
-    with Redis.from_url(url, protocol=2) as redis:
-        for pattern in (f"rq:*perennial-{run}-*", f"{PREFIX}handed:perennial-{run}-*"):
-            for key in redis.scan_iter(pattern, count=1000):
-                redis.delete(key)
-                redis.srem(Queue.redis_queues_keys, key)
-
-
-def _hand_over(queue: Queue, run: str, chores: Sequence[Chore]) -> set[str]:
-    """A job and the mark that it exists are one transaction. Returns every job ever marked."""
-    key = f"{PREFIX}handed:{queue.name}"
-    handed = {job.decode() for job in cast(set[bytes], queue.connection.smembers(key))}
-    for chore in chores:
-        if (job := f"{queue.name}-{chore.name}") in handed:
+def _submit(
+    redis: Redis, pipe: Pipeline, prefix: str, wanted: Sequence[RunJob]
+) -> list[tuple[Queue, float]]:
+    key = f"{PREFIX}handed:{prefix}"
+    pipe.watch(key)  # type: ignore[no-untyped-call]
+    known = sorted(name.decode() for name in cast(set[bytes], redis.smembers(key)))
+    pipe.watch(key, *map(Job.key_for, known))  # type: ignore[no-untyped-call]
+    pipe.multi()
+    stored = filter(None, Job.fetch_many(known, redis, serializer="json"))
+    jobs = [job for job in stored if job.get_status(refresh=False) not in _OVER]
+    by_id = {f"{prefix}-{job.name}": job for job in wanted}
+    jobs += [_create(redis, job_id, job) for job_id, job in by_id.items() if job_id not in known]
+    report_first, unfinished = any(map(_is_awaited_report, jobs)), []
+    for job in jobs:
+        kind = RunJob(*job.args).kind
+        queue, retries = _queue_for(kind, redis), _queue(job.origin, redis).scheduled_job_registry
+        due = redis.zscore(retries.key, job.id) or 0.0
+        unfinished.append((queue, due))
+        if report_first and kind != "report":
             continue
-        with queue.connection.pipeline() as pipe:
-            queue.enqueue_call(
-                "ops.jobs.tasks.perform",
-                (run, chore.kind, *chore.occasion),
-                job_id=job,
-                timeout=-1,  # Whatever a job waits for has a limit of its own.
-                retry=Retry(len(RETRY_SECONDS), RETRY_SECONDS),
-                result_ttl=0,
-                failure_ttl=KEEP_FAILED_SECONDS,
-                pipeline=pipe,
-            )
-            pipe.sadd(key, job)
-            pipe.execute()
-        handed.add(job)
-    return handed
+        if job.id in known:
+            if job.origin == queue.name and (due or not _is_lost(job, queue)):
+                continue
+            job.delete(pipe)
+        job.origin = queue.name
+        pipe.sadd(key, job.id)
+        if due:
+            queue.schedule_job(job, datetime.fromtimestamp(due, UTC), pipe)
+        else:
+            queue.enqueue_job(job, pipe, at_front=kind == "report")
+    pipe.execute()
+    if not jobs:
+        _queue(prefix, redis).delete(delete_jobs=False)
+    return unfinished
 
 
-def _requeue(queue: Queue, handed: set[str]) -> None:
-    """Put back retries that are due, and jobs that an earlier holder took but never finished."""
-    for name, due in _unfinished(queue, handed - set(queue.job_ids)).items():
-        if due <= time.time() and (job := queue.fetch_job(name)):
-            queue.scheduled_job_registry.remove(job)
-            queue.enqueue_job(job)
+def _queue_for(kind: Kind, redis: Redis) -> Queue:
+    return _queue(NOTIFICATIONS if kind in ("webhook", "command") else FILES, redis)
 
 
-def _unfinished(queue: Queue, names: set[str]) -> dict[str, float]:
-    """Each job that has neither succeeded nor run out of retries, and when it is due."""
-    retries = queue.scheduled_job_registry.key
-    return {
-        job.id: queue.connection.zscore(retries, job.id) or 0.0
-        for job in map(queue.fetch_job, names)
-        if job and job.get_status(refresh=False) not in (JobStatus.FINISHED, JobStatus.FAILED)
-    }
+def _create(redis: Redis, job_id: str, job: RunJob) -> Job:
+    return _queue_for(job.kind, redis).create_job(
+        "ops.jobs.tasks.perform",
+        tuple(job),
+        job_id=job_id,
+        timeout=-1,  # Whatever a job waits for has a time limit of its own.
+        retry=Retry(len(RETRY_SECONDS), RETRY_SECONDS),
+        result_ttl=0,
+        failure_ttl=KEEP_FAILED_SECONDS,
+    )
+
+
+def _is_awaited_report(job: Job) -> bool:
+    """Other jobs wait for a report's first two tries. RQ's `depends_on` would wait for all six."""
+    return RunJob(*job.args).kind == "report" and len(RETRY_SECONDS) - (job.retries_left or 0) < 2
+
+
+def _is_lost(job: Job, queue: Queue) -> bool:
+    """Whether RQ has lost track of a job, as when a worker of several queues dies on taking it."""
+    if job.enqueued_at and time.time() - job.enqueued_at.timestamp() < LOST_AFTER_SECONDS:
+        return False
+    return not (
+        queue.get_job_position(job) is not None
+        or job.id in queue.intermediate_queue.get_job_ids()
+        or job in queue.started_job_registry
+    )

@@ -1,56 +1,52 @@
-"""What an RQ job does. It names a run and nothing more, so no text or address lies in a queue."""
+"""The function that RQ calls. Its import path is stored in queued jobs, so it cannot move."""
 
 import logging
-from contextvars import ContextVar
-from typing import Literal, assert_never
+from pathlib import Path
 
 from events.errors import ReportableError
 from events.state.view import RunView
-from events.store.connection import connect
+from events.store.connection import connect, pair
 from events.store.log import Log
 from ops.jobs import notifying
-from ops.jobs.chores import Chore, Kind, Occasion, occasions
+from ops.jobs.kinds import EventName, Kind, RunJob, occasions
 from ops.reports import html
 from ops.runs import cleanup
-from ops.settings import Config
+from ops.settings import Config, load
 from ops.stack import redis_server
 
 logger = logging.getLogger(__name__)
 
 REDIS_RETRIES = 8  # About two seconds. A longer outage fails the job, which is tried again.
 
-CONFIG: ContextVar[Config] = ContextVar("config")  # Of the process that works the queue.
 
-
-async def perform(
-    run: str, kind: Kind, event: Literal["asked", "paused", "ended"], position: int
-) -> None:
-    config, chore = CONFIG.get(), Chore(kind, Occasion(event, position))
+async def perform(run: str, kind: Kind, event: EventName, position: int) -> None:
+    """Do one job, with the settings of the environment and the user's file, but of no project."""
+    job = RunJob(run, kind, event, position)
     try:
+        config = load(Path("/"))
         async with connect(redis_server.url_of(config), retries=REDIS_RETRIES) as redis:
+            await pair(redis, config.home)
             view = RunView(Log(redis, config.home), run)
             await view.refresh()
-            await _do(chore, view, config)
+            await _do(job, view, config)
     except Exception as error:
         cause = str(error) if isinstance(error, ReportableError) else repr(error)
-        logger.warning("The job %s failed: %s", chore.name, cause, extra={"run": run})
-        raise
+        logger.warning("The job %s failed: %s", job.name, cause, extra={"run": run})
+        # RQ stores the error in Redis, and the cause can quote a command's output.
+        raise ReportableError("The job failed. Its worker's log says why.") from None
 
 
-async def _do(chore: Chore, view: RunView, config: Config) -> None:
-    if chore.kind == "archive":
-        if view.run.position == chore.occasion.position:
-            await view.log.archive(view.run.id)
+async def _do(job: RunJob, view: RunView, config: Config) -> None:
+    if job.kind == "archive":
+        if view.run.position == job.position:
+            await view.log.archive(job.run)
         return
-    if chore.occasion not in occasions(view.run):
-        return  # The person has dealt with it meanwhile.
-    match chore.kind:
-        case "report":
-            await html.write(view)
-        case "webhook" | "command":
-            await notifying.send(chore, view, config)
-        case "tidy":
-            await cleanup.tidy(view)
-        case _:
-            assert_never(chore.kind)
-    logger.info("Did the job %s", chore.name, extra={"run": view.run.id})
+    if (job.event, job.position) not in occasions(view.run):
+        return  # The run was answered or resumed meanwhile.
+    if job.kind == "report":
+        await html.write(view)
+    elif job.kind == "tidy":
+        await cleanup.tidy(view)
+    else:
+        await notifying.send(job, view, config)
+    logger.info("Did the job %s", job.name, extra={"run": job.run})

@@ -1,30 +1,26 @@
 """The stack that `perennial run` starts by itself, and that goes away when idle.
 
-It has two halves, each kept up by a supervisor. The store is Redis, which even `status` needs.
-The crew is everything else: it holds a key, and is replaced when another key is wanted.
+It has two parts, each with its own supervisor. "store" is Redis, which even `status` needs.
+"crew" is the other services: they hold an API key, and are replaced when another is wanted.
 """
 
 import os
 import subprocess
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal
+
+from redis import Redis, RedisError
 
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
-from ops.settings.loading import variable_of
 from ops.stack import programs, redis_server
 from ops.stack.locks import ProcessLock, ProcessLocks
-from ops.stack.supervisor import PERENNIAL, SERVICES, Supervisor
+from ops.stack.supervisor import PERENNIAL, SERVICES, Supervisor, environment_with
 
-if TYPE_CHECKING:
-    from redis import Redis
-
-Half = Literal["store", "crew"]
+Part = Literal["store", "crew"]
 
 LOG_BYTES = 20 * 2**20
-START_SECONDS_APART = 0.4  # The worker has the most to import, and should not share its core.
 _STACK_SETTINGS = (
     "provider",
     "lease_seconds",
@@ -32,19 +28,21 @@ _STACK_SETTINGS = (
     "idle_seconds",
     "log_format",
     "archive_after_hours",
+    "judge_offers",
 )
 
 
 def ensure_store(config: Config) -> None:
+    """Start the embedded Redis, unless one is up."""
     locks = ProcessLocks(config.home)
     with locks.startup_lock(entering=True):
         if not (locks.run_by_person or locks.store.holder()):
-            programs.find(programs.REDIS)  # Here, so that the person sees a download or its error.
+            programs.find(programs.REDIS)  # Here, so that the user sees a download or its error.
             _start("store", locks.store, config)
 
 
 def ensure_services(config: Config) -> str | None:
-    """Start it if there is none, and return the fingerprint of the one that is up."""
+    """Start the services unless they are up, and return the fingerprint of their credentials."""
     locks = ProcessLocks(config.home)
     with locks.startup_lock(entering=True):
         if not locks.services.holder():
@@ -53,62 +51,60 @@ def ensure_services(config: Config) -> str | None:
     return holder[1] if holder else None
 
 
-def call_ahead(config: Config) -> None:
-    """Start the crew that a new run will want, since its worker takes seconds to be ready."""
-    if fingerprint(config) and not (config.unapproved or ProcessLocks(config.home).run_by_person):
-        ensure_services(config)
-
-
 def stop(config: Config) -> bool:
     locks = ProcessLocks(config.home)
     stopped = [lock.stop_holder() for lock in (locks.up, locks.services, locks.store, locks.redis)]
     return any(stopped)
 
 
-def keep(half: Half, config: Config) -> None:
-    """The supervisor's own process. It inherits its post from whoever started it."""
+def supervise(part: Part, config: Config) -> None:
+    """Keep one part up until it is idle. This process inherits the part's lock from its parent."""
     locks, idle_seconds = ProcessLocks(config.home), config.settings.idle_seconds
-    lines = [("redis", "--embedded")] if half == "store" else SERVICES
-    supervisor = Supervisor(lines, os.environ, apart=START_SECONDS_APART)
-    probe, last_busy = _Probe(redis_server.url_of(config)), time.monotonic()
+    supervisor = Supervisor(["redis --embedded"] if part == "store" else SERVICES, os.environ)
+    redis = Redis.from_url(redis_server.url_of(config), protocol=2, socket_timeout=2)
+    last_busy = time.monotonic()
     with ExitStack() as until_stopped:
 
         def is_idle() -> bool:
             nonlocal last_busy
             if not config.home.root.exists():
                 return True
-            if probe.has_clients() if half == "store" else probe.has_commands():
+            if _is_busy(part, redis):
                 last_busy = time.monotonic()
             if time.monotonic() - last_busy < idle_seconds:
                 return False
-            with ExitStack() as startup_lock:
-                startup_lock.enter_context(locks.startup_lock(entering=False))
-                if locks.seconds_since_wanted() < idle_seconds:
-                    return False
-                until_stopped.push(startup_lock.pop_all())
-                return True
+            until_stopped.enter_context(locks.startup_lock(entering=False))
+            if is_wanted := locks.seconds_since_wanted() < idle_seconds:
+                until_stopped.close()
+            return not is_wanted
 
         supervisor.run(is_idle)
-        if half == "store" and not locks.run_by_person:
+        if part == "store" and not locks.run_by_person:
             locks.redis.stop_holder()  # One may be left from a supervisor that was killed.
-        os._exit(0)  # The post and the door open in the same instant.
+        os._exit(0)  # This releases the part's lock and the start-up lock together.
 
 
-def _start(half: Half, post: ProcessLock, config: Config) -> None:
-    descriptor = post.take(wait=True)
+def _is_busy(part: Part, redis: Redis) -> bool:
+    """Redis is busy while it has other clients, and the services while a command is pending."""
+    try:
+        if part == "store":
+            return len(redis.client_list()) > 1
+        return bool(redis.exists("perennial:queued", "perennial:timers"))
+    except RedisError:
+        return True
+
+
+def _start(part: Part, lock: ProcessLock, config: Config) -> None:
+    descriptor = lock.take(wait=True)
     assert descriptor is not None
-    environment = config.environment | {"PERENNIAL_HOME": str(config.home.root)}
-    environment["PERENNIAL_JUDGE_OFFERS"] = ",".join(config.settings.judge_offers)
-    for name in _STACK_SETTINGS:
-        environment[variable_of(name)] = str(getattr(config.settings, name))
     path = config.home.root / "stack.log"
     if path.exists() and path.stat().st_size > LOG_BYTES:
         path.replace(path.with_suffix(".log.1"))
     try:
         with path.open("ab") as log:
             process = subprocess.Popen(
-                [*PERENNIAL, "keep", half],
-                env=environment,
+                [*PERENNIAL, "keep", part],
+                env=environment_with(config, _STACK_SETTINGS),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -116,32 +112,6 @@ def _start(half: Half, post: ProcessLock, config: Config) -> None:
                 pass_fds=[descriptor],
                 start_new_session=True,
             )
-        post.sign(process.pid, fingerprint(config) or "")
+        lock.write_holder(process.pid, fingerprint(config) or "")
     finally:
         os.close(descriptor)
-
-
-class _Probe:
-    """Looks at Redis from outside. While it does not answer, nothing counts as idle."""
-
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._look_from = time.monotonic() + 1  # Importing redis would slow the children's start.
-        self._redis: Redis | None = None
-
-    def has_clients(self) -> bool:
-        return self._ask(lambda redis: len(cast(list[object], redis.client_list())) > 1)
-
-    def has_commands(self) -> bool:
-        return self._ask(lambda redis: bool(redis.exists("perennial:queued", "perennial:timers")))
-
-    def _ask(self, question: "Callable[[Redis], bool]") -> bool:
-        if time.monotonic() < self._look_from:
-            return True
-        from redis import Redis, RedisError
-
-        self._redis = self._redis or Redis.from_url(self._url, protocol=2, socket_timeout=2)
-        try:
-            return question(self._redis)
-        except RedisError:
-            return True

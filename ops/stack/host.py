@@ -1,4 +1,4 @@
-"""This machine as a sandbox needs to know it: what to hide, and where its programs are."""
+"""Tells the sandbox which paths and secrets to hide here, and where its programs are."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The programs that perennial runs: from PATH if new enough, else conda-forge's build."""
+"""Finds Redis, git and the sandbox's programs: on PATH if new enough, else from conda-forge."""
 
 import asyncio
 import fcntl
@@ -45,7 +45,7 @@ def find(program: Program, *, fetch: bool = True) -> str:
 
 
 def find_optional(program: Program) -> str:
-    """After a failed download, none is tried for a day, since each would hold up a start."""
+    """Like `find`, but a failed download is not tried again for a day: it would slow each start."""
     failure = cache_folder() / f"{program.package}.failed"
     is_recent = failure.exists() and time.time() - failure.stat().st_mtime < _RETRY_SECONDS
     try:
@@ -69,13 +69,12 @@ def cache_folder() -> Path:
 
 def _version(path: str) -> tuple[int, ...]:
     try:
-        said = subprocess.run(
-            [path, "--version"], capture_output=True, text=True, timeout=10
-        ).stdout
+        done = subprocess.run([path, "--version"], capture_output=True, text=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired):
         return ()
     # pasta's version is a date, as in 2025_06_11 or 0.0~git20250611.
-    found = re.match(r"pasta \S*?(20\d\d)_?(\d\d)", said) or re.search(r"(\d+)\.(\d+)", said)
+    date = re.match(r"pasta \S*?(20\d\d)_?(\d\d)", done.stdout)
+    found = date or re.search(r"(\d+)\.(\d+)", done.stdout)
     return tuple(map(int, found.groups())) if found else ()
 
 
@@ -88,7 +87,7 @@ def _fetch(program: Program, prefix: Path) -> None:
             if (prefix / ".complete").exists():
                 return
             print(f"Fetching {program.package} from conda-forge into {prefix}", file=sys.stderr)
-            with ThreadPoolExecutor(1) as thread:  # The caller's may run an event loop.
+            with ThreadPoolExecutor(1) as thread:  # This thread may already run an event loop.
                 thread.submit(asyncio.run, _install(wanted, prefix)).result()
             (prefix / ".complete").touch()
     except Exception as error:  # rattler's errors share no base class.

@@ -1,4 +1,4 @@
-"""The embedded Redis, and what is asked of any other."""
+"""Finds the URL of a home's Redis, and runs the home's private one."""
 
 import os
 import secrets
@@ -36,7 +36,7 @@ def url_of(config: Config) -> str:
 
 
 def become_server(config: Config, *, embedded: bool) -> NoReturn:
-    """Replace this process with redis-server. A person's takes over from an embedded stack."""
+    """Replace this process with redis-server. Unless `embedded`, stop any embedded stack."""
     if config.settings.redis_url:
         print("PERENNIAL_REDIS_URL is set, so no Redis is started here.", flush=True)
         signal.pause()  # honcho would stop all the others if this one exited.
@@ -47,8 +47,8 @@ def become_server(config: Config, *, embedded: bool) -> NoReturn:
         if foreground is None:
             raise InputError("A stack is up in this home already. `perennial down` stops it.")
         os.set_inheritable(foreground, True)
-        for post in (locks.services, locks.store, locks.redis):
-            post.stop_holder()
+        for lock in (locks.services, locks.store, locks.redis):
+            lock.stop_holder()
     os.set_inheritable(cast(int, locks.redis.take(wait=True)), True)
     folder = config.home.root / "redis"
     text = _CONFIG.format(socket=shlex.quote(str(locks.socket)), password=_password(config.home))
@@ -56,20 +56,6 @@ def become_server(config: Config, *, embedded: bool) -> NoReturn:
     os.chdir(folder)
     os.umask(0o077)
     os.execve(server, [server, "./redis.conf"], {})
-
-
-def durability_warnings(settings: dict[str, str] | None) -> list[str]:
-    """From the server's CONFIG, which a managed one may not show."""
-    if settings is None:
-        return ["Redis hides its settings. See that it syncs every write and evicts nothing."]
-    warnings = []
-    if settings.get("appendonly") != "yes":
-        warnings.append("Redis can lose runs in a crash. Set appendonly yes, appendfsync always.")
-    elif settings.get("appendfsync") != "always":
-        warnings.append("Redis can lose its last writes in a power cut. Set appendfsync always.")
-    if settings.get("maxmemory-policy", "").startswith("allkeys"):
-        warnings.append("Redis can evict runs' logs. Set maxmemory-policy noeviction.")
-    return warnings
 
 
 def _password(home: Home) -> str:

@@ -1,7 +1,6 @@
 """What every long-lived process does: wait for Redis, serve, and stop quickly when told."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -22,7 +21,7 @@ from events.store.log import Log
 from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
-from ops.stack import OBJECTS_BETWEEN_COLLECTIONS, logs, redis_server
+from ops.stack import logs, redis_server
 from ops.stack.supervisor import stop_with_parent
 from ops.stack.wait_for_redis import wait_for_redis, warnings_about
 
@@ -34,6 +33,8 @@ THREADS = 128  # Mostly they wait, for git or the disk.
 
 @dataclass(frozen=True)
 class Service:
+    """What the main function of a long-lived process is given."""
+
     kind: str
     config: Config
     views: RunViews
@@ -50,8 +51,8 @@ class Service:
 
     async def consume(self, consumer: Consumer, handle: Handler) -> None:
         logger.info("Serving as %s", consumer.member.name)
-        patience = 3 * self.config.settings.lease_seconds
-        await consumer.serve(pause_on_error(self.views, handle, patience))
+        timeout = 3 * self.config.settings.lease_seconds
+        await consumer.serve(pause_on_error(self.views, handle, timeout))
 
 
 async def run_coordinator(service: Service) -> None:
@@ -60,7 +61,6 @@ async def run_coordinator(service: Service) -> None:
 
 
 def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     logs.configure(kind, config.settings.log_format)
     os.environ.update(config.environment)  # The SDK reads what .env added from here.
     stop_with_parent()

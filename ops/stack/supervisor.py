@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ops.settings import Config
+from ops.settings.loading import variable_of
+
 # -P keeps the current directory off sys.path: a project may have its own `events` or `ops`.
 PERENNIAL = (sys.executable, "-P", "-m", "ops.cli")
 PARENT_VARIABLE = "PERENNIAL_PARENT_PIPE"
 
-# The judge comes before the coordinator, which routes checks to the machines that are up.
-SERVICES = (("worker",), ("judge",), ("coordinator",), ("jobs",))
+SERVICES = ("worker", "judge", "coordinator", "jobs")
 STOP_SECONDS = 6.0
 LONGEST_RESTART_DELAY = 10.0
 
@@ -28,12 +30,9 @@ class _Child:
 
 
 class Supervisor:
-    def __init__(
-        self, lines: Sequence[Sequence[str]], environment: Mapping[str, str], *, apart: float = 0.0
-    ) -> None:
-        """The processes first start in the order of their lines, `apart` seconds apart."""
-        now = time.monotonic()
-        self._children = [_Child(line, None, now, n * apart) for n, line in enumerate(lines)]
+    def __init__(self, commands: Sequence[str], environment: Mapping[str, str]) -> None:
+        """Each command is what follows `perennial` on a command line."""
+        self._children = [_Child(command.split()) for command in commands]
         self._environment = {**environment, PARENT_VARIABLE: "1"}
         self._wake = threading.Event()
         self._stopping = False
@@ -50,13 +49,13 @@ class Supervisor:
                     break
                 self._wake.wait(1.0 if all(child.process for child in self._children) else 0.05)
         finally:
-            # Redis goes last: the others hand their claims back through it.
+            # Redis goes last: the others need it to give back their unfinished commands.
             self._stop([child for child in self._children if child.arguments[0] != "redis"])
             self._stop(self._children)
 
     def _on_signal(self, number: int, _: object) -> None:
         self._stopping |= number != signal.SIGCHLD
-        threading.Thread(target=self._wake.set).start()  # The main thread may hold its lock.
+        threading.Thread(target=self._wake.set).start()  # The main thread may be inside `wait`.
 
     def _keep_up(self, child: _Child) -> None:
         now = time.monotonic()
@@ -89,12 +88,23 @@ class Supervisor:
                 process.wait()
 
 
-def stop_with_parent() -> None:
-    """In a supervised process: end as on SIGTERM if the supervisor is gone."""
+def environment_with(config: Config, names: Sequence[str]) -> dict[str, str]:
+    """An environment in which a child process has this home and these settings, in any folder."""
+    environment = config.environment | {"PERENNIAL_HOME": str(config.home.root)}
+    for name in names:
+        if (value := getattr(config.settings, name)) is not None:
+            text = ",".join(value) if isinstance(value, tuple) else str(value)
+            environment[variable_of(name)] = text
+    return environment
+
+
+def stop_with_parent(then: Callable[[], None] = lambda: None) -> None:
+    """In a supervised process: once the parent is gone, send ourselves SIGTERM and call `then`."""
 
     def watch() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
+        then()
 
     if os.environ.pop(PARENT_VARIABLE, None):
         threading.Thread(target=watch, daemon=True).start()

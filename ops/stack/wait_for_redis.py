@@ -1,9 +1,8 @@
-"""First contact with Redis."""
+"""Waits for Redis to answer, and warns of settings with which it could lose data."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from typing import cast
 
 from redis.asyncio import Redis
 from redis.exceptions import AuthenticationError, ResponseError
@@ -11,7 +10,6 @@ from redis.exceptions import AuthenticationError, ResponseError
 from events.errors import InputError
 from events.store.connection import OUTAGE, address_of, connect, pair
 from events.store.home import Home
-from ops.stack.redis_server import durability_warnings
 
 QUIET_SECONDS = 3.0
 
@@ -43,6 +41,13 @@ async def wait_for_redis(
 async def warnings_about(redis: Redis) -> list[str]:
     try:
         settings = await redis.config_get("append*", "maxmemory-policy")
-    except ResponseError:
-        return durability_warnings(None)
-    return durability_warnings(cast(dict[str, str], settings))
+    except ResponseError:  # A managed Redis may refuse CONFIG.
+        return ["Redis hides its settings. See that it syncs every write and evicts nothing."]
+    warnings = []
+    if settings.get("appendonly") != "yes":
+        warnings.append("Redis can lose runs in a crash. Set appendonly yes, appendfsync always.")
+    elif settings.get("appendfsync") != "always":
+        warnings.append("Redis can lose its last writes in a power cut. Set appendfsync always.")
+    if str(settings.get("maxmemory-policy")).startswith("allkeys"):
+        warnings.append("Redis can evict runs' logs. Set maxmemory-policy noeviction.")
+    return warnings

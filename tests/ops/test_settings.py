@@ -176,7 +176,7 @@ def test_init_config_trust_version_and_completion(shell):
     "name", [name for name, each in perennial.commands.items() if not each.hidden]
 )
 def test_every_help_has_an_example(name):
-    command = perennial.commands[name]
+    command = perennial.commands[name].load()
 
     assert re.search(
         rf"Examples?:.*perennial {name}", command.get_help(click.Context(command)), re.DOTALL

@@ -1,4 +1,4 @@
-"""A run in plain lines."""
+"""Describes a run and its events in lines of plain text."""
 
 from events import vocabulary as v
 from events.state.view import RunView
@@ -13,7 +13,7 @@ _MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
 
 
 def milestone(event: v.Event) -> str | None:
-    """What deserves to stay on the screen."""
+    """A line for an event that is important enough to print above the live tree."""
     match event:
         case v.Merged():
             return f"{event.agent} merged: {event.title}"
@@ -37,7 +37,7 @@ def milestone(event: v.Event) -> str | None:
 
 
 def progress(view: RunView, event: v.Event) -> str | None:
-    """What stands in for the live tree when output is piped."""
+    """A line for an event when output is piped, and so there is no live tree."""
     match event:
         case v.AgentStarted():
             return f"{event.agent} started: {event.title}"

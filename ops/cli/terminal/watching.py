@@ -33,12 +33,8 @@ class _Screen:
 
     def show(self, batch: list[Entry]) -> None:
         for entry in batch:
-            event = entry.event
-            if (
-                line := lines.milestone(event)
-                if self.is_live
-                else lines.progress(self._view, event)
-            ):
+            event, view = entry.event, self._view
+            if line := lines.milestone(event) if self.is_live else lines.progress(view, event):
                 self._console.print(safe(f"{status.clock(entry.at)} {line}"), soft_wrap=True)
         if self.is_live:
             if self._live is None:
@@ -46,7 +42,7 @@ class _Screen:
                 self._live.start()
             self._live.update(tree(self._view.run), refresh=True)
 
-    def release(self) -> None:
+    def stop_tree(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None
@@ -62,17 +58,17 @@ async def watch(session: Session, view: RunView, after: int) -> None:
                 if run.ended or run.paused:
                     return
                 if run.dialogue.open:
-                    screen.release()
-                    if not (interactive and await _put(session, view)):
+                    screen.stop_tree()
+                    if not (interactive and await _ask(session, view)):
                         return
                 if screen.is_live:
                     await asyncio.sleep(FRAME_SECONDS)
     finally:
-        screen.release()
+        screen.stop_tree()
 
 
-async def _put(session: Session, view: RunView) -> bool:
-    """Ask until the question is settled, here or elsewhere. False at the end of input."""
+async def _ask(session: Session, view: RunView) -> bool:
+    """Prompt until the open question is answered, here or elsewhere. False at the end of input."""
     shown = status.status(view)["question"]
     editable = shown["topic"] == "confirm" and view.goal is None
     hint = {
@@ -92,7 +88,7 @@ async def _put(session: Session, view: RunView) -> bool:
         try:
             if editable and text.lower() == "edit":
                 await steering.amend(session, view, brief=editing.edit_brief(view))
-                await _settled(view, shown)
+                await _until_closed(view, shown)
             elif text:
                 await steering.answer(session, view, text, shown["id"])
         except InputError as error:
@@ -104,18 +100,21 @@ def _is_open(view: RunView, shown: Json) -> bool:
     return shown["id"] in view.run.dialogue.open and view.run.active
 
 
-async def _settled(view: RunView, shown: Json) -> None:
+async def _until_closed(view: RunView, shown: Json) -> None:
     while _is_open(view, shown):
         await view.log.wait(view.run.id, view.run.position)
         await view.refresh()
 
 
 async def _read_line(view: RunView, shown: Json) -> str | None:
-    """None if the question is settled elsewhere first; empty at the end of input."""
+    """Read a line. None if the question is answered elsewhere first; empty at the end of input."""
     loop, stdin = asyncio.get_running_loop(), sys.stdin.fileno()
     typed = asyncio.Event()
     loop.add_reader(stdin, typed.set)
-    waits = [asyncio.create_task(typed.wait()), asyncio.create_task(_settled(view, shown))]
+    waits = [
+        asyncio.create_task(typed.wait()),
+        asyncio.create_task(_until_closed(view, shown)),
+    ]
     try:
         done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for task in done:

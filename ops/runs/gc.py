@@ -1,25 +1,32 @@
-"""`perennial gc`: frees a finished run's files, or purges the run whole."""
+"""Deletes a finished run's large files, or with `purge` the whole run. This is `perennial gc`."""
 
 import asyncio
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
+from redis import Redis as SyncRedis
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
+from rq import Queue
+from rq.exceptions import InvalidJobOperation
+from rq.job import Job
 
 from events.errors import InputError, ReportableError
 from events.state.view import RunView
-from ops.jobs import queues
-from ops.jobs.process import QUIET
+from events.store.connection import PREFIX
 from ops.metrics.checkpoint import catch_up
 from ops.runs import work
 from ops.runs.cleanup import discard, remove_tree, saved_patches, tidy
 from ops.runs.session import Session
 from ops.stack import redis_server
 from subagent_worker.workspace.placement import placement_of
+
+# Sorted set: runs by the time their log last grew. The jobs process archives the oldest. A timer
+# for each would keep an embedded stack up until the day of archiving.
+QUIET = f"{PREFIX}quiet"
 
 
 class GcResult(Struct, frozen=True):
@@ -32,23 +39,32 @@ class GcResult(Struct, frozen=True):
 
 
 async def free(view: RunView, *, force: bool) -> GcResult:
-    """Its log, blobs, reports and saved patches stay."""
+    """Delete the run's repository and command output. Its log, blobs, reports and patches stay."""
     _require_ended(view)
     files, before = view.files, _size(view.files.root)
     reasons = await _reasons_to_keep(view)
     if force or not reasons:
-        doomed = [
-            files.repository,
-            files.commands_dir,
-            *([files.workspaces, files.workbench] * force),
-        ]
-        reasons = [] if await discard(view, doomed) else ["It was resumed meanwhile."]
+        paths = [files.repository, files.commands_dir, *[files.workspaces, files.workbench] * force]
+        reasons = [] if await discard(view, paths) else ["It was resumed meanwhile."]
     saved = list(map(str, saved_patches(files)))
     freed = max(0, before - _size(files.root))
     return GcResult(view.run.id, "kept" if reasons else "freed", freed, reasons, saved)
 
 
+async def free_all(session: Session, *, force: bool) -> list[GcResult]:
+    results = []
+    for run in await session.log.runs():
+        try:
+            view = await session.views.current(run)
+            if view.run.ended and view.files.repository.exists():
+                results.append(await free(view, force=force))
+        except (ReportableError, OSError) as error:
+            results.append(GcResult(run, "kept", 0, [str(error)]))
+    return results
+
+
 async def purge(session: Session, view: RunView, *, force: bool) -> GcResult:
+    """Delete the whole run, from the home and from Redis."""
     _require_ended(view)
     run, log, size = view.run.id, view.log, _size(view.files.root)
     if not force:
@@ -65,7 +81,7 @@ async def purge(session: Session, view: RunView, *, force: bool) -> GcResult:
     await catch_up(session.views)  # What it spent stays in the totals.
     await log.purge(run)
     await asyncio.to_thread(remove_tree, view.files.root)
-    await asyncio.to_thread(queues.forget, redis_server.url_of(session.config), run)
+    await asyncio.to_thread(_delete_jobs, redis_server.url_of(session.config), run)
     await log.redis.zrem(QUIET, run)
     await catch_up(session.views, purged=run)
     try:
@@ -83,12 +99,12 @@ def _require_ended(view: RunView) -> None:
 
 async def _reasons_to_keep(view: RunView) -> list[str]:
     reasons = await tidy(view)
-    if view.files.repository.exists() and not await asyncio.to_thread(_person_has_work, view):
+    if view.files.repository.exists() and not await asyncio.to_thread(_user_has_work, view):
         reasons.append(f"Its work is neither applied nor on the branch {view.spec.branch}.")
     return reasons
 
 
-def _person_has_work(view: RunView) -> bool:
+def _user_has_work(view: RunView) -> bool:
     run = view.run
     if placement_of(view).is_delivered(run.branch):
         return True
@@ -98,8 +114,21 @@ def _person_has_work(view: RunView) -> bool:
         return False
 
 
+def _delete_jobs(url: str, run: str) -> None:
+    """Delete the run's RQ jobs, the record of which were enqueued, and release 0.1's queues."""
+    with SyncRedis.from_url(url, protocol=2) as client:
+        for prefix in (f"perennial-{run}-news", f"perennial-{run}-archive"):
+            key = f"{PREFIX}handed:{prefix}"
+            names = [name.decode() for name in cast(set[bytes], client.smembers(key))]
+            for job in filter(None, Job.fetch_many(names, client, serializer="json")):
+                with suppress(InvalidJobOperation):  # It has just finished.
+                    job.delete()
+            Queue(prefix, client).delete(delete_jobs=False)
+            client.delete(key, *client.scan_iter(f"rq:*{prefix}*", count=1000))
+
+
 async def _rewrite_append_only_file(redis: Redis) -> None:
-    """It holds every command since it was last rewritten, deleted keys or not."""
+    """Make Redis rewrite its append-only file, which still holds the data of deleted keys."""
 
     async def settled() -> dict[str, object]:
         while True:

@@ -1,4 +1,4 @@
-"""Tries each part of the set-up for real."""
+"""Tests each part of the set-up by using it. This is `perennial doctor`."""
 
 import asyncio
 import secrets
@@ -36,15 +36,15 @@ class DoctorFinding(NamedTuple):
     level: Level
     subject: str
     text: str
-    setup: str | None = None  # Of a check: a set-up command that would probably mend it.
+    setup: str | None = None  # For a check: a set-up command that would probably fix it.
 
     def json(self) -> dict[str, str | None]:
         return {k: v for k, v in self._asdict().items() if k != "setup" or self.subject == "check"}
 
 
 def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
-    """With commands to try as checks, neither Redis nor the model is needed."""
-    StartOptions("Try the checks", tuple(commands))  # It refuses those that a run would.
+    """Test the set-up. Given `commands`, try them as checks, and skip Redis and the model."""
+    StartOptions("Try the checks", tuple(commands))  # Raises if a run would refuse them.
     config, findings = load(), list[DoctorFinding]()
     checks: dict[str, Callable[[Config], Notes]] = {
         "settings": _settings,
@@ -87,9 +87,9 @@ def _git(_: Config) -> Notes:
 
 
 def _sandbox(config: Config) -> Notes:
-    passed_over: list[str] = []
-    sandbox = try_sandbox(config, passed_over.append)
-    yield from (("warning", reason) for reason in passed_over)
+    rejections: list[str] = []
+    sandbox = try_sandbox(config, rejections.append)
+    yield from (("warning", reason) for reason in rejections)
     yield "warning" if sandbox.kind == "none" else "ok", sandbox.describe()
     yield from (("warning", difference) for difference in sandbox.differences())
     places = [home_of(config.environment), config.directory] if sandbox.overlays else []

@@ -1,0 +1,79 @@
+"""Commands that move a run between homes, or delete its files."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from events.errors import InputError
+from events.state.view import RunView
+from ops.archive import exporting, importing
+from ops.cli import command
+from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
+from ops.runs.gc import GcResult, free, free_all, purge
+from ops.runs.session import Session
+from ops.settings import load
+
+
+@command("perennial export last --output login-fix.zip")
+@with_run
+@click.option("--output", "-o", type=Path, required=True, metavar="FILE", help="Where to write it.")
+@json_option
+async def export(_: Session, view: RunView, output: Path, as_json: bool) -> None:
+    """Write a run to one file: its log, conversations, commits and workbench."""
+    left_out = await exporting.export(view, output.expanduser().absolute())
+    if left_out:
+        tell(f"Left out, as no plain file: {', '.join(left_out[:5])} ({len(left_out)} in all).")
+    if as_json:
+        show_json({"id": view.run.id, "output": str(output), "left_out": left_out})
+    else:
+        show(f"Run {view.run.id} is in {output}.")
+
+
+@command("perennial import login-fix.zip && perennial apply last")
+@click.argument("file", type=Path)
+@json_option
+def import_(file: Path, as_json: bool) -> None:
+    """Load an exported run, to work on this directory under this machine's settings."""
+    view = in_session(load(), lambda session: importing.import_run(session, file.expanduser()))
+    show_run(view, as_json)
+
+
+@command("perennial gc", "perennial gc last --purge")
+@click.argument("run", required=False)
+@click.option("--purge", "whole", is_flag=True, help="Remove RUN and its log, as after a leak.")
+@click.option("--force", is_flag=True, help="Remove even work that you have nowhere else.")
+@json_option
+def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
+    """Free the files of one finished run, or of all. Logs, transcripts and reports stay.
+
+    A run is kept while its work is neither applied nor on its branch in your repository. A freed
+    run can no longer be diffed, applied, forked or resumed.
+    """
+    if whole and run is None:
+        raise InputError("--purge takes one run. Name it: perennial gc RUN --purge")
+
+    async def main(session: Session) -> list[GcResult]:
+        if run is None:
+            return await free_all(session, force=force)
+        view = await session.find(run)
+        return [await (purge(session, view, force=force) if whole else free(view, force=force))]
+
+    results = in_session(load(), main)
+    if as_json:
+        return show_json(msgspec.to_builtins(results))
+    for result in results:
+        show(_describe(result))
+    if any(result.kept_because for result in results):
+        tell("`perennial apply RUN` takes a run's work; `perennial gc RUN --force` drops it.")
+    return None if results else tell("There is nothing to free.")
+
+
+def _describe(result: GcResult) -> str:
+    lines = [
+        f"{result.id}  {result.result}; {result.freed_bytes / 1e6:.1f} MB removed",
+        *result.kept_because,
+        *(f"Unmerged work is saved in {patch}" for patch in result.saved),
+        *(f"Not reached: {place}" for place in result.out_of_reach),
+    ]
+    return "\n  ".join(lines)
