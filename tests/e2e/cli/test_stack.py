@@ -63,18 +63,31 @@ def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
         "perennial", *RUN, "--solo", stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     wait_for(lambda: shell.api.requests)
-    posts = ProcessLocks(Home(shell.home))
-    crew = children(posts.services.holder()[0])
+    locks = ProcessLocks(Home(shell.home))
+    services = children(locks.services.holder()[0])
 
-    for pid in (crew["worker"], crew["coordinator"], posts.redis.holder()[0]):
+    for pid in (services["worker"], services["coordinator"], locks.redis.holder()[0]):
         os.kill(pid, signal.SIGKILL)
 
     output, progress = running.communicate()
     assert running.returncode == 0 and "achieved" in output and "subagent write a" in progress
     assert "\x1b" not in output + progress
     assert shell.api.requests[0].raw == shell.api.requests[1].raw
-    wait_for(lambda: not any(post.holder() for post in (posts.services, posts.store, posts.redis)))
-    assert not is_alive(crew["judge"])
+    wait_for(lambda: not any(lock.holder() for lock in (locks.services, locks.store, locks.redis)))
+    assert not is_alive(services["judge"])
+
+
+def test_the_embedded_stack_stays_up_for_a_retry_that_comes_after_its_idle_time(shell):
+    tries = shell.folder / "tries"
+    shell.serve(play(subagent=MAKES_A))
+    shell.env["PERENNIAL_IDLE_SECONDS"] = "2"
+    shell.env["PERENNIAL_NOTIFY_COMMAND"] = f"echo >> {tries}; test $(wc -l < {tries}) = 3"
+
+    assert shell.json(*RUN, "--solo")["state"] == "achieved"
+
+    locks = ProcessLocks(Home(shell.home))
+    wait_for(lambda: not (locks.services.holder() or locks.redis.holder()))
+    assert tries.read_text() == "\n" * 3
 
 
 def test_ctrl_c_pauses_and_after_a_reboot_resume_is_all_it_takes(shell):
@@ -88,8 +101,8 @@ def test_ctrl_c_pauses_and_after_a_reboot_resume_is_all_it_takes(shell):
 
     output, _ = running.communicate()
     assert running.returncode == 130 and "perennial resume" in output
-    posts = ProcessLocks(Home(shell.home))
-    supervisors = [post.holder()[0] for post in (posts.services, posts.store)]
+    locks = ProcessLocks(Home(shell.home))
+    supervisors = [lock.holder()[0] for lock in (locks.services, locks.store)]
     for pid in [
         *supervisors,
         *(child for each in supervisors for child in children(each).values()),
@@ -122,8 +135,8 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     )
     arguments = ["-f", PROCFILE, "-d", shell.project, "start", "-c", "worker=2"]
     honcho = shell.spawn("honcho", *arguments, stdout=subprocess.DEVNULL)
-    posts = ProcessLocks(Home(shell.home))
-    wait_for(posts.foreground.holder)
+    locks = ProcessLocks(Home(shell.home))
+    wait_for(locks.foreground.holder)
     wait_for(lambda: "1 judge, 2 worker" in shell.perennial("doctor").stdout)
 
     asked = shell.perennial(*RUN)
@@ -132,9 +145,9 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     assert shell.perennial("answer", "last", "Yes").returncode == 0
     assert shell.json("watch", "last")["state"] == "achieved"
 
-    assert not posts.services.holder()
+    assert not locks.services.holder()
     shell.perennial("down")
-    assert honcho.wait(30) is not None and not posts.redis.holder()
+    assert honcho.wait(30) is not None and not locks.redis.holder()
 
 
 def test_up_stays_in_the_foreground_until_down(shell):
