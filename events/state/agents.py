@@ -6,17 +6,6 @@ from typing import Literal
 from events import vocabulary as v
 from events.money import Tally
 
-# A successor repeats none of these, so each shows that the agent is not what crashes its workers.
-_PROGRESS = (
-    v.ToolStarted,
-    v.ToolFinished,
-    v.Replied,
-    v.Told,
-    v.GenerationBegan,
-    v.CheckedOut,
-    v.FileStaged,
-)
-
 
 @dataclass(slots=True)
 class AgentState:
@@ -87,8 +76,7 @@ class AgentState:
 
     def apply(self, position: int, event: v.Event) -> None:
         """Fold an event that changes this agent and nothing else."""
-        if isinstance(event, _PROGRESS):
-            self.crashes = 0
+        self.crashes = 0  # It got this far, so it is not what crashes its workers.
         if isinstance(event, v.ToolFinished | v.Told | v.GenerationBegan):
             for delivered in event.read:
                 self.inbox.pop(delivered, None)
@@ -100,7 +88,7 @@ class AgentState:
                 self.context = event.context
             case v.Parked():
                 self.parked, self.parked_position = event, position
-                self.claim, self.crashes, self.action = 0, 0, event.detail
+                self.claim, self.action = 0, event.detail
             case v.GenerationBegan():
                 self.generation, self.context = event, 0
                 self.generations += 1

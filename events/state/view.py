@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self, TypeVar, cast
+from typing import Self
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from events.commands import Command
 from events.decision import Decision
@@ -14,10 +14,8 @@ from events.errors import ReportableError
 from events.spec import Spec
 from events.state.run import RunState
 from events.store.log import PAGE, ConflictError, Log, Writer
-from events.text import BlobName, Text
+from events.text import Text
 from events.vocabulary import Entry, Event
-
-T = TypeVar("T")
 
 CACHED_VIEWS = 512
 
@@ -32,7 +30,7 @@ class RunView:
         self.run = RunState(run)
         self.files = log.home.run(run)
         self.blobs = self.files.blobs
-        self._documents: dict[tuple[str, type], object] = {}
+        self._document = cached({})(self.blobs.load)
         self._reading = asyncio.Lock()
 
     @property
@@ -59,6 +57,12 @@ class RunView:
     @property
     def setup(self) -> str | None:
         return (self.goal and self.goal.setup) or self.spec.setup
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the person's files have all of the run's work."""
+        branch = self.run.branch
+        return self.spec.in_place or branch.head in (branch.base, branch.applied)
 
     def text(self, text: Text | None) -> str:
         return self.blobs.text(text) if text else ""
@@ -127,11 +131,6 @@ class RunView:
         for entry in new:
             self.run.apply(entry)
         return new
-
-    def _document(self, name: BlobName, kind: type[T]) -> T:
-        if (name, kind) not in self._documents:
-            self._documents[name, kind] = self.blobs.load(name, kind)
-        return cast(T, self._documents[name, kind])
 
 
 class RunViews:

@@ -16,11 +16,9 @@ import click
 from events.errors import ReportableError
 from events.printable import safe
 
-HIDDEN = ("keep", "stream")
-
 
 def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
-    """Make a function in a module of this package a subcommand, with these examples in its help."""
+    """Make a function a subcommand with these examples. It also needs a line in `COMMANDS`."""
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         heading = "Examples:" if len(examples) > 1 else "Example:"
@@ -31,15 +29,15 @@ def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
 
 
 class LazyCommand(click.Command):
-    """Stands in for a subcommand in help and completion. It is made from the source text."""
+    """Stands in for a subcommand in help and completion. Without a summary it is hidden."""
 
-    def __init__(self, module: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-        name = function.name.rstrip("_")
-        super().__init__(name, help=ast.get_docstring(function), hidden=name in HIDDEN)
-        self._module, self._function = module, function.name
+    def __init__(self, name: str, module: str, summary: str = "") -> None:
+        super().__init__(name, short_help=summary, hidden=not summary)
+        self._module = f"{__name__}.{module}"
 
     def load(self) -> click.Command:
-        return cast(click.Command, getattr(importlib.import_module(self._module), self._function))
+        members = vars(importlib.import_module(self._module)).values()
+        return next(m for m in members if isinstance(m, click.Command) and m.name == self.name)
 
 
 class LazyGroup(click.Group):
@@ -51,11 +49,42 @@ class LazyGroup(click.Group):
 
 
 COMMANDS = [
-    LazyCommand(f"{__name__}.{path.stem}", node)
-    for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))
-    for node in ast.parse(path.read_bytes()).body
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-    and any(ast.unparse(decorator).startswith("command(") for decorator in node.decorator_list)
+    LazyCommand("run", "running", "Start a run in the current directory."),
+    LazyCommand("watch", "running", "Follow a run to its end."),
+    LazyCommand("resume", "running", "Go on after a pause, or follow up a finished run."),
+    LazyCommand("fork", "running", "Start a new run from one of the lead's turns."),
+    LazyCommand("demo", "demo", "Try a whole run with a scripted model."),
+    LazyCommand("say", "steering", "Steer a live run."),
+    LazyCommand("answer", "steering", "Answer a run's open question."),
+    LazyCommand("amend", "steering", "Change the brief or the goal."),
+    LazyCommand("pause", "steering", "Stop spending until `resume`."),
+    LazyCommand("cancel", "steering", "End a run and its commands."),
+    LazyCommand("accept", "steering", "Accept a result that the judge could not prove."),
+    LazyCommand("list", "viewing", "List the runs of this home."),
+    LazyCommand("status", "viewing", "Show a run's state, criteria, agents and cost."),
+    LazyCommand("log", "viewing", "Print a run's events."),
+    LazyCommand("stream", "viewing"),
+    LazyCommand("diff", "results", "Show a run's work as a patch."),
+    LazyCommand("apply", "results", "Bring a run's work into your files."),
+    LazyCommand("report", "results", "Print a run's report in Markdown."),
+    LazyCommand("analyze", "results", "Show where a run's context, time and money went."),
+    LazyCommand("export", "storage", "Write a run to one file."),
+    LazyCommand("import", "storage", "Load an exported run."),
+    LazyCommand("gc", "storage", "Free the files of finished runs."),
+    LazyCommand("doctor", "setup", "Test the set-up."),
+    LazyCommand("init", "setup", "Write a commented perennial.toml."),
+    LazyCommand("config", "setup", "Show each setting and where it came from."),
+    LazyCommand("trust", "setup", "Approve this repository's risky settings."),
+    LazyCommand("completion", "setup", "Print the completion script for a shell."),
+    LazyCommand("serve", "web", "Serve the web page and the metrics."),
+    LazyCommand("up", "stack", "Run the whole stack in the foreground."),
+    LazyCommand("down", "stack", "Stop this home's stack."),
+    LazyCommand("redis", "stack", "Run this home's private Redis."),
+    LazyCommand("keep", "stack"),
+    LazyCommand("coordinator", "services", "Run a coordinator process."),
+    LazyCommand("worker", "services", "Run a worker process."),
+    LazyCommand("judge", "services", "Run a judge process."),
+    LazyCommand("jobs", "services", "Run a jobs process."),
 ]
 
 

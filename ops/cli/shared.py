@@ -47,7 +47,6 @@ def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:
 
     async def main() -> T:
         async with open_session(config, tell) as session:
-            await session.log.redis.ping()  # An embedded Redis exits if no client is connected.
             return await action(session)
 
     return asyncio.run(main())

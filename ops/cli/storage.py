@@ -10,7 +10,7 @@ from events.state.view import RunView
 from ops.archive import exporting, importing
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
-from ops.runs.gc import GcResult, free, free_all, purge
+from ops.gc import GcResult, free, free_all, purge
 from ops.runs.session import Session
 from ops.settings import load
 

@@ -1,4 +1,4 @@
-"""Notifies the user, by webhook or by command, that a run has asked, paused or ended."""
+"""Notifies the person, by webhook or by command, that a run has asked, paused or ended."""
 
 import asyncio
 import json

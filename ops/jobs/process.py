@@ -19,7 +19,6 @@ from events.state.view import RunView
 from events.store.connection import PREFIX
 from ops.jobs import queues
 from ops.jobs.kinds import RunJob, needed_jobs
-from ops.runs.gc import QUIET
 from ops.settings import Config
 from ops.stack import redis_server
 from ops.stack.service import Service
@@ -32,6 +31,9 @@ MOST_WORKERS = {queues.NOTIFICATIONS: 8, queues.FILES: 2}
 POLL_SECONDS = 0.5
 STOP_SECONDS = 3.0
 SWEEP_SECONDS = 60.0
+# Sorted set: runs by the time their log last grew. The jobs process archives the oldest. A timer
+# for each would keep an embedded stack up until the day of archiving.
+QUIET = f"{PREFIX}quiet"
 SWEPT = f"{PREFIX}swept"  # The mark that `Log.changed` last returned.
 _JOB_SETTINGS = ("redis_url", "allow_open_redis", "notify_webhook", "notify_command", "log_format")
 

@@ -105,3 +105,16 @@ def _is_lost(job: Job, queue: Queue) -> bool:
         or job.id in queue.intermediate_queue.get_job_ids()
         or job in queue.started_job_registry
     )
+
+
+def forget(url: str, run: str) -> None:
+    """Delete the run's RQ jobs, the record of which were enqueued, and release 0.1's queues."""
+    with Redis.from_url(url, protocol=2) as client:
+        for prefix in (f"perennial-{run}-news", f"perennial-{run}-archive"):
+            key = f"{PREFIX}handed:{prefix}"
+            names = [name.decode() for name in cast(set[bytes], client.smembers(key))]
+            for job in filter(None, Job.fetch_many(names, client, serializer="json")):
+                with suppress(InvalidJobOperation):  # It has just finished.
+                    job.delete()
+            Queue(prefix, client).delete(delete_jobs=False)
+            client.delete(key, *client.scan_iter(f"rq:*{prefix}*", count=1000))

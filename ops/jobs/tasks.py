@@ -20,7 +20,7 @@ REDIS_RETRIES = 8  # About two seconds. A longer outage fails the job, which is 
 
 
 async def perform(run: str, kind: Kind, event: EventName, position: int) -> None:
-    """Do one job, with the settings of the environment and the user's file, but of no project."""
+    """Do one job, with the settings of the environment and the person's file, but of no project."""
     job = RunJob(run, kind, event, position)
     try:
         config = load(Path("/"))

@@ -126,6 +126,7 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
         raise InputError(f"Cannot reach Redis at {address_of(url)}: {failures[0]} {fix}")
     async with connect(url, retries=RETRIES) as redis:
         try:
+            await redis.ping()  # Connect now: an embedded Redis exits when it has no client.
             yield Session(config, RunViews(Log(redis, config.home)), tell)
         except OUTAGE as error:
             raise ReportableError(f"Lost Redis at {address_of(url)}: {error} {fix}") from error

@@ -10,7 +10,6 @@ from events.vocabulary import Applied
 from ops.stack import programs
 from subagent_worker.workspace.git import FileChange, Origin, Repository
 from subagent_worker.workspace.host import repository_of
-from subagent_worker.workspace.placement import placement_of
 
 MOST_NAMED = 20
 
@@ -44,7 +43,7 @@ async def diff(view: RunView, *, stat: bool = False) -> bytes:
 
 async def apply(view: RunView) -> list[FileChange]:
     run, head = view.run, view.run.branch.head
-    if placement_of(view).is_delivered(run.branch):
+    if view.is_delivered:
         return []
     changes = await asyncio.to_thread(repository(view).apply, head, run.branch.applied)
     await view.change(lambda run: record(Applied(head)) if run.branch.applied != head else NOTHING)

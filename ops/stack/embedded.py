@@ -37,7 +37,7 @@ def ensure_store(config: Config) -> None:
     locks = ProcessLocks(config.home)
     with locks.startup_lock(entering=True):
         if not (locks.run_by_person or locks.store.holder()):
-            programs.find(programs.REDIS)  # Here, so that the user sees a download or its error.
+            programs.find(programs.REDIS)  # Here, so that the person sees a download or its error.
             _start("store", locks.store, config)
 
 

@@ -78,7 +78,7 @@ class ProcessLocks:
 
     @property
     def run_by_person(self) -> bool:
-        """Whether the user runs the stack, with `perennial up` or from the Procfile."""
+        """Whether the person runs the stack, with `perennial up` or from the Procfile."""
         return bool(self.up.holder() or self.foreground.holder())
 
     @contextmanager

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from events.state.agents import AgentState
-from events.state.run import Branch
 from events.state.view import RunView
 from events.vocabulary import Merged
 from subagent_worker.sandbox import stop_commands
@@ -43,10 +42,6 @@ class Placement:
         """The person's build outputs that a check does not see."""
         return spec.origin.outputs
 
-    def is_delivered(self, branch: Branch) -> bool:
-        """Whether the person's files have all of the run's work."""
-        return branch.head in (branch.base, branch.applied)
-
     def tell_judge(self, base: str, commit: str) -> str:
         return f"Your copy holds commit {commit}. `git diff {base}` shows all the work."
 
@@ -80,9 +75,6 @@ class InPlace(Placement):
 
     def missing_outputs(self, spec: WorkspaceSpec) -> tuple[str, ...]:
         return ()
-
-    def is_delivered(self, branch: Branch) -> bool:
-        return True
 
     def tell_judge(self, base: str, commit: str) -> str:
         return "You are in the real directory, read-only, and can see the processes left running."

@@ -11,9 +11,9 @@ from events.state.view import RunView
 from events.store.log import Log
 from ops.archive.exporting import export
 from ops.archive.importing import import_run
+from ops.gc import purge
 from ops.runs import status, steering, work
 from ops.runs.forking import fork
-from ops.runs.gc import purge
 from ops.testing import call
 from tests.e2e.fleet.support import Scrape
 from tests.support.machine import eventually

@@ -6,7 +6,6 @@ from events.text import Text, abridge, one_line
 from ops.reports.numbers import count, duration, spending
 from ops.runs import status
 from ops.runs.status import Json
-from subagent_worker.workspace.placement import placement_of
 
 MOST_AGENTS = 12
 _MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
@@ -97,7 +96,7 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
         steps.append(f"Go on with: perennial resume {run.id}")
-    if run.ended and not placement_of(view).is_delivered(run.branch):
+    if run.ended and not view.is_delivered:
         steps += [f"The work is on the branch {view.spec.branch}."] * run.ended.published
         if error := run.ended.publishing_error:
             steps.append(f"The branch was not published: {error}")

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from events.errors import InputError
+from ops.gc import free, purge
 from ops.reports.analysis import analyze
 from ops.runs import status, work
 from ops.runs.cleanup import tidy
-from ops.runs.gc import free, purge
 from ops.testing import call
 from tests.e2e.fleet.support import Scrape, cancelled_run, do_jobs, finished_run
 from tests.support.machine import eventually, git

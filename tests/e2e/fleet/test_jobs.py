@@ -18,13 +18,13 @@ from rq import Queue, Retry
 from events import vocabulary as v
 from events.state.view import RunView
 from events.store.streams import outstanding
+from ops.gc import purge
 from ops.jobs import process as jobs_process
 from ops.jobs import queues
 from ops.jobs.kinds import RunJob, occasions
 from ops.jobs.process import run_jobs
 from ops.reports.analysis import analyze
 from ops.runs import status, steering
-from ops.runs.gc import purge
 from ops.stack.supervisor import PERENNIAL
 from ops.testing import call
 from tests.e2e.fleet.support import Scrape, do_jobs, finished_run, install_fork, jobs_done

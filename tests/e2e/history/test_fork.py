@@ -7,9 +7,9 @@ import pytest
 
 from events import vocabulary as v
 from events.errors import InputError
+from ops.gc import free
 from ops.runs import steering, work
 from ops.runs.forking import fork
-from ops.runs.gc import free
 from ops.testing import call
 from tests.support.machine import PATIENCE, git
 from tests.support.scripts import bash, dispatch, play, report, write

@@ -4,29 +4,21 @@ import asyncio
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal
 
 from msgspec import Struct
-from redis import Redis as SyncRedis
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
-from rq import Queue
-from rq.exceptions import InvalidJobOperation
-from rq.job import Job
 
 from events.errors import InputError, ReportableError
 from events.state.view import RunView
-from events.store.connection import PREFIX
+from ops.jobs import queues
+from ops.jobs.process import QUIET
 from ops.metrics.checkpoint import catch_up
 from ops.runs import work
 from ops.runs.cleanup import discard, remove_tree, saved_patches, tidy
 from ops.runs.session import Session
 from ops.stack import redis_server
-from subagent_worker.workspace.placement import placement_of
-
-# Sorted set: runs by the time their log last grew. The jobs process archives the oldest. A timer
-# for each would keep an embedded stack up until the day of archiving.
-QUIET = f"{PREFIX}quiet"
 
 
 class GcResult(Struct, frozen=True):
@@ -81,7 +73,7 @@ async def purge(session: Session, view: RunView, *, force: bool) -> GcResult:
     await catch_up(session.views)  # What it spent stays in the totals.
     await log.purge(run)
     await asyncio.to_thread(remove_tree, view.files.root)
-    await asyncio.to_thread(_delete_jobs, redis_server.url_of(session.config), run)
+    await asyncio.to_thread(queues.forget, redis_server.url_of(session.config), run)
     await log.redis.zrem(QUIET, run)
     await catch_up(session.views, purged=run)
     try:
@@ -106,25 +98,12 @@ async def _reasons_to_keep(view: RunView) -> list[str]:
 
 def _user_has_work(view: RunView) -> bool:
     run = view.run
-    if placement_of(view).is_delivered(run.branch):
+    if view.is_delivered:
         return True
     try:
         return work.repository(view).is_published(run.branch.head, view.spec.branch)
     except ReportableError:
         return False
-
-
-def _delete_jobs(url: str, run: str) -> None:
-    """Delete the run's RQ jobs, the record of which were enqueued, and release 0.1's queues."""
-    with SyncRedis.from_url(url, protocol=2) as client:
-        for prefix in (f"perennial-{run}-news", f"perennial-{run}-archive"):
-            key = f"{PREFIX}handed:{prefix}"
-            names = [name.decode() for name in cast(set[bytes], client.smembers(key))]
-            for job in filter(None, Job.fetch_many(names, client, serializer="json")):
-                with suppress(InvalidJobOperation):  # It has just finished.
-                    job.delete()
-            Queue(prefix, client).delete(delete_jobs=False)
-            client.delete(key, *client.scan_iter(f"rq:*{prefix}*", count=1000))
 
 
 async def _rewrite_append_only_file(redis: Redis) -> None:
