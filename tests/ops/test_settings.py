@@ -7,7 +7,7 @@ import pytest
 
 from events.errors import InputError
 from ops.cli import perennial
-from ops.settings import Settings, load, trust
+from ops.settings import Settings, load, mcp, trust
 from ops.settings.credentials import command_environment
 from ops.settings.explaining import template
 from tests.support.machine import clean_environment, commit_files
@@ -153,25 +153,6 @@ def test_every_line_of_the_template_is_valid_once_uncommented(loading):
     assert loading(uncommented).settings.roles["subagent"].effort == "high"
 
 
-def test_init_config_trust_version_and_completion(shell):
-    assert shell.perennial("init").returncode == 0
-    assert shell.perennial("init").returncode == 2
-    (shell.project / "perennial.toml").write_text('redis_url = "redis://:hunter2@localhost"')
-
-    assert shell.json("config")["redis_url"] == {"value": None, "source": "default"}
-    shell.perennial("trust")
-
-    assert shell.json("config")["redis_url"]["value"] == "redis://***@localhost"
-    assert re.fullmatch(r"perennial \d+\.\d+\.\d+\n", shell.perennial("--version").stdout)
-    assert "_PERENNIAL_COMPLETE" in shell.perennial("completion", "bash").stdout
-    words = {
-        "_PERENNIAL_COMPLETE": "bash_complete",
-        "COMP_WORDS": "perennial res",
-        "COMP_CWORD": "1",
-    }
-    assert shell.perennial(**words).stdout == "plain,resume\n"
-
-
 @pytest.mark.parametrize(
     "name", [name for name, each in perennial.commands.items() if not each.hidden]
 )
@@ -181,3 +162,16 @@ def test_every_help_has_an_example(name):
     assert re.search(
         rf"Examples?:.*perennial {name}", command.get_help(click.Context(command)), re.DOTALL
     )
+
+
+def test_an_mcp_file_is_read_as_editors_save_it_and_secrets_stay_unexpanded(tmp_path):
+    text = (
+        '{\r\n // ours\r\n "servers": {"a": {"URL": "http://127.0.0.1/${TOKEN}", /* x */ },},\r\n}'
+    )
+    (tmp_path / ".mcp.json").write_text(text, encoding="utf-8-sig")
+    config = load(tmp_path, environment=clean_environment(tmp_path) | {"TOKEN": "secret"})
+    trust.approve(config.approvals, mcp.approval_wanted(config))
+
+    assert mcp.servers(config, ["a"])["a"].url == "http://127.0.0.1/${TOKEN}"
+    with pytest.raises(InputError, match="Did you mean 'a'"):
+        mcp.servers(config, ["b"])

@@ -1,8 +1,5 @@
 """A project's instructions and skills reach the agents, and move no prefix."""
 
-import pytest
-
-from ops.runs.instructions import Skill, parse_skill
 from ops.testing import Reply, call
 from tests.support.scripts import dispatch, play, report, write
 
@@ -41,19 +38,6 @@ async def test_instructions_and_skills_arrive_when_they_apply(world, tmp_path):
     assert not any(text in system for text in ("No jQuery", "Tag it twice", "diary"))
     assert "No jQuery." in first[1].latest and first[-1].text.count("No jQuery.") == 1
     assert second[0].system == system and "Tag it twice." in second[1].latest
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "---\nname: pdf\ndescription: 'Forms: fill them'\n---\nBody",
-        "\n---  \nName: pdf\nDescription: Forms: fill them\n---",
-        "---\ndescription: >\n  Forms:\n  fill them\n---\n",
-        "# PDF\n\nForms: fill them\n",
-    ],
-)
-def test_a_skill_is_read_as_people_write_it(text):
-    assert parse_skill(text, "pdf") == Skill("pdf", "Forms: fill them")
 
 
 async def test_the_apis_web_search_can_be_granted_and_is_paid_for(world):

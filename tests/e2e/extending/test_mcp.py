@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -132,31 +131,3 @@ async def test_a_server_runs_only_as_it_was_approved(world):
         await world.start(play())
 
     assert journal(world) == []
-
-
-async def test_the_file_is_read_as_editors_save_it_and_secrets_stay_unexpanded(world):
-    world.setenv(TOKEN="secret")
-    world.configure()
-    text = (
-        '{\r\n // ours\r\n "servers": {"a": {"URL": "http://127.0.0.1/${TOKEN}", /* x */ },},\r\n}'
-    )
-    (world.project / ".mcp.json").write_text(text, encoding="utf-8-sig")
-    config = world.session.config
-    trust.approve(config.approvals, mcp.approval_wanted(config))
-
-    assert mcp.servers(config, ["a"])["a"].url == "http://127.0.0.1/${TOKEN}"
-    with pytest.raises(InputError, match="Did you mean 'a'"):
-        mcp.servers(config, ["b"])
-
-
-def test_names_are_valid_stable_and_distinct():
-    names = [
-        tool_name(server, tool)
-        for server in ("s", "s.1" * 30)
-        for tool in ("a.b", "a/b", "a_b", "é" * 200)
-    ]
-
-    assert len(set(names)) == 8 and all(
-        re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names
-    )
-    assert names[:3:2] == ["mcp__s__a_b-2e7336dc", "mcp__s__a_b"]

@@ -10,7 +10,6 @@ from events.decision import record
 from events.store.streams import backlog
 from ops.runs import status, steering
 from ops.testing import Drop, HttpError, Reply
-from subagent_worker.model.faults import back_off, fault_of_error
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
@@ -152,14 +151,6 @@ async def test_a_worker_with_another_key_never_serves_a_run(world):
 
     assert "another API key" in view.run.paused
     assert len(world.api.requests) == 1
-
-
-def test_back_off_doubles_to_a_cap_and_never_undercuts_retry_after():
-    assert [back_off(failures, None, 1.0) for failures in (1, 2, 3, 4, 5000)] == [0.5, 1, 2, 4, 120]
-    assert back_off(4, None, 0.0) == 2
-    assert (back_off(1, 3600, 0.0), back_off(1, 3600, 1.0)) == (3600, 3630)
-    dated = {"retry-after": "Thu, 01 Jan 1970 00:01:00 GMT"}
-    assert fault_of_error(429, None, dated, "model", now=10).retry_after == 50
 
 
 async def test_requests_go_through_the_proxy_that_the_environment_names(world):

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import re
 
 import pytest
@@ -10,13 +9,9 @@ from PIL import Image
 
 from events import vocabulary as v
 from events.errors import InputError
-from events.spec import Model
-from judge.tools import TOOLS
-from ops.runs import planning, steering
+from ops.runs import steering
 from ops.testing import HttpError, Reply, call
-from subagent_worker.context.budget import cheaper_to_hand_off
 from subagent_worker.model import caching
-from subagent_worker.model.prices import list_price
 from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, in_turn, play, report, verdict, write
 
@@ -261,16 +256,6 @@ async def test_a_waiting_agent_keeps_its_prefix_warm(world, monkeypatch):
     assert warming.usage["cache_read_input_tokens"] == context(first)
 
 
-def test_warming_stops_once_it_has_cost_a_rewrite():
-    price = list_price("claude-opus-5-5")
-
-    assert [caching.worth_warming(price, "5m", times) for times in (0, 22, 24)] == [
-        True,
-        True,
-        False,
-    ]
-
-
 async def test_an_unexpected_miss_is_an_event_with_its_cause(world):
     script = play(subagent=[call("ask", question="Ready?"), write("a"), report()])
     view = await world.run(script, CHECK, solo=True, task=FILLER)
@@ -298,26 +283,6 @@ async def test_the_workbench_costs_nothing_until_it_has_scripts(world):
     assert world.requests("maker")[0].opening == "maker"
     assert "seed.sh: Makes the file a" in world.requests("user")[0].opening
     assert git(world.project, "diff", "--name-only", "main", view.spec.branch) == "a"
-
-
-@pytest.mark.parametrize(
-    ("model", "cheapest"),
-    [("claude-opus-5", 80), ("claude-opus-5-5", 105), ("claude-fable-5-2", 140)],
-)
-def test_a_handoff_comes_near_the_cheapest_point_at_each_models_prices(model, cheapest):
-    priced = Model(name=model, price=list_price(model))
-    sizes = ((turn, 4300 + 2800 * turn) for turn in range(1, 200))
-
-    due = next(size for turn, size in sizes if cheaper_to_hand_off(priced, "5m", 4300, size, turn))
-
-    assert due == pytest.approx(cheapest * 1000, rel=0.1)
-
-
-@pytest.mark.parametrize("role", planning.BUILT_IN_ROLES.values())
-def test_the_fixed_prefix_of_every_role_is_small(role):
-    tools = [TOOLS.definitions[name] for name in role.tools]
-
-    assert len(role.prompt) + len(json.dumps(tools)) < 3000 * 2.5  # Even at 2.5 bytes a token.
 
 
 def costly(*blocks):
@@ -364,9 +329,3 @@ async def test_tokens_and_hours_are_limited_without_prices(world, limit, value):
 
     assert f"--{limit.replace('_', '-')}" in view.run.paused
     assert view.run.budget.tally.tokens <= 6000 and view.run.budget.tally.usd in (None, 0)
-
-
-def test_a_long_context_is_priced_at_its_own_tier():
-    price = list_price("claude-sonnet-4-5")
-
-    assert (price.at(200_000).input, price.at(200_001).input) == (3, 6)

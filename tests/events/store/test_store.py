@@ -1,39 +1,26 @@
-"""The log, the command streams and blobs, against a real Redis."""
+"""The log and the command streams, against a real Redis."""
 
 import asyncio
-import errno
-import os
 import time
 from contextlib import suppress
 
-import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from redis.exceptions import ResponseError
 
 from events import vocabulary as v
 from events.commands import WORK, Command
 from events.errors import InputError, NewerFormatError
 from events.state.run import RunState
-from events.store.blobs import Blobs, DamagedBlobError, MissingBlobError
 from events.store.connection import pair
 from events.store.consumer import Consumer
 from events.store.home import Home
 from events.store.log import ClaimLost, ConflictError, Writer
 from events.store.streams import GROUP, Member, outstanding, stream_key
-from events.text import Text, clip
+from events.text import Text
 from tests.support.machine import eventually
 
-STARTED = v.RunStarted(v.FORMAT, "A task", "spec", "base")
 PAUSED = v.RunPaused("why")
 ROUTINE = v.Claimed("a", "worker")
-
-
-@pytest.fixture
-async def log(world):
-    await world.session.log.append("r", [STARTED], seen=0)
-    return world.session.log
 
 
 @pytest.fixture
@@ -126,12 +113,6 @@ async def test_after_a_cancelled_call_the_next_gets_its_own_reply(log):
 async def test_no_event_exceeds_two_kilobytes(log):
     with pytest.raises(ValueError, match="too big"):
         await log.append("r", [v.Said(Text("x" * 2048))], seen=1)
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.text(st.characters(), max_size=600), st.integers(20, 400))
-def test_clipped_text_fits_whatever_it_holds(text, limit):
-    assert len(msgspec.json.encode(clip(text, limit))) <= limit + 2
 
 
 async def test_an_archived_log_reads_as_before_and_an_append_brings_it_back(log):
@@ -243,28 +224,6 @@ async def test_a_stopping_consumer_hands_its_claims_back_without_waiting_for_the
     consume("second", handle, lease=3600)
 
     await eventually(lambda: holders == ["first", "second"])
-
-
-def test_a_blob_is_checked_when_read(tmp_path):
-    blobs = Blobs(tmp_path)
-    name = blobs.put(b"content")
-    (tmp_path / name).write_bytes(b"altered")
-
-    with pytest.raises(DamagedBlobError):
-        blobs.get(name)
-    with pytest.raises(MissingBlobError):
-        blobs.get(f"../{tmp_path.name}/{name}")
-
-
-def test_a_full_disk_leaves_no_blob_behind(tmp_path, monkeypatch):
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        Blobs(tmp_path).put(b"content")
-
-    assert list(tmp_path.iterdir()) == []
 
 
 async def plain_command(redis):

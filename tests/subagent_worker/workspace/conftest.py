@@ -55,7 +55,7 @@ class AgentCheckout(Folder):
 
     def __init__(self, repository, path, commit):
         spec = WorkspaceSpec(None, repository.origin, Confinement(), {}, None, ())
-        fence = path.with_name(f"{path.name}-desk")
+        fence = path.with_name(f"{path.name}-fence")
         fence.mkdir(parents=True)
         self.checkout = Checkout(repository, path, fence)
         self.base, self._spec = commit, spec
@@ -68,9 +68,9 @@ class AgentCheckout(Folder):
         self.checkout.mark_untouched()
 
     def environment(self, env):
-        root, lent = self._spec.root, self._spec.origin.lent
+        root, shown = self._spec.root, self._spec.origin.lent
         relocation = layout.relocation(self._spec, self.checkout, root)
-        return relocation.environment(env, filter(file_kinds.is_venv, (root / p for p in lent)))
+        return relocation.environment(env, filter(file_kinds.is_venv, (root / p for p in shown)))
 
     def snapshot(self):
         return self.checkout.snapshot(self.base, "Work")
@@ -98,7 +98,7 @@ class CapturedRun:
         return {each.path: each.status for each in self.repository.changes(self.base, commit)}
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_"))]:
         monkeypatch.delenv(name)
@@ -109,7 +109,7 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, home):
     return lambda name: Folder(tmp_path / name)
 
 
