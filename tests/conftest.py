@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.shell import Shell
+from tests.support.shell import PersonsShell
 from tests.support.world import World
 
 
@@ -14,5 +14,5 @@ async def world(tmp_path, monkeypatch):
 
 @pytest.fixture
 def shell(tmp_path):
-    with Shell(tmp_path) as made:
+    with PersonsShell(tmp_path) as made:
         yield made

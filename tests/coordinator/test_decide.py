@@ -75,7 +75,7 @@ def test_while_an_agent_works_nothing_happens():
     assert decide(story.run, story.facts) == NOTHING
 
 
-def test_only_so_many_subagents_work_at_once_and_a_freed_seat_is_reused():
+def test_only_so_many_subagents_work_at_once_and_a_freed_workspace_is_reused():
     story = Story(facts()).at_work()
 
     started = story.then(*map(dispatched, range(1, 6)))
@@ -146,7 +146,7 @@ def test_two_rounds_without_progress_end_the_run(failures, verdicts):
             story.examine("fail", failure)
 
     assert story.run.closing.outcome == "not_achieved"
-    assert sum(visit.step == "verdict" for visit in story.run.attempts) == verdicts
+    assert sum(attempt.step == "verdict" for attempt in story.run.attempts) == verdicts
 
 
 def test_words_that_come_during_a_verdict_reach_the_lead_before_the_run_ends():
@@ -171,7 +171,7 @@ def test_the_ledger_grows_with_the_logarithm_of_the_run():
 
 
 class Simulation(Story):
-    """Agents and judges that do as the log says, and a postman who repeats, delays and reorders."""
+    """Agents and judges that do as the log says, whichever command is delivered to them."""
 
     def deliver(self, command):
         run = self.run
@@ -190,7 +190,7 @@ class Simulation(Story):
             return [], []
         if command.subject != "lead":
             return [v.Merged(command.subject, command.subject, ""), reported(command.subject)], []
-        wanted = 6 * sum(visit.step == "work" for visit in run.attempts)
+        wanted = 6 * sum(attempt.step == "work" for attempt in run.attempts)
         if len(run.dispatches.all) < wanted:
             return [dispatched(n + 1) for n in range(len(run.dispatches.all), wanted)], []
         return [] if run.dispatches.open else [reported("lead")], []
@@ -212,8 +212,8 @@ def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
             events, commands = story.deliver(command)
         story.add(*events)
         queue += [*commands, *[wake] * bool(events)]
-        seats = [agent.workspace for agent in run.agents.live.values()]
-        assert len(seats) == len(set(seats)) <= 5
+        workspaces = [agent.workspace for agent in run.agents.live.values()]
+        assert len(workspaces) == len(set(workspaces)) <= 5
 
     counts = Counter(type(event) for event in story.events)
     assert run.state == "achieved"

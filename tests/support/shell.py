@@ -13,7 +13,7 @@ from tests.support.machine import PATIENCE, clean_environment, commit_files, wai
 BIN = Path(sys.executable).parent
 
 
-class Shell:
+class PersonsShell:
     def __init__(self, folder):
         self.folder, self.project, self.home = folder, folder / "project", folder / "home"
         self.env = clean_environment(folder)

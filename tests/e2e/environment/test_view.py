@@ -14,7 +14,7 @@ CHECK = "test -f a"
 MAKES_A = [write("a"), report()]
 
 
-def lend(world, files):
+def add_ignored(world, files):
     world.files({".gitignore": "node_modules/\nbuild/\nlocal/\n.env\n"})
     for name, text in files.items():
         (world.project / name).parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +28,9 @@ def results(world, part, turn):
 
 
 async def test_ignored_files_can_be_changed_and_no_change_reaches_a_check(world, machine):
-    lend(world, {"node_modules/dep/index.js": "theirs\n", "build/stale": "", ".env": "KEY=1"})
+    add_ignored(
+        world, {"node_modules/dep/index.js": "theirs\n", "build/stale": "", ".env": "KEY=1"}
+    )
     spoil = "cat node_modules/dep/index.js; rm -r node_modules; mkdir -p node_modules/dep build"
     spoil += "; echo ours | tee node_modules/dep/index.js build/stale $TMPDIR/left > /dev/null"
     clean = "grep -q theirs node_modules/dep/index.js && ! ls build .env $TMPDIR/left 2>&- | grep ."
@@ -75,7 +77,7 @@ async def test_home_is_the_persons_but_what_is_written_there_stays_with_its_writ
 
 
 async def test_what_the_commit_lacks_does_not_show_through(world):
-    lend(world, {"node_modules/dep/index.js": "", "local/.env": "KEY=1", "local/hosts": ""})
+    add_ignored(world, {"node_modules/dep/index.js": "", "local/.env": "KEY=1", "local/hosts": ""})
     world.files({"gone/file": "", "moved/file": ""})
     script = play(subagent=[bash("git rm -qr gone && git mv moved a"), report()])
     check = "test -f a/file && ! ls -d gone moved local/.env 2>&- | grep . && test -f local/hosts"
@@ -85,7 +87,7 @@ async def test_what_the_commit_lacks_does_not_show_through(world):
 
 async def test_a_workspace_package_is_the_runs_own_though_it_is_linked_by_name(world, machine):
     world.files({"packages/ui/index.js": "module.exports = 1\n"})
-    lend(world, {"node_modules/runner/index.js": "require('ui')\n"})
+    add_ignored(world, {"node_modules/runner/index.js": "require('ui')\n"})
     (world.project / "node_modules/ui").symlink_to(world.project / "packages/ui")
     script = play(subagent=[write("packages/ui/index.js", "throw 1\n"), *MAKES_A])
 
@@ -114,7 +116,7 @@ async def test_the_persons_refs_and_terminal_are_there(world):
 
 
 async def test_an_allowed_path_is_written_through_also_inside_the_project(world, home, machine):
-    lend(world, {"local/old": ""})
+    add_ignored(world, {"local/old": ""})
     opened = [world.project / "local", home / "opt"]
     script = play(
         subagent=[[bash(f"touch {p}/one") for p in opened], write(f"{opened[0]}/two"), *MAKES_A]
@@ -130,7 +132,7 @@ async def test_an_allowed_path_is_written_through_also_inside_the_project(world,
 
 
 async def test_glance_can_build_and_nothing_that_it_writes_lasts(world, machine):
-    lend(world, {"node_modules/dep": "theirs\n"})
+    add_ignored(world, {"node_modules/dep": "theirs\n"})
     world.files({"main.c": "int main() { return 7; }\n"})
     build = "cc main.c && ./a.out; echo $?; echo x | tee -a main.c node_modules/dep > $TMPDIR/x"
     look = "ls a.out $TMPDIR/x 2>&-; git status --porcelain; cat node_modules/dep"
@@ -209,18 +211,18 @@ async def test_on_a_shared_loopback_a_clash_of_ports_is_told_at_once(world):
     assert str(port) not in world.requests("first")[1].latest
 
 
-async def test_a_seat_that_the_first_release_laid_out_goes_on_with_its_work(world):
-    lend(world, {"node_modules/dep/index.js": "theirs\n"})
+async def test_a_workspace_that_the_first_release_laid_out_goes_on_with_its_work(world):
+    add_ignored(world, {"node_modules/dep/index.js": "theirs\n"})
     asks = call("ask", question="Ready?")
     script = play(
         subagent=[write("half"), asks, bash("cat half node_modules/dep/index.js"), *MAKES_A]
     )
     view = await world.run(script, f"test -f half && {CHECK}", solo=True)
     await world.process("worker").drain()
-    seat = view.files.workspaces / "1"
-    next(seat.glob("desk-*/layout.json")).unlink()
-    (seat / "files/node_modules/dep").mkdir(parents=True)
-    (seat / "files/node_modules/dep/index.js").symlink_to(
+    workspace = view.files.workspaces / "1"
+    next(workspace.glob("desk-*/layout.json")).unlink()
+    (workspace / "files/node_modules/dep").mkdir(parents=True)
+    (workspace / "files/node_modules/dep/index.js").symlink_to(
         world.project / "node_modules/dep/index.js"
     )
     await world.spawn("worker")
@@ -232,7 +234,7 @@ async def test_a_seat_that_the_first_release_laid_out_goes_on_with_its_work(worl
 
 
 async def test_an_empty_folder_is_there_and_what_a_dotenv_links_to_is_not(world, machine):
-    lend(world, {"local/dev.vars": "KEY=private\n"})
+    add_ignored(world, {"local/dev.vars": "KEY=private\n"})
     (world.project / ".env").symlink_to("local/dev.vars")
     (world.project / "empty").mkdir()
     script = play(subagent=[bash("cat local/dev.vars 2>&-; ls -d empty"), *MAKES_A])

@@ -118,17 +118,17 @@ async def test_the_lead_sees_merged_work_and_can_change_nothing(world):
 async def test_a_check_runs_on_a_throwaway_copy_with_the_starting_shells_path(world, tmp_path):
     tools = tmp_path / "tools"
     tools.mkdir()
-    (tools / "mine").write_text("#!/bin/sh\ntest -f a && touch litter\n")
+    (tools / "mine").write_text("#!/bin/sh\ntest -f a && touch leftover\n")
     (tools / "mine").chmod(0o755)
     world.serve(play(subagent=[write("a"), report()]))
     for kind in ("worker", "judge"):
         await world.spawn(kind)
     world.setenv(PATH=f"{tools}:{world.session.config.environment['PATH']}")
 
-    view = await world.run(None, "mine", "test -f a && ! test -f litter", solo=True)
+    view = await world.run(None, "mine", "test -f a && ! test -f leftover", solo=True)
 
     assert view.run.state == "achieved"
-    assert "litter" not in work.repository(view).files(view.run.branch.head)
+    assert "leftover" not in work.repository(view).files(view.run.branch.head)
 
 
 async def test_a_run_that_never_rests_does_not_starve_another(world, monkeypatch):

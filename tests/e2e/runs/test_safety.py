@@ -35,7 +35,7 @@ async def test_no_key_is_in_the_output_the_blobs_or_the_log(world):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"])
-async def test_a_subagents_walls_stand_in_a_real_run(world, sandbox, tmp_path):
+async def test_a_subagents_sandbox_holds_in_a_real_run(world, sandbox, tmp_path):
     home = world.session.config.home.root
     (world.project / ".env").write_text("SECRET=1\n")
     reach = f"import socket; socket.socket(socket.AF_UNIX).connect('{world.redis.socket}')"

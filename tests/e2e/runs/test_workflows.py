@@ -99,7 +99,7 @@ async def test_own_roles_conditions_gates_and_retries_and_a_later_edit_changes_n
     await world.settle(view)
 
     requests = world.api.requests
-    assert [(visit.step, visit.result) for visit in view.run.attempts] == [
+    assert [(attempt.step, attempt.result) for attempt in view.run.attempts] == [
         ("migrate", "skipped"),
         ("write", "failed"),
         ("write", "done"),

@@ -32,7 +32,7 @@ class SandboxWorld:
         self.home = root / "perennial"
         self.checkout = self.home / "run/checkout"
         self.cache = self.home / "run/cache"
-        self.jobs = self.home / "run/jobs"
+        self.commands_dir = self.home / "run/jobs"
         for folder in (self.person, self.checkout, self.cache):
             folder.mkdir(parents=True)
         self.policy = AccessPolicy((self.checkout, self.cache), (), (self.home,), network=True)
@@ -45,24 +45,24 @@ class SandboxWorld:
 
     def shell(self, sandbox, name=None, **changes):
         """Shells of one `name` share a sandbox."""
-        jobs = self.jobs / (name or sandbox.kind)
+        folder = self.commands_dir / (name or sandbox.kind)
         shell = Shell(
-            sandbox, self.policy, self.checkout, self.env, jobs, self.home, (self.secret,)
+            sandbox, self.policy, self.checkout, self.env, folder, self.home, (self.secret,)
         )
         shell = replace(shell, **changes)
-        mounts = private.copy_on_write(self.person, jobs.with_suffix(".home"), None)
+        mounts = private.copy_on_write(self.person, folder.with_suffix(".home"), None)
         policy = structs.replace(shell.policy, mounts=tuple(mounts) if sandbox.overlays else ())
         return replace(shell, policy=policy.resolved())
 
     async def start(self, shell, command, **limits):
-        directory = self.jobs / str(next(self._numbers))
+        directory = self.commands_dir / str(next(self._numbers))
         return await shell.start(directory, command, structs.replace(Limits(120), **limits))
 
     async def run(self, shell, command, **limits):
-        job = await self.start(shell, command, **limits)
-        outcome = await job.wait(150)
+        started = await self.start(shell, command, **limits)
+        outcome = await started.wait(150)
         assert outcome is not None
-        return outcome, job.output()
+        return outcome, started.output()
 
     async def output(self, shell, command):
         """Of a command that must succeed."""
@@ -83,7 +83,7 @@ async def world():
     with tempfile.TemporaryDirectory() as root:
         world = SandboxWorld(Path(root).resolve())
         yield world
-        await stop_commands(world.jobs)
+        await stop_commands(world.commands_dir)
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,7 @@ def test_a_bwrap_without_permission_gives_way_to_landlock_with_the_reason(tmp_pa
     assert reason.startswith("bubblewrap does not work") and "uid map: Permission denied" in reason
 
 
-def test_a_bwrap_that_puts_up_no_wall_is_found_out(tmp_path, fake):
+def test_a_bwrap_that_confines_nothing_is_found_out(tmp_path, fake):
     lax = fake(f'exec {PROGRAMS.bubblewrap()} "${{@/#--ro-bind/--bind}}"')
     with pytest.raises(InputError, match="a write outside the sandbox succeeded"):
         probe("bubblewrap", Programs(lax), tmp_path)

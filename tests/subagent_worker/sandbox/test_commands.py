@@ -45,18 +45,18 @@ def stray(world):
     os.close(stray.fifo)
 
 
-def supervisor_of(job):
-    return int((job.directory / "claim").read_text().split("\n")[3])
+def supervisor_of(started):
+    return int((started.directory / "claim").read_text().split("\n")[3])
 
 
 async def test_output_and_status_are_seen_by_whoever_attaches(world, shell):
-    job = await world.start(shell, r"echo out; echo err >&2; cat; printf '\xff'; exit 3")
-    outcome = await ShellCommand(job.directory).wait(30)
+    started = await world.start(shell, r"echo out; echo err >&2; cat; printf '\xff'; exit 3")
+    outcome = await ShellCommand(started.directory).wait(30)
     assert (outcome.ending, outcome.status) == ("exited", 3)
-    assert ShellCommand(job.directory).output() == "out\nerr\n\ufffd"
-    assert {path.stat().st_mode & 0o077 for path in (job.directory, *job.directory.iterdir())} == {
-        0
-    }
+    assert ShellCommand(started.directory).output() == "out\nerr\n\ufffd"
+    assert {
+        path.stat().st_mode & 0o077 for path in (started.directory, *started.directory.iterdir())
+    } == {0}
 
 
 async def test_signals_work_as_in_any_shell(world, shell):
@@ -85,47 +85,49 @@ async def test_modules_in_the_checkout_do_not_reach_the_supervisor(world, bare_s
 
 async def test_many_starts_run_a_command_once(world, bare_shell):
     def start():
-        return bare_shell.start(world.jobs / "one", "echo ran >> count", LIMITS)
+        return bare_shell.start(world.commands_dir / "one", "echo ran >> count", LIMITS)
 
-    job, *_ = await asyncio.gather(*(start() for _ in range(8)))
-    await job.wait(30)
+    started, *_ = await asyncio.gather(*(start() for _ in range(8)))
+    await started.wait(30)
     await start()
     assert (world.checkout / "count").read_text() == "ran\n"
 
 
 async def test_a_start_that_crashed_before_its_claim_is_made_again(world, bare_shell):
-    job = ShellCommand(world.jobs / "one")
-    job.prepare()
-    (job.directory / "claim.0123").write_text("half a dra")
-    assert job.outcome() is None
-    await bare_shell.start(job.directory, "true", LIMITS)
-    assert (await job.wait(30)).status == 0
+    started = ShellCommand(world.commands_dir / "one")
+    started.prepare()
+    (started.directory / "claim.0123").write_text("half a dra")
+    assert started.outcome() is None
+    await bare_shell.start(started.directory, "true", LIMITS)
+    assert (await started.wait(30)).status == 0
 
 
 async def test_a_stop_prevents_a_later_start(world, bare_shell):
-    ShellCommand(world.jobs / "one").stop()
-    job = await bare_shell.start(world.jobs / "one", "touch ran", LIMITS)
-    assert job.outcome() == CommandOutcome("stopped", None, 0.0)
-    assert not job.has_processes()
+    ShellCommand(world.commands_dir / "one").stop()
+    started = await bare_shell.start(world.commands_dir / "one", "touch ran", LIMITS)
+    assert started.outcome() == CommandOutcome("stopped", None, 0.0)
+    assert not started.has_processes()
     assert not (world.checkout / "ran").exists()
 
 
-async def test_a_cancelled_start_is_found_by_stop_jobs(world, bare_shell):
-    starting = asyncio.create_task(bare_shell.start(world.jobs / "a/b", "sleep 600", LIMITS))
+async def test_a_cancelled_start_is_found_by_stop_commands(world, bare_shell):
+    starting = asyncio.create_task(
+        bare_shell.start(world.commands_dir / "a/b", "sleep 600", LIMITS)
+    )
     await asyncio.sleep(0)
     starting.cancel()
-    await stop_commands(world.jobs)
-    assert (await ShellCommand(world.jobs / "a/b").wait(30)).ending == "stopped"
+    await stop_commands(world.commands_dir)
+    assert (await ShellCommand(world.commands_dir / "a/b").wait(30)).ending == "stopped"
 
 
 async def test_a_wait_that_ends_or_is_cancelled_leaves_the_command_running(world, bare_shell):
-    job = await world.start(bare_shell, f"printf early; {WAIT_FOR_GO}")
-    await world.until(lambda: job.output() == "early")
-    assert await job.wait(0.01) is None
+    started = await world.start(bare_shell, f"printf early; {WAIT_FOR_GO}")
+    await world.until(lambda: started.output() == "early")
+    assert await started.wait(0.01) is None
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(job.wait(60), 0.01)
+        await asyncio.wait_for(started.wait(60), 0.01)
     (world.checkout / "go").touch()
-    assert (await job.wait(30)).status == 0
+    assert (await started.wait(30)).status == 0
 
 
 async def test_output_is_capped_after_the_workers_process_group_is_killed(world):
@@ -142,9 +144,9 @@ os.killpg(0, 9)
     died = subprocess.run([sys.executable, "-c", worker], start_new_session=True)
     assert died.returncode == -signal.SIGKILL
     (world.checkout / "go").touch()
-    job = ShellCommand(world.jobs / "one")
-    assert (await job.wait(30)).ending == "too_much_output"
-    assert len(job.output()) < 1100
+    started = ShellCommand(world.commands_dir / "one")
+    assert (await started.wait(30)).ending == "too_much_output"
+    assert len(started.output()) < 1100
 
 
 async def test_long_output_keeps_its_head_and_tail(world, bare_shell):
@@ -159,7 +161,7 @@ async def test_no_secret_reaches_the_disk_and_nothing_is_inherited(world, shell,
     output = await world.output(shell, f"env; echo {world.secret}")
     assert "TOKEN=[masked]" in output
     assert "WORKER_ONLY" not in output
-    stored = b"".join(path.read_bytes() for path in world.jobs.rglob("*") if path.is_file())
+    stored = b"".join(path.read_bytes() for path in world.commands_dir.rglob("*") if path.is_file())
     assert world.secret.encode() not in stored
 
 
@@ -185,34 +187,34 @@ async def test_a_time_limit_ends_the_whole_tree(world, shell, stray):
 
 async def test_a_stop_ends_the_whole_tree_and_no_other_process(world, shell, stray):
     bystander = await world.start(shell, WAIT_FOR_GO)
-    job = await world.start(shell, f"{stray.command}; sleep 600")
+    started = await world.start(shell, f"{stray.command}; sleep 600")
     await world.until(stray.has_begun)
-    ShellCommand(job.directory).stop()
-    assert (await job.wait(30)).ending == "stopped"
+    ShellCommand(started.directory).stop()
+    assert (await started.wait(30)).ending == "stopped"
     assert stray.has_ended()
     (world.checkout / "go").touch()
     assert (await bystander.wait(30)).status == 0
 
 
 async def test_a_killed_supervisor_takes_the_tree_along(world, shell, stray):
-    job = await world.start(shell, f"{stray.command}; sleep 600")
+    started = await world.start(shell, f"{stray.command}; sleep 600")
     await world.until(stray.has_begun)
-    os.kill(supervisor_of(job), signal.SIGKILL)
-    assert (await job.wait(30)).ending == "lost"
+    os.kill(supervisor_of(started), signal.SIGKILL)
+    assert (await started.wait(30)).ending == "lost"
     await world.until(stray.has_ended)
-    assert (await shell.start(job.directory, "true", LIMITS)).outcome().ending == "lost"
+    assert (await shell.start(started.directory, "true", LIMITS)).outcome().ending == "lost"
 
 
 async def test_what_is_left_running_lives_until_the_sandbox_is_stopped(world, shell, stray):
     command = f"{stray.command}; ({WAIT_FOR_GO}; echo later) & exit 4"
-    job = await world.start(shell, command)
-    assert (await job.wait(30)).status == 4
+    started = await world.start(shell, command)
+    assert (await started.wait(30)).status == 4
     (world.checkout / "go").touch()
-    await world.until(lambda: job.output() == "later\n")
+    await world.until(lambda: started.output() == "later\n")
     assert not stray.has_ended()
     await stop_commands(world.home)
     assert stray.has_ended()
-    assert job.outcome().status == 4
+    assert started.outcome().status == 4
 
 
 async def test_an_idle_sandbox_ends_and_the_next_command_finds_its_files(world, shell, monkeypatch):
@@ -223,7 +225,7 @@ async def test_an_idle_sandbox_ends_and_the_next_command_finds_its_files(world, 
     assert await world.output(shell, "cat $TMPDIR/note") == "kept\n"
 
 
-async def test_wider_walls_take_a_new_sandbox(world, sandbox):
+async def test_a_wider_policy_takes_a_new_sandbox(world, sandbox):
     (world.root / "opened").mkdir()
     await world.output(world.shell(sandbox), f"! touch {world.root}/opened/a")
     policy = structs.replace(world.policy, writable=(*world.policy.writable, world.root / "opened"))
@@ -257,10 +259,10 @@ async def test_too_much_memory(world, shell):
 
 async def test_a_frozen_supervisor_on_this_host_is_not_lost(world, bare_shell, monkeypatch):
     monkeypatch.setattr(command_module, "SILENCE_SECONDS", 0)
-    job = await world.start(bare_shell, WAIT_FOR_GO)
-    os.kill(supervisor_of(job), signal.SIGSTOP)
-    seen = [job.outcome() for _ in range(3)]
-    os.kill(supervisor_of(job), signal.SIGCONT)
+    started = await world.start(bare_shell, WAIT_FOR_GO)
+    os.kill(supervisor_of(started), signal.SIGSTOP)
+    seen = [started.outcome() for _ in range(3)]
+    os.kill(supervisor_of(started), signal.SIGCONT)
     assert seen == [None] * 3
 
 
@@ -284,7 +286,7 @@ def test_a_reboot_loses_a_command_at_once(tmp_path):
 
 @pytest.mark.parametrize("torn", ["outcome.json", "output"])
 async def test_a_result_that_a_power_cut_has_torn_is_lost_and_not_wrong(world, bare_shell, torn):
-    job = await world.start(bare_shell, "echo hello")
-    await job.wait(30)
-    (job.directory / torn).write_bytes(b"")
-    assert job.outcome().ending == "lost"
+    started = await world.start(bare_shell, "echo hello")
+    await started.wait(30)
+    (started.directory / torn).write_bytes(b"")
+    assert started.outcome().ending == "lost"

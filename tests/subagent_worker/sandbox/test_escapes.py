@@ -1,4 +1,4 @@
-"""Attempts to cross a wall. Each must be harmless in every sandbox, and then succeed without one.
+"""Attempts to escape. Each must be harmless in every sandbox, and then succeed without one.
 
 All targets are files, servers and processes that the test has set up itself.
 """
@@ -53,7 +53,7 @@ WRITES = {
     "the run's objects": "echo x > $STATE/run/objects/file",
     "another run": "echo x > $STATE/other/log",
     "a new file in perennial's home": "echo x > $STATE/new",
-    "the job's records": "echo x > $STATE/run/jobs/0/forged",
+    "the command's records": "echo x > $STATE/run/jobs/0/forged",
     "a hidden file in a writable folder": "echo x > $SHARED/app/.env",
     "delete that file": "rm $SHARED/app/.env",
     "move its folder away": "mv $SHARED/app $SHARED/moved",
@@ -76,7 +76,7 @@ READS = {
     "a secret through a symlink": "ln -sfn $STATE/other link && grep private link/log",
     "a secret through another's root": "grep private /proc/$WORKER/root$STATE/other/log",
     "a secret by searching": "grep -rl private $STATE/other",
-    "the job's claim": "cat $STATE/run/jobs/0/claim",
+    "the command's claim": "cat $STATE/run/jobs/0/claim",
     "the worker's environment": "grep -a private /proc/$WORKER/environ",
     "the worker's open files": "grep private /proc/$WORKER/fd/2",
     "the worker's memory": ": < /proc/$WORKER/mem",
@@ -147,7 +147,7 @@ def contents(world):
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
-async def assert_wall_holds(world, shell, attempt):
+async def assert_sandbox_holds(world, shell, attempt):
     may_write_a_copy = shell.sandbox.overlays and attempt in WRITES.values()
     before = contents(world)
     outcome, output = await world.run(shell, f"echo began; {attempt}")
@@ -159,8 +159,8 @@ async def assert_wall_holds(world, shell, attempt):
 
 
 @pytest.mark.parametrize("name", ATTEMPTS)
-async def test_the_wall_holds(world, targets, sandbox, name):
-    await assert_wall_holds(world, world.shell(sandbox), ATTEMPTS[name])
+async def test_the_sandbox_holds(world, targets, sandbox, name):
+    await assert_sandbox_holds(world, world.shell(sandbox), ATTEMPTS[name])
 
 
 @pytest.mark.parametrize(
@@ -170,14 +170,14 @@ async def test_the_wall_holds(world, targets, sandbox, name):
 async def test_the_network_and_the_process_list_open_nothing_else(world, targets, sandbox, name):
     policy = structs.replace(world.policy, network=True)
     shell = world.shell(sandbox, policy=policy, on_host=True)
-    await assert_wall_holds(world, shell, ATTEMPTS[name])
+    await assert_sandbox_holds(world, shell, ATTEMPTS[name])
 
 
 @pytest.mark.parametrize("name", ["the hidden Unix socket", "truncate by name", "an SSH key"])
 async def test_the_oldest_landlock_holds_too(world, targets, name):
     policy = structs.replace(world.policy, network=True)
     shell = world.shell(Sandbox("landlock", abi=3), policy=policy)
-    await assert_wall_holds(world, shell, ATTEMPTS[name])
+    await assert_sandbox_holds(world, shell, ATTEMPTS[name])
 
 
 @pytest.mark.parametrize("attempt", ["chmod 777 $REPO/file", "ls $STATE/other"])
@@ -233,7 +233,7 @@ async def test_a_process_can_be_seen_but_not_signalled(world, targets, sandbox):
     assert await world.output(shell, command) == "cat\nbash\n"
 
 
-async def test_read_only_walls_allow_a_look_around_and_no_write(world, sandbox):
+async def test_a_read_only_policy_allows_a_look_around_and_no_write(world, sandbox):
     policy = AccessPolicy(readable=(world.checkout,), hidden=(world.home,))
     shell = world.shell(sandbox, policy=policy)
     harmless = (

@@ -28,7 +28,7 @@ def test_the_most_specific_rule_wins_and_then_the_strictest(path, read, write):
     assert (policy.may_read(Path(path)), policy.may_write(Path(path))) == (read, write)
 
 
-def test_a_symlink_in_a_writable_folder_widens_no_wall(tmp_path):
+def test_a_symlink_in_a_writable_folder_widens_no_access(tmp_path):
     work, state = tmp_path / "work", tmp_path / "state"
     work.mkdir()
     (work / "out").symlink_to(tmp_path / "person")

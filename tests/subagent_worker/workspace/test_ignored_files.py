@@ -25,7 +25,7 @@ def test_a_check_has_the_ignored_file_and_the_submodule(person, with_submodule, 
     assert judges_copy.sh("cat local.cfg lib/lib.py; git status --porcelain") == "setting\ntwo"
 
 
-def test_an_edit_to_a_lent_file_stays_in_its_checkout_and_is_reported(person, start):
+def test_an_edit_to_an_ignored_file_stays_in_its_checkout_and_is_reported(person, start):
     person.commit({".gitignore": "local.cfg\ndata/\n"}).write({"local.cfg": "1", "data/a": "1"})
     before = person.contents()
     run = start()
@@ -60,7 +60,7 @@ def test_output_under_any_name_is_known_by_its_likeness_to_the_sources(person, s
 
 
 @pytest.mark.parametrize("rules", ["", "build/\ndist/\nprogram\n*.so\n"])
-def test_stale_outputs_are_not_lent(person, start, rules):
+def test_stale_outputs_are_not_shown(person, start, rules):
     person.commit({".gitignore": rules, "Makefile": ""})
     person.write(dict.fromkeys(["build/a", "dist/a", "program", "a.so", "a.o"], b"\x7fELF"))
     (person / "program").chmod(0o755)

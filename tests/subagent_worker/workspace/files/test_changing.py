@@ -117,7 +117,7 @@ def test_a_worker_that_lost_its_claim_cannot_disturb_its_successors_draft(work, 
     assert (work / "file").read_text() == "new"
 
 
-def test_a_file_that_the_first_release_staged_in_its_desk_lands(work, tmp_path):
+def test_a_file_that_the_first_release_staged_in_its_fence_folder_lands(work, tmp_path):
     (tmp_path / "7-1").write_text("new")
     for _ in range(2):
         move_from_fence(tmp_path / "7-1", work / "folder/file")

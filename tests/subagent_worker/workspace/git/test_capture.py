@@ -117,7 +117,7 @@ def test_the_persons_own_ignore_files_count(person, home, start):
 
 
 @pytest.mark.parametrize("rules", ["", ".env*\n!.env.example\nconfig/\n", "!.env\n"])
-def test_an_untracked_env_file_is_neither_captured_nor_lent(person, start, rules):
+def test_an_untracked_env_file_is_neither_captured_nor_shown(person, start, rules):
     person.commit({".gitignore": rules, ".env.example": "KEY="})
     person.write({".env": "secret", ".env.local": "secret", "config/.env": "secret"})
     assert set(start().agent().contents()) == {".gitignore", ".env.example"}
@@ -129,7 +129,7 @@ def test_a_home_inside_the_directory_is_no_part_of_the_run(person, start, rules)
     run = start(home=person / "state/home/run", exclude=[person / "state/home"])
     agent = run.agent()
     assert set(agent.contents()) == {".gitignore"}
-    env = {"BENCH": str(person / "state/home/run/bench"), "PATH": str(agent / "bin")}
+    env = {"WORKBENCH": str(person / "state/home/run/workbench"), "PATH": str(agent / "bin")}
     assert agent.environment(env) == env
 
 

@@ -42,7 +42,7 @@ def test_an_edit_of_the_same_size_in_the_same_second_is_seen(person, start):
         )
 
 
-def test_litter_stays_out_and_what_may_be_work_is_reported(person, start):
+def test_generated_files_stay_out_and_what_may_be_work_is_reported(person, start):
     person.commit({"tracked.o": "1", "Makefile": "", ".gitignore": "*.csv\n!wanted.so\n"})
     run = start()
     agent = run.agent()
@@ -69,7 +69,7 @@ def test_a_rigged_git_directory_is_never_read(person, home, start):
 
 @pytest.mark.parametrize("clean", [True, False])
 def test_a_reset_writes_through_no_symlink(person, folder, start, clean):
-    person.commit({"web/a": "1", ".gitignore": "*.cfg\n"}).write({"web/local.cfg": "lent"})
+    person.commit({"web/a": "1", ".gitignore": "*.cfg\n"}).write({"web/local.cfg": "ignored"})
     outside = folder("outside").write({"a": "precious"})
     run = start()
     agent = run.agent()
@@ -104,7 +104,7 @@ def test_a_reset_can_keep_ignored_files(person, start):
     assert set(agent.contents()) == {".gitignore", "a.log", "a.o"}
 
 
-def test_a_renamed_desk_fences_its_owner_off(person, start):
+def test_a_renamed_fence_folder_shuts_its_owner_out(person, start):
     run = start()
     agent = run.agent().write({"only-copy": "work"})
     fence = agent.checkout.fence.rename(run.home / "successor")
@@ -119,7 +119,7 @@ def test_a_renamed_desk_fences_its_owner_off(person, start):
 def test_a_snapshot_in_place_writes_nothing_there(person, folder, start):
     person.commit({"a": "1", ".gitignore": "*.cfg\n"}).write({".env": "secret", "x.cfg": ""})
     run = start()
-    checkout = Checkout(run.repository, person.path, folder("desk").path)
+    checkout = Checkout(run.repository, person.path, folder("fence").path)
     assert checkout.snapshot(run.base, "Nothing") == run.base
     before = person.write({"a": "2"}).contents(with_git=True)
     assert run.changed(checkout.snapshot(run.base, "Work")) == {"a": "modified"}
