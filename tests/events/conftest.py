@@ -13,7 +13,7 @@ from tests.support.machine import RedisServer
 async def log(tmp_path):
     """A log in a real Redis, in which the run "r" has just started."""
     with RedisServer(tmp_path / "redis") as server:
-        async with aclosing(connect(server.url)) as redis:
+        async with aclosing(connect(server.url, retries=0)) as redis:
             log = Log(redis, Home(tmp_path / "home"))
             await pair(redis, log.home)
             await log.append("r", [v.RunStarted(v.FORMAT, "A task", "spec", "base")], seen=0)
