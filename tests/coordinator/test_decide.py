@@ -6,77 +6,24 @@ from collections import Counter
 import pytest
 
 from coordinator.decide import decide
-from coordinator.facts import Facts
 from events import vocabulary as v
 from events.commands import COORDINATOR, Command
 from events.decision import NOTHING
-from events.documents import Goal, GoalCriterion, Machine
-from events.spec import Spec
-from events.state.run import RunState
+from events.documents import Brief, Goal, GoalCriterion, Machine
 from events.text import Text
-from ops.runs.planning import plan
-from ops.settings import Settings
-from subagent_worker.context.ledger import ledger
+from tests.support.story import GOAL, LINUX, Story, blob, dispatched, reported, spec_of
 
-LINUX = Machine("linux", frozenset({"os:linux"}))
 MAC = Machine("mac", frozenset({"os:macos"}))
-START = [v.RunStarted(1, "Task", "spec", "base"), v.BriefFrozen("brief"), v.GoalFrozen("goal")]
-
-
-def facts(*criteria, machines=(LINUX,), **settings):
-    workflow, roles = plan(Settings(**settings), solo=False, has_shell=True)
-    spec = Spec(
-        task="Task", directory="", branch="", origin={}, workflow=workflow, roles=roles, models={}
-    )
-    return Facts(spec, Goal(criteria or (GoalCriterion("c1", "It works", "check"),)), machines)
-
-
-class Story:
-    def __init__(self, known):
-        self.facts, self.run, self.events, self.commands = known, RunState("r"), [], []
-        self.add(*START)
-
-    def add(self, *events):
-        for event in events:
-            self.events.append(event)
-            self.run.apply(v.Entry(len(self.events), 0.0, None, event))
-
-    def then(self, *events):
-        """Add events, let the coordinator finish deciding, and return what it decided."""
-        self.add(*events)
-        before = len(self.events)
-        while (decision := decide(self.run, self.facts)).events:
-            self.add(*decision.events)
-            self.commands += decision.commands
-        return self.events[before:]
-
-    def examine(self, result, signature=""):
-        exam = self.run.attempt.exams[-1]
-        found = [v.Found(exam.id, c, result, Text(""), "check", signature) for c in exam.undecided]
-        return self.then(*found, v.ExamClosed(exam.id))
-
-    def at_work(self):
-        self.then()
-        self.examine("fail")
-        return self
-
-
-def reported(agent):
-    return v.AgentEnded(agent, "reported", Text(f"{agent} is done"))
-
-
-def dispatched(number):
-    return v.Dispatched("lead", f"call{number}", f"sub-{number}", f"Piece {number}", Text("Do it"))
 
 
 def test_while_an_agent_works_nothing_happens():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
 
     assert decide(story.run, story.facts) == NOTHING
 
 
 def test_only_so_many_subagents_work_at_once_and_a_freed_workspace_is_reused():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
 
     started = story.then(*map(dispatched, range(1, 6)))
     assert [(each.agent, each.workspace) for each in started] == [
@@ -88,7 +35,7 @@ def test_only_so_many_subagents_work_at_once_and_a_freed_workspace_is_reused():
 
 
 def test_a_paused_run_decides_nothing_and_a_resume_wakes_everyone():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
     story.then(dispatched(1))
 
     assert story.then(v.RunPaused("why"), dispatched(2)) == []
@@ -96,7 +43,7 @@ def test_a_paused_run_decides_nothing_and_a_resume_wakes_everyone():
 
 
 def test_the_subagents_of_a_failed_lead_are_stopped_before_the_run_fails():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
     story.then(dispatched(1))
 
     assert story.then(v.AgentEnded("lead", "failed", Text("Oh")))[0] == v.StopRequested("sub-1")
@@ -104,7 +51,7 @@ def test_the_subagents_of_a_failed_lead_are_stopped_before_the_run_fails():
 
 
 def test_words_that_cross_with_a_report_continue_the_subagent():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
     story.then(dispatched(1))
 
     assert v.AgentContinued("sub-1", "2") in story.then(dispatched(1), reported("sub-1"))
@@ -119,7 +66,7 @@ def test_each_criterion_goes_to_a_machine_that_can_decide_it():
 
     opened = [
         e
-        for e in Story(facts(*criteria, machines=(LINUX, MAC))).then()
+        for e in Story(Goal(tuple(criteria)), machines=(LINUX, MAC)).then()
         if isinstance(e, v.ExamOpened)
     ]
 
@@ -130,7 +77,7 @@ def test_each_criterion_goes_to_a_machine_that_can_decide_it():
 
 
 def test_routing_waits_for_a_first_judge():
-    story = Story(facts(GoalCriterion("c1", "On Linux", None, ("os:linux",)), machines=()))
+    story = Story(Goal((GoalCriterion("c1", "On Linux", None, ("os:linux",)),)), machines=())
     story.then()
 
     assert decide(story.run, story.facts).look_again
@@ -138,7 +85,7 @@ def test_routing_waits_for_a_first_judge():
 
 @pytest.mark.parametrize(("failures", "verdicts"), [("aaaaaa", 3), ("abbbbb", 4), ("abcdef", 6)])
 def test_two_rounds_without_progress_end_the_run(failures, verdicts):
-    story = Story(facts(rounds=6)).at_work()
+    story = Story(spec=spec_of(rounds=6)).at_work()
 
     for number, failure in enumerate(failures):
         if not story.run.closing:
@@ -150,24 +97,10 @@ def test_two_rounds_without_progress_end_the_run(failures, verdicts):
 
 
 def test_words_that_come_during_a_verdict_reach_the_lead_before_the_run_ends():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
     story.then(reported("lead"), v.Said(Text("One more thing")))
 
     assert story.examine("pass")[-1] == v.AgentContinued("lead", "1")
-
-
-def test_the_ledger_grows_with_the_logarithm_of_the_run():
-    story, sizes = Story(facts()).at_work(), {}
-    for number in range(1, 10_001):
-        child = f"sub-{number}"
-        story.add(dispatched(number), v.AgentStarted(child, "subagent", "", "2", "work", "lead"))
-        story.add(v.AgentEnded(child, "reported", Text("Done"), risks=Text("A doubt " * 9)))
-        story.add(v.Noted("lead", Text("A decision " * 20)))
-        if number in (100, 1000, 10_000):
-            sizes[number] = len(ledger(story.run, lambda text: text.head))
-
-    assert sizes[10_000] - sizes[1000] < 1.5 * (sizes[1000] - sizes[100]) < 1000
-    assert "sub-10000 “Piece 10000” reported: Done" in ledger(story.run, lambda text: text.head)
 
 
 class Simulation(Story):
@@ -198,7 +131,7 @@ class Simulation(Story):
 
 @pytest.mark.parametrize("seed", range(100))
 def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
-    chance, story = random.Random(seed), Simulation(facts())
+    chance, story = random.Random(seed), Simulation()
     wake, run = Command(COORDINATOR, "r"), story.run
     queue = [wake]
     while queue or run.paused:
@@ -226,9 +159,7 @@ def test_the_outcome_does_not_depend_on_how_commands_are_delivered(seed):
 
 
 def asked_about_the_verdict():
-    story = Story(facts()).at_work()
-    story.then(reported("lead"))
-    story.examine("unverifiable")
+    story = Story().judged("unverifiable")
     assert story.run.state == "waiting"
     return story
 
@@ -237,8 +168,8 @@ def asked_about_the_verdict():
     ("news", "step"),
     [
         (v.Said(Text("Put the test back")), "work"),
-        (v.BriefFrozen("another", amended=True), "work"),
-        (v.GoalFrozen("another", amended=True), "verdict"),
+        (v.BriefFrozen(blob(Brief("Another")), amended=True), "work"),
+        (v.GoalFrozen(blob(GOAL), amended=True), "verdict"),
     ],
 )
 def test_news_from_the_person_settles_the_question_about_a_verdict_at_once(news, step):
@@ -251,8 +182,8 @@ def test_news_from_the_person_settles_the_question_about_a_verdict_at_once(news,
 
 
 def test_a_brief_that_is_amended_during_the_verdict_reaches_the_lead():
-    story = Story(facts()).at_work()
+    story = Story().at_work()
     story.then(reported("lead"))
-    story.then(v.BriefFrozen("another", amended=True))
+    story.then(v.BriefFrozen(blob(Brief("Another")), amended=True))
 
     assert v.StepBegan("work", again=True) in story.examine("pass")

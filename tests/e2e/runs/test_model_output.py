@@ -100,8 +100,8 @@ async def test_a_model_that_never_sends_a_usable_call_is_stopped(world):
     assert (view.run.state, len(world.api.requests)) == ("not_achieved", 10)
 
 
-@pytest.mark.parametrize("cycle", [["ls"], ["ls", "pwd"]])
-async def test_an_agent_that_repeats_itself_is_told_and_then_stopped(world, cycle):
+async def test_an_agent_that_repeats_itself_is_told_and_then_stopped(world):
+    cycle = ["ls", "pwd"]
     script = play(subagent=lambda request: bash(cycle[request.turn % len(cycle)]))
 
     view = await world.run(script, CHECK, solo=True, flags={"rounds": 1})

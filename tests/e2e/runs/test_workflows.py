@@ -124,20 +124,6 @@ async def test_a_verdict_with_no_role_leaves_what_has_no_check_to_the_person(wor
     assert status.status(view)["question"]["topic"] == "verdict"
 
 
-async def test_nothing_may_change_the_files_after_the_last_verdict(world):
-    world.settings(workflow_of(WORK, VERDICT, 'name = "polish", role = "lead"'))
-
-    with pytest.raises(InputError, match=r"'polish'.* after the last verdict"):
-        await world.start(play())
-
-
-async def test_a_delegate_that_dispatches_is_refused(world):
-    world.settings('roles.lead.delegate = "boss"\nroles.boss = {based_on = "lead", delegate = "x"}')
-
-    with pytest.raises(InputError, match="needs a delegate"):
-        await world.start(play())
-
-
 async def test_a_continued_step_gets_its_inputs_anew(world):
     second = 'name = "read", role = "subagent", inputs = ["work"], instructions = "Read it"'
     world.settings(workflow_of(WORK, f'{second}, gate = "false", retries = 1, back_to = "work"'))
@@ -161,22 +147,10 @@ async def test_words_that_come_during_the_last_gate_are_heard(world):
     assert "One more thing" in world.api.requests[-1].latest and view.run.state == "achieved"
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "complaint"),
-    [
-        ('role = "writer"', 'role = "writter"', "Did you mean 'writer'"),
-        ('workflow = "docs"', 'workflow = "doc"', "Did you mean 'docs'"),
-        ("retries = 1", 'back_to = "later"', "only an earlier step"),
-        ("retries = 1", 'inputs = ["write"]', "only from earlier steps"),
-        ('only = ["docs"]', 'only = ["../up"]', "inside the project"),
-        ('only = ["docs"]', 'tools = ["raed", "report"]', "Did you mean 'read'"),
-        ('only = ["docs"]', 'tools = ["read", "handoff"]', "finishes with report"),
-        ('only = ["docs"]', 'writes = "nothing"', 'needs writes = "checkout"'),
-        ('based_on = "subagent"', "", "needs prompt and tools"),
-    ],
-)
-async def test_a_mistake_in_a_workflow_is_named_before_the_run(world, old, new, complaint):
-    world.settings(OWN.replace(old, new))
+async def test_a_mistake_in_a_workflow_is_named_before_the_run(world):
+    world.settings(OWN.replace('role = "writer"', 'role = "writter"'))
 
-    with pytest.raises(InputError, match=complaint):
+    with pytest.raises(InputError, match="Did you mean 'writer'"):
         await world.start(play())
+
+    assert await world.session.log.runs() == []

@@ -1,0 +1,228 @@
+"""What an agent does next, given its past events."""
+
+import pytest
+from msgspec import structs
+
+from events import vocabulary as v
+from events.text import Text
+from judge.tools import TOOLS
+from ops.testing import call
+from subagent_worker.agent import moves
+from subagent_worker.agent.moves import AskModel, Begin, DeliverMail, End, Pause, RunTools, Tell
+from tests.support.story import (
+    MODEL,
+    Story,
+    began,
+    dispatched,
+    failed,
+    finished,
+    replied,
+    reported,
+    started,
+    told,
+    used,
+)
+
+# The lead's ceiling is 64,000 tokens, so it is asked for a handoff at 51,200.
+FULL, OVERFULL = 51_200, 64_001
+SAID = v.Said(Text("Use tabs"))
+REMINDER = "Only `report` finishes your work. Call it, or go on with a tool call."
+HANDOFF_DUE, LOOPING = Tell("handoff", moves.HANDOFF_DUE), Tell("loop", moves.LOOPING)
+HANDOFF = replied(call("handoff", summary="Go on."))
+SEARCHING = {"type": "server_tool_use", "name": "web_search", "input": {}}
+SAME = used("read", signature="same")
+IDLE = [replied("Hm."), told("reminder")]
+GROWING = [used("read", context=2000 + 800 * turn) for turn in range(60)]
+CHEAP_TURNS = GROWING[:20]
+
+
+def move(story, **role_changes):
+    agent = story.run.agents[story.agent]
+    role = structs.replace(story.facts.spec.roles[agent.role], **role_changes)
+    return moves.next_move(story.conversation, agent, role, MODEL, TOOLS.traits)
+
+
+def lead(*past):
+    return Story().at_work().add(began(), *past)
+
+
+def test_an_agent_without_a_conversation_begins_one():
+    assert move(Story().at_work()) == Begin("start")
+
+
+# What has happened since the lead's conversation began, and what it does next.
+CASES = {
+    "nothing yet": ([], AskModel()),
+    "a call": ([replied(call("read"))], RunTools()),
+    "a call that a crash cut off": ([replied(call("read")), started()], RunTools()),
+    "one of two results": ([replied(call("read"), call("read")), finished(2)], RunTools()),
+    "every result": ([used("read")], AskModel()),
+    "a passing fault": ([used("read"), failed("overloaded")], AskModel()),
+    # Messages
+    "a message": ([used("read"), SAID], DeliverMail()),
+    "a message during a call": ([replied(call("read")), SAID], RunTools()),
+    "a message that was delivered": (
+        [SAID, lambda story: told("mail", read=(story.run.position,))],
+        AskModel(),
+    ),
+    "a message during the API's own tool": (
+        [replied(SEARCHING, stop="pause_turn"), SAID],
+        AskModel(),
+    ),
+    # Replies without a call
+    "words alone": ([replied("Hm.")], Tell("reminder", REMINDER)),
+    "an unknown stop reason": ([replied("Hm.", stop="brand_new")], Tell("reminder", REMINDER)),
+    "the output limit": (
+        [replied("Hm", stop="max_tokens")],
+        Tell("reminder", f"{moves.CUT_SHORT} {REMINDER}"),
+    ),
+    "a paused turn": ([replied("Hm.", stop="pause_turn")], Tell("continue", "Go on.")),
+    "a reminder": ([IDLE], AskModel()),
+    "one ignored reminder": ([IDLE, replied("Hm.")], Tell("reminder", REMINDER)),
+    "two ignored reminders": (
+        [IDLE, IDLE, replied("Hm.")],
+        End("incomplete", "It stopped without calling `report`, despite reminders."),
+    ),
+    "a call between reminders": (
+        [IDLE, IDLE, used("read"), replied("Hm.")],
+        Tell("reminder", REMINDER),
+    ),
+    # Replies that cannot be used
+    "three malformed replies": ([failed("malformed")] * 3, AskModel()),
+    "four malformed replies": (
+        [failed("malformed")] * 4,
+        End("failed", "Its replies could not be used: It was malformed."),
+    ),
+    "a good reply among malformed ones": (
+        [[failed("malformed")] * 3, used("read"), failed("malformed")],
+        AskModel(),
+    ),
+    "nine refused calls": ([used("teleport", refused=True)] * 9, AskModel()),
+    "ten refused calls": (
+        [used("teleport", refused=True)] * 10,
+        End("incomplete", "10 replies in a row had no call that could run."),
+    ),
+    "ten calls that ran and failed": ([used("read", failed=True)] * 10, AskModel()),
+    # Loops
+    "the same result twice": ([SAME] * 2, AskModel()),
+    "the same result three times": ([SAME] * 3, LOOPING),
+    "five times, with a warning": ([[SAME] * 3, told("loop"), [SAME] * 2], AskModel()),
+    "six times, with a warning": (
+        [[SAME] * 3, told("loop"), [SAME] * 3],
+        End("incomplete", "It was stopped for repeating one `read` call."),
+    ),
+    "a warning that it has not yet seen": ([[SAME] * 6, told("loop")], AskModel()),
+    "a second loop after something new": (
+        [[SAME] * 3, told("loop"), used("read"), [SAME] * 3],
+        LOOPING,
+    ),
+    "waits on something live": ([used("wait", signature="")] * 8, AskModel()),
+    # Handoffs
+    "a context that is nearly full": ([used("read", context=FULL - 1)], AskModel()),
+    "a full context": ([used("read", context=FULL)], HANDOFF_DUE),
+    "a full context during the API's own tool": (
+        [replied(SEARCHING, stop="pause_turn", context=FULL)],
+        AskModel(),
+    ),
+    "a request for a handoff, ignored once": (
+        [used("read"), told("handoff"), used("read", context=FULL)],
+        AskModel(),
+    ),
+    "a request for a handoff, ignored twice": (
+        [used("read"), told("handoff"), used("read"), used("read")],
+        Begin("forced"),
+    ),
+    "a context above the ceiling": ([used("read", context=OVERFULL)], Begin("forced")),
+    "a handoff": ([HANDOFF, finished()], Begin("note")),
+    "a handoff and a message": ([HANDOFF, finished(), SAID], Begin("note")),
+    "a handoff that failed": ([HANDOFF, finished(failed=True)], AskModel()),
+    "a fresh conversation": ([used("read", context=OVERFULL), began()], AskModel()),
+    "a prompt that is too long": ([used("read"), failed("too_long")], Begin("forced")),
+    "a history that the API refuses": ([used("read"), failed("history")], Begin("forced")),
+    "a refusal": ([used("read"), failed("refusal")], Begin("forced")),
+    "a first request that is too long": ([failed("too_long")], AskModel()),
+    "two generations without progress": ([began(progress=False)] * 2, AskModel()),
+    "a resume after three": ([[began(progress=False)] * 3, v.RunResumed()], AskModel()),
+}
+
+
+@pytest.mark.parametrize(("past", "expected"), CASES.values(), ids=CASES)
+def test_the_next_move(past, expected):
+    assert move(lead(past)) == expected
+
+
+@pytest.mark.parametrize(
+    ("past", "reason"),
+    [
+        ([began(progress=False)] * 3, "lead went through 3 generations without changing a file"),
+        (began(characters=3 * 60_000), "about 60,000 tokens, and it has room for 51,200"),
+    ],
+)
+def test_a_conversation_that_cannot_help_pauses_the_run(past, reason):
+    pause = move(lead(past))
+
+    assert isinstance(pause, Pause) and reason in pause.reason
+
+
+@pytest.mark.parametrize(
+    ("past", "handoffs", "expected"),
+    [(GROWING, True, HANDOFF_DUE), (GROWING, False, AskModel()), (CHEAP_TURNS, True, AskModel())],
+)
+def test_a_handoff_comes_early_if_it_is_cheaper_and_the_role_allows(past, handoffs, expected):
+    story = lead(past, used("read", context=2000 + 1200 * len(past)))
+
+    assert move(story, handoffs=handoffs, ceiling=None) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "news", "expected"),
+    [
+        ("wait", reported("sub-1"), AskModel()),
+        ("dispatch", reported("sub-1"), AskModel()),
+        ("read", reported("sub-1"), DeliverMail()),
+        ("teleport", reported("sub-1"), DeliverMail()),
+        ("wait", v.AgentEnded("sub-1", "failed", Text("Oh")), DeliverMail()),
+        ("wait", SAID, DeliverMail()),
+    ],
+)
+def test_only_a_report_is_left_for_a_lead_that_is_collecting_them(tool, news, expected):
+    story = lead(used(tool))
+    story.then(dispatched(1))
+
+    assert move(story.add(news)) == expected
+
+
+def test_a_refusal_ends_a_subagent():
+    story = lead()
+    story.then(dispatched(1))
+    story.agent = "sub-1"
+
+    story.add(began(), used("read"), failed("refusal"))
+
+    assert move(story) == End("failed", "The model refused to go on.")
+
+
+def test_a_reminder_names_the_tool_that_finishes_the_role():
+    story = Story(goal=None)
+    story.then()
+    story.agent = "planner"
+
+    assert "Only `submit_goal` finishes" in move(story.add(began(), replied("Hm."))).text
+
+
+@pytest.mark.parametrize(
+    ("signatures", "times"),
+    [
+        ("", 1),
+        ("abc", 1),
+        ("baaa", 3),
+        ("aaab", 1),
+        ("ababab", 3),
+        ("bababab", 3),
+        ("xabcabc", 2),
+        ("aabaabaab", 3),
+        ("abcdabcd", 1),
+    ],
+)
+def test_repeats_counts_the_latest_cycle_of_up_to_three(signatures, times):
+    assert moves.repeats(list(signatures)) == times
