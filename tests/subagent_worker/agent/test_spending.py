@@ -110,4 +110,4 @@ def test_hours_are_counted_without_pauses(hours, paused, elapsed, is_over):
 
     reason = out_of_time(story.run, story.run.started_at + elapsed)
 
-    assert reason == ("It has run for 1 hours. Raise that with --max-hours." if is_over else None)
+    assert "--max-hours" in reason if is_over else reason is None

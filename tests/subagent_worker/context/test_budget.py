@@ -83,7 +83,8 @@ def test_a_role_with_no_room_to_start_is_refused_with_the_setting_to_raise(
     ("changes", "now", "turns", "cheaper"),
     [
         ({}, 150_000, 50, True),
-        ({}, 150_000, 3, False),
+        ({"cache": "off"}, 500_000, 3, False),
+        ({"cache": "off"}, 500_000, 4, True),
         ({}, 24_000, 5000, False),
         ({"price": None}, 150_000, 50, False),
         ({}, 60_000, 20, False),
