@@ -41,10 +41,6 @@ def normalise(need: str) -> str:
 
 def needs_of(text: str, declared: Iterable[str] = ()) -> tuple[str, ...]:
     """The declared needs, and every platform on which the text claims that something works."""
-    claimed = " ".join(_WORKS_ON.findall(text))
-    implied = [
-        platform
-        for platform, pattern in _PLATFORMS.items()
-        if re.search(rf"\b({pattern})\b", claimed, re.IGNORECASE)
-    ]
+    claimed = " ".join(_WORKS_ON.findall(text)).lower()
+    implied = [need for need, names in _PLATFORMS.items() if re.search(rf"\b({names})\b", claimed)]
     return tuple(dict.fromkeys([*(normalise(each) for each in declared if each.strip()), *implied]))

@@ -12,15 +12,10 @@ class Brief(Struct, frozen=True):
     assumptions: tuple[str, ...] = ()
 
     def markdown(self) -> str:
-        sections = {
-            "Acceptance": self.acceptance,
-            "Boundaries": self.boundaries,
-            "Assumptions": self.assumptions,
-        }
         lists = [
-            f"## {heading}\n" + "\n".join(f"- {item}" for item in items)
-            for heading, items in sections.items()
-            if items
+            f"## {name.capitalize()}\n" + "\n".join(f"- {item}" for item in getattr(self, name))
+            for name in ("acceptance", "boundaries", "assumptions")
+            if getattr(self, name)
         ]
         return "\n\n".join([f"## Goal\n{self.goal}", *lists])
 

@@ -1,5 +1,6 @@
 """What a tool declares about itself, so that no other file needs a list of tool names."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -19,3 +20,6 @@ class ToolTraits(Struct, frozen=True, kw_only=True):
     needs_sandbox: bool = False  # A role loses it where there is no sandbox.
     needs_network: bool = False
     needs_tool: str | None = None  # A tool that the same role must have.
+
+
+Traits = Mapping[str, ToolTraits]  # By the name of the tool.

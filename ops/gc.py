@@ -91,17 +91,15 @@ def _require_ended(view: RunView) -> None:
 
 async def _reasons_to_keep(view: RunView) -> list[str]:
     reasons = await tidy(view)
-    if view.files.repository.exists() and not await asyncio.to_thread(_user_has_work, view):
+    if view.files.repository.exists() and not await asyncio.to_thread(_person_has_work, view):
         reasons.append(f"Its work is neither applied nor on the branch {view.spec.branch}.")
     return reasons
 
 
-def _user_has_work(view: RunView) -> bool:
-    run = view.run
-    if view.is_delivered:
-        return True
+def _person_has_work(view: RunView) -> bool:
+    head, branch = view.run.branch.head, view.spec.branch
     try:
-        return work.repository(view).is_published(run.branch.head, view.spec.branch)
+        return view.is_delivered or work.repository(view).is_published(head, branch)
     except ReportableError:
         return False
 

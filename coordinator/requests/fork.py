@@ -1,6 +1,6 @@
 """Forking: a new run that shares another's log up to one of the lead's turns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import json, structs
@@ -13,7 +13,7 @@ from events.spec import Spec
 from events.state.agents import AgentState
 from events.state.run import RunState
 from events.text import Text, name_of
-from events.tool_traits import ToolTraits
+from events.tool_traits import Traits
 
 STOPPED = "This run was forked, which stopped {}. What they had not reported is not in the files."
 UNSAVED = (
@@ -35,7 +35,7 @@ def fork(
     spec: Spec,
     entries: Sequence[v.Entry],
     turn: int | None,
-    tools: Mapping[str, ToolTraits],
+    tools: Traits,
     now: float,
 ) -> Fork:
     """`entries` are the parent's log. Without a `turn`, the lead's latest is taken again."""
@@ -97,7 +97,7 @@ def _before_turn(entries: Sequence[v.Entry], agent: AgentState, turn: int) -> in
 
 
 def _files_at(
-    entries: Sequence[v.Entry], cut: int, checkout: v.CheckedOut, tools: Mapping[str, ToolTraits]
+    entries: Sequence[v.Entry], cut: int, checkout: v.CheckedOut, tools: Traits
 ) -> tuple[str, bool]:
     """The commit that is nearest to a writing agent's files at the cut, and whether it is exact.
 

@@ -1,13 +1,13 @@
 """A log that is built in memory and then installed in one step: a fork's, or an import's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import json
 
 from events import vocabulary as v
 from events.state.run import RunState
 from events.text import name_of
-from events.tool_traits import ToolTraits
+from events.tool_traits import Traits
 
 CUT_OFF = (
     "This call was cut off when the run was copied, so its outcome is unknown. It was not "
@@ -26,7 +26,7 @@ class LogDraft:
             self.entries.append(v.Entry(len(self.entries) + 1, at or self.now, writer, event))
             self.run.apply(self.entries[-1])
 
-    def leave_commands_behind(self, tools: Mapping[str, ToolTraits]) -> None:
+    def leave_commands_behind(self, tools: Traits) -> None:
         """Running commands and staged files stay with the original, so fail their calls here."""
         self.blobs.append(result := json.encode([{"type": "text", "text": CUT_OFF}]))
         started: dict[tuple[str, str], str] = {}
@@ -42,5 +42,5 @@ class LogDraft:
             self.add(*[v.Collected(agent.id, job) for job in agent.background], writer=agent.id)
 
 
-def changes_files(tool: str, tools: Mapping[str, ToolTraits]) -> bool:
+def changes_files(tool: str, tools: Traits) -> bool:
     return tool in tools and tools[tool].changes_files

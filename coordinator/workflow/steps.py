@@ -6,16 +6,8 @@ otherwise what to do now, which may be nothing.
 
 from coordinator import scheduling
 from coordinator.facts import Facts
-from coordinator.workflow import exams
-from coordinator.workflow.transitions import (
-    StepContext,
-    ask,
-    give_up,
-    next_step,
-    redo,
-    redo_if_unread,
-    retry,
-)
+from coordinator.workflow import exams, transitions
+from coordinator.workflow.transitions import StepContext, give_up, next_step, retry
 from events.decision import NOTHING, Decision, record
 from events.state.run import RunState
 from events.vocabulary import StepBegan
@@ -85,7 +77,7 @@ def _gate(context: StepContext) -> Decision | None:
     passed = exams.probe(context, "gate")
     if isinstance(passed, Decision):
         return passed
-    if back := redo_if_unread(context):
+    if back := transitions.redo_if_unread(context):
         return back
     return None if passed else retry(context, f"The gate of {context.step.name} still fails")
 
@@ -97,7 +89,9 @@ def _confirm(context: StepContext) -> Decision | None:
     if question is None:
         step = context.step
         what = f"this {step.produces}" if step.produces else f"the result of {step.name}"
-        return ask(context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes")
+        return transitions.ask(
+            context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes"
+        )
     if question.answer:
-        return None if question.answer.agreed else redo(context)
+        return None if question.answer.agreed else transitions.redo(context)
     return None if context.run.documents.amended > question.position else NOTHING

@@ -7,9 +7,7 @@ from pathlib import PurePosixPath
 
 from events.errors import InputError
 from events.spec import Role, Step, Workflow
-from events.tool_traits import ToolTraits
-
-Tools = Mapping[str, ToolTraits]
+from events.tool_traits import Traits
 
 
 def check_role_name(name: str) -> None:
@@ -17,7 +15,7 @@ def check_role_name(name: str) -> None:
         raise InputError(f"A role cannot be named {name!r}. Use lower-case letters, digits and _.")
 
 
-def check_roles(roles: Mapping[str, Role], tools: Tools, network: bool) -> None:
+def check_roles(roles: Mapping[str, Role], tools: Traits, network: bool) -> None:
     for name, role in roles.items():
         named = [tool for tool in role.tools if not tool.startswith("mcp:")]
         for tool in named:
@@ -45,11 +43,11 @@ def check_roles(roles: Mapping[str, Role], tools: Tools, network: bool) -> None:
         _refuse(f"The role {name}", rules)
 
 
-def _submits(role: Role, tools: Tools) -> set[str]:
+def _submits(role: Role, tools: Traits) -> set[str]:
     return {what for tool in role.tools if tool in tools and (what := tools[tool].submits)}
 
 
-def check_steps(workflow: Workflow, roles: Mapping[str, Role], tools: Tools) -> None:
+def check_steps(workflow: Workflow, roles: Mapping[str, Role], tools: Traits) -> None:
     _refuse(f"The workflow {workflow.name}", {"has no steps": not workflow.steps})
     earlier: dict[str, Step] = {}
     verdicts = [step for step in workflow.steps if step.exam == "verdict"]

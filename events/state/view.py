@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeVar
 
 from cachetools import LRUCache, cached
 
@@ -14,9 +14,10 @@ from events.errors import ReportableError
 from events.spec import Spec
 from events.state.run import RunState
 from events.store.log import PAGE, ConflictError, Log, Writer
-from events.text import Text
+from events.text import BlobName, Text
 from events.vocabulary import Entry, Event
 
+T = TypeVar("T")
 CACHED_VIEWS = 512
 
 
@@ -30,7 +31,7 @@ class RunView:
         self.run = RunState(run)
         self.files = log.home.run(run)
         self.blobs = self.files.blobs
-        self._document = cached({})(self.blobs.load)
+        self._document: Callable[[BlobName, type[T]], T] = cached({})(self.blobs.load)
         self._reading = asyncio.Lock()
 
     @property

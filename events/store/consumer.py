@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, cast
 
 import msgspec
@@ -33,25 +34,20 @@ def process_name(kind: str) -> str:
     return f"{kind}-{socket.gethostname()[:40]}-{os.getpid()}-{secrets.token_hex(2)}"
 
 
+@dataclass
 class Consumer:
-    def __init__(
-        self,
-        redis: Redis,
-        member: Member,
-        streams: Sequence[str],
-        lease: float,
-        stopping: asyncio.Event,
-    ) -> None:
-        self.member = member
-        self.stopping = stopping
-        self._redis = redis
-        self._streams = [stream_key(stream) for stream in streams]
-        self._lease = lease
-        self._heartbeat = script(redis, "heartbeat")
-        self._finish = script(redis, "finish")
+    redis: Redis
+    member: Member
+    streams: Sequence[str]
+    lease: float
+    stopping: asyncio.Event
+
+    def __post_init__(self) -> None:
+        self._streams = [stream_key(stream) for stream in self.streams]
+        self._heartbeat = script(self.redis, "heartbeat")
+        self._finish = script(self.redis, "finish")
         self._held: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._slot_freed = asyncio.Event()
-        self._beat_now = asyncio.Event()
+        self._slot_freed, self._beat_now = asyncio.Event(), asyncio.Event()
         self._renewed = self._steady_since = time.time()
 
     async def serve(self, handle: Handler) -> None:
@@ -75,7 +71,7 @@ class Consumer:
 
     async def confirm_claims(self) -> None:
         """Call before spending money, so that a frozen process learns which claims it lost."""
-        if time.time() - self._renewed > self._lease / 2:
+        if time.time() - self._renewed > self.lease / 2:
             await self._renew()
             await asyncio.sleep(0)  # A lost claim's task has been cancelled, and ends here.
 
@@ -92,29 +88,29 @@ class Consumer:
     async def _join(self) -> None:
         for stream in self._streams:
             try:
-                await self._redis.xgroup_create(stream, GROUP, id="0", mkstream=True)
+                await self.redis.xgroup_create(stream, GROUP, id="0", mkstream=True)
             except ResponseError as error:
                 if "BUSYGROUP" not in str(error):
                     raise
-        for dead in cast(list[str], await self._redis.zrangebyscore(PRESENT, 0, time.time() - 600)):
+        for dead in cast(list[str], await self.redis.zrangebyscore(PRESENT, 0, time.time() - 600)):
             await self._forget(dead)
-        await self._redis.hset(MEMBERS, self.member.name, msgspec.json.encode(self.member))
+        await self.redis.hset(MEMBERS, self.member.name, msgspec.json.encode(self.member))
 
     async def _forget(self, name: str) -> None:
-        await self._redis.hdel(MEMBERS, name)
-        await self._redis.zrem(PRESENT, name)
+        await self.redis.hdel(MEMBERS, name)
+        await self.redis.zrem(PRESENT, name)
         for stream in self._streams:
             # Deleting a consumer would delete its claims too.
-            if not await self._redis.xpending_range(stream, GROUP, "-", "+", 1, name):
-                await self._redis.xgroup_delconsumer(stream, GROUP, name)
+            if not await self.redis.xpending_range(stream, GROUP, "-", "+", 1, name):
+                await self.redis.xgroup_delconsumer(stream, GROUP, name)
 
     async def _leave(self) -> None:
         name = self.member.name
         for stream in self._streams:
             # Ask Redis: a cancelled read may have been assigned entries that never arrived.
-            for pending in await self._redis.xpending_range(stream, GROUP, "-", "+", 10_000, name):
+            for pending in await self.redis.xpending_range(stream, GROUP, "-", "+", 10_000, name):
                 entry = str(pending["message_id"])
-                for _, fields in cast(list[Any], await self._redis.xrange(stream, entry, entry)):
+                for _, fields in cast(list[Any], await self.redis.xrange(stream, entry, entry)):
                     await self._finish([], [name, entry, fields["key"], AT_ONCE])
         await self._forget(name)
 
@@ -126,7 +122,7 @@ class Consumer:
         while self._free <= 0:
             self._slot_freed.clear()
             await self._slot_freed.wait()
-        replies = await self._redis.xreadgroup(
+        replies = await self.redis.xreadgroup(
             GROUP,
             self.member.name,
             dict.fromkeys(self._streams, ">"),
@@ -141,9 +137,9 @@ class Consumer:
         self._beat_now.clear()
         expired, next_timer = await self._renew()
         # After an outage every claim looks expired. Their holders get time to renew them.
-        if expired and time.time() - self._steady_since > min(self._lease, 2.0):
+        if expired and time.time() - self._steady_since > min(self.lease, 2.0):
             await self._reclaim()
-        pause = min(1.0, self._lease / 5, max(0.01, next_timer - time.time()))
+        pause = min(1.0, self.lease / 5, max(0.01, next_timer - time.time()))
         with suppress(TimeoutError):
             async with asyncio.timeout(pause):
                 await self._beat_now.wait()
@@ -152,9 +148,9 @@ class Consumer:
         began = time.time()
         held = [part for place in self._held for part in place]
         lost, expired, next_timer = await self._heartbeat(
-            self._streams, [self.member.name, began, self._lease, *held]
+            self._streams, [self.member.name, began, self.lease, *held]
         )
-        if time.time() - self._renewed > self._lease / 2:
+        if time.time() - self._renewed > self.lease / 2:
             self._steady_since = time.time()
             await self._join()
         self._renewed = began
@@ -164,12 +160,12 @@ class Consumer:
         return bool(expired), float(next_timer or "inf")
 
     async def _reclaim(self) -> None:
-        idle = int(self._lease * 1000)
+        idle = int(self.lease * 1000)
         for stream in self._streams:
             cursor = "0-0"
             while not self.stopping.is_set():
                 count = max(1, self._free)
-                cursor, entries, *_ = await self._redis.xautoclaim(
+                cursor, entries, *_ = await self.redis.xautoclaim(
                     stream, GROUP, self.member.name, idle, cursor, count=count
                 )
                 for entry, fields in entries:

@@ -16,6 +16,8 @@ import click
 from events.errors import ReportableError
 from events.printable import safe
 
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
 
 def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
     """Make a function a subcommand with these examples. It also needs a line in `COMMANDS`."""
@@ -88,11 +90,7 @@ COMMANDS = [
 ]
 
 
-@click.group(
-    cls=LazyGroup,
-    commands=COMMANDS,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.group(cls=LazyGroup, commands=COMMANDS, context_settings=_HELP)
 @click.version_option(package_name="perennial-agent", message="perennial %(version)s")
 def perennial() -> None:
     """Run coding agents on jobs that take hours or days, and prove the result.

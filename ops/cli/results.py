@@ -7,7 +7,7 @@ import click
 from events.state.view import RunView
 from ops.cli import command
 from ops.cli.shared import json_option, show, show_json, tell, with_run
-from ops.reports import analysis
+from ops.reports.analysis import figures
 from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
 from ops.runs import work
@@ -55,5 +55,5 @@ async def report(_: Session, view: RunView) -> None:
 @json_option
 async def analyze(_: Session, view: RunView, as_json: bool) -> None:
     """Show where a run's context, time and money went."""
-    figures = await analysis.analyze(view)
-    return show_json(figures) if as_json else show(as_text(figures))
+    found = await figures.analyze(view)
+    return show_json(found) if as_json else show(as_text(found))

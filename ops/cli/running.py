@@ -12,16 +12,8 @@ from coordinator.requests import lifecycle
 from coordinator.requests.start import StartOptions
 from events.state.view import RunView
 from judge.rules.brief import parse_brief
-from ops.cli import command
-from ops.cli.shared import (
-    in_session,
-    json_option,
-    read_argument,
-    show_run,
-    tell,
-    text_argument,
-    with_run,
-)
+from ops.cli import command, shared
+from ops.cli.shared import json_option, show_run, tell, text_argument, with_run
 from ops.cli.terminal import watching
 from ops.runs import forking, starting, steering
 from ops.runs.session import Session
@@ -87,7 +79,7 @@ def run(
     written = parse_brief(read_text(brief, "the brief")) if brief else None
     if task is None and written:
         task = written.goal or written.acceptance[0]
-    text = read_argument(task or "", "task")
+    text = shared.read_argument(task or "", "task")
     options = StartOptions(text, checks, written, not no_clarify, yes, solo, in_place, may_change)
     flags["sandbox"] = "none" if no_sandbox else None
     config = load(flags=flags) if yes else _load_asking_for_trust(None, flags)
@@ -151,7 +143,7 @@ def start_and_follow(config: Config, options: StartOptions, detach: bool, as_jso
     async def main(session: Session) -> int:
         return await _follow(session, await starting.start(session, options), 0, detach, as_json)
 
-    return in_session(config, main)
+    return shared.in_session(config, main)
 
 
 async def _follow(session: Session, view: RunView, after: int, detach: bool, as_json: bool) -> int:

@@ -42,10 +42,7 @@ _TURNS: dict[str, list[list[Json]]] = {
             )
         ],
     ],
-    "planner": [
-        [call("read", path="test_textkit.py")],
-        [call("submit_goal", criteria=_CRITERIA)],
-    ],
+    "planner": [[call("read", path="test_textkit.py")], [call("submit_goal", criteria=_CRITERIA)]],
     "lead": [
         [
             call("dispatch", title="Fix slugify", brief="slug: drop accents and punctuation."),

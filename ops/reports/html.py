@@ -9,7 +9,7 @@ from events.state.view import RunView
 from events.store.blobs import write_durably
 from events.text import abridge
 from ops.reports import markdown
-from ops.reports.analysis import analyze
+from ops.reports.analysis.figures import analyze
 from ops.reports.analysis.text import as_text
 from ops.reports.numbers import duration, spending
 from ops.runs import status, work

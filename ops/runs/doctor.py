@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from coordinator.requests.start import StartOptions
@@ -46,11 +46,7 @@ def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
     """Test the set-up. Given `commands`, try them as checks, and skip Redis and the model."""
     StartOptions("Try the checks", tuple(commands))  # Raises if a run would refuse them.
     config, findings = load(), list[DoctorFinding]()
-    checks: dict[str, Callable[[Config], Notes]] = {
-        "settings": _settings,
-        "git": _git,
-        "sandbox": _sandbox,
-    }
+    checks = {"settings": _settings, "git": _git, "sandbox": _sandbox}
     if not commands:
         checks |= {"redis": _redis, "model": _model}
     for subject, check in checks.items():
@@ -82,7 +78,7 @@ def _settings(config: Config) -> Notes:
     yield "ok", f"workflow {workflow.name}; home {config.home.root}"
 
 
-def _git(_: Config) -> Notes:
+def _git(config: Config) -> Notes:
     yield "ok", programs.find(programs.GIT)
 
 

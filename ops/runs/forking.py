@@ -58,13 +58,8 @@ def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
         parent.repository, files.repository, ignore=unfinished_objects, copy_function=_share
     )
     if parent.workbench.exists():
-        shutil.copytree(
-            parent.workbench,
-            files.workbench,
-            symlinks=True,
-            copy_function=_copy_if_regular,
-            dirs_exist_ok=True,
-        )
+        files.workbench.rmdir()
+        shutil.copytree(parent.workbench, files.workbench, symlinks=True, copy_function=_copy_file)
 
 
 def _share(source: str, target: str) -> None:
@@ -75,6 +70,7 @@ def _share(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
-def _copy_if_regular(source: str, target: str) -> None:
+def _copy_file(source: str, target: str) -> None:
+    """Sockets and pipes are left out."""
     if Path(source).is_file():
         shutil.copy2(source, target, follow_symlinks=False)

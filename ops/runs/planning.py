@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -67,10 +68,7 @@ def _changed(name: str, roles: Mapping[str, Role], changes: RoleSettings) -> Rol
         raise InputError(
             f"The new role {name!r} needs prompt and tools, or based_on. Did you mean {nearest!r}?"
         )
-    given = {
-        key: value
-        for key, value in structs.asdict(changes).items()
-        if value is not None and key in Role.__struct_fields__
-    }
+    given: dict[str, Any] = {key: getattr(changes, key, None) for key in Role.__struct_fields__}
+    given = {key: value for key, value in given.items() if value is not None}
     role = structs.replace(base, **given) if base else Role(**given)
     return structs.replace(role, tools=tuple(dict.fromkeys((*role.tools, *changes.grant))))

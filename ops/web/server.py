@@ -12,7 +12,7 @@ from aiohttp import web
 from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.log import Log
-from ops.metrics import CONTENT_TYPE, Exporter
+from ops.metrics.exporter import CONTENT_TYPE, Exporter
 from ops.runs.session import Session
 from ops.settings import Config
 from ops.stack import embedded, redis_server

@@ -1,13 +1,13 @@
 """What an agent does next, such as a tool call or a handoff, as a pure function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from events.spec import Model, Role
 from events.state.agents import AgentState
-from events.tool_traits import ToolTraits
+from events.tool_traits import Traits
 from events.vocabulary import AgentEnded, Ending, Telling
 from subagent_worker.context.budget import ContextBudget, cheaper_to_hand_off
 from subagent_worker.context.conversation import Conversation
@@ -32,15 +32,15 @@ CUT_SHORT = "Your reply hit the output limit. Go on in smaller steps."
 
 
 class RunTools(Struct, frozen=True):
-    pass
+    """Run the calls of the last reply that have no result yet."""
 
 
 class AskModel(Struct, frozen=True):
-    pass
+    """Send the conversation to the model."""
 
 
 class DeliverMail(Struct, frozen=True):
-    pass
+    """Add the messages in the agent's inbox to the conversation."""
 
 
 class Tell(Struct, frozen=True):
@@ -65,11 +65,7 @@ Move = RunTools | AskModel | DeliverMail | Tell | Begin | End | Pause
 
 
 def next_move(
-    conversation: Conversation,
-    agent: AgentState,
-    role: Role,
-    model: Model,
-    tools: Mapping[str, ToolTraits],
+    conversation: Conversation, agent: AgentState, role: Role, model: Model, tools: Traits
 ) -> Move:
     if conversation.generation is None:
         return Begin("start")
@@ -106,9 +102,7 @@ def repeats(signatures: Sequence[str]) -> int:
     return most
 
 
-def _has_news(
-    conversation: Conversation, agent: AgentState, tools: Mapping[str, ToolTraits]
-) -> bool:
+def _has_news(conversation: Conversation, agent: AgentState, tools: Traits) -> bool:
     """Whether to deliver the inbox. While a lead dispatches and waits, reports are left for it."""
     collecting = bool(conversation.calls) and all(
         call.tool in tools and tools[call.tool].collects_reports for call in conversation.calls

@@ -18,11 +18,8 @@ def first_message(view: RunView, agent: AgentState) -> str:
     """All that a new conversation starts from. Unread reports are delivered separately."""
     if agent.start.exam:
         closed = view.run.exams[agent.start.exam].closed
-        parts = [
-            _documents(view),
-            _words(view, agent),
-            view.text(closed.briefing if closed else None),
-        ]
+        briefing = view.text(closed.briefing if closed else None)
+        parts = [_documents(view), _words(view, agent), briefing]
     elif agent.kind == "subagent":
         wanted = _documents(view) if agent.generation else _boundaries(view)
         parts = [_assignment(view, agent), wanted, _words(view, agent)]

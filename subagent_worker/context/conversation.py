@@ -161,15 +161,9 @@ class Conversation:
 
     def _finish(self, event: v.ToolFinished) -> None:
         call = next(call for call in self.calls if call.key == event.call)
-        block = {
-            "type": "tool_result",
-            "tool_use_id": call.id,
-            "content": Raw(self._load(event.result)),
-        }
-        self.results[call.key] = (
-            event,
-            Raw(encode(block | ({"is_error": True} if event.failed else {}))),
-        )
+        content, error = Raw(self._load(event.result)), {"is_error": True} if event.failed else {}
+        block = {"type": "tool_result", "tool_use_id": call.id, "content": content, **error}
+        self.results[call.key] = (event, Raw(encode(block)))
         if all(earlier.signature != event.signature for _, earlier in self.history):
             self.loop_warned_at = None
         self.history.append((call, event))

@@ -1,7 +1,7 @@
 """What a tool is, what it is given, and what it returns."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, get_type_hints
@@ -13,7 +13,7 @@ from events.spec import Model
 from events.state.agents import AgentState
 from events.state.run import RunState
 from events.state.view import RunView
-from events.tool_traits import ToolTraits
+from events.tool_traits import ToolTraits, Traits
 from events.vocabulary import Event
 from subagent_worker.context.conversation import ToolCall
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
@@ -30,7 +30,7 @@ class ToolContext:
     workspace: AgentWorkspace
     effect: Event | None  # What this call recorded before a crash or a wait, if anything.
     room: int  # The most characters that the result may add to the conversation.
-    traits: Mapping[str, ToolTraits]  # Of every tool, by name.
+    traits: Traits  # Of every tool, by name.
     record: Callable[[Event], Awaitable[object]]  # Appends an event before the result.
     # Wraps a long wait, which a pause may interrupt. It gives the most seconds to wait at once.
     waiting: Callable[[], AbstractAsyncContextManager[float]]

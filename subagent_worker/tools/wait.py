@@ -62,11 +62,8 @@ def is_addressed(agent: AgentState) -> bool:
 
 
 def report_of(context: ToolContext, child: str) -> ToolResult:
-    reports = {
-        at: mail
-        for at, mail in context.agent.inbox.items()
-        if isinstance(mail, v.AgentEnded) and mail.agent == child
-    }
+    inbox = context.agent.inbox.items()
+    reports = {at: m for at, m in inbox if isinstance(m, v.AgentEnded) and m.agent == child}
     ending = context.run.agents[child].ending if child in context.run.agents else None
     endings = list(reports.values()) or ([ending] if ending else [])
     if not endings:

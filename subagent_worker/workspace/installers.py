@@ -213,11 +213,8 @@ def _requirements(path: str, read: Callable[[str], bytes]) -> set[str]:
 
 def _install_requires(module: ast.Module) -> Iterator[list[Any]]:
     """Yield the lists passed as `install_requires` or `tests_require`, also through a variable."""
-    variables = {
-        ast.unparse(each.targets[0]): each.value
-        for each in module.body
-        if isinstance(each, ast.Assign)
-    }
+    assignments = (each for each in module.body if isinstance(each, ast.Assign))
+    variables = {ast.unparse(each.targets[0]): each.value for each in assignments}
     for node in ast.walk(module):
         if isinstance(node, ast.keyword) and node.arg in ("install_requires", "tests_require"):
             value = variables.get(ast.unparse(node.value), node.value)

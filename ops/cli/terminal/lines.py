@@ -54,11 +54,7 @@ def progress(view: RunView, event: v.Event) -> str | None:
 def question(shown: Json) -> str:
     asker = f"{shown['agent']} asks: " if shown["agent"] else ""
     options = [f"  {number}. {option}" for number, option in enumerate(shown["options"], 1)]
-    parts = [
-        abridge(shown["details"], 8000),
-        asker + shown["text"],
-        *options * bool(shown["agent"]),
-    ]
+    parts = [abridge(shown["details"], 8000), asker + shown["text"], *(options if asker else ())]
     return "\n".join(part for part in parts if part)
 
 

@@ -111,10 +111,7 @@ async def _read_line(view: RunView, shown: Json) -> str | None:
     loop, stdin = asyncio.get_running_loop(), sys.stdin.fileno()
     typed = asyncio.Event()
     loop.add_reader(stdin, typed.set)
-    waits = [
-        asyncio.create_task(typed.wait()),
-        asyncio.create_task(_until_closed(view, shown)),
-    ]
+    waits = [asyncio.create_task(typed.wait()), asyncio.create_task(_until_closed(view, shown))]
     try:
         done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for task in done:

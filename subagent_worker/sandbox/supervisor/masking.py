@@ -14,11 +14,7 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = [
-            secret.encode(errors="surrogateescape")
-            for secret in secrets
-            if len(secret) >= _SHORTEST
-        ]
+        self._secrets = [s.encode(errors="surrogateescape") for s in secrets if len(s) >= _SHORTEST]
         self._held = b""
 
     def feed(self, chunk: bytes, *, last: bool = False) -> bytes:

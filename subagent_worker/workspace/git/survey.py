@@ -110,8 +110,5 @@ def _check_ignore(git: Git, paths: Iterable[str]) -> dict[str, bool]:
 def _is_withheld(path: Path, *, unignored: bool) -> bool:
     if file_kinds.is_secret(path) or not (path.is_symlink() or os.access(path, os.R_OK)):
         return True
-    return not unignored and (
-        file_kinds.is_cache(path)
-        or file_kinds.is_dependency(path)
-        or file_kinds.is_build_product(path)
-    )
+    kinds = (file_kinds.is_cache, file_kinds.is_dependency, file_kinds.is_build_product)
+    return not unignored and any(is_kind(path) for is_kind in kinds)

@@ -8,7 +8,7 @@ from events import vocabulary as v
 from events.commands import JOBS
 from events.store.streams import outstanding
 from ops.jobs.process import run_jobs
-from ops.metrics import Exporter
+from ops.metrics.exporter import Exporter
 from ops.runs import steering
 from tests.support.machine import eventually
 from tests.support.scripts import bash, play, report, write

@@ -6,7 +6,7 @@ import pytest
 
 from events.errors import InputError
 from ops.gc import free, purge
-from ops.reports.analysis import analyze
+from ops.reports.analysis.figures import analyze
 from ops.runs import status, work
 from ops.runs.cleanup import tidy
 from ops.testing import call

@@ -23,7 +23,7 @@ from ops.jobs import process as jobs_process
 from ops.jobs import queues
 from ops.jobs.kinds import RunJob, occasions
 from ops.jobs.process import run_jobs
-from ops.reports.analysis import analyze
+from ops.reports.analysis.figures import analyze
 from ops.runs import status, steering
 from ops.stack.supervisor import PERENNIAL
 from ops.testing import call

@@ -7,7 +7,7 @@ import pytest
 from events import vocabulary as v
 from ops.metrics import checkpoint
 from ops.metrics.counting import TOKEN_KINDS
-from ops.reports.analysis import analyze
+from ops.reports.analysis.figures import analyze
 from ops.reports.analysis.text import as_text
 from ops.reports.analysis.workbench import script_use
 from ops.runs import steering
