@@ -18,7 +18,6 @@ from events.store.home import Home
 from events.store.log import Log
 from events.text import Text
 from ops.stack.supervisor import PERENNIAL
-from subagent_worker.sandbox.bubblewrap import make_folders
 from tests.e2e.web.support import chromium
 from tests.support.machine import RedisServer, clean_environment
 
@@ -35,7 +34,7 @@ UNTIL_DRAWN = """() => new Promise(function look(resolve) {
 def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
     spec = Spec(
         task="A big run",
-        workspace="/project",
+        directory="/project",
         branch="perennial/big",
         origin={},
         workflow=Workflow("default", ()),
@@ -89,7 +88,7 @@ async def open_twice(browser: Browser, environment: dict[str, str]) -> tuple[flo
 
 async def measure(browser: Browser, folder: Path, turns: int) -> list[tuple[float, float]]:
     home = Home(folder / "home")
-    make_folders(home.run(RUN))
+    home.run(RUN).create()
     began, events = time.time() - EVENTS, history(home.run(RUN).blobs, turns)
     entries = [v.Entry(n, began + n, None, event) for n, event in enumerate(events, 1)]
     with RedisServer(folder / "redis") as server:

@@ -23,7 +23,7 @@ def of_check(check: str) -> CriterionDraft:
 def make_goal(
     brief: Brief, drafts: Sequence[CriterionDraft], may_change: Iterable[str] = ()
 ) -> Goal:
-    """Build a goal. With no criterion, or none that fails before the work, the task is judged."""
+    """Build a goal. The task itself is the fallback if no criterion can prove new work."""
     criteria = _numbered(drafts, first=1)
     (itself,) = _numbered([(_as_criterion(brief), None, ())], first=len(criteria) + 1)
     if criteria:

@@ -49,7 +49,7 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
         except ReportableError as error:
             reason = str(error)
         except OSError as error:
-            reason = f"{error}. Free space on the disk, or mend what else this names."
+            reason = f"{error}. Free space on the disk, or fix what else this names."
         except Exception as error:
             logger.exception("A command failed", extra=context)
             reason = f"perennial met an error of its own: {error!r}. Its log has the traceback."

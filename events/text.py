@@ -50,7 +50,7 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def abridge(text: str, limit: int) -> str:
-    """Cut out the middle of long text. Output starts with what ran, and ends with how it went."""
+    """Shorten long text by cutting out its middle."""
     if len(text) <= limit:
         return text
     half = limit // 2

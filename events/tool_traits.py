@@ -9,7 +9,7 @@ from msgspec import Struct
 class ToolTraits(Struct, frozen=True, kw_only=True):
     # What the agent hands in with this tool. A successful call ends the agent's work.
     submits: Literal["report", "brief", "goal", "verdict"] | None = None
-    hands_off: bool = False  # It ends the conversation, and the agent goes on in a fresh one.
+    hands_off: bool = False  # Marks the `handoff` tool, which runs last in its reply.
     changes_files: bool = False  # What it writes may stay in the agent's workspace.
     only_reads: bool = False  # It may run before its start is recorded.
     repeatable: bool = True  # It can be run again after a crash without acting twice.

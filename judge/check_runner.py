@@ -45,7 +45,7 @@ class CheckRunner:
         self._placement, self._repository = placement, spec.repository
         self._directory = spec.origin.subdirectory or "."
         self.setup = spec.setup
-        self.lent = list(map(self._from_top, spec.origin.lent))
+        self.shared = list(map(self._from_top, spec.origin.shared))
         self.outputs = list(map(self._from_top, placement.missing_outputs(spec)))
 
     async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
@@ -150,5 +150,5 @@ class CheckRunner:
 def _aimed_at(copy: Path, command: str, root: Path) -> str:
     """Point a check that names the person's directory at the copy that is being judged."""
     if shlex.quote(str(copy)) != str(copy) or root in (copy, Path("/")):
-        return command  # How it would have to be quoted depends on where it stands.
+        return command  # Substituting a path that needs quoting could break the command.
     return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(?![\w.-])", lambda _: str(copy), command)

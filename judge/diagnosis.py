@@ -36,7 +36,7 @@ async def diagnose(
         return None
     causes = environment.likely_causes(runner.outputs, check, clean.output)
     package = await runner.read(base, "package.json") if "package.json" in files else "{}"
-    setup = environment.proposed_setup(causes, {*files, *runner.lent}, package)
+    setup = environment.proposed_setup(causes, {*files, *runner.shared}, package)
     if not found.harms_copy or (setup and runner.setup and setup in runner.setup):
         setup = None
     elif setup and runner.setup:

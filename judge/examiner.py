@@ -52,7 +52,7 @@ async def _record(view: RunView, exam: Exam, event: v.Found | v.ExamClosed) -> N
 
 
 def _is_open(run: RunState, exam: Exam) -> bool:
-    """An exam that a cancel cut short stays over, also after a follow-up."""
+    """Whether the exam still has to run. One from before a follow-up never does."""
     return not (exam.closed or run.closing or run.ended) and exam.position > run.reopened
 
 
@@ -217,7 +217,7 @@ class _Examiner:
     async def _doubt(
         self, criterion: GoalCriterion, check: str, command: str, suspects: tampering.Suspects
     ) -> str | None:
-        """Why a pass is doubtful, if it fails with the original tests, with or without new ones."""
+        """Run the check with the original test files. Return why it fails, or None."""
         if not suspects.altered:
             return None
         base, commit = self.view.run.branch.base, self.exam.opened.commit

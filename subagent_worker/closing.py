@@ -30,7 +30,7 @@ async def close_run(view: RunView) -> None:
 async def publish(view: RunView) -> tuple[bool, str]:
     """Whether the branch was published, and if not why. The work stays in the run's repository."""
     spec = WorkspaceSpec.of(view)
-    # Filters run outside the sandbox, so none does if agents could have changed its scripts.
+    # Git filters run unsandboxed, so refuse them if agents could write in the project.
     is_exposed = any(
         path.is_relative_to(spec.root) or spec.root.is_relative_to(path)
         for path in placement_of(view).writable_paths(spec)

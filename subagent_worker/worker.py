@@ -58,8 +58,8 @@ class Worker:
             await view.change(lambda run: record(v.RunPaused(reason)) if run.active else NOTHING)
             return None
         async with AsyncExitStack() as stack:
-            # An agent that was running in several crashes takes its next step apart from other
-            # such agents, so that only the one that causes the crashes goes on counting them.
+            # Agents that were running during several worker crashes run one at a time,
+            # so that only the one that causes the crashes is blamed for more.
             if suspect := agent.crashes >= SUSPECT_AFTER:
                 await stack.enter_async_context(self._quarantine)
             await self._run_session(view, agent, suspect)
@@ -137,7 +137,7 @@ class Worker:
             except Exception:
                 logger.exception("Could not look for news")
             for session in self._sessions:
-                # A command carries on without its worker; only a reply gains from the grace.
+                # Only a model request gets extra time; shell commands outlive the worker.
                 grace = GRACE_SECONDS if session.agent.reservation else 0
                 session.must_yield = stopping_for > grace or _is_cleared(session)
                 if session.must_stop:
@@ -145,7 +145,7 @@ class Worker:
 
 
 def _is_cleared(session: AgentSession) -> bool:
-    """Whether a suspected agent is only waiting for a command. If so, parking clears it."""
+    """Whether an agent suspected of crashing workers is just waiting for a shell command."""
     agent = session.agent
     if agent.crashes < SUSPECT_AFTER or agent.reservation or not session.waiting:
         return False

@@ -38,7 +38,7 @@ def fork(
     tools: Traits,
     now: float,
 ) -> Fork:
-    """`entries` are the parent's log. Without a `turn`, the lead's latest is taken again."""
+    """Copy the parent's log up to just before a turn. The fold of `Forked` drops its costs."""
     if spec.in_place:
         raise InputError(
             f"Run {parent.id} works in place, where two runs cannot. Follow it up with "

@@ -27,7 +27,7 @@ class LogDraft:
             self.run.apply(self.entries[-1])
 
     def leave_commands_behind(self, tools: Traits) -> None:
-        """Running commands and staged files stay with the original, so fail their calls here."""
+        """Fail unfinished calls that change files, and forget background shell commands."""
         self.blobs.append(result := json.encode([{"type": "text", "text": CUT_OFF}]))
         started: dict[tuple[str, str], str] = {}
         for event in (entry.event for entry in self.entries):

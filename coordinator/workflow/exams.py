@@ -43,6 +43,7 @@ def baseline(context: StepContext) -> Decision | None:
 
 
 def verdict(context: StepContext) -> Decision | None:
+    """Have the result examined. A failed criterion or a crossed boundary fails the round."""
     run, attempt = context.run, context.attempt
     if not attempt.exams_for("verdict"):
         return _open(context, "verdict", attempt.commit, context.facts.criteria(run))
@@ -66,7 +67,7 @@ def verdict(context: StepContext) -> Decision | None:
 
 
 def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
-    """Whether a step's own command passes on the run's head, or what to do until that is known."""
+    """Run a step's `when` or `gate`. Return whether it passed, or a `Decision` until then."""
     if not context.attempt.exams_for(purpose):
         return _open(context, purpose, context.run.branch.head, [GoalCriterion(purpose, "")])
     if _under_way(context) and not context.attempt.findings(purpose):
@@ -121,7 +122,7 @@ def _open(
 
 
 def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:
-    """The stream that had the criterion's baseline; else any judge, which says what is missing."""
+    """The judge stream that ran this criterion's baseline, or else the shared one."""
     streams = [
         exam.opened.stream
         for exam in context.run.exams.values()
@@ -147,6 +148,7 @@ def _ask_judge_agent(context: StepContext) -> Decision | None:
 
 
 def _fail_round(context: StepContext, failures: list[Found]) -> Decision:
+    """Give up early if rounds bring no progress. Otherwise `retry` uses any that are left."""
     what = " and ".join(
         ([f"{', '.join(each.criterion for each in failures)} failed"] if failures else [])
         + (["a boundary was crossed"] if context.attempt.breaches else [])

@@ -85,7 +85,7 @@ def _changes_files(step: Step, roles: Mapping[str, Role]) -> bool:
 def _refuse(subject: str, rules: Mapping[str, bool]) -> None:
     for complaint, broken in rules.items():
         if broken:
-            raise InputError(f"{subject} {complaint}. Mend that in perennial.toml.")
+            raise InputError(f"{subject} {complaint}. Fix that in perennial.toml.")
 
 
 def require_known(name: str, known: Collection[str], what: str) -> None:

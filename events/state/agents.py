@@ -90,7 +90,7 @@ class AgentState:
                 self.parked, self.parked_position = event, position
                 self.claim, self.action = 0, event.detail
             case v.GenerationBegan():
-                self.generation, self.context = event, 0
+                self.generation = event
                 self.generations += 1
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():

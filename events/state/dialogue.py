@@ -18,7 +18,7 @@ class QuestionState:
 class Dialogue:
     questions: dict[str, QuestionState] = field(default_factory=dict)
     open: dict[str, QuestionState] = field(default_factory=dict)
-    words: list[Said | Answered] = field(default_factory=list)  # All but a plain yes to a step.
+    words: list[Said | Answered] = field(default_factory=list)  # Except plain approvals.
     assumptions: list[Text] = field(default_factory=list)
 
     @property

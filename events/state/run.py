@@ -26,6 +26,7 @@ class Documents:
     spec: BlobName = _NOT_STARTED
     brief: BlobName | None = None
     goal: BlobName | None = None
+    goal_position: int = 0
     amended: int = 0  # The position of the person's last change to the brief or the goal.
 
 
@@ -79,9 +80,10 @@ class RunState:
 
     @property
     def findings(self) -> dict[str, v.Found]:
-        """The latest verdict by criterion, unless a follow-up or an amendment has outdated it."""
+        """The latest verdict by criterion, unless a follow-up or a changed goal has outdated it."""
+        outdated = max(self.reopened, self.documents.amended, self.documents.goal_position)
         for attempt in reversed(self.attempts):
-            if attempt.position < max(self.reopened, self.documents.amended):
+            if attempt.position < outdated:
                 break
             if attempt.exams_for("verdict"):
                 return {found.criterion: found for found in attempt.findings("verdict")}
@@ -172,7 +174,7 @@ class RunState:
                 self.documents.brief = event.brief
                 self._amend(event)
             case v.GoalFrozen():
-                self.documents.goal = event.goal
+                self.documents.goal, self.documents.goal_position = event.goal, self.position
                 self._amend(event)
             case v.Asked():
                 question = QuestionState(event, self.position, entry.at)

@@ -96,7 +96,7 @@ class RunView:
         writer: Writer | None = None,
         seen: int | None = None,
     ) -> list[Entry]:
-        """Append and catch up. With `seen`, fail if anything decisive came after that position."""
+        """Append, then update the view. Fail if an event that is not routine follows `seen`."""
         entries = await self.log.append(
             self.run.id,
             events,
@@ -145,3 +145,6 @@ class RunViews:
         view = self._views[run] = self._views.get(run) or RunView(self.log, run)
         view = self._views[run] = await view.latest()
         return view
+
+    def forget(self, run: str) -> None:
+        self._views.pop(run, None)

@@ -70,9 +70,8 @@ class Log:
     ) -> list[Entry]:
         """Append events and queue the commands that follow from them, all or nothing.
 
-        An `exclusive` append fails if anything but routine came after position `seen`. An agent's
-        append fails if its own log has moved, and so needs to be exclusive only to decide
-        something for the whole run.
+        With `exclusive`, it fails if an event that is not routine follows position `seen`. With
+        `writer`, it fails if another worker has appended for that agent.
         """
         now = round(time.time(), 3)
         agent = writer.agent if writer else None

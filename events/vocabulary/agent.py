@@ -45,7 +45,7 @@ class AgentEnded(BaseEvent, frozen=True, tag="agent_ended"):
     risks: Text | None = None
     changed: Text | None = None
     work: Commit | None = None
-    set_aside: bool = False
+    set_aside: bool = False  # It was ended for crashing workers repeatedly.
 
 
 class Claimed(RoutineEvent, frozen=True, tag="claimed"):

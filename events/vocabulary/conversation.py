@@ -8,21 +8,12 @@ from events.text import BlobName, Text
 from events.vocabulary.base import Commit, Id, RoutineEvent
 
 Telling = Literal["mail", "reminder", "handoff", "loop", "continue"]
+TransientFault = Literal["rate_limit", "overloaded", "server", "network", "stream"]
+SetupFault = Literal["key", "payment", "setting"]  # Only the person can fix these.
 Fault = Literal[
-    "rate_limit",
-    "overloaded",
-    "server",
-    "network",
-    "stream",
-    "interrupted",
-    "malformed",
-    "key",
-    "payment",
-    "setting",
-    "too_long",
-    "history",
-    "refusal",
+    TransientFault, SetupFault, "interrupted", "malformed", "too_long", "history", "refusal"
 ]
+Cause = Literal["start", "note", "forced"]  # Of a conversation: the first, or a kind of handoff.
 
 
 class GenerationBegan(RoutineEvent, frozen=True, tag="generation_began"):
@@ -32,7 +23,7 @@ class GenerationBegan(RoutineEvent, frozen=True, tag="generation_began"):
     version: int
     prefix: BlobName
     opening: BlobName
-    cause: Literal["start", "note", "forced"]
+    cause: Cause
     lifetime: Lifetime
     characters: int
     progress: bool = True

@@ -26,7 +26,7 @@ class LimitsSet(BaseEvent, frozen=True, tag="limits_set"):
 
 
 class Respecified(BaseEvent, frozen=True, tag="respecified"):
-    """The person resumed the run with other credentials, model or sandbox settings."""
+    """The run's settings were replaced, by a resume or an import."""
 
     spec: BlobName
 
@@ -89,6 +89,6 @@ class StepEnded(BaseEvent, frozen=True, tag="step_ended"):
 
 
 class Woken(BaseEvent, frozen=True, tag="woken"):
-    """An agent or an exam was queued again, because something new concerns it."""
+    """An agent, an exam or the run's closing (subject "run") was queued again."""
 
     subject: Id

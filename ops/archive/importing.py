@@ -28,7 +28,14 @@ from subagent_worker.workspace.git import Checkout, GitError, Origin, Repository
 from subagent_worker.workspace.git.process import Git
 
 # The folds trust their log, so a forged one fails in them with Python's own errors.
-_NONSENSE = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, StopIteration)
+_CORRUPT_LOG_ERRORS = (
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    StopIteration,
+)
 
 
 async def import_run(session: Session, source: Path) -> RunView:
@@ -89,7 +96,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
             view.blobs.put(blob)
     except GitError as error:
         raise InvalidArchive(str(error)) from error
-    except (*_NONSENSE, msgspec.DecodeError) as error:
+    except (*_CORRUPT_LOG_ERRORS, msgspec.DecodeError) as error:
         raise InvalidArchive(f"its log does not add up to a run ({error!r})") from error
     return draft, view
 
@@ -132,7 +139,7 @@ def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
         theirs,
         root=here.root,
         is_repository=here.is_repository,
-        lent=here.lent,
+        shared=here.shared,
         outputs=here.outputs,
         excluded=here.excluded,
     )

@@ -23,10 +23,10 @@ class RunJob(NamedTuple):
         return f"{self.event}-{self.position}-{self.kind}"
 
 
-def occasions(run: RunState) -> list[tuple[EventName, int]]:
+def events_to_announce(run: RunState) -> list[tuple[EventName, int]]:
     """The end, the pause or the open questions that came after the run was last resumed.
 
-    Forking and importing count as resuming, so the past of such a run is never announced.
+    A fork counts as a resume, so its parent's questions are not announced again.
     """
     if run.ended or run.paused:
         return [("ended" if run.ended else "paused", run.resumed)]
@@ -46,4 +46,6 @@ def channels(view: RunView, settings: Settings) -> dict[Kind, str]:
 def needed_jobs(view: RunView, settings: Settings) -> list[RunJob]:
     run, notifications = view.run, list(channels(view, settings))
     kinds: list[Kind] = ["report", *notifications, "tidy"] if run.ended else notifications
-    return [RunJob(run.id, kind, *occasion) for occasion in occasions(run) for kind in kinds]
+    return [
+        RunJob(run.id, kind, *occasion) for occasion in events_to_announce(run) for kind in kinds
+    ]

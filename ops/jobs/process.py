@@ -30,6 +30,7 @@ SLOTS = 16
 MOST_WORKERS = {queues.NOTIFICATIONS: 8, queues.FILES: 2}
 POLL_SECONDS = 0.5
 STOP_SECONDS = 3.0
+RESTART_SECONDS = 5.0
 SWEEP_SECONDS = 60.0
 # Sorted set: runs by the time their log last grew. The jobs process archives the oldest. A timer
 # for each would keep an embedded stack up until the day of archiving.
@@ -96,7 +97,8 @@ async def _run_worker(config: Config, queue: str) -> None:
             process_group=0,
         )
         try:
-            await process.wait()
+            if await process.wait() > 0:
+                await asyncio.sleep(RESTART_SECONDS)  # Or one that cannot start would spin.
         finally:
             pipe.close()
             with suppress(TimeoutError):

@@ -92,7 +92,7 @@ def _create(redis: Redis, job_id: str, job: RunJob) -> Job:
 
 
 def _is_awaited_report(job: Job) -> bool:
-    """Other jobs wait for a report's first two tries. RQ's `depends_on` would wait for all six."""
+    """Whether this is a report on its first or second try. RQ's `depends_on` waits for all six."""
     return RunJob(*job.args).kind == "report" and len(RETRY_SECONDS) - (job.retries_left or 0) < 2
 
 

@@ -1,17 +1,17 @@
 """The function that RQ calls. Its import path is stored in queued jobs, so it cannot move."""
 
 import logging
-from pathlib import Path
 
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.connection import connect, pair
 from events.store.log import Log
 from ops.jobs import notifying
-from ops.jobs.kinds import EventName, Kind, RunJob, occasions
+from ops.jobs.kinds import EventName, Kind, RunJob, events_to_announce
 from ops.reports import html
 from ops.runs import cleanup
-from ops.settings import Config, load
+from ops.settings import Config
+from ops.settings.loading import from_environment
 from ops.stack import redis_server
 
 logger = logging.getLogger(__name__)
@@ -20,10 +20,10 @@ REDIS_RETRIES = 8  # About two seconds. A longer outage fails the job, which is 
 
 
 async def perform(run: str, kind: Kind, event: EventName, position: int) -> None:
-    """Do one job, with the settings of the environment and the person's file, but of no project."""
+    """Do one job, with the settings that the jobs process put into its worker's environment."""
     job = RunJob(run, kind, event, position)
     try:
-        config = load(Path("/"))
+        config = from_environment()
         async with connect(redis_server.url_of(config), retries=REDIS_RETRIES) as redis:
             await pair(redis, config.home)
             view = RunView(Log(redis, config.home), run)
@@ -41,7 +41,7 @@ async def _do(job: RunJob, view: RunView, config: Config) -> None:
         if view.run.position == job.position:
             await view.log.archive(job.run)
         return
-    if (job.event, job.position) not in occasions(view.run):
+    if (job.event, job.position) not in events_to_announce(view.run):
         return  # The run was answered or resumed meanwhile.
     if job.kind == "report":
         await html.write(view)

@@ -1,7 +1,6 @@
 """An RQ worker for one queue. The jobs process starts it: `python -m ops.jobs.worker QUEUE`."""
 
 import sys
-from pathlib import Path
 
 from redis import Redis
 from redis.backoff import ConstantBackoff
@@ -9,7 +8,7 @@ from redis.retry import Retry
 from rq import Worker
 
 import ops.jobs.tasks  # noqa: F401  # Imported once here, and not in each job's forked process.
-from ops.settings import load
+from ops.settings.loading import from_environment
 from ops.stack import logs, redis_server
 from ops.stack.supervisor import stop_with_parent
 
@@ -23,7 +22,7 @@ class QuickExitWorker(Worker):
 
 
 def main(queue: str) -> None:
-    config = load(Path("/"))
+    config = from_environment()
     logs.configure("jobs", config.settings.log_format)
     worker = QuickExitWorker(
         queue,

@@ -33,7 +33,7 @@ METRICS = {
         "counter", "Cached tokens that were paid for again.", ("expected",), ("true", "false")
     ),
     "handoffs": Metric("counter", "New generations.", ("cause",), ("note", "forced")),
-    "spills": Metric("counter", "Long outputs that were replaced by a path."),
+    "spills": Metric("counter", "Long outputs that were shortened, and stored whole."),
     "recoveries": Metric("counter", "Agents taken over from a process that had not let go."),
     "commands_set_aside": Metric("counter", "Agents ended because they kept crashing workers."),
     "verdicts": Metric("counter", "Criteria judged in verdicts.", ("result",), get_args(v.Result)),

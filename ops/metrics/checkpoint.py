@@ -21,7 +21,7 @@ from ops.metrics.samples import Samples
 
 logger = logging.getLogger(__name__)
 
-KEY = f"{PREFIX}metrics:1"  # Other buckets or labels take another number.
+KEY = f"{PREFIX}metrics:1"  # Raise the number when buckets or labels change.
 _FLEET = "fleet"  # Every other field is a finished run, and is read only if that run grows.
 
 
@@ -75,6 +75,8 @@ async def _follow(views: RunViews, run: str, counted: RunMetrics, fleet: Fleet) 
     except ReportableError as error:  # One unreadable run must not hide the others.
         logger.warning("The metrics are incomplete: %s", error, extra={"run": run})
         return
+    if state.ended:
+        views.forget(run)
     if state.position:
         fleet.totals.merge(await asyncio.to_thread(counted.count, state, entries))
     fleet.count_as(counted, state.state if state.position else None)

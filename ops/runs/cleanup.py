@@ -94,7 +94,7 @@ def _save_work(view: RunView) -> dict[Path, str]:
 
 def _save_workspace(view: RunView, workspace: Path) -> list[str]:
     """Save a workspace's changes as a patch, and return the ignored files that it leaves out."""
-    base = view.run.branch.base  # If its agent has moved on, the patch holds more than it needs to.
+    base = view.run.branch.base  # The fallback, if no agent gives a later base.
     for agent in view.run.agents.values():
         unsaved = agent.state != "reported" and not agent.unmerged
         if agent.workspace == workspace.name and agent.checkout and unsaved:

@@ -30,7 +30,7 @@ SHIPPED = Path(parsing.__file__).with_name("workflows")
 
 
 def plan(settings: Settings, *, solo: bool, has_shell: bool) -> tuple[Workflow, dict[str, Role]]:
-    """`has_shell` is False without a sandbox, since nothing can then make a shell read-only."""
+    """Build and validate the workflow and roles. Without `has_shell`, roles lose `glance`."""
     name, shipped = settings.workflow, Settings()
     if name not in settings.workflows:
         require_known(name, [*settings.workflows, *(p.stem for p in SHIPPED.iterdir())], "workflow")

@@ -55,7 +55,7 @@ async def start(session: Session, options: StartOptions) -> RunView:
         origin = await asyncio.to_thread(
             capture, config.directory, files.repository, [config.home.root]
         )
-        paths = [*Repository(files.repository, origin).files(origin.base), *origin.lent]
+        paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
         known = instructions.gather(Path(origin.root), origin.subdirectory, paths)
         roles = {
             name: structs.replace(role, prompt=role.prompt + known.prompt)
@@ -109,9 +109,7 @@ def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
     preferred = config.settings.sandbox
     sandbox, reasons = host_of(config).probe(confinement_of(config))
     if sandbox.kind == "none" and preferred != "none":
-        raise InputError(
-            f"No sandbox works: {'; '.join(reasons)}. Mend that, or pass --no-sandbox."
-        )
+        raise InputError(f"No sandbox works: {'; '.join(reasons)}. Fix that, or pass --no-sandbox.")
     for reason in reasons:
         tell(reason)
     return sandbox

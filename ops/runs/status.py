@@ -73,7 +73,7 @@ def reason(view: RunView) -> str:
 
 
 def result(view: RunView) -> str:
-    """The last report of an agent that led a step."""
+    """The latest report of a step's agent, leaving out steps that write the brief or goal."""
     for attempt in reversed(view.run.attempts):
         ending = view.run.agents[attempt.agent].ending if attempt.agent else None
         if ending and not view.spec.workflow.step(attempt.step).produces:

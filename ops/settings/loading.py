@@ -1,6 +1,7 @@
 """Gathers settings from all their sources, and remembers where each came from."""
 
 import os
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,14 @@ def load(
     )
 
 
+def from_environment() -> Config:
+    """The settings in this process's variables. No file is read, so no edit to one can break it."""
+    shell = dict(os.environ)
+    values = dict(ChainMap(*(layer for _, layer in _variable_layers(shell, ""))))
+    settings = msgspec.convert(values, Settings, strict=False)
+    return Config(settings, {}, shell, shell, Path("/"), _home(shell), _home(shell), ())
+
+
 def user_file(environment: Mapping[str, str]) -> Path:
     return xdg(environment, "XDG_CONFIG_HOME", ".config") / "perennial" / "config.toml"
 
@@ -113,7 +122,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
             try:
                 values |= dotenv.parse(line)  # type: ignore[no-untyped-call]
             except ValueError as error:
-                raise InputError(f"{path}, line {number}: {error}. Mend its quotes.") from None
+                raise InputError(f"{path}, line {number}: {error}. Fix its quotes.") from None
     return values
 
 

@@ -61,7 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(text) if text.strip() else {}
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Mend that line.") from None
+        raise InputError(f"{path} is not valid JSON: {error}. Fix that line.") from None
     tables = _lower_keys(document) if isinstance(document, dict) else {"servers": None}
     listed: object = tables.get("mcpservers", tables.get("servers", {}))
     if not isinstance(listed, dict):
@@ -71,7 +71,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
     def mistake(problem: object) -> InputError:
-        return InputError(f"{path}, server {name!r}: {problem}. Mend that first.")
+        return InputError(f"{path}, server {name!r}: {problem}. Fix that first.")
 
     try:
         entry = msgspec.convert(_lower_keys(written), _ServerEntry)

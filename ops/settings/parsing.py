@@ -27,7 +27,7 @@ def parse_file(path: Path) -> Values:
     try:
         values: Values = _checked(tomllib.loads(text), inspect.type_info(Settings), ())
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+        raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from None
     except _BadSetting as error:
         raise InputError(f"{path}, line {_line_of(error.keys, text)}: {error.message}") from None
     for role in values.get("roles", {}).values():

@@ -21,15 +21,8 @@ from ops.stack.supervisor import PERENNIAL, SERVICES, Supervisor, environment_wi
 Part = Literal["store", "crew"]
 
 LOG_BYTES = 20 * 2**20
-_STACK_SETTINGS = (
-    "provider",
-    "lease_seconds",
-    "slots",
-    "idle_seconds",
-    "log_format",
-    "archive_after_hours",
-    "judge_offers",
-)
+_WORKER_SETTINGS = ("provider", "slots", "lease_seconds", "judge_offers")
+_STACK_SETTINGS = (*_WORKER_SETTINGS, "idle_seconds", "log_format", "archive_after_hours")
 
 
 def ensure_store(config: Config) -> None:

@@ -25,7 +25,7 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def possible(run: RunState) -> list[str]:
-    """Found by trying the coordinator's rules, so that the page has none of its own."""
+    """The actions that the run allows now, found by trying the coordinator's rules."""
     has_effect = {
         "accept": _has_effect(lifecycle.accept, run),
         "resume": bool(run.paused),

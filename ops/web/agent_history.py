@@ -7,16 +7,8 @@ from events.state.agents import AgentState
 from events.state.view import RunView
 from events.store.log import Log
 
-_SHOWN = {
-    v.GenerationBegan,
-    v.Told,
-    v.Billed,
-    v.Replied,
-    v.ToolFinished,
-    v.RequestFailed,
-    v.CacheMissed,
-    v.AgentEnded,
-}
+_CONVERSATION = {v.GenerationBegan, v.Told, v.Replied, v.ToolFinished, v.AgentEnded}
+_SHOWN = _CONVERSATION | {v.Billed, v.RequestFailed, v.CacheMissed}
 
 
 class AgentHistory(RunView):

@@ -12,7 +12,7 @@ from ops.runs.status import Json
 from ops.web import payloads
 from ops.web.agent_history import AgentHistory
 
-RESTING_RUNS = 16  # Paused or ended runs that stay in memory.
+STOPPED_RUNS = 16  # Paused or ended runs that stay in memory.
 READ_AHEAD_SECONDS = 2.0
 
 
@@ -20,7 +20,7 @@ class RunCache:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._active: dict[str, AgentHistory] = {}
-        self._resting = LRUCache[str, AgentHistory](RESTING_RUNS)
+        self._stopped = LRUCache[str, AgentHistory](STOPPED_RUNS)
         self._lines: dict[str, Json] = {}
         self._mark = 0
         self._listing = asyncio.Lock()
@@ -57,8 +57,8 @@ class RunCache:
 
     async def _current(self, run: str) -> AgentHistory:
         if run not in self._active:
-            self._active[run] = self._resting.get(run) or AgentHistory(self._log, run)
+            self._active[run] = self._stopped.get(run) or AgentHistory(self._log, run)
         history = self._active[run] = await self._active[run].latest()
         if not history.run.active:
-            self._resting[run] = self._active.pop(run)
+            self._stopped[run] = self._active.pop(run)
         return history

@@ -62,7 +62,7 @@ def _application(session: Session, runs_cache: RunCache, guard: Guard) -> web.Ap
     exporter = Exporter(session.log)
 
     async def metrics(_: web.Request) -> web.Response:
-        # A first scrape that outlasts Prometheus's patience still counts towards the next.
+        # Keep counting if Prometheus times out, so that the next scrape has less to do.
         body = await asyncio.shield(exporter.scrape())
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 

@@ -1,12 +1,13 @@
 """Starting a conversation: an agent's first, or the next one after a handoff."""
 
 import asyncio
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from events import vocabulary as v
 from events.text import abridge, tagged
+from events.vocabulary.conversation import Cause
 from subagent_worker.agent.session import AgentSession
 from subagent_worker.context import workbench
 from subagent_worker.context.briefing import first_message
@@ -18,7 +19,7 @@ from subagent_worker.workspace.host import repository_of
 LAST_ACTIONS = 6
 
 
-async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]) -> None:
+async def begin(session: AgentSession, cause: Cause) -> None:
     agent, conversation, view = session.agent, session.conversation, session.view
     if agent.generation:
         prefix = view.blobs.get(agent.generation.prefix)
@@ -26,7 +27,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
         prefix = encode(Prefix(session.role.prompt, await _tool_definitions(session)))
     files = await session.workspace.snapshot("Handoff")
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
-    # No await between these two lines: the message and the mail that it covers must agree.
+    # No await between these lines: `read` must match the inbox that the message saw.
     parts = [first_message(view, agent), scripts]
     read = [at for at, mail in agent.inbox.items() if not isinstance(mail, v.AgentEnded)][:100]
     if agent.generation:
@@ -44,7 +45,7 @@ async def begin(session: AgentSession, cause: Literal["start", "note", "forced"]
             cause=cause,
             lifetime=choose_lifetime(session.model, session.role.delegates),
             characters=len(prefix) + len(opening),
-            progress=cause == "start" or conversation.delegated or bool(changes),
+            progress=cause == "start" or conversation.dispatched_or_asked or bool(changes),
             files=files,
             note=view.blobs.keep(conversation.note) if conversation.note else None,
             read=tuple(read),
@@ -67,7 +68,7 @@ def _handover(session: AgentSession) -> str:
     # With a note, only the results that came after it was written are news.
     is_noted, history = bool(conversation.note), conversation.history
     unseen = [pair for pair in history if not is_noted or pair[0] in conversation.calls]
-    room = session.room.limit // 50
+    room = session.context_budget.limit // 50
     actions = [
         f"{call.tool} {abridge(encode(call.arguments).decode(), 300)}\n"
         + abridge(_text_of(session, finished), room)
@@ -77,7 +78,9 @@ def _handover(session: AgentSession) -> str:
     running = ", ".join(session.agent.background)
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",
-        tagged("note" if is_noted else "older-note", abridge(note, session.room.limit // 4)),
+        tagged(
+            "note" if is_noted else "older-note", abridge(note, session.context_budget.limit // 4)
+        ),
         tagged("last-actions", "\n\n".join(actions)),
         f"Background commands not yet awaited: {running}" if running else "",
     ]

@@ -55,9 +55,9 @@ async def _move(session: AgentSession) -> None:
             mail = dict(list(session.agent.inbox.items())[:MAIL_AT_ONCE])
             texts = dict.fromkeys(render_mail(session.view, each) for each in mail.values())
             await _tell(session, "mail", "\n\n".join(texts), tuple(mail))
-        case moves.Tell(why, text):
+        case moves.AddMessage(why, text):
             await _tell(session, why, text)
-        case moves.Begin(cause):
+        case moves.StartConversation(cause):
             await generations.begin(session, cause)
         case moves.End(ending, summary):
             await end_unreported(session, ending, summary)

@@ -8,8 +8,8 @@ from events.money import TokenUsage
 from subagent_worker.agent import spending
 from subagent_worker.agent.session import AgentSession, Interrupted
 from subagent_worker.context.budget import BYTES_PER_TOKEN
-from subagent_worker.model import caching
-from subagent_worker.model.faults import TRANSIENT, ModelFault, back_off, fault_of_stop, staggered
+from subagent_worker.model import caching, faults
+from subagent_worker.model.faults import ModelFault, back_off, fault_of_stop, staggered
 from subagent_worker.model.prices import price_of_reply
 from subagent_worker.model.request import encode, request_body
 from subagent_worker.model.stream import PartialReply
@@ -23,14 +23,14 @@ async def ask_model(session: AgentSession) -> None:
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
     client = await session.services.models.client()
-    request = _reserve(session, conversation.tokens, session.room.max_output)
+    request = _reserve(session, conversation.tokens, session.context_budget.max_output)
     if request is None:
         await session.record(spending.out_of_funds(session.run, agent.id, conversation.tokens, now))
         return
     idle = now - agent.last_request_at
     await session.record(request)
     if agent.reservation is None:
-        return  # Another agent took the room first.
+        return  # Another agent reserved the remaining budget first.
 
     body, draft, began = _body(session, request.max_tokens), PartialReply(), time.monotonic()
     try:
@@ -100,7 +100,7 @@ def _body(session: AgentSession, max_tokens: int) -> bytes:
         messages=conversation.messages
         if max_tokens
         else conversation.messages[: conversation.end.message + 1],
-        # Marking where the last request ended finds its entry, however many blocks came since.
+        # A breakpoint at the previous request's end lets the API find its cache entry.
         breakpoints=[spot for spot in (conversation.answered, conversation.end) if spot],
         lifetime=session.lifetime,
         model=session.model,
@@ -144,11 +144,11 @@ def _misses(session: AgentSession, draft: PartialReply, idle: float) -> list[v.E
 
 
 async def _retry_or_pause(session: AgentSession, fault: ModelFault) -> list[v.Event]:
-    """Retry a transient fault such as a 529 after a back-off; pause on one that needs a person.
+    """After a transient fault such as a 529, park until the retry. There is no limit on tries.
 
-    Any other fault is left to `next_move`.
+    A fault that needs a person pauses the run. Any other is left to `next_move`.
     """
-    if fault.fault in TRANSIENT:
+    if fault.fault in faults.TRANSIENT:
         now, failures = time.time(), len(session.conversation.faults) + 1
         until = now + back_off(failures, fault.retry_after, random.random())
         if fault.fault == "rate_limit":
@@ -156,7 +156,7 @@ async def _retry_or_pause(session: AgentSession, fault: ModelFault) -> list[v.Ev
             await session.services.throttle.hold(session.model.name, shared)
         return [v.Parked(session.agent.id, "api", fault.detail, until)]
     no_history_to_drop = fault.fault in ("too_long", "history") and session.conversation.turns == 0
-    if fault.fault in ("key", "payment", "setting") or no_history_to_drop:
+    if fault.fault in faults.NEEDS_PERSON or no_history_to_drop:
         return [v.RunPaused(fault.detail)]
     if fault.fault == "refusal" and session.agent.kind != "subagent":
         return [v.RunPaused(f"The model refused to go on as {session.agent.id}. Reword the task.")]

@@ -1,7 +1,6 @@
 """What an agent does next, such as a tool call or a handoff, as a pure function."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from events.spec import Model, Role
 from events.state.agents import AgentState
 from events.tool_traits import Traits
 from events.vocabulary import AgentEnded, Ending, Telling
+from events.vocabulary.conversation import Cause
 from subagent_worker.context.budget import ContextBudget, cheaper_to_hand_off
 from subagent_worker.context.conversation import Conversation
 
@@ -43,13 +43,13 @@ class DeliverMail(Struct, frozen=True):
     """Add the messages in the agent's inbox to the conversation."""
 
 
-class Tell(Struct, frozen=True):
+class AddMessage(Struct, frozen=True):
     why: Telling
     text: str
 
 
-class Begin(Struct, frozen=True):
-    cause: Literal["start", "note", "forced"]
+class StartConversation(Struct, frozen=True):
+    cause: Cause
 
 
 class End(Struct, frozen=True):
@@ -61,14 +61,14 @@ class Pause(Struct, frozen=True):
     reason: str
 
 
-Move = RunTools | AskModel | DeliverMail | Tell | Begin | End | Pause
+Move = RunTools | AskModel | DeliverMail | AddMessage | StartConversation | End | Pause
 
 
 def next_move(
     conversation: Conversation, agent: AgentState, role: Role, model: Model, tools: Traits
 ) -> Move:
     if conversation.generation is None:
-        return Begin("start")
+        return StartConversation("start")
     if conversation.unfinished:
         return RunTools()
     faults = conversation.faults
@@ -78,16 +78,16 @@ def next_move(
     if conversation.turns == 0 and (stuck := _stuck(conversation, agent, room)):
         return Pause(stuck)
     if conversation.note is not None:
-        return Begin("note")
+        return StartConversation("note")
     if _must_restart(conversation, room):
-        return Begin("forced")
+        return StartConversation("forced")
     if _has_news(conversation, agent, tools) and not conversation.paused_mid_turn:
         return DeliverMail()
     finisher = next(name for name, traits in tools.items() if traits.submits and name in role.tools)
     if correction := _correction(conversation, finisher):
         return correction
     if conversation.handoff_asked_at is None and _handoff_is_due(conversation, role, model, room):
-        return Tell("handoff", HANDOFF_DUE)
+        return AddMessage("handoff", HANDOFF_DUE)
     return AskModel()
 
 
@@ -103,7 +103,7 @@ def repeats(signatures: Sequence[str]) -> int:
 
 
 def _has_news(conversation: Conversation, agent: AgentState, tools: Traits) -> bool:
-    """Whether to deliver the inbox. While a lead dispatches and waits, reports are left for it."""
+    """Whether to deliver the inbox. Reports alone are left to `dispatch` or `wait`."""
     collecting = bool(conversation.calls) and all(
         call.tool in tools and tools[call.tool].collects_reports for call in conversation.calls
     )
@@ -128,6 +128,7 @@ def _stuck(conversation: Conversation, agent: AgentState, room: ContextBudget) -
 
 
 def _must_restart(conversation: Conversation, room: ContextBudget) -> bool:
+    """Whether to hand off without a note."""
     if conversation.turns == 0:
         return False  # A new generation would be the same one.
     refused = any(each.fault in ("too_long", "history", "refusal") for each in conversation.faults)
@@ -146,13 +147,15 @@ def _correction(conversation: Conversation, finisher: str) -> Move | None:
     if not conversation.models_turn:
         stop = conversation.last_reply.stop if conversation.last_reply else ""
         if stop == "pause_turn":
-            return Tell("continue", "Go on.")
+            return AddMessage("continue", "Go on.")
         reminder = f"Only `{finisher}` finishes your work. Call it, or go on with a tool call."
-        return Tell("reminder", f"{CUT_SHORT} {reminder}" if stop == "max_tokens" else reminder)
-    # An empty signature marks a wait on something live, which is no loop.
+        return AddMessage(
+            "reminder", f"{CUT_SHORT} {reminder}" if stop == "max_tokens" else reminder
+        )
+    # Calls that waited have an empty signature, and do not count as repeats.
     times = repeats([done.signature for _, done in conversation.history if done.signature])
     if times >= REPEATS_TO_WARN and conversation.loop_warned_at is None:
-        return Tell("loop", LOOPING)
+        return AddMessage("loop", LOOPING)
     if times >= REPEATS_TO_STOP and conversation.turns != conversation.loop_warned_at:
         call, _ = conversation.history[-1]
         return End("incomplete", f"It was stopped for repeating one `{call.tool}` call.")
@@ -162,6 +165,7 @@ def _correction(conversation: Conversation, finisher: str) -> Move | None:
 def _handoff_is_due(
     conversation: Conversation, role: Role, model: Model, room: ContextBudget
 ) -> bool:
+    """Whether to ask the model for a handoff note. The new conversation starts once it has one."""
     if conversation.paused_mid_turn or conversation.turns == 0 or conversation.generation is None:
         return False
     if conversation.tokens >= room.handoff_at:

@@ -62,7 +62,7 @@ class AgentSession:
         return self.view.spec.models[self.role.model]
 
     @property
-    def room(self) -> ContextBudget:
+    def context_budget(self) -> ContextBudget:
         return ContextBudget.of(self.role, self.model)
 
     @property
@@ -95,7 +95,7 @@ class AgentSession:
     def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
         """Append this with the next `record`, which saves a disk sync.
 
-        Only for an event whose loss would make a successor do nothing twice.
+        A crash loses the event, so use this only if the call is safe to repeat.
         """
         self._held.append(event)
         self.conversation.apply(v.Entry(0, time.time(), self.agent.id, event))

@@ -18,7 +18,7 @@ def reserve(
 ) -> Requested | None:
     """The largest request that fits the budget even on a cache miss, or None if none does.
 
-    The last agent at work may have a shorter reply, so that a small budget can still be used.
+    If no other request is in flight, `max_tokens` is lowered to fit what is left.
     """
     input_usd = output_rate = 0.0
     if model.price:

@@ -61,11 +61,13 @@ async def run_tools(session: AgentSession) -> None:
 
 def room_for_result(session: AgentSession) -> int:
     conversation = session.conversation
-    return session.room.result_characters(conversation.tokens, len(conversation.unfinished))
+    return session.context_budget.result_characters(
+        conversation.tokens, len(conversation.unfinished)
+    )
 
 
 def _find(session: AgentSession, name: str) -> Tool | None:
-    """An agent can call only the tools that it was given at its start."""
+    """The tool with this name, or None if the agent was not given it at its start."""
     for definition in session.conversation.prefix.tools:
         if definition["name"] == name:
             return session.services.toolbox.get(name) or session.services.servers.tool(definition)

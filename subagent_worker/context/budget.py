@@ -56,9 +56,8 @@ def check_room(
 def cheaper_to_hand_off(model: Model, lifetime: Lifetime, first: int, now: int, turns: int) -> bool:
     """Whether the next step costs more than the average one, the handoff included.
 
-    Each step re-reads the context, so the steps since a restart at size `floor` have paid for a
-    triangle of tokens above it. The average cost of a step is least when that triangle has
-    cost as much as a handoff does.
+    Each step re-reads the context, so the cost of the tokens above `floor` (the size after a
+    restart) grows quadratically. The average is least when that cost equals a handoff's.
     """
     floor = first + REREAD_TOKENS
     if model.price is None or now <= floor or turns < 4:
@@ -68,6 +67,6 @@ def cheaper_to_hand_off(model: Model, lifetime: Lifetime, first: int, now: int, 
     read = price.cache_read if cached else price.input
     write = write_rate(price, lifetime) if cached else price.input
     growth = (now - first) / turns
-    triangle = read * (now - floor) ** 2 / (2 * growth)
+    rereading = read * (now - floor) ** 2 / (2 * growth)
     handoff = read * now + price.output * NOTE_TOKENS + write * (floor + NOTE_TOKENS)
-    return triangle >= handoff
+    return rereading >= handoff

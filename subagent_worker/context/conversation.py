@@ -55,7 +55,7 @@ class Conversation:
         self.loop_warned_at: int | None = None
         self.handoff_asked_at: int | None = None
         self.note: str | None = None
-        self.delegated = False
+        self.dispatched_or_asked = False
 
     @property
     def unfinished(self) -> list[ToolCall]:
@@ -112,15 +112,15 @@ class Conversation:
                 self.warming_failed |= event.failed
             case v.ToolStarted():
                 self.started.add(event.call)
-            case v.FileStaged() | v.Dispatched() | v.Conflicted() | v.Asked(call=str()):
-                self.effects[str(event.call)] = event
-                self.delegated |= isinstance(event, v.Dispatched | v.Asked)
             case v.ToolFinished():
                 self._finish(event)
             case v.AgentEnded():  # If it is continued, these counts start again.
                 self.idle_replies = self.useless_replies = 0
                 self.faults.clear()
                 self.history.clear()
+            case _ if call := getattr(event, "call", None):  # A tool recorded this on its way.
+                self.effects[call] = event
+                self.dispatched_or_asked |= isinstance(event, v.Dispatched | v.Asked)
 
     def _text(self, text: Text) -> str:
         return self._load(text.blob).decode() if text.blob else text.head

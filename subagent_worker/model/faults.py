@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import get_args
 
 from events.text import one_line
-from events.vocabulary import Fault
+from events.vocabulary.conversation import Fault, SetupFault, TransientFault
 
-TRANSIENT: tuple[Fault, ...] = ("rate_limit", "overloaded", "server", "network", "stream")
+TRANSIENT: tuple[Fault, ...] = get_args(TransientFault)
+NEEDS_PERSON: tuple[Fault, ...] = get_args(SetupFault)
 LONGEST_BACK_OFF = 120.0
 
 _FAULT_OF_STOP: dict[str, tuple[Fault, str]] = {

@@ -25,8 +25,9 @@ class Report(Struct):
 
 @tool(submits="report", searchable=False)
 async def report(args: Report, context: ToolContext) -> ToolResult:
+    """Merge the agent's work into the run's head and end it, or return the conflict to it."""
     agent, keep = context.agent, context.view.blobs.keep
-    if isinstance(conflict := context.effect, v.Conflicted):
+    if isinstance(conflict := context.effect, v.Conflicted):  # Recorded just before a crash.
         return await _return_conflict(context, conflict)
     _refuse_if_early(context)
     risks = "\n".join(args.risks) if isinstance(args.risks, list) else args.risks
@@ -86,6 +87,8 @@ def _refuse_if_early(context: ToolContext) -> None:
 
 
 def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> ToolResult:
+    """The result counts only if no message has come and the head has not moved meanwhile."""
+
     def holds(run: RunState) -> bool:
         return run.active and not context.agent.inbox and head in (None, run.branch.head)
 

@@ -32,7 +32,7 @@ class ToolContext:
     room: int  # The most characters that the result may add to the conversation.
     traits: Traits  # Of every tool, by name.
     record: Callable[[Event], Awaitable[object]]  # Appends an event before the result.
-    # Wraps a long wait, which a pause may interrupt. It gives the most seconds to wait at once.
+    # Wraps an interruptible wait. Yields the seconds until the prompt cache needs renewal.
     waiting: Callable[[], AbstractAsyncContextManager[float]]
     has_seen: Callable[[str], bool]  # Whether the conversation contains this text.
     confirm_claim: Callable[[], Awaitable[None]]  # Stops the call if the agent was taken over.

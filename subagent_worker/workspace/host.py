@@ -18,14 +18,14 @@ from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.sandbox.private import home_of
 from subagent_worker.workspace.git import Origin, Repository
 
-# What works, by the sandbox that is preferred, the programs at hand and the disk of the home.
+# Cached probe results, by preferred sandbox, helper programs and the home's device.
 _sandboxes: dict[tuple[str, Programs, int], tuple[Sandbox, list[str]]] = {}
 _probing = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Host:
-    """What this process must keep from commands, and the sandbox that works on its machine."""
+    """This machine's paths and secrets to hide from commands, and its sandbox programs."""
 
     home: Path
     hidden: tuple[Path, ...]
@@ -42,7 +42,7 @@ class Host:
         key = (rules.sandbox, programs, self.home.stat().st_dev)
         with _probing:
             found = _sandboxes.get(key) or choose_sandbox(programs, self.home, rules.sandbox)
-            if found[0].kind != "none":  # The person may mend that, and resume.
+            if found[0].kind != "none":  # A failure is not cached: it may get fixed.
                 _sandboxes[key] = found
         return found
 

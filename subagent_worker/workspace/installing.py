@@ -122,7 +122,7 @@ def _script(workspace: Workspace, commit: str) -> str:
     changes = {each.path: each.status for each in repository.changes(origin.base, commit)}
     files, path = set(repository.files(commit)), spec.environment.get("PATH")
     root = spec.root
-    venvs = [each for each in origin.lent if file_kinds.is_venv(root / each)]
+    venvs = [each for each in origin.shared if file_kinds.is_venv(root / each)]
     copies = installed_copies(root, spec.environment, (root / each for each in venvs))
 
     def inside(place: Path) -> str:
@@ -130,7 +130,7 @@ def _script(workspace: Workspace, commit: str) -> str:
 
     project = installers.ProjectState(
         changed=changes,
-        files=files.union(origin.lent),
+        files=files.union(origin.shared),
         before=lambda p: b"" if changes.get(p) == "added" else repository.read(origin.base, p),
         after=lambda p: repository.read(commit, p) if p in files else b"",
         venvs=venvs,

@@ -48,7 +48,7 @@ def lay_out(
     spec: WorkspaceSpec,
     checkout: Checkout,
     method: Method,
-    lent: tuple[str, ...],
+    shared: tuple[str, ...],
     hidden: Set[str],
     install: Install | None = None,
 ) -> Layout:
@@ -56,11 +56,11 @@ def lay_out(
     root, installed = spec.root, install.paths if install else ()
     for folder in spec.origin.empty_folders:
         make_folder(checkout.path, folder)
-    shown = ignored_files.visible_paths(root, lent, {*hidden, *spec.origin.excluded})
+    shown = ignored_files.visible_paths(root, shared, {*hidden, *spec.origin.excluded})
     if method == "overlay":
-        # A folder with something of the person's beneath it cannot be renamed, so the fewer the
-        # better.
-        small = {path for path in {*shown} & {*lent} if ignored_files.is_small_file(root / path)}
+        # overlayfs cannot rename a folder that is also in a lower layer, so small files are
+        # copied instead of layered.
+        small = {path for path in {*shown} & {*shared} if ignored_files.is_small_file(root / path)}
         ignored_files.copy(root, small, checkout.path)
         if beneath := [path for path in shown if path not in small]:
             ignored_files.write_mask(mask_of(checkout), root, beneath, checkout.path)

@@ -19,7 +19,7 @@ class Problems(Struct, frozen=True):
 
 
 async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
-    """Unless `clean`, the person's own build output stands in for `setup`."""
+    """Check out, install and run `setup`. If not `clean`, use the person's build instead."""
     install, problems = None, Problems()
     try:
         install = await installing.ensure_install(workspace, commit)

@@ -51,7 +51,7 @@ class SandboxSetup:
             with suppress(OSError):  # It may be a file, or not ours to create.
                 folder.mkdir(parents=True, exist_ok=True)
         policy = policy.resolved()
-        # What is hidden stays so, and what is opened for writing gets the real writes.
+        # Private copies are mounted only over read-only paths, not hidden or writable ones.
         rules = policy.rules()
         copies = (each for each in self._copies() if access_at(each.path, rules) is Access.READ)
         return policy + AccessPolicy(mounts=tuple(copies))
@@ -141,7 +141,7 @@ class SandboxSetup:
                 yield path
 
     def _needed_from_tmp(self) -> list[Path]:
-        """What a private /tmp would keep from commands."""
+        """The paths in the real /tmp that must be mounted into the private one."""
         if not self._has_tmp:
             return []
         if self._can_overlay(TMP):
@@ -164,7 +164,9 @@ class SandboxSetup:
 
     @property
     def _venvs(self) -> list[Path]:
-        return list(filter(file_kinds.is_venv, (self.spec.root / p for p in self.spec.origin.lent)))
+        return list(
+            filter(file_kinds.is_venv, (self.spec.root / p for p in self.spec.origin.shared))
+        )
 
     @property
     def _allowed(self) -> tuple[Path, ...]:

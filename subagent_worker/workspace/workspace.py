@@ -176,14 +176,14 @@ class Workspace:
         for leftover in (self.storage.parent, self.folder / "tmp", mask_of(self.checkout)):
             remove(leftover)
         origin = self.spec.origin
-        lent = (*origin.lent, *origin.outputs) if with_outputs else origin.lent
-        self._lay_out(self.method, lent, install)
+        shared = (*origin.shared, *origin.outputs) if with_outputs else origin.shared
+        self._lay_out(self.method, shared, install)
 
-    def _lay_out(self, method: Method, lent: tuple[str, ...], install: Install | None) -> Layout:
+    def _lay_out(self, method: Method, shared: tuple[str, ...], install: Install | None) -> Layout:
         spec = self.spec
         secret = map(real_path, self.host.secret_paths(spec))
         hidden = {str(path.relative_to(spec.root)) for path in secret if spec.root in path.parents}
-        layout = lay_out(spec, self.checkout, method, lent, hidden, install)
+        layout = lay_out(spec, self.checkout, method, shared, hidden, install)
         self.checkout.mark_untouched()
         self.set_layout(layout)
         return layout
@@ -199,13 +199,13 @@ class Workspace:
 
     @file_errors_as_git_errors()
     def _usable_layout(self) -> Layout | None:
-        """The stored layout. If this host cannot show that, a simpler one that keeps the work."""
-        layout, lent = self.layout, self.spec.origin.lent
+        """The stored layout, or a copy-based one if this host cannot mount it."""
+        layout, shared = self.layout, self.spec.origin.shared
         if layout and METHODS.index(layout.method) >= METHODS.index(self.method):
             return layout
-        for path in lent if layout else ():  # Of these, an overlay leaves only what was changed.
+        for path in shared if layout else ():  # Of these, an overlay leaves only what was changed.
             remove(self.checkout.path / path)
-        layout = structs.replace(self._lay_out("apart", lent, None), sees_root=layout is None)
+        layout = structs.replace(self._lay_out("apart", shared, None), sees_root=layout is None)
         self.set_layout(layout)
         return layout
 

@@ -50,29 +50,26 @@ class Accounts:
         return accounts
 
     def _enter(self, entry: v.Entry) -> None:
-        match event := entry.event:
+        event = entry.event
+        if isinstance(event, v.Replied | v.ToolFinished | v.Told | v.GenerationBegan):
+            self.agents[event.agent].characters += event.characters
+        match event:
             case v.Billed():
                 self.agents[event.agent].bills.append(event)
                 self._attempt.bills.append(event)
             case v.Replied():
                 turn = TurnSample(entry.at, self.run.agents[event.agent].generations, event.context)
                 self.agents[event.agent].turns.append(turn)
-                self.agents[event.agent].characters += event.characters
                 self._attempt.turns.append(turn)
                 self.replies.append(event.reply)
             case v.ToolStarted():
                 self.agents[event.agent].calls[event.tool] += 1
             case v.ToolFinished():
-                self.agents[event.agent].characters += event.characters
                 self.agents[event.agent].refused += event.refused
                 if event.spill:
                     self.spills.append(event.spilled)
-            case v.Told():
-                self.agents[event.agent].characters += event.characters
-            case v.GenerationBegan():
-                self.agents[event.agent].characters += event.characters
-                if event.cause != "start":
-                    self.handoffs.append(event)
+            case v.GenerationBegan() if event.cause != "start":
+                self.handoffs.append(event)
             case v.CacheMissed():
                 self.misses.append(event)
 

@@ -116,7 +116,7 @@ def _calls(accounts: Sequence[Account]) -> Json:
 
 
 def _context(accounts: Sequence[Account], window: int | None) -> Json:
-    """Context sizes. Growth leaves out handoffs, to show when the window would fill without."""
+    """Context sizes, and the turn at which the window would fill with no handoffs."""
     curve = [turn.context for turn in sorted(turn for each in accounts for turn in each.turns)]
     rises = [
         after.context - before.context

@@ -27,7 +27,7 @@ def as_text(shown: Json) -> str:
 
 
 def _overview(shown: Json) -> dict[str, str]:
-    subagents, main, bench = shown["subagents"], shown["main_thread"], shown["workbench"]
+    subagents, main, workbench = shown["subagents"], shown["main_thread"], shown["workbench"]
     used, spills = shown["usage"], shown["spills"]
     read, written, fresh = (used[f"{k}_tokens"] for k in ("cache_read", "cache_write", "input"))
     outputs = ", ".join(f"{name} {_count(n)}" for name, n in subagents["output_tokens"].items())
@@ -52,9 +52,9 @@ def _overview(shown: Json) -> dict[str, str]:
         "output tokens": f"{count(used['output_tokens'])}, "
         f"of which {count(shown['thinking_tokens'])} thinking",
         "long outputs spilled": f"{spills['count']}, {count(spills['characters'])} characters",
-        "workbench": f"{bench['scripts']} scripts, written {bench['writes']} times, run "
-        f"{bench['runs']} times; {_share(bench['reused_share'])} run more than once, "
-        f"{bench['never_run']} never",
+        "workbench": f"{workbench['scripts']} scripts, written {workbench['writes']} times, run "
+        f"{workbench['runs']} times; {_share(workbench['reused_share'])} run more than once, "
+        f"{workbench['never_run']} never",
     }
 
 

@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 from events.errors import InputError, NewerFormatError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError, terminated
-from subagent_worker.workspace.git.store import Store, init_git, is_sha256, read_optional
+from subagent_worker.workspace.git.store import Store, init_git, read_optional
 
 _FORMAT = 1
 _MAX_HEADER_BYTES = 16 * 1024 * 1024
@@ -58,7 +58,7 @@ def unbundle(source: Path, path: Path) -> None:
         header = _parse(file.readline(_MAX_HEADER_BYTES), source)
         files = {"shallow": terminated(header.cut_at, "\n"), "info/exclude": header.ignore_rules}
         store = Store(path)
-        init_git(store.path, files, bare=True, sha256=is_sha256(header.commits[0]))
+        init_git(store.path, files, bare=True, like=header.commits[0])
         try:
             store.git.run("index-pack", "--strict", "--stdin", feed=file)
             _reject_decompression_bomb(store, source)

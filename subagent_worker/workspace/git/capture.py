@@ -22,7 +22,7 @@ class _UserRepository:
 
     root: Path
     git_dir: Path | None = None
-    sha256: bool = False
+    some_id: str = ""  # An object id in its hash format.
     head: str | None = None
     index: dict[str, TreeEntry] = field(default_factory=dict)
     unwatched: frozenset[str] = frozenset()  # Marked skip-worktree or assume-unchanged.
@@ -40,7 +40,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
     excluded = {_relative(p, source.root) for p in outside_the_work if source.root in p.parents}
 
     store = Store(repository)
-    init_git(store.path, source.files, bare=True, sha256=source.sha256)
+    init_git(store.path, source.files, bare=True, like=source.some_id)
     recorded = _tree_of_commit_all(source, store)
     _copy_history(source, store, recorded)
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
@@ -52,7 +52,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
 
     branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
     base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
-    lent, outputs = _classify_left_out(source.root, found)
+    shared, outputs = _classify_left_out(source.root, found)
     uncommitted = store.differences(source.head, branch_point) if source.head else []
     return Origin(
         root=str(source.root),
@@ -60,7 +60,7 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
         is_repository=source.git_dir is not None,
         base=base,
         head=source.head,
-        lent=lent,
+        shared=shared,
         excluded=tuple(sorted(excluded)),
         branch_point=None if branch_point == base else branch_point,
         outputs=outputs,
@@ -90,7 +90,7 @@ def _inspect(directory: Path) -> _UserRepository:
     return _UserRepository(
         root=root,
         git_dir=git_dir,
-        sha256=git.text("rev-parse", "--show-object-format") == "sha256",
+        some_id=git.text("hash-object", "-t", "tree", os.devnull),
         head=head,
         index=index,
         unwatched=unwatched,

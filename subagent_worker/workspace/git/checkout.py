@@ -19,7 +19,6 @@ from subagent_worker.workspace.git.store import (
     WORK_BRANCH,
     edit_index,
     init_git,
-    is_sha256,
     parse_differences,
     read_optional,
 )
@@ -89,7 +88,7 @@ class Checkout:
     def left_out(self) -> list[str]:
         """List what the last snapshot left out, except caches. A folder's name ends with a slash.
 
-        `!name` in `.gitignore` includes a path, unless it is in `Origin.lent` or is a `.env` file.
+        `!name` in `.gitignore` includes a path, unless it is in `Origin.shared` or is a `.env` file.
         """
         return os.fsdecode(read_optional(self.fence / "left-out")).split("\0")[:-1]
 
@@ -129,7 +128,7 @@ class Checkout:
         self._git.run("checkout-index", "--force", "--index", "-z", "--stdin", feed=missing)
 
     def _survey(self, tracked: Set[str]) -> Survey:
-        return survey(self._git, tracked, skipped={*self._origin.lent, *self._origin.excluded})
+        return survey(self._git, tracked, skipped={*self._origin.shared, *self._origin.excluded})
 
     def _reportable_omissions(self, found: Survey) -> list[str]:
         paths = []
@@ -137,7 +136,7 @@ class Checkout:
             place = self.path / path
             if not (file_kinds.is_cache(place) or file_kinds.is_dependency(place)):
                 paths.append(f"{path}/" if place.is_dir() else path)
-        configs = (p for p in self._origin.lent if not file_kinds.is_dependency(self._root / p))
+        configs = (p for p in self._origin.shared if not file_kinds.is_dependency(self._root / p))
         paths += [
             str(file.relative_to(self.path))
             for path in configs
@@ -155,7 +154,7 @@ class Checkout:
         patterns = [
             *file_kinds.CACHES.split(),
             *file_kinds.DEPENDENCIES.split(),
-            *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self._origin.lent),
+            *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in self._origin.shared),
         ]
         files = {
             "objects/info/alternates": bytes(self.repository.objects) + b"\n",
@@ -165,7 +164,7 @@ class Checkout:
             "packed-refs": read_optional(bare / "packed-refs"),
         }
         remove(git_dir)
-        init_git(git_dir, files, bare=False, sha256=is_sha256(commit))
+        init_git(git_dir, files, bare=False, like=commit)
         shutil.copy2(self._index, git_dir / "index")  # Git compares against the index's mtime.
 
 

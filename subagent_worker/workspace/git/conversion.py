@@ -16,14 +16,7 @@ from msgspec import Struct
 from events.errors import ReportableError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, terminated
-from subagent_worker.workspace.git.store import (
-    SYMLINK,
-    Edits,
-    Store,
-    edit_index,
-    init_git,
-    is_sha256,
-)
+from subagent_worker.workspace.git.store import SYMLINK, Edits, Store, edit_index, init_git
 from subagent_worker.workspace.git.survey import folders_of
 
 _ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
@@ -62,7 +55,7 @@ def convert(
     files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
     with tempfile.TemporaryDirectory(prefix="perennial-") as name:
         scratch = Path(name)
-        init_git(scratch / "git", {}, bare=False, sha256=is_sha256(onto))
+        init_git(scratch / "git", {}, bare=False, like=onto)
         (scratch / "files").mkdir()
         git = Git.for_run(scratch / "git").over(scratch / "files", scratch / "index")
         git = git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")

@@ -1,6 +1,6 @@
 """Describes the directory that a run started from."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Origin(Struct, frozen=True):
@@ -11,7 +11,8 @@ class Origin(Struct, frozen=True):
     is_repository: bool
     base: str  # A commit of the person's files as they were on disk, byte for byte.
     head: str | None  # The person's HEAD, if there was one.
-    lent: tuple[str, ...] = ()  # Ignored paths that every checkout gets, such as dependencies.
+    # Ignored paths that every checkout gets, such as dependencies.
+    shared: tuple[str, ...] = field(name="lent", default=())
     excluded: tuple[str, ...] = ()  # Paths that are never read, such as perennial's own home.
     # What `git commit -a` would have recorded, if that differs from `base`. The branch starts here.
     branch_point: str | None = None

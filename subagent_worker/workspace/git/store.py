@@ -50,8 +50,9 @@ class TreeDifference(NamedTuple):
     new: TreeEntry | None
 
 
-def init_git(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: bool) -> None:
-    """Write a git directory. Unlike `git init`, this takes no lock that a crash could leave."""
+def init_git(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, like: str) -> None:
+    """Write a git directory for ids like `like`. `git init` could leave a lock after a crash."""
+    sha256 = len(like) == 64
     config = _CONFIG.format(version=int(sha256), bare=str(bare).lower(), name=NAME, email=EMAIL)
     for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
         (git_dir / folder).mkdir(parents=True, exist_ok=True)
@@ -68,10 +69,6 @@ def init_git(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, sha256: b
             if bare:  # A checkout's own git directory is disposable.
                 file.flush()
                 os.fsync(file.fileno())
-
-
-def is_sha256(oid: str) -> bool:
-    return len(oid) == 64
 
 
 def read_optional(path: Path) -> bytes:

@@ -21,7 +21,7 @@ from events.store.streams import outstanding
 from ops.gc import purge
 from ops.jobs import process as jobs_process
 from ops.jobs import queues
-from ops.jobs.kinds import RunJob, occasions
+from ops.jobs.kinds import RunJob, events_to_announce
 from ops.jobs.process import run_jobs
 from ops.reports.analysis.figures import analyze
 from ops.runs import status, steering
@@ -102,6 +102,17 @@ async def test_a_run_ends_with_no_jobs_process_and_a_late_one_retries_its_webhoo
     assert first == second and first["id"] == view.run.id
 
 
+async def test_a_typo_in_the_settings_file_stops_no_job_of_a_running_stack(world, inbox):
+    await world.spawn("jobs", run_jobs, notify_webhook=inbox.url)
+    view = await world.run(play(subagent=[call("ask", question="Which?")]), "true", solo=True)
+    world.settings("budgt = 3")
+
+    await steering.cancel(view)
+    await jobs_done(world)
+
+    assert inbox.received[-1]["report"] == str(view.files.html_report)
+
+
 async def test_a_notification_that_never_gets_through_holds_up_nothing(world, notifications, capfd):
     view = await finished_run(world, flags={"notify_command": "echo no such chat; exit 7"})
 
@@ -179,8 +190,8 @@ async def test_a_question_from_before_a_fork_is_not_news(world):
 
     fork = await install_fork(world, view)
 
-    assert [event for event, _ in occasions(view.run)] == ["asked"]
-    assert fork.run.dialogue.open and occasions(fork.run) == []
+    assert [event for event, _ in events_to_announce(view.run)] == ["asked"]
+    assert fork.run.dialogue.open and events_to_announce(fork.run) == []
 
 
 async def test_a_job_whose_worker_is_killed_is_done_by_a_new_one(world, inbox, notifications):

@@ -8,7 +8,15 @@ from events.text import Text
 from judge.tools import TOOLS
 from ops.testing import call
 from subagent_worker.agent import moves
-from subagent_worker.agent.moves import AskModel, Begin, DeliverMail, End, Pause, RunTools, Tell
+from subagent_worker.agent.moves import (
+    AddMessage,
+    AskModel,
+    DeliverMail,
+    End,
+    Pause,
+    RunTools,
+    StartConversation,
+)
 from tests.support.story import (
     MODEL,
     Story,
@@ -27,7 +35,7 @@ from tests.support.story import (
 FULL, OVERFULL = 51_200, 64_001
 SAID = v.Said(Text("Use tabs"))
 REMINDER = "Only `report` finishes your work. Call it, or go on with a tool call."
-HANDOFF_DUE, LOOPING = Tell("handoff", moves.HANDOFF_DUE), Tell("loop", moves.LOOPING)
+HANDOFF_DUE, LOOPING = AddMessage("handoff", moves.HANDOFF_DUE), AddMessage("loop", moves.LOOPING)
 HANDOFF = replied(call("handoff", summary="Go on."))
 SEARCHING = {"type": "server_tool_use", "name": "web_search", "input": {}}
 SAME = used("read", signature="same")
@@ -47,7 +55,7 @@ def lead(*past):
 
 
 def test_an_agent_without_a_conversation_begins_one():
-    assert move(Story().at_work()) == Begin("start")
+    assert move(Story().at_work()) == StartConversation("start")
 
 
 # What has happened since the lead's conversation began, and what it does next.
@@ -70,22 +78,25 @@ CASES = {
         AskModel(),
     ),
     # Replies without a call
-    "words alone": ([replied("Hm.")], Tell("reminder", REMINDER)),
-    "an unknown stop reason": ([replied("Hm.", stop="brand_new")], Tell("reminder", REMINDER)),
+    "words alone": ([replied("Hm.")], AddMessage("reminder", REMINDER)),
+    "an unknown stop reason": (
+        [replied("Hm.", stop="brand_new")],
+        AddMessage("reminder", REMINDER),
+    ),
     "the output limit": (
         [replied("Hm", stop="max_tokens")],
-        Tell("reminder", f"{moves.CUT_SHORT} {REMINDER}"),
+        AddMessage("reminder", f"{moves.CUT_SHORT} {REMINDER}"),
     ),
-    "a paused turn": ([replied("Hm.", stop="pause_turn")], Tell("continue", "Go on.")),
+    "a paused turn": ([replied("Hm.", stop="pause_turn")], AddMessage("continue", "Go on.")),
     "a reminder": ([IDLE], AskModel()),
-    "one ignored reminder": ([IDLE, replied("Hm.")], Tell("reminder", REMINDER)),
+    "one ignored reminder": ([IDLE, replied("Hm.")], AddMessage("reminder", REMINDER)),
     "two ignored reminders": (
         [IDLE, IDLE, replied("Hm.")],
         End("incomplete", "It stopped without calling `report`, despite reminders."),
     ),
     "a call between reminders": (
         [IDLE, IDLE, used("read"), replied("Hm.")],
-        Tell("reminder", REMINDER),
+        AddMessage("reminder", REMINDER),
     ),
     # Replies that cannot be used
     "three malformed replies": ([failed("malformed")] * 3, AskModel()),
@@ -130,16 +141,19 @@ CASES = {
     ),
     "a request for a handoff, ignored twice": (
         [used("read"), told("handoff"), used("read"), used("read")],
-        Begin("forced"),
+        StartConversation("forced"),
     ),
-    "a context above the ceiling": ([used("read", context=OVERFULL)], Begin("forced")),
-    "a handoff": ([HANDOFF, finished()], Begin("note")),
-    "a handoff and a message": ([HANDOFF, finished(), SAID], Begin("note")),
+    "a context above the ceiling": ([used("read", context=OVERFULL)], StartConversation("forced")),
+    "a handoff": ([HANDOFF, finished()], StartConversation("note")),
+    "a handoff and a message": ([HANDOFF, finished(), SAID], StartConversation("note")),
     "a handoff that failed": ([HANDOFF, finished(failed=True)], AskModel()),
     "a fresh conversation": ([used("read", context=OVERFULL), began()], AskModel()),
-    "a prompt that is too long": ([used("read"), failed("too_long")], Begin("forced")),
-    "a history that the API refuses": ([used("read"), failed("history")], Begin("forced")),
-    "a refusal": ([used("read"), failed("refusal")], Begin("forced")),
+    "a prompt that is too long": ([used("read"), failed("too_long")], StartConversation("forced")),
+    "a history that the API refuses": (
+        [used("read"), failed("history")],
+        StartConversation("forced"),
+    ),
+    "a refusal": ([used("read"), failed("refusal")], StartConversation("forced")),
     "a first request that is too long": ([failed("too_long")], AskModel()),
     "two generations without progress": ([began(progress=False)] * 2, AskModel()),
     "a resume after three": ([[began(progress=False)] * 3, v.RunResumed()], AskModel()),

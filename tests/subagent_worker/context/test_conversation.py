@@ -152,7 +152,7 @@ def test_a_result_counts_as_seen_from_its_arrival_until_a_handoff(later, seen):
     ],
 )
 def test_dispatching_and_asking_count_as_delegating(past, delegated):
-    assert after(past).delegated == delegated
+    assert after(past).dispatched_or_asked == delegated
 
 
 def test_warmings_are_counted_since_the_last_reply_and_a_failure_is_remembered():

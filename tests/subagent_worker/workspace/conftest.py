@@ -64,11 +64,11 @@ class AgentCheckout(Folder):
 
     def reset(self, commit):
         self.checkout.reset(commit)
-        layout.lay_out(self._spec, self.checkout, "apart", self._spec.origin.lent, set())
+        layout.lay_out(self._spec, self.checkout, "apart", self._spec.origin.shared, set())
         self.checkout.mark_untouched()
 
     def environment(self, env):
-        root, shown = self._spec.root, self._spec.origin.lent
+        root, shown = self._spec.root, self._spec.origin.shared
         relocation = layout.relocation(self._spec, self.checkout, root)
         return relocation.environment(env, filter(file_kinds.is_venv, (root / p for p in shown)))
 

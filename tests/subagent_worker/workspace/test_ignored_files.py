@@ -56,7 +56,7 @@ def test_output_under_any_name_is_known_by_its_likeness_to_the_sources(person, s
     person.commit({".gitignore": rules} | dict.fromkeys(sources, ""))
     person.write(dict.fromkeys(["lib/a.js", "src/b.js", "local/hosts.js", "config.js"], ""))
     origin = start().origin
-    assert (origin.lent, origin.outputs) == (("config.js", "local"), ("lib", "src/b.js"))
+    assert (origin.shared, origin.outputs) == (("config.js", "local"), ("lib", "src/b.js"))
 
 
 @pytest.mark.parametrize("rules", ["", "build/\ndist/\nprogram\n*.so\n"])
@@ -144,4 +144,4 @@ def test_output_is_known_in_a_tracked_folder_and_by_the_programs_that_it_holds(p
     person.write({"dist/index.js": "", "x86/app": b"\x7fELF", "toolchain/cc": b"\x7fELF"})
     person.sh("chmod +x x86/app toolchain/cc")
     origin = start().origin
-    assert (origin.lent, origin.outputs) == (("toolchain",), ("dist/index.js", "x86"))
+    assert (origin.shared, origin.outputs) == (("toolchain",), ("dist/index.js", "x86"))
