@@ -138,8 +138,7 @@ async def _observations(context: ToolContext) -> list[Observation]:
         if isinstance(finished := entry.event, v.ToolFinished) and not finished.refused:
             call, _ = replay.history[-1]
             subject = str(call.arguments.get("command") or call.arguments.get("path") or "")
-            output = whole_output(finished, blobs)
-            seen.append(Observation(call.tool, subject, output, finished.failed))
+            seen.append(Observation(subject, whole_output(finished, blobs), finished.failed))
     return seen
 
 

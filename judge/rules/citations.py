@@ -15,7 +15,6 @@ _SELF_MADE = re.compile(r"\s*(echo|printf|true|:)(\s[^;&|`$<]*)?")
 class Observation(Struct, frozen=True):
     """Something that an agent really ran or read, and what came back."""
 
-    tool: str
     subject: str
     output: str
     failed: bool = False

@@ -1,6 +1,7 @@
 """The function that RQ calls. Its import path is stored in queued jobs, so it cannot move."""
 
 import logging
+from pathlib import Path
 
 from events.errors import ReportableError
 from events.state.view import RunView
@@ -11,7 +12,7 @@ from ops.jobs.kinds import EventName, Kind, RunJob, events_to_announce
 from ops.reports import html
 from ops.runs import cleanup
 from ops.settings import Config
-from ops.settings.loading import from_environment
+from ops.settings.loading import load
 from ops.stack import redis_server
 
 logger = logging.getLogger(__name__)
@@ -19,11 +20,15 @@ logger = logging.getLogger(__name__)
 REDIS_RETRIES = 8  # About two seconds. A longer outage fails the job, which is tried again.
 
 
+def load_config() -> Config:
+    """The settings in the environment alone, so that no edit to a file can stop the jobs."""
+    return load(Path("/"), with_user_file=False)
+
+
 async def perform(run: str, kind: Kind, event: EventName, position: int) -> None:
-    """Do one job, with the settings that the jobs process put into its worker's environment."""
     job = RunJob(run, kind, event, position)
     try:
-        config = from_environment()
+        config = load_config()
         async with connect(redis_server.url_of(config), retries=REDIS_RETRIES) as redis:
             await pair(redis, config.home)
             view = RunView(Log(redis, config.home), run)

@@ -7,8 +7,7 @@ from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 from rq import Worker
 
-import ops.jobs.tasks  # noqa: F401  # Imported once here, and not in each job's forked process.
-from ops.settings.loading import from_environment
+from ops.jobs import tasks
 from ops.stack import logs, redis_server
 from ops.stack.supervisor import stop_with_parent
 
@@ -22,7 +21,7 @@ class QuickExitWorker(Worker):
 
 
 def main(queue: str) -> None:
-    config = from_environment()
+    config = tasks.load_config()
     logs.configure("jobs", config.settings.log_format)
     worker = QuickExitWorker(
         queue,

@@ -1,7 +1,6 @@
 """Gathers settings from all their sources, and remembers where each came from."""
 
 import os
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +37,7 @@ def load(
     directory: Path | None = None,
     flags: Mapping[str, Any] | None = None,
     environment: Mapping[str, str] | None = None,
+    with_user_file: bool = True,
 ) -> Config:
     """Merge all sources, leaving out empty flags and risky values that are not yet approved."""
     try:
@@ -55,7 +55,7 @@ def load(
         unapproved.append(request)
         return {name: value for name, value in values.items() if name not in risky}
 
-    if (own := user_file(shell)).exists():
+    if with_user_file and (own := user_file(shell)).exists():
         layers.append((str(own), parse_file(own)))
     if found := find_upwards(directory, FILE_NAME):
         values = parse_file(found)
@@ -79,14 +79,6 @@ def load(
     return Config(
         settings, sources, shell, combined, directory, _home(combined), approvals, tuple(unapproved)
     )
-
-
-def from_environment() -> Config:
-    """The settings in this process's variables. No file is read, so no edit to one can break it."""
-    shell = dict(os.environ)
-    values = dict(ChainMap(*(layer for _, layer in _variable_layers(shell, ""))))
-    settings = msgspec.convert(values, Settings, strict=False)
-    return Config(settings, {}, shell, shell, Path("/"), _home(shell), _home(shell), ())
 
 
 def user_file(environment: Mapping[str, str]) -> Path:

@@ -20,6 +20,7 @@ from ops.runs.session import Session
 from ops.runs.status import Json
 
 FRAME_SECONDS = 0.1
+_HINTS = {"confirm": "Enter for yes", "baseline": "yes, or Ctrl-D to leave it", "verdict": "accept"}
 
 
 class _Screen:
@@ -71,12 +72,7 @@ async def _ask(session: Session, view: RunView) -> bool:
     """Prompt until the open question is answered, here or elsewhere. False at the end of input."""
     shown = status.status(view)["question"]
     editable = shown["topic"] == "confirm" and view.goal is None
-    hint = {
-        "confirm": "Enter for yes",
-        "baseline": "yes, or Ctrl-D to leave it",
-        "verdict": "accept",
-    }
-    prompt = hint.get(shown["topic"], "") + ", or edit" * editable
+    prompt = _HINTS.get(shown["topic"], "") + ", or edit" * editable
     click.echo(safe(f"\n{lines.question(shown)}"), err=True)
     while _is_open(view, shown):
         click.echo(f"[{prompt}] > " if prompt else "> ", nl=False, err=True)

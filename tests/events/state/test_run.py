@@ -9,7 +9,7 @@ from events.text import Text
 from tests.support.story import GOAL, Story, dispatched, ended, reported
 
 FOLLOW_UP = [ended("not_achieved"), v.RunReopened(), v.Said(Text("Try again"))]
-OUTDATING = [freeze(GOAL), freeze(Brief("Another task")), FOLLOW_UP]
+OUTDATING = [freeze(GOAL), freeze(GOAL, amended=False), freeze(Brief("Another task")), FOLLOW_UP]
 
 
 def results(story):
