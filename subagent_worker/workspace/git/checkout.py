@@ -88,7 +88,7 @@ class Checkout:
     def left_out(self) -> list[str]:
         """List what the last snapshot left out, except caches. A folder's name ends with a slash.
 
-        `!name` in `.gitignore` includes a path, unless it is in `Origin.shared` or is a `.env` file.
+        `!name` in `.gitignore` includes a path, unless it is in `Origin.shared` or a `.env` file.
         """
         return os.fsdecode(read_optional(self.fence / "left-out")).split("\0")[:-1]
 
