@@ -102,6 +102,7 @@ def _await_line(process: subprocess.Popen[bytes]) -> str:
     """Wait for the line that a helper prints when ready. If it exits, raise its error output."""
     assert process.stdout and process.stderr
     if not (line := process.stdout.readline()):
-        raise OSError(" ".join(process.stderr.read().decode(errors="replace").split()))
+        said = " ".join(process.stderr.read().decode(errors="replace").split())
+        raise OSError(said or "a helper program exited without a message")
     process.stderr.close()
     return line.decode(errors="replace").strip()

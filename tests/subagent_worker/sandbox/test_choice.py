@@ -35,6 +35,11 @@ def test_a_bwrap_without_permission_gives_way_to_landlock_with_the_reason(tmp_pa
     assert reason.startswith("bubblewrap does not work") and "uid map: Permission denied" in reason
 
 
+def test_a_bwrap_that_fails_in_silence_is_reported_and_not_retried(tmp_path, fake):
+    with pytest.raises(InputError, match="exited without a message"):
+        probe("bubblewrap", Programs(fake("exit 1")), tmp_path)
+
+
 def test_a_bwrap_that_confines_nothing_is_found_out(tmp_path, fake):
     lax = fake(f'exec {PROGRAMS.bubblewrap()} "${{@/#--ro-bind/--bind}}"')
     with pytest.raises(InputError, match="a write outside the sandbox succeeded"):
