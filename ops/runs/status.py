@@ -82,9 +82,9 @@ def result(view: RunView) -> str:
 
 
 def criteria(view: RunView) -> list[Json]:
-    shown = []
+    shown, findings, guards = [], view.run.findings, view.run.exams.guards
     for criterion in view.criteria:
-        found = view.run.findings.get(criterion.id)
+        found = findings.get(criterion.id)
         shown.append(
             {
                 "id": criterion.id,
@@ -93,7 +93,7 @@ def criteria(view: RunView) -> list[Json]:
                 "evidence": view.text(found.evidence) if found else "",
                 "check": criterion.check,
                 "needs": list(criterion.needs),
-                "guard": (criterion.id in view.run.exams.guards),
+                "guard": criterion.id in guards,
             }
         )
     return shown

@@ -14,12 +14,12 @@ CURVE_POINTS = 600
 
 def line(history: AgentHistory) -> Json:
     """One row of the list. `seconds` was right at the time `at`, and grows unless `resting`."""
-    run = history.run
+    run, findings = history.run, history.run.findings
     return status.summary(history) | {
         "at": time.time(),
         "resting": run.stopped_since is not None,
         "results": [
-            run.findings[each.id].result if each.id in run.findings else "pending"
+            findings[each.id].result if each.id in findings else "pending"
             for each in history.criteria
         ],
     }

@@ -9,7 +9,7 @@ from judge.rules.brief import parse_brief
 
 
 def edit_brief(view: RunView) -> Brief:
-    current = view.brief or Brief(view.spec.task)
+    current = view.wanted
     try:
         edited = click.edit(current.markdown() + "\n", extension=".md", require_save=False)
     except click.ClickException as error:
