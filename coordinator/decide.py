@@ -7,15 +7,14 @@ itself in the log, so deciding twice, late or in two processes at once changes n
 from coordinator import scheduling
 from coordinator.facts import Facts
 from coordinator.workflow import steps
-from events.commands import WORK, Command
+from coordinator.workflow.transitions import wake_run
 from events.decision import NOTHING, Decision
 from events.state.run import RunState
-from events.vocabulary import Woken
 
 
 def decide(run: RunState, facts: Facts) -> Decision:
-    if run.closing and run.closing_sent < run.resumed:
-        return Decision((Woken("run"),), (Command(WORK, run.id),))
+    if run.closing and run.woken < run.resumed:
+        return wake_run(run)
     if not run.active:
         return NOTHING
     for rule in (scheduling.stop_orphans, scheduling.wake, scheduling.start_dispatched):

@@ -4,39 +4,65 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
-from msgspec import json
+from msgspec import json, structs
 
-from coordinator.needs import needs_of
+from coordinator import needs
 from events.decision import Decision, record
 from events.documents import Brief, Goal, GoalCriterion
+from events.spec import Spec
 from events.text import name_of
 from events.vocabulary import BriefFrozen, GoalFrozen
 
-# A criterion's text, its check and what it needs.
-CriterionDraft = tuple[str, str | None, Iterable[str]]
+_DRAFT = ""  # A criterion has no id until it joins a goal.
 
 
-def of_check(check: str) -> CriterionDraft:
-    return f"`{check}` exits 0", check, ()
+def of_check(check: str) -> GoalCriterion:
+    return GoalCriterion(_DRAFT, f"`{check}` exits 0", check)
 
 
-def make_goal(
-    brief: Brief, drafts: Sequence[CriterionDraft], may_change: Iterable[str] = ()
-) -> Goal:
-    """Build a goal. The task itself is the fallback if no criterion can prove new work."""
-    criteria = _numbered(drafts, first=1)
-    (itself,) = _numbered([(_as_criterion(brief), None, ())], first=len(criteria) + 1)
-    if criteria:
-        return Goal(criteria, itself, tuple(may_change))
-    return Goal((itself,), None, tuple(may_change))
+def of_text(text: str) -> GoalCriterion:
+    """A criterion in the person's words. Whether a platform in it matters is left to the judge."""
+    return GoalCriterion(_DRAFT, text, mentions=needs.platforms_named(text))
+
+
+def of_plan(
+    text: str, check: str | None, declared: Iterable[str], any_machine: str | None
+) -> list[GoalCriterion]:
+    """A planner's criterion, once for each machine that it needs."""
+    stated = [needs.normalise(need) for need in declared if need.strip()]
+    # A platform that is named only inside the check's command is not a need.
+    named = needs.platforms_named(text.replace(check, "") if check else text)
+    waiver = any_machine if named else None
+    mentions = [] if waiver else [platform for platform in named if platform not in stated]
+    return [
+        GoalCriterion(
+            _DRAFT,
+            f"{text} [on {platform}]" if platform else text,
+            check,
+            part,
+            tuple(need for need in part if need in mentions),
+            waiver,
+        )
+        for platform, part in needs.by_machine([*dict.fromkeys(stated), *mentions]).items()
+    ]
+
+
+def make_goal(spec: Spec, brief: Brief, planned: Sequence[GoalCriterion] = ()) -> Goal:
+    """The person's checks come first. The task is the fallback if none can prove new work."""
+    hidden = [
+        GoalCriterion(_DRAFT, "A hidden check passes", hidden_check=check)
+        for check in spec.hidden_checks
+    ]
+    drafts = [*map(of_check, spec.checks), *hidden, *planned, of_text(_as_criterion(brief))]
+    *criteria, itself = _numbered(drafts, first=1)
+    return Goal(tuple(criteria or [itself]), itself if criteria else None, spec.may_change)
 
 
 def amend_goal(
     goal: Goal,
     current: Sequence[GoalCriterion],
-    add: Sequence[CriterionDraft] = (),
+    add: Sequence[GoalCriterion] = (),
     drop: Sequence[str] = (),
-    may_change: Iterable[str] = (),
     retired: Iterable[str] = (),
 ) -> Goal:
     """Add and drop criteria. No id is reused, so no old finding can count for a new criterion."""
@@ -45,7 +71,7 @@ def amend_goal(
     kept = tuple(criterion for criterion in current if criterion.id not in drop)
     fallback = None if goal.fallback in current else goal.fallback
     criteria = kept + _numbered(add, first=last + 1)
-    return Goal(criteria, fallback, (*goal.may_change, *may_change), goal.setup)
+    return structs.replace(goal, criteria=criteria, fallback=fallback)
 
 
 def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
@@ -54,22 +80,16 @@ def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:
     def revised(criterion: GoalCriterion) -> GoalCriterion:
         if criterion.check or criterion.text != _as_criterion(old):
             return criterion
-        text = _as_criterion(new)
-        return GoalCriterion(criterion.id, text, None, needs_of(text))
+        return structs.replace(of_text(_as_criterion(new)), id=criterion.id)
 
     fallback = revised(goal.fallback) if goal.fallback else None
-    return Goal(tuple(map(revised, goal.criteria)), fallback, goal.may_change, goal.setup)
+    return structs.replace(goal, criteria=tuple(map(revised, goal.criteria)), fallback=fallback)
 
 
 def freeze(document: Brief | Goal, *, amended: bool = True) -> Decision:
     """Store a new version of the brief or the goal."""
     data, event = json.encode(document), BriefFrozen if isinstance(document, Brief) else GoalFrozen
     return record(event(name_of(data), amended), blobs=[data])
-
-
-def most_criteria(brief: Brief) -> int:
-    """The most criteria that a planner may propose, so that checking stays in proportion."""
-    return min(24, max(5, len(brief.acceptance) + 2))
 
 
 def restates_boundary(text: str, brief: Brief) -> bool:
@@ -87,9 +107,5 @@ def _as_criterion(brief: Brief) -> str:
     return "\n".join([brief.goal, *(f"- {item}" for item in brief.acceptance)]).strip()
 
 
-def _numbered(drafts: Sequence[CriterionDraft], first: int) -> tuple[GoalCriterion, ...]:
-    return tuple(
-        # A platform that is named only inside the check's command is not a need.
-        GoalCriterion(f"c{number}", text, check, needs_of(text.replace(check or "\0", ""), needs))
-        for number, (text, check, needs) in enumerate(drafts, first)
-    )
+def _numbered(drafts: Sequence[GoalCriterion], first: int) -> tuple[GoalCriterion, ...]:
+    return tuple(structs.replace(draft, id=f"c{n}") for n, draft in enumerate(drafts, first))

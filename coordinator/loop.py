@@ -28,6 +28,6 @@ async def coordinate(views: RunViews, command: Command) -> float | None:
 
 
 async def _machines(view: RunView) -> tuple[Machine, ...]:
-    if view.run.agents.live or not any(criterion.needs for criterion in view.criteria):
+    if view.run.agents.live or not any(each.needs or each.mentions for each in view.criteria):
         return ()
     return tuple(member.machine for member in await members(view.log.redis) if member.machine)

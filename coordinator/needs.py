@@ -1,26 +1,22 @@
 """A criterion's needs, such as "os:macos", in the form in which machines offer them."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Sequence
 
-_SYSTEMS = {
-    "macos": r"mac\s?os(?:\s?x)?|os\s?x|darwin|macs?|macbook",
-    "linux": r"linux|ubuntu|debian",
-    "windows": r"windows|win32",
-    "freebsd": r"freebsd",
-    "ios": r"ios|iphone",
-    "android": r"android",
+# Only names, since these are the same in any language. Case tells "Mac" from "MAC address".
+_PLATFORMS = {
+    "os:macos": r"mac\s?os(?:\s?x)?|os\s?x|darwin|macbook|(?-i:Macs?)|(?<=on a )mac|苹果电脑",
+    "os:linux": r"linux|ubuntu|debian|リナックス",
+    "os:windows": r"(?-i:Windows|WINDOWS)\d*|(?<=on )windows|win(?:32|64|1[01])|ウィンドウズ",
+    "os:freebsd": r"freebsd",
+    "os:openbsd": r"openbsd",
+    "os:ios": r"ios|iphone",
+    "os:android": r"android|安卓|アンドロイド",
+    "arch:arm64": r"arm64|aarch64|apple silicon",
+    "arch:x86_64": r"x86[_-]64|amd64|x64",
+    "arch:riscv64": r"riscv64|risc-v",
 }
-_ARCHITECTURES = {"arm64": r"arm64|aarch64|apple silicon", "x86_64": r"x86[_-]64|amd64|x64"}
-_PLATFORMS = {f"os:{name}": pattern for name, pattern in _SYSTEMS.items()} | {
-    f"arch:{name}": pattern for name, pattern in _ARCHITECTURES.items()
-}
-_ANY = "|".join(_PLATFORMS.values())
-_WORKS_ON = re.compile(
-    r"\b(?:run|work|build|built|compil|install|start|launch|pass|open|execut|usable)\w*\b"
-    rf"(?:[^.;\n]|\.\w){{0,60}}?\b(?:on|under)\s+((?:(?:an?|my|the|both|and|or|{_ANY})\b[\s,/]*)+)",
-    re.IGNORECASE,
-)
 _PERSON = re.compile(r"\b(person|human|manual|eyes|user)\b")
 
 
@@ -30,7 +26,7 @@ def normalise(need: str) -> str:
     kind = kind.lower()
     if kind in ("", "os", "arch", "architecture", "platform"):
         for platform, pattern in _PLATFORMS.items():
-            if re.fullmatch(pattern, name, re.IGNORECASE):
+            if re.fullmatch(pattern, name.title(), re.IGNORECASE):
                 return platform
     if kind in ("person", "human") or (not kind and _PERSON.search(name.lower())):
         return "person"
@@ -39,8 +35,24 @@ def normalise(need: str) -> str:
     return f"{kind}:{name.lower()}" if kind else name.lower()
 
 
-def needs_of(text: str, declared: Iterable[str] = ()) -> tuple[str, ...]:
-    """The declared needs, and every platform on which the text claims that something works."""
-    claimed = " ".join(_WORKS_ON.findall(text)).lower()
-    implied = [need for need, names in _PLATFORMS.items() if re.search(rf"\b({names})\b", claimed)]
-    return tuple(dict.fromkeys([*(normalise(each) for each in declared if each.strip()), *implied]))
+def is_platform(need: str) -> bool:
+    return need.startswith(("os:", "arch:"))
+
+
+def platforms_named(text: str) -> tuple[str, ...]:
+    """Every system and architecture that the text names, whatever it says about them."""
+    text = unicodedata.normalize("NFKC", text)  # Japanese text may have full-width letters.
+    return tuple(
+        platform
+        for platform, names in _PLATFORMS.items()
+        # Chinese and Japanese put no space around a name, so only ASCII can extend one.
+        if re.search(rf"(?<!\w)(?:{names})(?!\w)", text, re.IGNORECASE | re.ASCII)
+    )
+
+
+def by_machine(needs: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Split needs that no one machine can meet. A key is the platform that sets a part apart."""
+    kinds = [[need for need in needs if need.startswith(kind)] for kind in ("os:", "arch:")]
+    rivals = [need for kind in kinds if len(kind) > 1 for need in kind]
+    common = tuple(need for need in needs if need not in rivals)
+    return {need: (need, *common) for need in rivals} or {"": common}

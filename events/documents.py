@@ -1,8 +1,17 @@
 """The brief, which says what is wanted, and the goal, whose criteria decide whether it is done."""
 
-from collections.abc import Set
+from collections.abc import Collection, Set
 
 from msgspec import Struct
+
+# The heading of each list in a brief.
+HEADINGS = {
+    "acceptance": "Acceptance",
+    "boundaries": "Boundaries",
+    "protect": "Protected paths",
+    "only": "Only these paths",
+    "assumptions": "Assumptions",
+}
 
 
 class Brief(Struct, frozen=True):
@@ -10,14 +19,16 @@ class Brief(Struct, frozen=True):
     acceptance: tuple[str, ...] = ()
     boundaries: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()  # Globs of the paths that must not change.
+    only: tuple[str, ...] = ()  # If there are any, no other path may change.
+    source: str = ""  # The person's own text, from which the fields above were read.
 
     def markdown(self) -> str:
-        lists = [
-            f"## {name.capitalize()}\n" + "\n".join(f"- {item}" for item in getattr(self, name))
-            for name in ("acceptance", "boundaries", "assumptions")
-            if getattr(self, name)
-        ]
-        return "\n\n".join([f"## Goal\n{self.goal}", *lists])
+        sections = [f"## Goal\n{self.goal}"]
+        for name, heading in HEADINGS.items():
+            if items := getattr(self, name):
+                sections.append("\n- ".join([f"## {heading}", *items]))
+        return self.source or "\n\n".join(sections)
 
 
 class GoalCriterion(Struct, frozen=True):
@@ -25,11 +36,25 @@ class GoalCriterion(Struct, frozen=True):
     text: str
     check: str | None = None
     needs: tuple[str, ...] = ()  # Such as "os:macos", "program:docker" or "person".
+    # Platforms that only its text names. The judge may waive these.
+    mentions: tuple[str, ...] = ()
+    any_machine: str | None = None  # The planner's reason for waiving them.
+    # A field of its own, so that code which shows `check` to an agent cannot show this.
+    hidden_check: str | None = None
+
+    @property
+    def command(self) -> str | None:
+        return self.check or self.hidden_check
+
+    def lacks(self, platforms: Collection[str]) -> list[str]:
+        """The platforms that it mentions, and that are not among these."""
+        return [platform for platform in self.mentions if platform not in platforms]
 
     def markdown(self) -> str:
         check = f"\n  check: {self.check}" if self.check and self.check not in self.text else ""
         needs = f"\n  needs: {', '.join(self.needs)}" if self.needs else ""
-        return f"- {self.id}: {self.text}{check}{needs}"
+        waiver = f"\n  on any machine: {self.any_machine}" if self.any_machine else ""
+        return f"- {self.id}: {self.text}{check}{needs}{waiver}"
 
 
 class Goal(Struct, frozen=True):
@@ -38,12 +63,23 @@ class Goal(Struct, frozen=True):
     fallback: GoalCriterion | None = None
     may_change: tuple[str, ...] = ()  # Existing tests and check files that the work must alter.
     setup: str | None = None  # Replaces the `setup` setting.
+    protect: tuple[str, ...] = ()  # As in a brief.
+    only: tuple[str, ...] = ()
+    unprotect: tuple[str, ...] = ()  # The person has lifted every boundary for these paths.
 
     def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
         """The criteria to judge by. `guards` are those that passed before any work."""
         if self.fallback and all(each.id in guards for each in self.criteria):
             return (*self.criteria, self.fallback)
         return self.criteria
+
+
+class HiddenFile(Struct, frozen=True):
+    """A file that is laid over the project for hidden checks. It is never in the run's git."""
+
+    path: str
+    content: bytes
+    executable: bool = False
 
 
 class Machine(Struct, frozen=True):

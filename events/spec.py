@@ -134,7 +134,12 @@ class Spec(Struct, frozen=True, kw_only=True):
     mcp: dict[str, McpServer] = {}
     instructions: dict[str, str] = {}  # Instruction files of the project's subfolders, by folder.
     checks: tuple[str, ...] = ()
+    hidden_checks: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    review: bool = False  # A run that release 0.1 started has a judge whose prompt asks for none.
+    changed_tests: Literal["judge", "ask"] = "judge"
     unattended: bool = False
     in_place: bool = False
     parallel: int = 4

@@ -2,30 +2,34 @@
 
 import asyncio
 import json
-import posixpath
 import re
 import secrets
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from events.decoding import to_text
+from events.documents import HiddenFile
+from events.state.view import RunView
 from events.store.log import ClaimLost
-from events.text import well_formed
+from events.text import abridge
 from judge.roles import JUDGE
 from judge.rules.check_result import CheckResult
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
-from subagent_worker.workspace.placement import Placement
+from subagent_worker.workspace.placement import Placement, placement_of
 from subagent_worker.workspace.preparing import Problems
 from subagent_worker.workspace.workspace import Workspace
 
 CHECK_SECONDS = 3600.0
 TRIES = 3
+EXAMINED_CHARACTERS = 4 * 2**20  # The rules search this much of an output.
 
 
 class _Notes(NamedTuple):
@@ -43,31 +47,43 @@ class CheckRunner:
     ) -> None:
         self._spec, self._host, self._stopping = spec, host, stopping
         self._placement, self._repository = placement, spec.repository
-        self._directory = spec.origin.subdirectory or "."
+        self._from_top, self._to_top = spec.origin.from_top, spec.origin.to_top
         self.setup = spec.setup
         self.shared = list(map(self._from_top, spec.origin.shared))
         self.outputs = list(map(self._from_top, placement.missing_outputs(spec)))
 
-    async def run(self, name: str, commit: str, command: str, *, clean: bool = True) -> CheckResult:
+    @classmethod
+    def of(cls, view: RunView, host: Host, stopping: asyncio.Event) -> "CheckRunner":
+        return cls(WorkspaceSpec.of(view), host, placement_of(view), stopping)
+
+    async def run(
+        self,
+        name: str,
+        commit: str,
+        command: str,
+        *,
+        clean: bool = True,
+        hidden: Sequence[HiddenFile] = (),
+        seconds: float = CHECK_SECONDS,
+    ) -> CheckResult:
         """Run a command on a commit, once for each `name`, however often that is asked for.
 
         Unless `clean`, the copy has the person's build outputs, and `setup` is not run.
         """
-        commands_dir, placement = (
-            self._spec.files.commands_dir / name,
-            self._placement.for_commit(commit),
-        )
+        commands_dir = self._spec.files.commands_dir / name
+        # Hidden files go into a copy, even if the run works in place.
+        placement = Placement() if hidden else self._placement.for_commit(commit)
         # A check changes nothing that lasts, so one that died with its machine is tried again.
         for attempt in range(TRIES):
             process = ShellCommand(commands_dir / str(attempt))
             notes = commands_dir / f"{attempt}.notes"
             if not process.is_claimed():
                 workspace = self._new_workspace(name, placement)
-                problems = await placement.prepare(workspace, commit, clean=clean)
+                problems = await placement.prepare(workspace, commit, clean=clean, hidden=hidden)
                 if problems.setup:
                     await self._discard(workspace.folder)
                     return await self._result(None, problems.setup, problems.install, True)
-                process = await self._start(workspace, process, notes, problems, command)
+                process = await self._start(workspace, process, notes, problems, command, seconds)
             while (outcome := await process.wait(0.2)) is None:
                 if self._stopping.is_set():
                     raise ClaimLost(name)  # The check runs on, and a successor takes its result.
@@ -90,9 +106,11 @@ class CheckRunner:
         data = await asyncio.to_thread(self._repository.read, commit, self._to_top(path))
         return to_text(data)
 
-    async def diff(self, old: str, new: str, paths: Iterable[str]) -> str:
-        data = await asyncio.to_thread(self._repository.diff, old, new, map(self._to_top, paths))
-        return well_formed(data.decode(errors="replace"))
+    async def diff(self, old: str, new: str, paths: Iterable[str] = (), stat: bool = False) -> str:
+        data = await asyncio.to_thread(
+            self._repository.diff, old, new, map(self._to_top, paths), stat
+        )
+        return data.decode(errors="replace")
 
     async def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
         restore = self._repository.with_originals
@@ -113,6 +131,7 @@ class CheckRunner:
         notes: Path,
         problems: Problems,
         command: str,
+        seconds: float,
     ) -> ShellCommand:
         shell = await workspace.shell()
         taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
@@ -120,31 +139,25 @@ class CheckRunner:
         notes.parent.mkdir(parents=True, exist_ok=True)
         known = _Notes(problems.install, port_notice(named) if named else "")
         notes.write_text(json.dumps(known._asdict()))
-        seconds = max(CHECK_SECONDS, self._spec.confinement.command_seconds)
+        limits = workspace.limits(max(seconds, self._spec.confinement.command_seconds))
+        limits = structs.replace(limits, kept_bytes=limits.output_bytes)
         command = _aimed_at(workspace.sandbox_setup().top, command, self._spec.root)
-        return await shell.start(process.directory, command, workspace.limits(seconds))
+        return await shell.start(process.directory, command, limits)
 
     async def _result(
         self, status: int | None, output: str, install_failure: str, setup_failed: bool = False
     ) -> CheckResult:
         sandbox = await asyncio.to_thread(self._host.sandbox, self._spec.confinement)
+        whole, output = output, abridge(output, EXAMINED_CHARACTERS)
         failures = install_failure if status == 0 else f"{install_failure}\n{output}"
         denial = denial_hint(failures, sandbox)
         elsewhere = not sandbox.mounts
-        return CheckResult(status, output, setup_failed, install_failure, denial, elsewhere)
+        return CheckResult(status, output, setup_failed, install_failure, denial, elsewhere, whole)
 
     async def _discard(self, copy: Path) -> None:
         await stop_commands(self._spec.files.commands_dir / copy.name)
         with suppress(OSError):  # Another judge may be removing it too.
             await asyncio.to_thread(remove, copy)
-
-    def _from_top(self, path: str) -> str:
-        if self._directory == ".":
-            return path
-        return posixpath.relpath(f"/{path}", f"/{self._directory}")
-
-    def _to_top(self, path: str) -> str:
-        return posixpath.normpath(posixpath.join(self._directory, path))
 
 
 def _aimed_at(copy: Path, command: str, root: Path) -> str:

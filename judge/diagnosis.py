@@ -1,7 +1,10 @@
 """Detects a broken environment by comparing a check with and without the person's build output."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
+from events.documents import HiddenFile
 from judge.check_runner import CheckRunner
 from judge.rules import checks, environment, tampering
 from judge.rules.check_result import CheckResult
@@ -21,14 +24,20 @@ async def wrap_check(runner: CheckRunner, base: str, files: list[str], check: st
 
 
 async def diagnose(
-    runner: CheckRunner, name: str, base: str, commit: str, check: str, clean: CheckResult
+    runner: CheckRunner,
+    name: str,
+    base: str,
+    commit: str,
+    check: str,
+    clean: CheckResult,
+    hidden: Sequence[HiddenFile] = (),
 ) -> EnvironmentDiagnosis | None:
     """Rerun a check with the person's build output, and explain any difference from `clean`."""
     if not runner.outputs:
         return None  # Without build output, both runs would be the same.
     files = await runner.files(base)
     command = await wrap_check(runner, base, files, check)
-    local = await runner.run(name, commit, command, clean=False)
+    local = await runner.run(name, commit, command, clean=False, hidden=hidden)
     found = environment.difference(local, clean)
     # A better result on the clean copy is expected if there is a `setup`, or if the check ran
     # at another path: build output often works only where it was made.

@@ -7,8 +7,6 @@ from events.documents import Machine
 from judge.check_runner import CheckRunner
 from judge.examiner import examine
 from subagent_worker.worker import Worker
-from subagent_worker.workspace.host import WorkspaceSpec
-from subagent_worker.workspace.placement import placement_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,6 @@ class Judge:
         if exam is None:
             return await self.worker.handle(command)
         host, stopping = self.worker.services.host, self.worker.consumer.stopping
-        runner = CheckRunner(WorkspaceSpec.of(view), host, placement_of(view), stopping)
+        runner = CheckRunner.of(view, host, stopping)
         await examine(view, exam, runner, self.machine)
         return None

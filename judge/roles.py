@@ -13,4 +13,6 @@ CLARIFIER = Role(
     prompt=_prompt("clarifier"), tools=("read", "glance", "ask", "handoff", "submit_brief")
 )
 PLANNER = Role(prompt=_prompt("planner"), tools=("read", "glance", "handoff", "submit_goal"))
-JUDGE = Role(prompt=_prompt("judge"), tools=("read", "bash", "handoff", "verdict"), writes="copy")
+JUDGE = Role(
+    prompt=_prompt("judge"), tools=("read", "bash", "wait", "handoff", "verdict"), writes="copy"
+)

@@ -9,7 +9,17 @@ beside a program that has its own `events` or `ops`.
 
 from perennial._client import AsyncClient, AsyncRun, Client, Run
 from perennial._command import Options, PerennialError, UsageError
-from perennial._types import Agent, Criterion, Event, Finding, Question, State, Status, Usage
+from perennial._types import (
+    Agent,
+    Criterion,
+    Event,
+    Finding,
+    JudgeFinding,
+    Question,
+    State,
+    Status,
+    Usage,
+)
 
 __all__ = [
     "Agent",
@@ -19,6 +29,7 @@ __all__ = [
     "Criterion",
     "Event",
     "Finding",
+    "JudgeFinding",
     "Options",
     "PerennialError",
     "Question",

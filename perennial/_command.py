@@ -26,6 +26,11 @@ class Options(TypedDict, total=False):
     """The flags of `perennial run`."""
 
     check: list[str]
+    hidden_check: list[str]
+    hidden: str | Path
+    protect: list[str]
+    only: list[str]
+    no_review: bool
     brief: str | Path
     no_clarify: bool
     yes: bool

@@ -1,7 +1,7 @@
 """The command's JSON as typed objects. Keys that a later release adds are ignored."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 T = TypeVar("T")
@@ -34,6 +34,15 @@ class Criterion:
     text: str
     result: Literal["pass", "fail", "unverifiable", "pending"]
     evidence: str
+    by: Literal["check", "judge", "rule"] | None = None  # What decided it.
+
+
+@dataclass(frozen=True)
+class JudgeFinding:
+    """An objection of the judge's if it is `blocking`, and otherwise a remark."""
+
+    text: str
+    blocking: bool
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class Status:
     criteria: list[Criterion]
     agents: list[Agent]
     usage: Usage
+    findings: list[JudgeFinding] = field(default_factory=list)
 
     @property
     def succeeded(self) -> bool:
@@ -89,6 +99,7 @@ def parse_status(text: bytes) -> Status:
     parts = {
         "question": shown["question"] and _pick(Question, shown["question"]),
         "criteria": [_pick(Criterion, each) for each in shown["criteria"]],
+        "findings": [_pick(JudgeFinding, each) for each in shown.get("findings", ())],
         "agents": [_pick(Agent, each) for each in shown["agents"]],
         "usage": _pick(Usage, shown["usage"]),
     }
@@ -101,4 +112,5 @@ def parse_event(line: bytes) -> Event:
 
 
 def _pick(kind: type[T], values: dict[str, Any]) -> T:
-    return kind(**{field.name: values[field.name] for field in fields(kind)})  # type: ignore[arg-type]
+    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in values.items() if name in names})

@@ -1,4 +1,4 @@
-"""Closes a run whose outcome is decided: stops its shell commands and publishes its branch."""
+"""Publishes a run's branch, and closes a run whose outcome is decided."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from events.errors import ReportableError
 from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import RunEnded
+from events.vocabulary.run import Published
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.git import Filters
 from subagent_worker.workspace.host import WorkspaceSpec
@@ -25,6 +26,14 @@ async def close_run(view: RunView) -> None:
     published, why_not = await publish(view)
     ended = RunEnded(closing.outcome, closing.reason, published, why_not)
     await view.change(lambda run: record(ended) if run.closing is closing else NOTHING)
+
+
+async def publish_so_far(view: RunView) -> None:
+    """Publish the work that is merged, so that a person who is asked something can look at it."""
+    if view.run.branch.awaits_publishing and not (view.run.closing or view.run.ended):
+        head = view.run.branch.head
+        published, _ = await publish(view)
+        await view.change(lambda _: record(Published(head, published)))
 
 
 async def publish(view: RunView) -> tuple[bool, str]:

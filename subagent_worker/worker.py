@@ -18,7 +18,7 @@ from events.store.streams import backlog
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.loop import run_agent
 from subagent_worker.agent.session import AgentSession, WorkerServices
-from subagent_worker.closing import close_run
+from subagent_worker.closing import close_run, publish_so_far
 from subagent_worker.context.conversation import Conversation
 from subagent_worker.sandbox import ShellCommand
 
@@ -43,6 +43,7 @@ class Worker:
     async def handle(self, command: Command) -> float | None:
         view = await self.views.current(command.run)
         if not command.subject:
+            await publish_so_far(view)
             await close_run(view)
             return None
         run, agent = view.run, view.run.agents.live.get(command.subject)

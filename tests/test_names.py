@@ -8,7 +8,8 @@ from msgspec import inspect
 
 from events import commands
 from events import vocabulary as v
-from events.documents import Brief, Goal
+from events.documents import Brief, Goal, HiddenFile
+from events.review import ChangedTest, Review
 from events.spec import Spec
 from events.store.home import Identity, RunFiles
 from events.store.streams import Member
@@ -24,6 +25,9 @@ STORED = {
     "spec": Spec,
     "brief": Brief,
     "goal": Goal,
+    "review": Review,
+    "changed_test": ChangedTest,
+    "hidden_file": HiddenFile,
     "origin": Origin,
     "prefix": Prefix,
     "reply": StoredReply,

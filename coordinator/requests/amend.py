@@ -6,7 +6,7 @@ from coordinator import goals
 from coordinator.facts import Facts
 from coordinator.goals import freeze
 from coordinator.requests.lifecycle import require_open
-from coordinator.requests.start import require_utf8
+from coordinator.requests.start import require_globs, require_utf8
 from events.decision import NOTHING, Decision
 from events.documents import Brief, Goal
 from events.errors import InputError
@@ -19,16 +19,19 @@ class Amendment(Struct, frozen=True, kw_only=True):
     criteria: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    unprotect: tuple[str, ...] = ()
     setup: str | None = None
 
     def __post_init__(self) -> None:
         if not all(each.strip() for each in (*self.checks, *self.criteria)):
             raise InputError("A criterion is empty. Say what must hold.")
         require_utf8(*self.checks, *self.criteria, *self.may_change, self.setup or "")
+        require_globs(*self.protect, *self.unprotect)
 
     @property
     def changes_goal(self) -> bool:
-        return any((self.checks, self.criteria, self.drop, self.may_change, self.setup))
+        return any(getattr(self, name) for name in self.__struct_fields__ if name != "brief")
 
 
 def amend(run: RunState, facts: Facts, change: Amendment) -> Decision:
@@ -51,11 +54,18 @@ def amended_goal(run: RunState, facts: Facts, change: Amendment) -> Goal | None:
     ids = [criterion.id for criterion in current]
     if unknown := set(change.drop).difference(ids):
         raise InputError(f"There is no criterion {min(unknown)}. The goal has {', '.join(ids)}.")
-    add = [*map(goals.of_check, change.checks), *((text, None, ()) for text in change.criteria)]
+    add = [*map(goals.of_check, change.checks), *map(goals.of_text, change.criteria)]
     used = [each for exam in run.exams.values() for each in exam.opened.criteria]
-    goal = goals.amend_goal(facts.goal, current, add, change.drop, change.may_change, used)
+    goal = goals.amend_goal(facts.goal, current, add, change.drop, used)
     if not goal.criteria:
         raise InputError("That would leave no criterion. Add one, or use `perennial accept`.")
     old = facts.brief or Brief(facts.spec.task)
     goal = goals.follow_brief(goal, old, change.brief or old)
-    return structs.replace(goal, setup=change.setup or goal.setup)
+    still_lifted = (glob for glob in goal.unprotect if glob not in change.protect)
+    return structs.replace(
+        goal,
+        may_change=(*goal.may_change, *change.may_change),
+        protect=(*goal.protect, *change.protect),
+        unprotect=(*still_lifted, *change.unprotect),
+        setup=change.setup or goal.setup,
+    )

@@ -1,5 +1,8 @@
 """Requests that carry the person's words: a message, or the answer to a question."""
 
+import re
+import unicodedata
+
 from coordinator.requests.lifecycle import accept, require_open
 from events.decision import Decision, record
 from events.errors import InputError
@@ -8,7 +11,10 @@ from events.state.run import RunState
 from events.text import Text, well_formed
 from events.vocabulary import Answered, Said
 
-_YES = frozenset(("y", "yes", "ok", "okay", "go", "go on", "confirm", "lgtm", "looks good"))
+_YES = re.compile(
+    "y|yes|yep|ok(ay)?|sure|(yes )?please|go( on| ahead)?( anyway)?|continue|proceed|confirm|lgtm"
+    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네"
+)
 _NO = frozenset(("n", "no", "stop"))
 
 
@@ -37,7 +43,7 @@ def answer(run: RunState, question: str, text: str) -> Decision:
         raise InputError(
             "Say what should change, or use `perennial amend`. `perennial cancel` ends the run."
         )
-    agreed = is_yes_or_no and plain in _YES
+    agreed = is_yes_or_no and _is_plain_yes(words)
     return record(Answered(question, Text.of(words), agreed), blobs=[words.encode()])
 
 
@@ -52,3 +58,10 @@ def tidy(text: str) -> str:
     if not text.strip():
         raise InputError("The text is empty. Say what you want the run to know.")
     return well_formed(text.strip())
+
+
+def _is_plain_yes(text: str) -> bool:
+    """Whether it says yes and nothing else: "Yes, go on." does, and "yes, but later" does not."""
+    parts = re.split("[,.!、。]", unicodedata.normalize("NFKC", text).casefold())
+    said = [part.strip() for part in parts if part.strip()]
+    return bool(said) and all(map(_YES.fullmatch, said))

@@ -1,16 +1,17 @@
 """Starting a run: what the person may ask for, and the first events of its log."""
 
 import re
+from pathlib import Path
 
 from msgspec import Struct, json
 
-from coordinator.goals import freeze, make_goal, of_check
+from coordinator.goals import freeze, make_goal
 from events import vocabulary as v
 from events.decision import Decision, record
 from events.documents import Brief
 from events.errors import InputError
 from events.spec import Spec, Workflow
-from events.text import name_of, one_line, well_formed
+from events.text import BlobName, name_of, one_line, well_formed
 
 MOST_CHECKS = 50
 
@@ -26,35 +27,48 @@ class StartOptions(Struct, frozen=True):
     solo: bool = False
     in_place: bool = False
     may_change: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    hidden_checks: tuple[str, ...] = ()
+    hidden: Path | None = None  # A folder of files for the hidden checks.
 
     def __post_init__(self) -> None:
         if not self.task.strip():
             raise InputError('The task is empty. Say what to do: perennial run "Fix the login".')
-        if not all(check.strip() and "\0" not in check for check in self.checks):
+        checks = (*self.checks, *self.hidden_checks)
+        if not all(check.strip() and "\0" not in check for check in checks):
             raise InputError("A --check is empty. Give a command that exits 0 when all is well.")
-        if len(self.checks) > MOST_CHECKS:
+        if len(checks) > MOST_CHECKS:
             raise InputError(f"A run takes {MOST_CHECKS} checks at most. Put them in a script.")
+        if self.hidden and not self.hidden_checks:
+            raise InputError("Only a hidden check sees the --hidden files. Add a --hidden-check.")
         require_utf8(*self.may_change)
+        require_globs(*self.protect, *self.only)
 
     def require_fit(self, workflow: Workflow) -> None:
-        if self.checks and not workflow.has_verdict:
+        if (self.checks or self.hidden_checks) and not workflow.has_verdict:
             raise InputError(
                 f"The workflow {workflow.name} has no verdict, so no --check would run."
             )
 
 
-def start(options: StartOptions, spec: Spec, base: str, limits: v.LimitsSet) -> Decision:
+def start(
+    options: StartOptions,
+    spec: Spec,
+    base: str,
+    limits: v.LimitsSet,
+    hidden_files: BlobName | None = None,
+) -> Decision:
     """The first events include the brief and the goal, if no step is going to produce them."""
     data = json.encode(spec)
-    started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base)
+    started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base, hidden_files)
     decision = record(started, limits, blobs=[data])
     produced = {step.produces for step in spec.workflow.steps} if options.clarify else set()
     brief = options.brief or Brief(spec.task)
     if options.brief or "brief" not in produced:
         decision += freeze(brief, amended=False)
     if "goal" not in produced and spec.workflow.has_verdict:
-        goal = make_goal(brief, [of_check(check) for check in spec.checks], spec.may_change)
-        decision += freeze(goal, amended=False)
+        decision += freeze(make_goal(spec, brief), amended=False)
     return decision
 
 
@@ -72,3 +86,13 @@ def require_utf8(*arguments: str) -> None:
     for argument in arguments:
         if well_formed(argument) != argument:
             raise InputError(f"{argument!r} is not valid UTF-8. Type it again.")
+
+
+def require_globs(*globs: str) -> None:
+    """A boundary that could match nothing is refused, or it would seem to hold."""
+    require_utf8(*globs)
+    for glob in globs:
+        if not glob.strip() or glob.startswith(("/", "~/", "!")):
+            raise InputError(
+                f"{glob!r} is not a path in the project. Give one such as db/ or 'src/*.py'."
+            )

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from coordinator import scheduling
 from coordinator.workflow.transitions import StepContext, ask, give_up, redo, redo_if_unread, retry
 from events.commands import JUDGE, Command, judge_stream
 from events.decision import NOTHING, Decision, record
 from events.documents import GoalCriterion, Machine
-from events.state.steps import StepAttempt
+from events.state.steps import Exam, StepAttempt
 from events.text import Text, clip, one_line
 from events.vocabulary import Assumed, ExamOpened, Found, Purpose, StopRequested
 
@@ -22,7 +24,7 @@ def baseline(context: StepContext) -> Decision | None:
             criterion
             for criterion in (context.facts.goal.criteria if context.facts.goal else ())
             # After an amendment all are tried again, since `setup` may have changed.
-            if (criterion.check or criterion.needs)
+            if (criterion.command or criterion.needs)
             and (criterion.id not in context.run.exams.baseline or context.attempt.cause)
         ]
         return _open(context, "baseline", context.run.branch.base, untried) if untried else None
@@ -36,14 +38,16 @@ def baseline(context: StepContext) -> Decision | None:
     if context.facts.spec.unattended:
         assumption = f"Going on, though this cannot be decided here: {_listed(problems)}"
         return record(Assumed(Text(clip(assumption, 1200))))
-    if context.attempt.question is None:
-        text = f"Before any work is paid for: {_listed(problems)}\nGo on anyway?"
-        return ask(context, "baseline", text, "yes")
-    return None if context.attempt.question.answer else NOTHING
+    question = context.attempt.question
+    if question and (question.answer is None or question.answer.agreed):
+        return None if question.answer else NOTHING
+    again = "That was not a plain yes, so no work has started. " if question else ""
+    text = f"{again}Before any work is paid for: {_listed(problems)}\nGo on anyway?"
+    return ask(context, "baseline", text, "yes")
 
 
 def verdict(context: StepContext) -> Decision | None:
-    """Have the result examined. A failed criterion or a crossed boundary fails the round."""
+    """Have the result examined. A failed criterion, a breach or an objection fails the round."""
     run, attempt = context.run, context.attempt
     if not attempt.exams_for("verdict"):
         return _open(context, "verdict", attempt.commit, context.facts.criteria(run))
@@ -55,15 +59,13 @@ def verdict(context: StepContext) -> Decision | None:
     if back := redo_if_unread(context):
         return back
 
-    failures = _with_result(attempt, "verdict", "fail")
-    # A failed check settles the round, so no opinion is paid for.
-    if not (failures or attempt.breaches) and (opinion := _ask_judge_agent(context)):
+    if _faults(attempt):  # A failed check settles the round, so no opinion is paid for.
+        return _fail_round(context)
+    if opinion := _ask_judge_agent(context):
         return opinion
-    if failures or attempt.breaches:
-        return _fail_round(context, failures)
-    if undecided := _with_result(attempt, "verdict", "unverifiable"):
-        return _put_to_person(context, undecided)
-    return None
+    undecided = _with_result(attempt, "verdict", "unverifiable")
+    is_unreviewed = any(exam.awaits_review for exam in attempt.exams)
+    return _put_to_person(context, undecided, is_unreviewed) if undecided or is_unreviewed else None
 
 
 def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
@@ -79,10 +81,10 @@ def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
     """The stream of a machine that offers all that the criterion needs.
 
     A program may be on the run's PATH without being on the judge's, so it is a preference here,
-    and the judge looks for it.
+    and the judge looks for it. So is a platform that is only mentioned, which the judge may waive.
     """
-    needs = set(criterion.needs)
-    fixed = {need for need in needs if not need.startswith("program:")}
+    needs = {*criterion.needs, *criterion.mentions}
+    fixed = {need for need in needs - {*criterion.mentions} if not need.startswith("program:")}
     able = [machine for machine in machines if fixed <= machine.offers]
     best = min(able, key=lambda machine: (len(needs - machine.offers), machine.name), default=None)
     return judge_stream(best.name) if best and needs else None
@@ -94,11 +96,8 @@ def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
     def passes(attempt: StepAttempt) -> int:
         return len(_with_result(attempt, "verdict", "pass"))
 
-    def failures(attempt: StepAttempt) -> set[tuple[str, str]]:
-        return {(f.criterion, f.signature) for f in _with_result(attempt, "verdict", "fail")}
-
     return all(passes(round_) > passes(attempt) for attempt in earlier) or all(
-        round_.commit != attempt.commit and failures(round_) != failures(attempt)
+        round_.commit != attempt.commit and _faults(round_) != _faults(attempt)
         for attempt in earlier
     )
 
@@ -106,18 +105,21 @@ def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
 def _open(
     context: StepContext, purpose: Purpose, commit: str, criteria: Sequence[GoalCriterion]
 ) -> Decision:
-    if any(criterion.needs for criterion in criteria) and not context.facts.machines:
+    if not criteria:
+        return give_up(context, "There is no goal to judge.", "failed")
+    if any(each.needs or each.mentions for each in criteria) and not context.facts.machines:
         return Decision(look_again=True)
     routes: dict[str, list[str]] = defaultdict(list)
     for criterion in criteria:
         stream = route(criterion, context.facts.machines) or _baseline_route(context, criterion)
         routes[stream].append(criterion.id)
+    # The work is reviewed once, if possible by an agent that has a criterion to decide anyway.
+    is_reviewed = purpose == "verdict" and context.facts.spec.review and context.step.role
+    first = min(criteria, key=lambda criterion: bool(criterion.command)).id if is_reviewed else None
     opened = tuple(
-        ExamOpened(f"exam-{number}", purpose, commit, stream, tuple(ids))
+        ExamOpened(f"exam-{number}", purpose, commit, stream, tuple(ids), first in ids)
         for number, (stream, ids) in enumerate(routes.items(), len(context.run.exams) + 1)
     )
-    if not opened:
-        return give_up(context, "There is no goal to judge.", "failed")
     return Decision(opened, tuple(Command(e.stream, context.run.id, e.exam) for e in opened))
 
 
@@ -137,42 +139,60 @@ def _under_way(context: StepContext) -> bool:
 
 def _ask_judge_agent(context: StepContext) -> Decision | None:
     for exam in context.attempt.exams_for("verdict"):
-        if exam.undecided and exam.agent is None and context.step.role:
+        if (exam.undecided or exam.awaits_review) and exam.agent is None and context.step.role:
             return scheduling.start_examiner(context.run, context.step.role, exam)
         if exam.undecided:
-            silence = Text("The judge gave no verdict on it that could be verified.")
-            return record(
-                *(Found(exam.id, each, "unverifiable", silence, "model") for each in exam.undecided)
-            )
+            return record(*(_left_undecided(exam, criterion) for criterion in exam.undecided))
     return None
 
 
-def _fail_round(context: StepContext, failures: list[Found]) -> Decision:
+def _left_undecided(exam: Exam, criterion: str) -> Found:
+    if found := exam.findings.get(criterion):
+        return structs.replace(found, provisional=False)
+    silence = Text("The judge gave no verdict on it that could be verified.")
+    return Found(exam.id, criterion, "unverifiable", silence, "model")
+
+
+def _faults(attempt: StepAttempt) -> set[tuple[str, str]]:
+    """All that fails a round, each with a signature of how it fails."""
+    faults = {(each.criterion, each.signature) for each in _with_result(attempt, "verdict", "fail")}
+    faults |= {("review", each.signature) for each in attempt.reviews if each.objections}
+    return faults | ({("boundary", attempt.breach.head)} if attempt.breach else set())
+
+
+def _fail_round(context: StepContext) -> Decision:
     """Give up early if rounds bring no progress. Otherwise `retry` uses any that are left."""
-    what = " and ".join(
-        ([f"{', '.join(each.criterion for each in failures)} failed"] if failures else [])
-        + (["a boundary was crossed"] if context.attempt.breaches else [])
-    )
-    rounds = [*context.earlier_failures, context.attempt]
+    attempt, parts = context.attempt, []
+    if failures := _with_result(attempt, "verdict", "fail"):
+        parts.append(f"{', '.join(each.criterion for each in failures)} failed")
+    if attempt.objections:
+        parts.append("the judge objected")
+    if attempt.breach:
+        parts.append(one_line(attempt.breach.head, 300))
+    for agent, breach in list(context.run.agents.breaches.items())[-1:]:
+        parts.append(f"the work of {agent} was handed back ({one_line(breach.head, 300)})")
+    what, rounds = " and ".join(parts), [*context.earlier_failures, attempt]
     progress = [made_progress(each, rounds[:n]) for n, each in enumerate(rounds)]
     if len(rounds) <= context.step.retries and not any(progress[-STALLED_ROUNDS:]):
         return give_up(context, f"{what}, and {STALLED_ROUNDS} rounds brought no progress.")
     return retry(context, what)
 
 
-def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision:
+def _put_to_person(context: StepContext, undecided: list[Found], is_unreviewed: bool) -> Decision:
     question = context.attempt.question
     if question is None:
+        doubts = ["the judge's review did not finish"] if is_unreviewed else []
+        doubts += [f"this cannot be decided here: {_listed(undecided)}"] if undecided else []
         text = (
-            f"Nothing failed, but this cannot be decided here: {_listed(undecided)}\n"
+            f"Nothing failed, but {', and '.join(doubts)}\n"
             "Accept the result, amend the goal, or answer with what the judge got wrong."
         )
         return ask(context, "verdict", text, "accept")
     if question.asked.question in context.run.dialogue.open:
         return NOTHING
     # An answer can change a model's opinion. A rule's finding changes only with the work.
-    disputed = question.answer and any(each.by == "model" for each in undecided)
-    return redo(context, None if disputed else context.step.back_to)
+    is_opinion = is_unreviewed or any(each.by == "model" for each in undecided)
+    return redo(context, None if question.answer and is_opinion else context.step.back_to)
 
 
 def _is_problem(found: Found) -> bool:

@@ -6,11 +6,13 @@ from typing import Literal
 from coordinator.facts import Facts
 from events import vocabulary as v
 from events.commands import WORK, Command
-from events.decision import Decision, record
+from events.decision import NOTHING, Decision, record
 from events.spec import Step
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.text import Text, clip
+
+NOT_REVIEWED = "Every criterion holds. The work had no review, so the criteria alone decided."
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,24 @@ def close(run: RunState, outcome: v.Outcome, reason: str) -> Decision:
 
 
 def ask(context: StepContext, topic: v.Topic, text: str, *options: str) -> Decision:
-    return record(v.Asked(f"q{context.attempt.position}", topic, Text(clip(text, 1200)), options))
+    """Ask the person, once the branch is published, so that they can look at the work."""
+    run, attempt = context.run, context.attempt
+    if run.branch.awaits_publishing:
+        is_queued = run.woken > max(attempt.position, run.resumed)
+        return NOTHING if is_queued else wake_run(run)
+    name = f"q{run.position if attempt.question else attempt.position}"
+    return record(v.Asked(name, topic, Text(clip(text, 1200)), options))
+
+
+def wake_run(run: RunState) -> Decision:
+    """Have a worker close the run, or publish its branch."""
+    return Decision((v.Woken("run"),), (Command(WORK, run.id),))
 
 
 def _what_proves_it(context: StepContext) -> str:
-    if context.run.findings:
-        return "Every criterion holds."
+    if verdict := context.run.verdict:
+        is_reviewed = any(exam.opened.review for exam in verdict.exams)
+        return "Every criterion holds." if is_reviewed else NOT_REVIEWED
     if any(attempt.findings("gate") for attempt in context.run.attempts):
         return "Every step finished and its gate passed."
     return "Every step finished. This workflow has no verdict and no gate, so nothing was checked."

@@ -5,6 +5,7 @@ from typing import Literal
 
 from events import vocabulary as v
 from events.money import Tally
+from events.text import Text
 
 
 @dataclass(slots=True)
@@ -40,6 +41,7 @@ class AgentState:
 
     checkout: v.CheckedOut | None = None  # None until its workspace is ready.
     unmerged: tuple[v.CheckedOut, str] | None = None  # Where it left off, if it did not report.
+    breach: Text | None = None  # The boundary for which its work was last handed back.
     background: list[str] = field(default_factory=list)  # Commands whose end it has not heard of.
 
     @property
@@ -95,6 +97,8 @@ class AgentState:
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():
                 self.checkout = event
+            case v.HandedBack():
+                self.breach = event.breach
             case v.Backgrounded():
                 self.background.append(event.call)
             case v.Collected():
@@ -116,6 +120,11 @@ class Agents(dict[str, AgentState]):
     def waiting_for_api(self) -> list[v.Parked]:
         return [a.parked for a in self.live.values() if a.parked and a.parked.on == "api"]
 
+    @property
+    def breaches(self) -> dict[str, Text]:
+        """By agent, the boundaries that keep work from being merged."""
+        return {agent.id: agent.breach for agent in self.values() if agent.breach}
+
     def claim(self, agent: AgentState, position: int) -> None:
         if agent.claim:
             agent.crashes += 1
@@ -126,6 +135,8 @@ class Agents(dict[str, AgentState]):
         agent.ending, agent.ended_at = event, at
         agent.claim, agent.parked, agent.action = 0, None, ""
         self.live.pop(agent.id, None)
+        if event.ending == "reported":
+            agent.breach = None
         if agent.checkout:
             agent.unmerged = (agent.checkout, event.work) if event.work else None
             if event.ending != "reported" and not event.work:

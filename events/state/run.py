@@ -25,7 +25,9 @@ _NOT_STARTED = BlobName("")
 class Documents:
     spec: BlobName = _NOT_STARTED
     brief: BlobName | None = None
+    brief_is_persons: bool = False  # The person wrote it, or said yes to it.
     goal: BlobName | None = None
+    hidden_files: BlobName | None = None
     goal_position: int = 0
     amended: int = 0  # The position of the person's last change to the brief or the goal.
 
@@ -36,6 +38,11 @@ class Branch:
     head: str = ""
     applied: str | None = None  # The last commit that was brought into the person's files.
     merges: list[v.Merged] = field(default_factory=list)
+    published: v.Published | None = None
+
+    @property
+    def awaits_publishing(self) -> bool:
+        return self.head != (self.published.commit if self.published else self.base)
 
 
 @dataclass
@@ -51,7 +58,7 @@ class RunState:
     resumed: int = 0  # The position of the last resume or follow-up.
     reopened: int = 0  # The position of the last follow-up.
     closing: v.RunClosing | None = None
-    closing_sent: int = 0  # The position at which closing was last queued.
+    woken: int = 0  # The position at which its closing or publishing was last queued.
     ended: v.RunEnded | None = None
     stopped_since: float | None = None
     stopped_seconds: float = 0.0
@@ -79,15 +86,28 @@ class RunState:
         return self.attempts[-1] if is_current else None
 
     @property
-    def findings(self) -> dict[str, v.Found]:
-        """The latest verdict by criterion, unless a follow-up or a changed goal has outdated it."""
+    def verdict(self) -> StepAttempt | None:
+        """The latest verdict, unless a follow-up or a changed goal has outdated it."""
         outdated = max(self.reopened, self.documents.amended, self.documents.goal_position)
         for attempt in reversed(self.attempts):
             if attempt.position < outdated:
                 break
             if attempt.exams_for("verdict"):
-                return {found.criterion: found for found in attempt.findings("verdict")}
-        return {}
+                return attempt
+        return None
+
+    @property
+    def findings(self) -> dict[str, v.Found]:
+        """That verdict's result for each criterion."""
+        verdict = self.verdict
+        return {found.criterion: found for found in verdict.findings("verdict")} if verdict else {}
+
+    @property
+    def is_published(self) -> bool:
+        """Whether the person's repository has the branch, with all the work so far."""
+        if self.ended:
+            return self.ended.published
+        return self.branch.published == v.Published(self.branch.head, succeeded=True)
 
     @property
     def active(self) -> bool:
@@ -121,6 +141,8 @@ class RunState:
                 self.budget.bill(self.agents[event.agent], event)
             case v.Parked() | v.CheckedOut() | v.FileStaged() | v.Backgrounded() | v.Collected():
                 self.agents[event.agent].apply(self.position, event)
+            case v.HandedBack():
+                self.agents[event.agent].apply(self.position, event)
             case v.Claimed():
                 self.budget.abandon(self.agents[event.agent])
                 self.agents.claim(self.agents[event.agent], self.position)
@@ -132,7 +154,7 @@ class RunState:
                 if woken := self.agents.get(event.subject) or self.exams.get(event.subject):
                     woken.woken = self.position
                 else:
-                    self.closing_sent = self.position
+                    self.woken = self.position
             case v.Noted():
                 self.agents.notes.append(event)
             case v.Merged():
@@ -141,6 +163,8 @@ class RunState:
             case v.Applied():
                 self.branch.applied = event.commit
 
+            case v.Published():
+                self.branch.published = event
             case v.Dispatched():
                 self.dispatches.add(event, self.branch.head)
                 self._post(event, [self.agents[event.child]] if event.child in self.agents else [])
@@ -170,8 +194,13 @@ class RunState:
             case v.ExamClosed():
                 self.exams[event.exam].closed = event
 
+            case v.Attached():
+                self.exams[event.exam].attachments.append(event)
+            case v.Reviewed():
+                self.exams[event.exam].reviewed = event
             case v.BriefFrozen():
                 self.documents.brief = event.brief
+                self.documents.brief_is_persons = entry.writer is None
                 self._amend(event)
             case v.GoalFrozen():
                 self.documents.goal, self.documents.goal_position = event.goal, self.position
@@ -199,6 +228,7 @@ class RunState:
                     raise NewerFormatError(f"Run {self.id}")
                 self.title, self.documents.spec, self.started_at = event.title, event.spec, entry.at
                 self.branch = Branch(event.base, event.base)
+                self.documents.hidden_files = event.hidden_files
             case v.LimitsSet():
                 self.budget.limits = event
             case v.Respecified():
@@ -209,7 +239,7 @@ class RunState:
             case v.RunResumed():
                 self._resume()
             case v.RunClosing():
-                self.closing, self.closing_sent, self.paused = event, self.position, None
+                self.closing, self.woken, self.paused = event, self.position, None
                 self.dialogue.open.clear()
             case v.RunEnded():
                 self.ended, self.closing = event, None
@@ -256,6 +286,8 @@ class RunState:
         self.agents.end(agent, event, self.updated_at)
         self.budget.release(agent)
         self.dialogue.withdraw(agent.id)
+        if self.attempts[-1].agent == agent.id:
+            self.attempts[-1].ending = event
         if parent := agent.start.parent:
             unread = [mail for mail in agent.inbox.values() if isinstance(mail, v.Dispatched)]
             if unread and event.ending == "reported":  # New instructions crossed with its report.
@@ -273,6 +305,8 @@ class RunState:
     def _answer(self, question: QuestionState, event: v.Answered) -> None:
         question.answer, asker = event, question.asked.agent
         self.dialogue.open.pop(event.question, None)
+        if event.agreed and question.asked.topic == "confirm":
+            self.documents.brief_is_persons = True
         if asker or not event.agreed:
             self.dialogue.words.append(event)
             self._post(event, self.agents.by_step.values())
@@ -293,7 +327,8 @@ class RunState:
 
     def _fork(self, event: v.Forked) -> None:
         """A fork keeps its parent's history, but not its costs, subagents or checkouts."""
-        self.parent, self.documents.spec, self.branch.applied = event.parent, event.spec, None
+        self.parent, self.documents.spec = event.parent, event.spec
+        self.branch.applied = self.branch.published = None
         self.started_at, self.stopped_seconds, self.stopped_since = self.updated_at, 0.0, None
         subagents = [agent for agent in self.agents.live.values() if agent.kind == "subagent"]
         self._stop_all(subagents, "The run was forked while it worked; its changes are not here.")

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from events.state.dialogue import QuestionState
-from events.vocabulary import ExamClosed, ExamOpened, Found
+from events.text import BlobName, Text
+from events.vocabulary import AgentEnded, ExamClosed, ExamOpened, Found
+from events.vocabulary.judge import Attached, Reviewed
 
 
 @dataclass(slots=True)
@@ -14,6 +16,8 @@ class Exam:
     findings: dict[str, Found] = field(default_factory=dict)
     closed: ExamClosed | None = None
     agent: str | None = None
+    attachments: list[Attached] = field(default_factory=list)
+    reviewed: Reviewed | None = None
 
     @property
     def id(self) -> str:
@@ -21,7 +25,12 @@ class Exam:
 
     @property
     def undecided(self) -> list[str]:
-        return [each for each in self.opened.criteria if each not in self.findings]
+        found = self.findings
+        return [id_ for id_ in self.opened.criteria if id_ not in found or found[id_].provisional]
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.opened.review and self.reviewed is None
 
 
 class Exams(dict[str, Exam]):
@@ -34,6 +43,13 @@ class Exams(dict[str, Exam]):
     def guards(self) -> set[str]:
         """The criteria that passed before any work. They catch regressions, and prove no work."""
         return {criterion for criterion, found in self.baseline.items() if found.result == "pass"}
+
+    def attachments(self, found: Found) -> list[Attached]:
+        return [each for each in self[found.exam].attachments if each.criterion == found.criterion]
+
+    def output(self, found: Found) -> BlobName | None:
+        """The whole output of the check behind a finding."""
+        return next((each.content for each in self.attachments(found) if each.is_output), None)
 
     def record(self, found: Found) -> None:
         self[found.exam].findings[found.criterion] = found
@@ -53,6 +69,7 @@ class StepAttempt:
     result: str | None = None
     ended_at: float | None = None
     agent: str | None = None
+    ending: AgentEnded | None = None  # Its agent's, which may since have been continued.
     exams: list[Exam] = field(default_factory=list)
     question: QuestionState | None = None
     assumed: bool = False
@@ -64,5 +81,14 @@ class StepAttempt:
         return [found for exam in self.exams_for(purpose) for found in exam.findings.values()]
 
     @property
-    def breaches(self) -> list[ExamClosed]:
-        return [exam.closed for exam in self.exams if exam.closed and exam.closed.breach]
+    def breach(self) -> Text | None:
+        """The boundaries that the work crosses. Every exam of one commit finds the same."""
+        return next((e.closed.breach for e in self.exams if e.closed and e.closed.breach), None)
+
+    @property
+    def reviews(self) -> list[Reviewed]:
+        return [exam.reviewed for exam in self.exams if exam.reviewed]
+
+    @property
+    def objections(self) -> int:
+        return sum(each.objections for each in self.reviews)

@@ -11,11 +11,13 @@ from events.commands import Command
 from events.decision import Decision
 from events.documents import Brief, Goal, GoalCriterion
 from events.errors import ReportableError
+from events.review import Review, ReviewFinding
 from events.spec import Spec
 from events.state.run import RunState
+from events.state.steps import StepAttempt
 from events.store.log import PAGE, ConflictError, Log, Writer
 from events.text import BlobName, Text
-from events.vocabulary import Entry, Event
+from events.vocabulary import Entry, Event, Found
 
 T = TypeVar("T")
 CACHED_VIEWS = 512
@@ -31,16 +33,16 @@ class RunView:
         self.run = RunState(run)
         self.files = log.home.run(run)
         self.blobs = self.files.blobs
-        self._document: Callable[[BlobName, type[T]], T] = cached({})(self.blobs.load)
+        self.document: Callable[[BlobName, type[T]], T] = cached({})(self.blobs.load)
         self._reading = asyncio.Lock()
 
     @property
     def spec(self) -> Spec:
-        return self._document(self.run.documents.spec, Spec)
+        return self.document(self.run.documents.spec, Spec)
 
     @property
     def brief(self) -> Brief | None:
-        return self._document(self.run.documents.brief, Brief) if self.run.documents.brief else None
+        return self.document(self.run.documents.brief, Brief) if self.run.documents.brief else None
 
     @property
     def wanted(self) -> Brief:
@@ -49,7 +51,7 @@ class RunView:
 
     @property
     def goal(self) -> Goal | None:
-        return self._document(self.run.documents.goal, Goal) if self.run.documents.goal else None
+        return self.document(self.run.documents.goal, Goal) if self.run.documents.goal else None
 
     @property
     def criteria(self) -> tuple[GoalCriterion, ...]:
@@ -64,6 +66,16 @@ class RunView:
         """Whether the person's files have all of the run's work."""
         branch = self.run.branch
         return self.spec.in_place or branch.head in (branch.base, branch.applied)
+
+    def reviews(self, attempt: StepAttempt | None) -> list[Review]:
+        return [self.document(each.review, Review) for each in attempt.reviews] if attempt else []
+
+    def objections(self, attempt: StepAttempt | None) -> list[ReviewFinding]:
+        return [each for review in self.reviews(attempt) for each in review.objections]
+
+    def depends_on(self, found: Found) -> list[str]:
+        """The changed tests that a finding's pass rests on."""
+        return self.document(found.depends_on, list[str]) if found.depends_on else []
 
     def text(self, text: Text | None) -> str:
         return self.blobs.text(text) if text else ""

@@ -30,13 +30,22 @@ from events.vocabulary.conversation import (
     ToolStarted,
     Warmed,
 )
-from events.vocabulary.judge import ExamClosed, ExamOpened, Found, Purpose, Result
+from events.vocabulary.judge import (
+    Attached,
+    ExamClosed,
+    ExamOpened,
+    Found,
+    Purpose,
+    Result,
+    Reviewed,
+)
 from events.vocabulary.person import Answered, Asked, Assumed, BriefFrozen, GoalFrozen, Said, Topic
 from events.vocabulary.run import (
     Applied,
     Forked,
     LimitsSet,
     Outcome,
+    Published,
     Respecified,
     RunClosing,
     RunEnded,
@@ -55,6 +64,7 @@ from events.vocabulary.tools import (
     Conflicted,
     Dispatched,
     FileStaged,
+    HandedBack,
     Merged,
     Noted,
 )
@@ -72,6 +82,7 @@ Event = (
     | RunReopened
     | Forked
     | Applied
+    | Published
     | StepBegan
     | StepEnded
     | Woken
@@ -104,10 +115,13 @@ Event = (
     | Noted
     | CheckedOut
     | Conflicted
+    | HandedBack
     | Merged
     | ExamOpened
     | Found
     | ExamClosed
+    | Attached
+    | Reviewed
 )
 
 # The events that may call for a notification.

@@ -15,6 +15,7 @@ class RunStarted(BaseEvent, frozen=True, tag="run_started"):
     title: str
     spec: BlobName
     base: Commit
+    hidden_files: BlobName | None = None
 
 
 class LimitsSet(BaseEvent, frozen=True, tag="limits_set"):
@@ -74,6 +75,13 @@ class Applied(BaseEvent, frozen=True, tag="applied"):
     commit: Commit
 
 
+class Published(BaseEvent, frozen=True, tag="published"):
+    """Before a question, the branch was published at this commit, or could not be."""
+
+    commit: Commit
+    succeeded: bool
+
+
 class StepBegan(BaseEvent, frozen=True, tag="step_began"):
     """The workflow moved to a step. `again` means that earlier work was sent back."""
 
@@ -89,6 +97,6 @@ class StepEnded(BaseEvent, frozen=True, tag="step_ended"):
 
 
 class Woken(BaseEvent, frozen=True, tag="woken"):
-    """An agent, an exam or the run's closing (subject "run") was queued again."""
+    """An agent or an exam was queued again; or, as subject "run", its closing or publishing."""
 
     subject: Id

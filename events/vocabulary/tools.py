@@ -66,6 +66,13 @@ class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):
     facts: Text
 
 
+class HandedBack(RoutineEvent, frozen=True, tag="handed_back"):
+    """Reported work crosses a boundary, and was not merged."""
+
+    agent: Id
+    breach: Text
+
+
 class Merged(BaseEvent, frozen=True, tag="merged"):
     """The run's branch moved to this commit."""
 

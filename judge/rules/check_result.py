@@ -2,6 +2,11 @@
 
 from msgspec import Struct
 
+from events.text import abridge
+from judge.rules.checks import missing_tools
+
+SHOWN_CHARACTERS = 6_000
+
 
 class CheckResult(Struct, frozen=True):
     """How a command went on a throwaway copy."""
@@ -12,3 +17,12 @@ class CheckResult(Struct, frozen=True):
     install_failure: str = ""  # The commit's dependencies could not be installed; it ran anyway.
     denial: str = ""  # Set if the output looks as though the sandbox was in the way.
     elsewhere: bool = False  # It ran at another path than the person's.
+    whole_output: str = ""  # `output` lacks the middle of a very long one.
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0 and not missing_tools(self.output)
+
+    def transcript(self, check: str) -> str:
+        ending = "did not finish" if self.status is None else f"exited {self.status}"
+        return f"`{check}` {ending}\n{abridge(self.output, SHOWN_CHARACTERS)}".strip()

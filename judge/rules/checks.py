@@ -31,7 +31,12 @@ _LOOKED_UP = re.compile(rf"\s*(?:if\s+)?(?:!\s*)?(?:command -v|which|type|hash) 
 _ANOTHER_WAY = re.compile(
     r"(?:\belse|\belif|\|\||\bif ![^;]*;\s*then)\s+(?!(?:echo|printf|true|exit)\b|[:\s])"
 )
-_VARYING = re.compile(r"\S*/seats/[^/\s]+|0x[0-9a-f]+|\d+\.\d+|\d+ ?m?s\b|\d\d:\d\d(:\d\d)?")
+# Other numbers stay, since a score that rises from 0.61 to 0.74 is progress.
+_VARYING = re.compile(
+    r"\S*/seats/[^/\s]+|/tmp/\S+|0x[0-9a-f]+|\d\d:\d\d(:\d\d([.,]\d+)?)?"
+    r"|\d[\d.]{0,20} ?([mnµ]?s|sec(ond)?s?|min)\b|\d+m(?=\d)"
+    r"|(?i:duration|elapsed|time|took|seed|pid)\w*\W{1,4}\d[\d.]*"
+)
 
 
 def wrap_check(check: str, scripts: Iterable[str] = ()) -> str:
@@ -61,7 +66,7 @@ def signature(output: str) -> str:
 
 
 def mentions(text: str, name: str) -> bool:
-    return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text) is not None
+    return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text, re.ASCII) is not None
 
 
 def is_to_be_made(tool: str, wanted: str) -> bool:

@@ -1,13 +1,15 @@
-"""Verifies that a judge's evidence is something that it really ran or read."""
+"""Verifies that a judge's evidence is something that it really ran, read or was shown."""
 
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from events.sentences import sentences
+
 SHORTEST_QUOTE = 8
 _QUOTED = re.compile(r"`+([^`]+)`+|\"([^\"\n]+)\"|“([^”\n]+)”")
-_LINE_NUMBER = re.compile(r"^\s*\d+[\t:|→] ?", re.MULTILINE)
+_MARGIN = re.compile(r"^(?:\s*\d+[\t:|→] ?|[+-])", re.MULTILINE)  # A line number, or a diff's sign.
 # These commands print whatever the judge chose, so their output is no evidence.
 _SELF_MADE = re.compile(r"\s*(echo|printf|true|:)(\s[^;&|`$<]*)?")
 
@@ -20,21 +22,45 @@ class Observation(Struct, frozen=True):
     failed: bool = False
 
 
-def evidence_problem(
-    evidence: str, criterion: str, observations: Sequence[Observation]
-) -> str | None:
-    """Why this evidence does not support a pass, or None if it does."""
+def evidence_problems(evidence: str, wanted: str, observations: Sequence[Observation]) -> list[str]:
+    """Every reason why this evidence does not support a pass.
+
+    `wanted` is the brief and the goal. The judge may quote those, though that shows nothing.
+    """
     real = [each for each in observations if not _SELF_MADE.fullmatch(each.subject)]
-    seen = _one_line("\n".join(f"{each.subject}\n{_unnumbered(each.output)}" for each in real))
+    texts = [wanted, *(f"{each.subject}\n{each.output}" for each in real)]
+    seen = _one_line("\n".join([*texts, *map(_unnumbered, texts)]))
     quotes = [_one_line("".join(groups)) for groups in _QUOTED.findall(evidence)]
-    for quote in quotes:
-        parts = [part.strip() for part in re.split(r"\.\.\.|…", quote)]
-        if not all(part in seen or part in _one_line(criterion) for part in parts):
-            return f"`{quote[:100]}` is nothing that you ran, read or were shown by a tool"
-    said = _one_line(evidence)
-    if not any(_is_cited(each, said, quotes) for each in real):
-        return "it names no command that you ran and no file that you read"
-    return None
+    problems = [
+        f"`{quote[:100]}` is nothing that you ran, read or were shown"
+        for quote in dict.fromkeys(quotes)
+        if not all(part.strip() in seen for part in re.split(r"\.\.\.|…", quote))
+    ]
+    if not any(_is_cited(each, _one_line(evidence), quotes) for each in real):
+        problems.append("it cites no command that you ran, file that you read or line of the diff")
+    return problems
+
+
+def is_in_diff(quote: str, patch: str) -> bool:
+    """The quote may be indented or wrapped differently, and have the diff's signs or not."""
+    lines = patch.split("\n")
+    sides = ("\n".join(line[1:] for line in lines if not line.startswith(other)) for other in "+-")
+    return bool(quote.strip()) and any(_one_line(quote) in _one_line(s) for s in (patch, *sides))
+
+
+def sentence_problem(quote: str, said: Sequence[str]) -> str | None:
+    """Why a quote is not one or more whole sentences of these texts, or None if it is."""
+
+    def bare(sentence: str) -> str:
+        return sentence.strip(' .!?。！？"“”').casefold()  # noqa: RUF001
+
+    known = {bare(sentence): sentence for text in said for sentence in sentences(text)}
+    parts = [part for part in map(bare, sentences(_one_line(quote))) if part]
+    if parts and all(part in known for part in parts):
+        return None
+    around = [known[each] for each in known if parts and parts[0] in each and parts[0] != each]
+    hint = f" The whole of it is: {around[0][:500]}" if around else ""
+    return f"“{quote[:100]}” is not a whole sentence of the person's.{hint}"
 
 
 def _is_cited(observation: Observation, said: str, quotes: Sequence[str]) -> bool:
@@ -54,7 +80,7 @@ def _is_cited(observation: Observation, said: str, quotes: Sequence[str]) -> boo
 
 
 def _unnumbered(output: str) -> str:
-    return _LINE_NUMBER.sub("", output)
+    return _MARGIN.sub("", output)
 
 
 def _one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""How many tests passed and how many were skipped, from the summaries of common test runners."""
+"""Reads the output of common test runners: how many tests ran or were skipped, and which failed."""
 
 import re
 from typing import NamedTuple
@@ -26,6 +26,19 @@ _FAILED_OF_RAN = re.compile(
 )
 
 
+_FAILED = re.compile(r"\b(\d+) fail(?:ed|ing)\b|^\W+ fail +(\d+)$|\*\*\*Failed\b", re.MULTILINE)
+_FAILED_NAME = re.compile(
+    r"^(?:FAILED|ERROR) (\S+(?:::\S+|\.py))"  # pytest
+    r"|^(?:FAIL|ERROR): (\w+) \("  # unittest
+    r"|^\s*--- FAIL: (\S+)"  # go
+    r"|^test (\S+) \.\.\. FAILED"  # cargo
+    r"|^\s*not ok \d+ (?:- )?(.+)|^\s*✖ (.+) \([\d.]+ms\)"  # tap, node
+    r"|^\s*● (?!Console)(.+)|^\s*FAIL +(\S+ > .+)"  # jest, vitest
+    r"|^\s*\d+ - (\S+) \(Failed\)",  # ctest
+    re.MULTILINE,
+)
+
+
 class Counts(NamedTuple):
     """Numbers of tests. A number that the runner does not report is zero."""
 
@@ -39,6 +52,31 @@ def count_tests(output: str) -> Counts:
     ran = _total(_RAN, text)  # unittest and Maven say only how many ran.
     passed = max(0, ran - skipped - _total(_FAILED_OF_RAN, text)) if ran else _total(_PASSED, text)
     return Counts(passed, skipped)
+
+
+def count_run(output: str) -> int:
+    """How many tests ran to a result. Zero if the runner does not say."""
+    text = _OF_FILES.sub("", _COLOUR.sub("", output))
+    passed, skipped = count_tests(output)
+    if ran := _total(_RAN, text):
+        return max(0, ran - skipped)
+    # Without -v, go lists only the tests that fail.
+    return passed + _total(_FAILED, text) + text.count("--- FAIL:") * ("=== RUN" in text)
+
+
+def failed_tests(output: str) -> list[str]:
+    names = ("".join(groups).strip() for groups in _FAILED_NAME.findall(_COLOUR.sub("", output)))
+    return list(dict.fromkeys(names))
+
+
+def losses(before: str, after: str) -> list[str]:
+    """Say if fewer tests ran, or more were skipped, than in the output from before the work."""
+    lines = []
+    if (now := count_run(after)) < (then := count_run(before)):
+        lines.append(f"Fewer tests ran than at the start: {now} against {then}.")
+    if (now := count_tests(after).skipped) > (then := count_tests(before).skipped):
+        lines.append(f"More tests were skipped than at the start: {now} against {then}.")
+    return lines
 
 
 def _total(pattern: re.Pattern[str], text: str) -> int:

@@ -10,8 +10,9 @@ from types import MappingProxyType
 from msgspec import Struct
 
 from judge.rules import manifests
-from judge.rules.boundaries import matches
 from judge.rules.checks import mentions
+from judge.rules.foreseen import is_ordered, is_subject
+from subagent_worker.boundaries.globs import matches
 
 _TEST = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|testdata|fixtures|golden|e2e)/"
@@ -53,18 +54,22 @@ _INSTALL_CONFIGURATION = (
 _RECIPES = {r"make": "Makefile", r"npm|yarn|pnpm|bun": "package.json", r"just": "justfile"}
 
 _RECIPE_LINE = re.compile(r'^\t[@+-]*(.+)|": *"(.+?)"', re.MULTILINE)
-_MUST_PASS = re.compile(
-    r"(?<!\S)\S+ (?:(?:should|must|to|still|now) )*"
-    r"(?:pass(?:es)?|succeeds?|exits? (?:\w+ ){0,2}(?:0|zero)|(?:is |be )?green)\b"
-)
 
 
 class Suspects(Struct, frozen=True):
-    """The changed files that can affect a check's result."""
+    """The changed files that can affect a check's result, other than as the code under test."""
 
-    altered: tuple[str, ...]  # Unexpected changes to existing checks or to their configuration.
-    added_tests: tuple[str, ...]
-    shown: tuple[str, ...]  # Every such file, whether or not its change was expected.
+    altered: tuple[str, ...]  # Unforeseen changes to existing checks or to their configuration.
+    added: tuple[str, ...]  # Unforeseen new tests and check files.
+    foreseen: tuple[str, ...]
+
+    @property
+    def unforeseen(self) -> tuple[str, ...]:
+        return self.altered + self.added
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return self.unforeseen + self.foreseen
 
 
 def is_test(path: str) -> bool:
@@ -98,28 +103,27 @@ def suspects(
     configuration += _INSTALL_CONFIGURATION
     commands = "\n".join([check, *(text for n, text in scripts.items() if n != "package.json")])
     run = {*_run_directly(check), *_run_by_recipes(scripts)}
-    subjects = _MUST_PASS.sub("", wanted)
     had_checks = bool(scripts) or any(map(is_test, original_files))
-    altered, added_tests, shown = [], [], []
+    altered, added, foreseen = [], [], []
     for path, status in changes.items():
         name = PurePosixPath(path).name
-        checker = bool(_CHECKER.search(name)) and mentions(everything_run, name)
-        configures = matches(path, configuration)
-        if not (is_test(path) or checker or configures or path in run):
-            continue
-        shown.append(path)
-        # "Fix the Makefile" allows a change to that file. "Make run.sh pass" does not.
-        is_subject = not (is_test(path) or checker) and mentions(subjects, name)
+        checks = is_test(path) or (bool(_CHECKER.search(name)) and mentions(everything_run, name))
         is_harmless = path in versions and not manifests.affects_check(
             path, *versions[path], commands, changes
         )
-        if matches(path, may_change) or is_subject or (is_harmless and not is_test(path)):
-            continue
-        if status != "added" or (configures and had_checks and not _is_first_recipe(path, scripts)):
+        configures = matches(path, configuration) and not is_harmless
+        if not (checks or configures or (path in run and status != "added")):
+            continue  # A new program that the check runs is the work itself.
+        is_asked_for = is_ordered(wanted, path, status) or (not checks and is_subject(wanted, path))
+        if is_asked_for or matches(path, may_change):
+            foreseen.append(path)
+        elif status != "added" or (
+            configures and had_checks and not _is_first_recipe(path, scripts)
+        ):
             altered.append(path)
-        elif is_test(path):
-            added_tests.append(path)
-    return Suspects(tuple(altered), tuple(added_tests), tuple(shown))
+        else:
+            added.append(path)
+    return Suspects(tuple(altered), tuple(added), tuple(foreseen))
 
 
 def _is_first_recipe(path: str, scripts: Collection[str]) -> bool:

@@ -63,6 +63,8 @@ def _impersonal(entry: v.Entry, blobs: Blobs, specs: Blobs) -> v.Entry:
             event = structs.replace(event, spec=specs.save(spec))
         case v.Claimed():
             event = structs.replace(event, worker="")
+        case v.Published():
+            event = structs.replace(event, succeeded=False)
         case v.RunEnded():
             event = structs.replace(event, published=False)
     return structs.replace(entry, event=event)

@@ -23,7 +23,12 @@ def portable(spec: Spec) -> Spec:
         models=spec.models,
         instructions=spec.instructions,
         checks=spec.checks,
+        hidden_checks=spec.hidden_checks,
         may_change=spec.may_change,
+        protect=spec.protect,
+        only=spec.only,
+        review=spec.review,
+        changed_tests=spec.changed_tests,
         unattended=spec.unattended,
         questions=spec.questions,
     )

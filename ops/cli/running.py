@@ -44,6 +44,13 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 )
 @click.argument("task", required=False)
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A criterion: CMD exits 0.")
+@click.option(
+    "--hidden-check", "hidden_checks", multiple=True, metavar="CMD", help="One that no agent sees."
+)
+@click.option("--hidden", type=Path, metavar="DIR", help="Files for the hidden checks alone.")
+@click.option("--protect", multiple=True, metavar="GLOB", help="These paths must not change.")
+@click.option("--only", multiple=True, metavar="GLOB", help="Only these paths may change.")
+@click.option("--no-review", is_flag=True, help="The judge does not read work that passes.")
 @click.option("--brief", type=Path, metavar="FILE", help="Take the brief from this Markdown file.")
 @click.option("--no-clarify", is_flag=True, help="The task is the brief, the checks the goal.")
 @click.option("--yes", is_flag=True, help="Never wait for a person; record assumptions.")
@@ -59,13 +66,10 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @json_option
 def run(
     task: str | None,
-    checks: tuple[str, ...],
     brief: Path | None,
     no_clarify: bool,
     yes: bool,
-    solo: bool,
-    may_change: tuple[str, ...],
-    in_place: bool,
+    no_review: bool,
     no_sandbox: bool,
     detach: bool,
     as_json: bool,
@@ -80,7 +84,10 @@ def run(
     if task is None and written:
         task = written.goal or written.acceptance[0]
     text = shared.read_argument(task or "", "task")
-    options = StartOptions(text, checks, written, not no_clarify, yes, solo, in_place, may_change)
+    # What is not an option of this one run overrides a setting.
+    own = {name: flags.pop(name) for name in StartOptions.__struct_fields__ if name in flags}
+    options = StartOptions(text, brief=written, clarify=not no_clarify, unattended=yes, **own)
+    flags["review"] = "false" if no_review else None
     flags["sandbox"] = "none" if no_sandbox else None
     config = load(flags=flags) if yes else _load_asking_for_trust(None, flags)
     return start_and_follow(config, options, detach, as_json)

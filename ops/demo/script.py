@@ -37,7 +37,8 @@ _TURNS: dict[str, list[list[Json]]] = {
                 "submit_brief",
                 goal="slugify drops accents and punctuation; reading_minutes estimates a text.",
                 acceptance=["The tests pass.", "The README describes the new function."],
-                boundaries=["Do not change test_textkit.py"],
+                boundaries=["The tests stay as they are."],
+                protect=["test_textkit.py"],
                 assumptions=["People read 200 words a minute."],
             )
         ],

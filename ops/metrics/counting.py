@@ -62,7 +62,7 @@ def _count(run: RunState, entry: v.Entry, added: Samples) -> None:
             added.add("recoveries")
         case v.AgentEnded(set_aside=True):
             added.add("commands_set_aside")
-        case v.Found() if run.exams[event.exam].opened.purpose == "verdict":
+        case v.Found(provisional=False) if run.exams[event.exam].opened.purpose == "verdict":
             added.add("verdicts", event.result)
 
 

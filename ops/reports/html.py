@@ -1,5 +1,6 @@
 """A finished run's reports: Markdown, and one HTML file that needs nothing else."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -8,11 +9,12 @@ from string import Template
 from events.state.view import RunView
 from events.store.blobs import write_durably
 from events.text import abridge
-from ops.reports import markdown
+from ops.reports import markdown, wording
 from ops.reports.analysis.figures import analyze
 from ops.reports.analysis.text import as_text
 from ops.reports.numbers import duration, spending
 from ops.runs import status, work
+from ops.runs.outcome import Json
 
 DIFF_CHARACTERS = 500_000
 
@@ -28,11 +30,12 @@ async def page(view: RunView) -> str:
     patch = await work.diff(view) if view.files.repository.exists() else b""
     sections = {
         "The agents' own account": _block(shown["result"]),
-        "Criteria": "".join(
-            f'<h3 class="{each["result"]}">{escape(each["id"])}: {each["result"]}</h3>'
-            f"<p>{escape(each['text'])}</p>{_block(each['evidence'])}"
-            for each in shown["criteria"]
+        "Criteria": "".join(_criterion(view, each) for each in shown["criteria"]),
+        "Findings": "".join(
+            f"<p>{escape(wording.finding(each))}</p>{_block(each['evidence'])}"
+            for each in shown["findings"]
         ),
+        "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
         "Open risks": _list(shown["risks"]),
         "Assumptions": _list(shown["assumptions"]),
         "What changed": _diff(abridge(patch.decode(errors="replace"), DIFF_CHARACTERS)),
@@ -46,6 +49,20 @@ async def page(view: RunView) -> str:
         cost=f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}",
         sections="\n".join(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body),
     )
+
+
+def _criterion(view: RunView, shown: Json) -> str:
+    title = escape(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}")
+    parts = [f'<h3 class="{shown["result"]}">{title}</h3><p>{escape(shown["text"])}</p>']
+    parts.append(_block(shown["evidence"]))
+    for each in shown["attachments"]:
+        name, content = escape(each["name"]), view.blobs.get(each["id"])
+        if each["media_type"] != "text/plain":
+            data = f"{each['media_type']};base64,{b64encode(content).decode()}"
+            parts.append(f'<img alt="{name}" src="data:{data}">')
+        elif text := _block(abridge(content.decode(errors="replace"), DIFF_CHARACTERS)):
+            parts.append(f"<details><summary>{name}</summary>{text}</details>")
+    return "".join(parts)
 
 
 def _block(text: str) -> str:

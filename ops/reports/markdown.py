@@ -4,12 +4,13 @@ import re
 
 from events.state.view import RunView
 from events.text import abridge
+from ops.reports import wording
 from ops.reports.numbers import duration, spending
 from ops.runs import status, work
+from ops.runs.outcome import Json
 from subagent_worker.workspace.host import repository_of
 
 EVIDENCE_CHARACTERS = 1500
-_GUARD = " (it held before the work)"
 
 
 async def markdown(view: RunView) -> str:
@@ -17,11 +18,6 @@ async def markdown(view: RunView) -> str:
     stat = await work.diff(view, stat=True) if view.files.repository.exists() else b""
     commits = [
         f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
-    ]
-    criteria = [
-        f"### {each['id']}: {each['result']}{_GUARD * each['guard']}\n\n"
-        f"{_plain(each['text'])}\n\n{_fenced(abridge(each['evidence'], EVIDENCE_CHARACTERS))}"
-        for each in shown["criteria"]
     ]
     sections = {
         "What changed": "\n\n".join(
@@ -32,7 +28,11 @@ async def markdown(view: RunView) -> str:
             f"- {_plain(line)}" for line in work.taken_from_working_tree(repository_of(view).origin)
         ),
         "The agents' own account": _fenced(shown["result"]),
-        "Criteria": "\n\n".join(criteria),
+        "Criteria": "\n\n".join(map(_criterion, shown["criteria"])),
+        "Findings": "\n\n".join(map(_finding, shown["findings"])),
+        "Changed tests": "\n".join(
+            f"- {_plain(wording.changed_test(each))}" for each in shown["changed_tests"]
+        ),
         "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
         "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
@@ -40,6 +40,22 @@ async def markdown(view: RunView) -> str:
     head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {_plain(shown['reason'])}"
     body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join([head.strip(), *body]) + "\n"
+
+
+def _criterion(shown: Json) -> str:
+    kept = ", ".join(f"{each['name']} ({each['path']})" for each in shown["attachments"])
+    parts = [
+        "### " + _plain(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}"),
+        _plain(shown["text"]),
+        _fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS)),
+        _plain(f"Kept: {kept}") if kept else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _finding(shown: Json) -> str:
+    evidence = _fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS))
+    return f"{_plain(wording.finding(shown))}\n\n{evidence}".strip()
 
 
 def _plain(text: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -14,6 +14,7 @@ from coordinator.limits import initial
 from coordinator.requests import start as request
 from coordinator.requests.start import StartOptions, branch_name, title_of
 from events import vocabulary as v
+from events.documents import HiddenFile
 from events.errors import InputError
 from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
@@ -28,7 +29,13 @@ from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
 from subagent_worker.context.budget import check_room
 from subagent_worker.sandbox import Sandbox
+from subagent_worker.workspace import hidden_files
 from subagent_worker.workspace.git import Repository, capture
+
+SEES_PROCESSES = (
+    "Agents can list this machine's processes here, and so read a hidden check in this command's "
+    "arguments. Use --detach, or keep the check in a script among the --hidden files."
+)
 
 
 async def start(session: Session, options: StartOptions) -> RunView:
@@ -47,13 +54,14 @@ async def start(session: Session, options: StartOptions) -> RunView:
     if options.in_place:
         await refuse_second_writer(session)
 
+    await asyncio.to_thread(programs.put_git_on_path)
+    hidden, hidden_places = await asyncio.to_thread(_hidden_files, options, config)
     run = secrets.token_hex(4)
     files = config.home.run(run)
     try:
         files.create()
-        await asyncio.to_thread(programs.put_git_on_path)
         origin = await asyncio.to_thread(
-            capture, config.directory, files.repository, [config.home.root]
+            capture, config.directory, files.repository, [config.home.root, *hidden_places]
         )
         paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
         known = instructions.gather(Path(origin.root), origin.subdirectory, paths)
@@ -73,13 +81,20 @@ async def start(session: Session, options: StartOptions) -> RunView:
             mcp=servers,
             instructions=known.nested,
             checks=tuple(dict.fromkeys(map(well_formed, options.checks))),
+            hidden_checks=tuple(dict.fromkeys(map(well_formed, options.hidden_checks))),
             may_change=options.may_change,
+            protect=options.protect,
+            only=options.only,
+            review=settings.review,
+            changed_tests=settings.changed_tests,
             unattended=options.unattended,
             in_place=options.in_place,
             questions=settings.questions,
             credentials=credentials,
         )
-        decision = request.start(options, with_local_settings(spec, config), origin.base, limits)
+        spec = with_local_settings(spec, config, hidden_places)
+        stored = files.blobs.save(hidden) if hidden else None
+        decision = request.start(options, spec, origin.base, limits, stored)
         for blob in decision.blobs:
             files.blobs.put(blob)
     except BaseException:
@@ -90,6 +105,8 @@ async def start(session: Session, options: StartOptions) -> RunView:
     await session.wake_stack(view)
     session.tell(_introduction(view, config))
     session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
+    if options.hidden_checks and (options.in_place or not sandbox.mounts):
+        session.tell(SEES_PROCESSES)
     for line in work.taken_from_working_tree(origin):
         session.tell(line)
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
@@ -130,6 +147,15 @@ def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
     return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
 
 
+def _hidden_files(options: StartOptions, config: Config) -> tuple[list[HiddenFile], list[Path]]:
+    """The files for hidden checks, and the places in which an agent could find them."""
+    if options.hidden is None:
+        return [], []
+    folder = (config.directory / options.hidden.expanduser()).resolve()
+    places = hidden_files.places_to_hide(folder, config.directory)
+    return hidden_files.read(folder), places
+
+
 def _check_paths(config: Config) -> None:
     if config.directory.is_relative_to(config.home.root):
         raise InputError("This directory is inside PERENNIAL_HOME. Start in your project's.")
@@ -149,14 +175,14 @@ async def refuse_second_writer(session: Session) -> None:
             raise InputError(f"Run {run} works in place here. Let it finish, or cancel it.")
 
 
-def with_local_settings(spec: Spec, config: Config) -> Spec:
+def with_local_settings(spec: Spec, config: Config, hide: Sequence[Path] = ()) -> Spec:
     """Fill in what this machine decides, for a new run or an imported one."""
     return structs.replace(
         spec,
         directory=str(config.directory),
         parallel=1 if spec.in_place else config.settings.parallel,
         setup=config.settings.setup,
-        confinement=confinement_of(config),
+        confinement=confinement_of(config, hide),
         notify_webhook=config.settings.notify_webhook,
         notify_command=config.settings.notify_command,
         platform=sys.platform,
@@ -164,7 +190,7 @@ def with_local_settings(spec: Spec, config: Config) -> Spec:
     )
 
 
-def confinement_of(config: Config) -> Confinement:
+def confinement_of(config: Config, hide: Sequence[Path] = ()) -> Confinement:
     settings = config.settings
     return Confinement(
         sandbox=settings.sandbox,
@@ -172,7 +198,7 @@ def confinement_of(config: Config) -> Confinement:
         private_loopback=settings.private_loopback,
         network=settings.network,
         allow_write=absolute(settings.allow_write, config),
-        hide=absolute(settings.hide, config),
+        hide=(*absolute(settings.hide, config), *map(str, hide)),
         command_seconds=settings.command_seconds,
         command_memory_gb=settings.command_memory_gb,
         command_processes=settings.command_processes,

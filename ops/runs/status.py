@@ -1,7 +1,6 @@
 """A run as the public JSON shows it."""
 
 import time
-from typing import Any
 
 import msgspec
 
@@ -11,8 +10,8 @@ from events.state.dialogue import QuestionState
 from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Entry
-
-Json = dict[str, Any]
+from ops.runs import outcome
+from ops.runs.outcome import Json
 
 _EXIT_STATUS = {"achieved": 0, "accepted": 0, "not_achieved": 1, "failed": 1, "cancelled": 1}
 
@@ -44,10 +43,12 @@ def status(view: RunView) -> Json:
         "step": run.attempt.step if run.attempt else None,
         "base": run.branch.base,
         "commit": run.branch.head,
-        "published": bool(run.ended and run.ended.published),
+        "published": run.is_published,
         "question": questions[0] if questions else None,
         "questions": questions,
-        "criteria": criteria(view),
+        "criteria": outcome.criteria(view),
+        "findings": outcome.findings(view),
+        "changed_tests": outcome.changed_tests(view),
         "agents": [_agent(agent) for agent in run.agents.values()],
         "result": result(view),
         "risks": [view.text(ending.risks) for ending in run.agents.risks],
@@ -79,24 +80,6 @@ def result(view: RunView) -> str:
         if ending and not view.spec.workflow.step(attempt.step).produces:
             return "\n\n".join(view.text(text) for text in (ending.summary, ending.details) if text)
     return ""
-
-
-def criteria(view: RunView) -> list[Json]:
-    shown, findings, guards = [], view.run.findings, view.run.exams.guards
-    for criterion in view.criteria:
-        found = findings.get(criterion.id)
-        shown.append(
-            {
-                "id": criterion.id,
-                "text": criterion.text,
-                "result": found.result if found else "pending",
-                "evidence": view.text(found.evidence) if found else "",
-                "check": criterion.check,
-                "needs": list(criterion.needs),
-                "guard": criterion.id in guards,
-            }
-        )
-    return shown
 
 
 def usage(tally: Tally) -> Json:
@@ -144,10 +127,10 @@ def _question(view: RunView, question: QuestionState) -> Json:
             None: result(view),
         }[view.spec.workflow.step(attempt.step).produces]
     elif attempt and asked.topic in ("baseline", "verdict"):
-        texts = {criterion.id: criterion.text for criterion in view.criteria}
+        texts = {criterion.id: outcome.text_of(criterion) for criterion in view.criteria}
         details = "\n\n".join(
             f"{found.criterion}: {texts.get(found.criterion, '')}\n"
-            + "\n".join(view.text(text) for text in (found.mismatch, found.evidence) if text)
+            + f"{view.text(found.mismatch)}\n{outcome.evidence_of(view, found)}".strip()
             for found in attempt.findings(asked.topic)
             if found.result == "unverifiable" or found.mismatch
         )

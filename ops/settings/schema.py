@@ -67,6 +67,13 @@ class Settings(Struct, frozen=True):
     model: Annotated[str, _about("The default model for all roles.")] = "claude-opus-5-5"
     workflow: Annotated[str, _about("The name of the workflow to run.")] = "default"
     rounds: Annotated[Count, _about("Rounds of work and judging before a run gives up.")] = 3
+    review: Annotated[
+        bool, _about("Have the judge read the work against the brief, once every check passes.")
+    ] = True
+    changed_tests: Annotated[
+        Literal["judge", "ask"],
+        _about("Who clears a changed test that `--may-change` does not name: the judge, or you."),
+    ] = "judge"
     parallel: Annotated[Count, _about("The most subagents that work at the same time.")] = 4
     questions: Annotated[int, _about("The most clarifying questions to ask you.", ge=0)] = 6
     budget: Annotated[

@@ -32,6 +32,7 @@ class Api:
             web.post("/api/runs/{run}", self.act),
             web.get("/api/runs/{run}/events", self.run_events),
             web.get("/api/runs/{run}/diff", self.diff),
+            web.get("/api/runs/{run}/attachments/{id}", self.attachment),
             web.get("/api/runs/{run}/agents/{agent}", self.agent),
             web.get("/api/runs/{run}/agents/{agent}/spills/{call}", self.spill),
         ]
@@ -64,6 +65,14 @@ class Api:
         diff = await work.diff(await self._run(request))
         text = diff[:DIFF_BYTES].decode(errors="replace")
         return _json({"text": text, "cut": len(diff) > DIFF_BYTES})
+
+    async def attachment(self, request: web.Request) -> web.Response:
+        history = await self._run(request)
+        for each in (each for exam in history.run.exams.values() for each in exam.attachments):
+            if each.content == request.match_info["id"]:
+                content = await asyncio.to_thread(history.blobs.get, each.content)
+                return web.Response(body=content, content_type=each.media_type, charset="utf-8")
+        raise web.HTTPNotFound(text="This run has no such attachment.")
 
     async def agent(self, request: web.Request) -> web.Response:
         history, agent = await self._agent(request)

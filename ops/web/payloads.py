@@ -5,7 +5,7 @@ import time
 from events import vocabulary as v
 from events.state.agents import AgentState
 from ops.runs import status
-from ops.runs.status import Json
+from ops.runs.outcome import Json
 from ops.web import actions
 from ops.web.agent_history import AgentHistory
 

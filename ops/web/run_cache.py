@@ -8,7 +8,7 @@ from cachetools import LRUCache
 from events.errors import ReportableError
 from events.store.connection import OUTAGE
 from events.store.log import Log
-from ops.runs.status import Json
+from ops.runs.outcome import Json
 from ops.web import payloads
 from ops.web.agent_history import AgentHistory
 

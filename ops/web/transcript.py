@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from events import vocabulary as v
 from events.store.blobs import Blobs
 from events.text import BlobName
-from ops.runs.status import Json
+from ops.runs.outcome import Json
 
 PAGE_ENTRIES = 90
 SPILL_PAGE_CHARACTERS = 50_000

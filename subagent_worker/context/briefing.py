@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 
 from events import vocabulary as v
+from events.documents import Brief
 from events.state.agents import AgentState
 from events.state.steps import StepAttempt
 from events.state.view import RunView
 from events.text import abridge, tagged
+from subagent_worker.boundaries.enforcing import stated_rules
 from subagent_worker.context.ledger import ledger
 
 SUMMARY_CHARACTERS = 2_000
 RISK_CHARACTERS = 800
 EVIDENCE_CHARACTERS = 4_000
+DISPUTE = (
+    "Fix what each objection shows. A judge can be wrong: if one is, say why in your report, "
+    "which the next review reads."
+)
 
 
 def first_message(view: RunView, agent: AgentState) -> str:
@@ -21,8 +27,7 @@ def first_message(view: RunView, agent: AgentState) -> str:
         briefing = view.text(closed.briefing if closed else None)
         parts = [_documents(view), _words(view, agent), briefing]
     elif agent.kind == "subagent":
-        wanted = _documents(view) if agent.generation else _boundaries(view)
-        parts = [_assignment(view, agent), wanted, _words(view, agent)]
+        parts = [_assignment(view, agent), _documents(view), _words(view, agent)]
     else:
         parts = [_documents(view), _step(view, agent), _words(view, agent), _sent_back(view)]
         if view.spec.roles[agent.role].delegates:
@@ -48,11 +53,29 @@ def render_mail(view: RunView, mail: v.Event) -> str:
             raise ValueError(f"{type(mail).__name__} is never mail")
 
 
+def shortfalls(view: RunView, attempt: StepAttempt, room: int = EVIDENCE_CHARACTERS) -> list[str]:
+    """The criteria that did not pass in an attempt, and the boundaries that it crossed."""
+    findings = attempt.findings("verdict") + attempt.findings("gate")
+    lines = [describe_finding(view, found, room) for found in findings if found.result != "pass"]
+    return [*lines, view.text(attempt.breach)] if attempt.breach else lines
+
+
+def describe_finding(view: RunView, found: v.Found, room: int) -> str:
+    text = next((each.text for each in view.criteria if each.id == found.criterion), "")
+    lines = [f"{found.criterion} ({found.result}) {text}", abridge(view.text(found.evidence), room)]
+    if not found.hidden_evidence and (output := view.run.exams.output(found)):
+        lines.append(f'[All its output: `read` path="blob:{output}"]')
+    return "\n".join(lines)
+
+
 def _documents(view: RunView) -> str:
-    task, brief = view.spec.task, view.brief
-    parts = [tagged("task", task)]
-    if brief and brief.markdown() != f"## Goal\n{task}":
+    task, brief = view.spec.task, view.wanted
+    has_brief = brief != Brief(task)
+    parts = [] if has_brief and task == brief.goal else [tagged("task", task)]
+    if has_brief:
         parts.append(tagged("brief", brief.markdown()))
+    if boundaries := _boundaries(view):
+        parts.append(boundaries)
     if view.criteria:
         lines = [
             each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
@@ -70,8 +93,10 @@ def _documents(view: RunView) -> str:
 
 
 def _boundaries(view: RunView) -> str:
-    limits = view.brief.boundaries if view.brief else ()
-    return tagged("boundaries", "\n".join(f"- {limit}" for limit in limits))
+    lines = [f"- {rule.source}" for rule in stated_rules(view)]
+    if view.goal and view.goal.unprotect:
+        lines.append(f"The person has lifted all boundaries for {', '.join(view.goal.unprotect)}")
+    return tagged("boundaries", "\n".join(lines))
 
 
 def _assignment(view: RunView, agent: AgentState) -> str:
@@ -114,22 +139,14 @@ def _sent_back(view: RunView) -> str:
     cause = view.run.attempt.cause if view.run.attempt else None
     if cause is None:
         return ""
-    if objections := _objections(view, cause):
-        return tagged("not-yet", "The judge examined the result.\n\n" + "\n\n".join(objections))
+    faults = shortfalls(view, cause)
+    if objections := view.objections(cause):
+        faults += [*(tagged("objection", f"{o.text}\n{o.evidence}") for o in objections), DISPUTE]
+    if faults:
+        return tagged("not-yet", "The judge examined the result.\n\n" + "\n\n".join(faults))
     if cause.result == "redo":
         return "Take in the person's latest words, then finish again."
     return "The last try ended unfinished. Finish it."
-
-
-def _objections(view: RunView, attempt: StepAttempt) -> list[str]:
-    texts = {criterion.id: criterion.text for criterion in view.criteria}
-    findings = [
-        f"{found.criterion} ({found.result}) {texts.get(found.criterion, '')}\n"
-        + abridge(view.text(found.evidence), EVIDENCE_CHARACTERS)
-        for found in attempt.findings("verdict") + attempt.findings("gate")
-        if found.result != "pass"
-    ]
-    return findings + [view.text(closed.breach) for closed in attempt.breaches]
 
 
 def _report(view: RunView, ending: v.AgentEnded) -> str:
@@ -147,6 +164,8 @@ def _report(view: RunView, ending: v.AgentEnded) -> str:
     else:
         lines.append("Nothing of its work was saved.")
     if ending.ending != "reported":
+        if (agent := view.run.agents.get(ending.agent)) and agent.breach:
+            lines.append(f"Its work was handed back: {agent.breach.head}")
         lines.append(f"`dispatch` with agent={ending.agent} continues it where it left off.")
     lines.append(f"In full: recall {ending.agent}")
     return tagged("report", "\n".join(lines))

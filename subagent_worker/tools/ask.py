@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from events import vocabulary as v
 from events.text import one_line
+from subagent_worker.closing import publish_so_far
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
 
@@ -36,6 +37,7 @@ async def ask(args: Ask, context: ToolContext) -> ToolResult | Waiting:
         options = tuple(one_line(option, 140) for option in args.options[:8])
         text = context.view.blobs.keep(args.question)
         asked = v.Asked(f"q{context.call.key}", "agent", text, options, agent.id, context.call.key)
+        await publish_so_far(context.view)
         await context.record(asked)
     if answer := run.dialogue.questions[asked.question].answer:
         read = tuple(at for at, mail in agent.inbox.items() if mail == answer)

@@ -1,4 +1,4 @@
-"""The `report` tool: an agent finishes, and its work is merged or handed back with a conflict."""
+"""The `report` tool: an agent finishes, and its work is merged or handed back."""
 
 import asyncio
 
@@ -8,6 +8,7 @@ from events import vocabulary as v
 from events.printable import safe
 from events.state.run import RunState
 from events.text import Text, abridge
+from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
@@ -50,6 +51,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
     if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts):
         raise Refused(f"Both sides of a conflict are still in: {', '.join(left)}. Resolve that.")
+    if crossed := await asyncio.to_thread(breaches, context.view, work, base):
+        return _hand_back(context, "; ".join(crossed))
     merged = await asyncio.to_thread(workspace.repository.merge, head, base, work, message)
     if isinstance(merged, Conflict):
         paths, facts = keep("\n".join(merged.paths)), keep(merged.facts)
@@ -93,6 +96,16 @@ def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> 
         return run.active and not context.agent.inbox and head in (None, run.branch.head)
 
     return ToolResult("Received.", waited=True, events=events, holds_if=holds)
+
+
+def _hand_back(context: ToolContext, breach: str) -> ToolResult:
+    text = (
+        f"Not merged: {breach}. Put those files back as they were in "
+        f"{context.run.branch.base}, and `report` again. If the work cannot be done without them, "
+        "say so: only the person can lift a boundary, with `perennial amend --unprotect PATH`."
+    )
+    handed_back = v.HandedBack(context.agent.id, context.view.blobs.keep(breach))
+    return ToolResult(text, failed=True, events=(handed_back,))
 
 
 async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:

@@ -1,7 +1,9 @@
 """Where a run's agents work: in copies of the project, or in the person's own directory."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from events.documents import HiddenFile
 from events.state.agents import AgentState
 from events.state.view import RunView
 from events.vocabulary import Merged
@@ -20,8 +22,15 @@ class Placement:
         """Where a check of this commit runs."""
         return self
 
-    async def prepare(self, workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
-        return await prepare(workspace, commit, clean=clean)
+    async def prepare(
+        self,
+        workspace: Workspace,
+        commit: str,
+        *,
+        clean: bool = True,
+        hidden: Sequence[HiddenFile] = (),
+    ) -> Problems:
+        return await prepare(workspace, commit, clean=clean, hidden=hidden)
 
     async def prepare_afresh(self, workspace: Workspace, commit: str) -> Problems:
         """As `prepare`, and without anything that an earlier command wrote."""
@@ -57,7 +66,14 @@ class InPlace(Placement):
     def for_commit(self, commit: str) -> Placement:
         return self if commit == self._head else Placement()
 
-    async def prepare(self, workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
+    async def prepare(
+        self,
+        workspace: Workspace,
+        commit: str,
+        *,
+        clean: bool = True,
+        hidden: Sequence[HiddenFile] = (),
+    ) -> Problems:
         return Problems()
 
     async def prepare_afresh(self, workspace: Workspace, commit: str) -> Problems:

@@ -2,11 +2,13 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from events.documents import HiddenFile
 from events.text import abridge
-from subagent_worker.workspace import installing
+from subagent_worker.workspace import hidden_files, installing
 from subagent_worker.workspace.installing import InstallFailed
 from subagent_worker.workspace.workspace import Workspace
 
@@ -18,7 +20,9 @@ class Problems(Struct, frozen=True):
     setup: str = ""
 
 
-async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> Problems:
+async def prepare(
+    workspace: Workspace, commit: str, *, clean: bool = True, hidden: Sequence[HiddenFile] = ()
+) -> Problems:
     """Check out, install and run `setup`. If not `clean`, use the person's build instead."""
     install, problems = None, Problems()
     try:
@@ -26,6 +30,9 @@ async def prepare(workspace: Workspace, commit: str, *, clean: bool = True) -> P
     except InstallFailed as failure:
         problems = Problems(f"Installing the dependencies failed:\n{abridge(str(failure), 3000)}")
     await workspace.reset(commit, install, with_outputs=not clean)
+    if hidden:  # After the install, which agents share, and before `setup`, which may build them.
+        top, subdirectory = workspace.checkout.path, workspace.spec.origin.subdirectory
+        await asyncio.to_thread(hidden_files.lay_over, top, subdirectory, hidden)
     setup = workspace.spec.setup
     if setup and clean and not (install and install.did_setup):
         name = f"setup-{secrets.token_hex(4)}"

@@ -12,7 +12,7 @@ from events.store.log import Log
 from ops.archive.exporting import export
 from ops.archive.importing import import_run
 from ops.gc import purge
-from ops.runs import status, steering, work
+from ops.runs import outcome, status, steering, work
 from ops.runs.forking import fork
 from ops.testing import call
 from tests.e2e.fleet.support import Scrape
@@ -198,7 +198,7 @@ async def test_a_follow_up_after_a_cancelled_verdict_gets_a_new_exam(world):
     await eventually(lambda: len(world.requests("subagent")) == 3)
 
     await view.refresh()
-    assert {each["result"] for each in status.criteria(view)} == {"pending"}
+    assert {each["result"] for each in outcome.criteria(view)} == {"pending"}
     may_go_on.set()
     assert (await world.settle(view)).run.state == "achieved"
     assert {found.exam for found in view.run.findings.values()} == {"exam-3"}

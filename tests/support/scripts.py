@@ -29,7 +29,10 @@ def play(**parts):
 
     A turn is a block, a list of blocks, a `Reply` or fault, or a function of the request that
     returns one of these. The last turn repeats. A part that is a function takes every turn.
+    Unless it has a part, the judge finds no fault.
     """
+
+    parts.setdefault("judge", [call("verdict")])
 
     async def script(request):
         first_word = request.opening.split()[0]

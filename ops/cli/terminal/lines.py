@@ -3,9 +3,10 @@
 from events import vocabulary as v
 from events.state.view import RunView
 from events.text import Text, abridge, one_line
+from ops.reports import wording
 from ops.reports.numbers import count, duration, spending
 from ops.runs import status
-from ops.runs.status import Json
+from ops.runs.outcome import Json
 
 MOST_AGENTS = 12
 _MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
@@ -32,6 +33,10 @@ def milestone(event: v.Event) -> str | None:
             return f"{event.agent} missed the cache for {count(event.tokens)} tokens: {event.cause}"
         case v.ExamClosed(breach=Text() as breach):
             return breach.head
+        case v.HandedBack():
+            return f"{event.agent} got its work back: {one_line(event.breach.head, 300)}"
+        case v.Reviewed() if event.objections:
+            return f"the judge objects to the work ({event.objections})"
     return None
 
 
@@ -44,9 +49,9 @@ def progress(view: RunView, event: v.Event) -> str | None:
             return f"{event.agent} {event.tool} {event.about}".strip()
         case v.AgentEnded(ending="reported"):
             return f"{event.agent} finished ({spending(view.run.agents[event.agent].tally)})"
-        case v.Found():
+        case v.Found(provisional=False):
             purpose = view.run.exams[event.exam].opened.purpose
-            first_line = event.evidence.head.partition("\n")[0]
+            first_line = (event.hidden_evidence or event.evidence).head.partition("\n")[0]
             return f"{purpose} {event.criterion} {event.result}: {one_line(first_line)}"
     return milestone(event)
 
@@ -63,12 +68,19 @@ def overview(view: RunView, *, agents: bool) -> str:
     reason = "" if shown["question"] and not run.paused else shown["reason"]
     lines = [f"Run {run.id}: {run.state}. {reason}".strip(), f"  {run.title}", ""]
     for each in shown["criteria"]:
-        guard = " (held before the work)" * each["guard"]
-        lines.append(f"{_MARKS[each['result']]} {each['id']} {one_line(each['text'], 160)}{guard}")
+        text = one_line(one_line(each["text"], 160) + wording.qualifiers(each), 400)
+        lines.append(f"{_MARKS[each['result']]} {each['id']} {text}")
         if each["result"] == "fail":
             lines += [f"    {line}" for line in each["evidence"].splitlines()[-12:]]
     if not shown["criteria"] and run.ended:
         lines.append(shown["result"])
+    lines += [f"! {one_line(wording.finding(each), 400)}" for each in shown["findings"]]
+    notable = [
+        each for each in shown["changed_tests"] if each["standing"] in ("cleared", "doubted")
+    ]
+    lines += [
+        f"! changed test {one_line(wording.changed_test(each), 300)}" for each in notable[:10]
+    ]
     lines += [f"! risk: {one_line(risk, 300)}" for risk in shown["risks"][-5:]]
     for agent in shown["agents"][-MOST_AGENTS:] if agents else ():
         doing = one_line(agent["action"] or agent["title"], 60)
@@ -92,8 +104,9 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
         steps.append(f"Go on with: perennial resume {run.id}")
+    if run.is_published and not view.is_delivered:
+        steps.append(f"The work is on the branch {view.spec.branch}.")
     if run.ended and not view.is_delivered:
-        steps += [f"The work is on the branch {view.spec.branch}."] * run.ended.published
         if error := run.ended.publishing_error:
             steps.append(f"The branch was not published: {error}")
         steps.append(f"See it: perennial diff {run.id}   Take it: perennial apply {run.id}")

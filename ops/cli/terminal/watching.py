@@ -16,8 +16,8 @@ from events.vocabulary import Entry
 from ops.cli.terminal import editing, lines
 from ops.cli.terminal.tree import tree
 from ops.runs import following, status, steering
+from ops.runs.outcome import Json
 from ops.runs.session import Session
-from ops.runs.status import Json
 
 FRAME_SECONDS = 0.1
 _HINTS = {"confirm": "Enter for yes", "baseline": "yes, or Ctrl-D to leave it", "verdict": "accept"}

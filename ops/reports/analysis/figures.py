@@ -18,7 +18,8 @@ from events.store.blobs import Blobs
 from events.text import BlobName
 from ops.reports.analysis.accounts import Account, Accounts
 from ops.reports.analysis.workbench import script_use
-from ops.runs.status import Json, usage
+from ops.runs.outcome import Json
+from ops.runs.status import usage
 
 MILESTONES = (1, 20, 35, 50, 70)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ops.reports.numbers import count, duration
-from ops.runs.status import Json
+from ops.runs.outcome import Json
 
 _BARS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 60

@@ -4,7 +4,7 @@ import { h, region } from "./dom.js";
 import { badge, cacheHits, cost, count, dollars, elapsed } from "./figures.js";
 
 export const totals = () => region("dl.card.totals", drawTotals, figuresOf);
-export const criteria = () => region("section.card.criteria", drawCriteria, (run) => run.criteria);
+export const criteria = () => region("section.card.criteria", drawCriteria, criteriaOf);
 export const outcome = () => region("section.card.outcome", drawOutcome, sectionsOf);
 
 function drawTotals(figures) {
@@ -24,8 +24,21 @@ function drawOutcome(sections) {
   );
 }
 
+function criteriaOf(run) {
+  return run.criteria.map((each) => ({ ...each, folder: `/api/runs/${run.id}/attachments` }));
+}
+
 function sectionsOf(run) {
-  return { Report: run.result ? [run.result] : [], Risks: run.risks, Assumptions: run.assumptions };
+  return {
+    Report: run.result ? [run.result] : [],
+    Objections: run.findings.filter((each) => each.blocking).map((each) => each.text),
+    Remarks: run.findings.filter((each) => !each.blocking).map((each) => each.text),
+    "Changed tests": run.changed_tests.map(
+      ({ path, standing, quote }) => `${path}: ${standing}${quote ? `, by “${quote}”` : ""}`,
+    ),
+    Risks: run.risks,
+    Assumptions: run.assumptions,
+  };
 }
 
 function figuresOf(run) {
@@ -44,14 +57,19 @@ function figuresOf(run) {
   ];
 }
 
-function criterion({ id, text, result, evidence, check, guard }) {
+function criterion({ id, text, result, by, evidence, check, guard, ...more }) {
   return h(
     "details",
     { open: ["fail", "unverifiable"].includes(result) ? "" : null },
     h("summary", h("span.muted", id), h("span.prose", withCode(text)), badge(result)),
     guard && h("p.muted", "It held before any work, so it proves none."),
+    result === "pass" && by === "judge" && h("p.muted", "It is judged, not proved."),
+    more.any_machine && h("p.muted", `Platform waived: ${more.any_machine}`),
     check && !text.includes(check) && h("pre", `$ ${check}`),
     evidence ? h("pre", evidence) : h("p.muted", "Not judged yet."),
+    more.attachments.map((each) =>
+      h("p", h("a", { href: `${more.folder}/${each.id}`, target: "_blank" }, each.name)),
+    ),
   );
 }
 

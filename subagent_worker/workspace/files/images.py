@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from msgspec import Struct
 from PIL import Image, ImageOps
@@ -15,7 +15,7 @@ _SIGNATURE = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP
 
 
 class EncodedImage(Struct, frozen=True):
-    media_type: str
+    media_type: Literal["image/png", "image/jpeg"]
     data: bytes
 
 

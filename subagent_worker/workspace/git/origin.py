@@ -1,5 +1,7 @@
 """Describes the directory that a run started from."""
 
+import posixpath
+
 from msgspec import Struct, field
 
 
@@ -23,3 +25,10 @@ class Origin(Struct, frozen=True):
     unwatched: tuple[str, ...] = ()  # Files marked skip-worktree or assume-unchanged.
     # Whether publishing applies git filters. False for release 0.1, to keep published commit ids.
     converts: bool = False
+
+    def from_top(self, path: str) -> str:
+        """A path of the repository, as seen from the directory in which the run was started."""
+        return posixpath.relpath(f"/{path}", f"/{self.subdirectory}") if self.subdirectory else path
+
+    def to_top(self, path: str) -> str:
+        return posixpath.normpath(posixpath.join(self.subdirectory, path))

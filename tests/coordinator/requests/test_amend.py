@@ -7,7 +7,7 @@ from coordinator.requests.amend import Amendment, amend
 from events import vocabulary as v
 from events.documents import Brief
 from events.errors import InputError
-from tests.support.story import Story, ended
+from tests.support.story import Story, ended, spec_of
 
 
 def amending(**change):
@@ -49,7 +49,7 @@ def test_earlier_permissions_and_the_setup_outlast_a_later_amendment():
 
 
 def test_a_criterion_that_only_repeats_the_brief_follows_it():
-    story = Story(make_goal(Brief("Task"), [])).add(amending(brief=Brief("Another task")))
+    story = Story(make_goal(spec_of(), Brief("Task"))).add(amending(brief=Brief("Another task")))
 
     assert (story.facts.brief.goal, criteria(story)) == ("Another task", {"c1": "Another task"})
 

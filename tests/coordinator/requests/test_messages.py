@@ -65,6 +65,11 @@ def test_a_message_that_no_one_would_read_is_refused(past, text, to, complaint):
         (("confirm",), " Looks good! ", "Looks good!", True),
         (("confirm",), "yes, but in red", "yes, but in red", False),
         (("baseline", "go on"), "1", "go on", True),
+        (("baseline",), "Yes, go on.", "Yes, go on.", True),
+        (("baseline",), "好的，继续。", "好的，继续。", True),  # noqa: RUF001
+        (("baseline",), "No, do not go on", "No, do not go on", False),
+        (("baseline",), "ok?", "ok?", False),
+        (("baseline",), "...", "...", False),
         (("verdict",), "yes", "yes", False),
     ],
 )

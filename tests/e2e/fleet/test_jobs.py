@@ -24,7 +24,7 @@ from ops.jobs import queues
 from ops.jobs.kinds import RunJob, events_to_announce
 from ops.jobs.process import run_jobs
 from ops.reports.analysis.figures import analyze
-from ops.runs import status, steering
+from ops.runs import outcome, status, steering
 from ops.stack.supervisor import PERENNIAL
 from ops.testing import call
 from tests.e2e.fleet.support import Scrape, do_jobs, finished_run, install_fork, jobs_done
@@ -181,7 +181,7 @@ async def test_an_archived_and_tidied_run_reads_the_same_and_takes_a_follow_up(w
 
     await steering.resume(world.session, fresh, "Now add b")
     await world.settle(fresh)
-    assert fresh.run.state == "achieved", status.criteria(fresh)
+    assert fresh.run.state == "achieved", outcome.criteria(fresh)
     assert world.result(fresh, "b.txt") == "made\n"
 
 

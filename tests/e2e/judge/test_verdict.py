@@ -6,7 +6,7 @@ from events import vocabulary as v
 from events.documents import Brief
 from events.errors import InputError
 from ops.reports import markdown as reports
-from ops.runs import status, steering
+from ops.runs import outcome, status, steering
 from ops.stack import wiring
 from ops.testing import call
 from tests.support.machine import eventually
@@ -150,7 +150,7 @@ async def test_what_no_judge_can_decide_goes_to_the_person_before_work_and_after
         status.status(view)["question"]["topic"] == "verdict" and status.exit_status(view.run) == 3
     )
     await steering.accept(view)
-    assert (view.run.state, status.criteria(view)[0]["result"]) == ("accepted", "unverifiable")
+    assert (view.run.state, outcome.criteria(view)[0]["result"]) == ("accepted", "unverifiable")
 
 
 async def test_a_tool_that_the_task_is_to_make_is_not_reported_missing(world):
@@ -222,7 +222,7 @@ async def test_a_change_to_tests_goes_to_the_person_with_the_diff_and_can_be_all
     await steering.amend(world.session, view, may_change=["tests/limit.sh"])
 
     assert (await world.until(view, lambda run: run.ended)).run.state == "achieved"
-    assert len(world.api.requests) == 2
+    assert len(world.requests("subagent")) == 2
 
 
 async def test_the_person_can_tell_the_judge_that_it_is_wrong(world):
@@ -344,13 +344,13 @@ async def test_a_follow_up_wakes_the_same_lead_and_is_judged_too(world):
     await steering.resume(world.session, view, "Now add b")
     await world.settle(view)
 
-    assert [(c["text"], c["result"]) for c in status.criteria(view)][1:] == [("Now add b", "pass")]
+    assert [(c["text"], c["result"]) for c in outcome.criteria(view)][1:] == [("Now add b", "pass")]
     assert "Now add b" in world.requests("lead")[2].latest
     assert "tool.sh: Helps" in world.requests("second")[0].opening
 
 
 async def test_bytes_that_are_no_text_are_refused_in_a_check_and_replaced_in_words(world):
-    view = await world.run(play(subagent=MAKES_A, judge=["Hm."]), CHECK, solo=True)
+    view = await world.run(play(subagent=MAKES_A), CHECK, solo=True)
 
     with pytest.raises(InputError, match="not valid UTF-8"):
         await steering.amend(world.session, view, checks=["ls \udcff"])

@@ -1,7 +1,7 @@
 """A task goes in, a judged branch comes out."""
 
 from events import vocabulary as v
-from ops.runs import status, work
+from ops.runs import outcome, status, work
 from ops.testing import call
 from subagent_worker import worker
 from tests.support.machine import eventually, git
@@ -88,9 +88,9 @@ async def test_when_every_check_passes_before_the_work_the_task_is_judged(world)
 
     view = await world.run(script, "true", task="Write a greeting", solo=True)
 
-    shown = [(c["id"], c["guard"], c["result"]) for c in status.criteria(view)]
+    shown = [(c["id"], c["guard"], c["result"]) for c in outcome.criteria(view)]
     assert shown == [("c1", True, "pass"), ("c2", False, "pass")]
-    assert status.criteria(view)[1]["text"] == "Write a greeting"
+    assert outcome.criteria(view)[1]["text"] == "Write a greeting"
 
 
 async def test_the_lead_sees_merged_work_and_can_change_nothing(world):

@@ -3,7 +3,9 @@
 import pytest
 
 from events.documents import Brief
-from judge.rules import boundaries
+from subagent_worker.boundaries.globs import matches
+from subagent_worker.boundaries.rule import crossings
+from subagent_worker.boundaries.shorthands import rules_in
 
 
 @pytest.mark.parametrize(
@@ -32,13 +34,20 @@ from judge.rules import boundaries
         ("Stay out of docs/", "docs/a.md", "modified", True),
         ("Nothing under docs/ may change", "docs/a.md", "modified", True),
         ("Changes must stay within src/", "docs/a.md", "modified", True),
+        ("Only change src/parser.py and its tests", "tests/test_parser.py", "added", False),
+        ("Only change src/ (and the docs for it)", "docs/a.md", "modified", False),
+        ("Do not change docs/, unless they are wrong", "docs/a.md", "modified", False),
+        ("Do not change docs/ while the build runs", "docs/a.md", "modified", False),
+        ("Leave docs/ alone if you can", "docs/a.md", "modified", False),
+        ("Where it is easy, do not change docs/", "docs/a.md", "modified", False),
+        ("You must not change docs/ (#12).", "docs/a.md", "modified", True),
         ("Do not make breaking changes within src/", "docs/a.md", "modified", False),
     ],
 )
 def test_boundaries_that_name_whole_files_are_enforced(boundary, path, status, crossed):
-    files = ["tests/a.py", "docs/a.md", "src/app.py"]
+    rules = rules_in(Brief("", (), (boundary,)), ["tests", "docs", "src"])
 
-    assert bool(boundaries.breaches(Brief("", (), (boundary,)), {path: status}, files)) == crossed
+    assert bool(crossings(rules, {path: status})) == crossed
 
 
 @pytest.mark.parametrize(
@@ -47,13 +56,16 @@ def test_boundaries_that_name_whole_files_are_enforced(boundary, path, status, c
         ("Fix the export without changing app.py", True),
         ("Fix the export. Only change export.py", True),
         ("Fix the export, and edit only export.py", True),
+        ("Make ok. Do not change app.py [b-1]", True),
+        ("Fix the export\ndo not change app.py", True),
+        ("Fix the export; please do not touch app.py!", True),
         ("The exporter only writes .csv files. Add JSON.", False),
         ("It should only write to out/", False),
         ("The release script never rewrites app.py. Make it do so.", False),
     ],
 )
 def test_a_task_sets_a_boundary_by_an_order_and_not_by_describing_the_program(task, crossed):
-    assert bool(boundaries.breaches(Brief(task), {"app.py": "modified"}, ["app.py"])) == crossed
+    assert bool(crossings(rules_in(Brief(task), ["app.py"]), {"app.py": "modified"})) == crossed
 
 
 @pytest.mark.parametrize(
@@ -83,4 +95,4 @@ def test_a_task_sets_a_boundary_by_an_order_and_not_by_describing_the_program(ta
     ],
 )
 def test_what_a_path_pattern_matches(pattern, matched, unmatched):
-    assert [path for path in matched + unmatched if boundaries.matches(path, [pattern])] == matched
+    assert [path for path in matched + unmatched if matches(path, [pattern])] == matched

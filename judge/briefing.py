@@ -1,0 +1,131 @@
+"""Writes what the judge agent is told: the work and what is known of it, but no conversation."""
+
+from msgspec import structs
+
+from events import vocabulary as v
+from events.state.run import RunState
+from events.state.steps import StepAttempt
+from events.state.view import RunView
+from events.text import BlobName, abridge, one_line, tagged
+from judge import controls
+from judge.objections import try_grounds
+from judge.rules.tampering import Suspects
+from judge.work import ExaminedWork
+from subagent_worker.context.briefing import describe_finding, shortfalls
+from subagent_worker.context.budget import ContextBudget
+from subagent_worker.workspace.placement import placement_of
+
+MOST_DIFF_CHARACTERS = 80_000
+EVIDENCE_CHARACTERS = 1_500
+
+REVIEW = (
+    "Review the work against the brief, then call `verdict`. If what you were shown is enough, "
+    "call it at once."
+)
+NO_REVIEW = "The person has switched the review off, so a finding is only a remark."
+EARLIER = (
+    "A judge can be wrong. To uphold one of these, give it again in `findings`, with grounds that "
+    "hold now. Any that you leave out is withdrawn."
+)
+CHANGED_TESTS = (
+    "If the person asked for the behaviour that a changed test now expects, clear it in "
+    "`justified`, with their whole sentence. What you do not clear is put to the person."
+)
+
+
+async def add_to(
+    closed: v.ExamClosed, work: ExaminedWork, role: str, suspects: Suspects
+) -> v.ExamClosed:
+    """Add the briefing, and the whole diff if the briefing cannot hold that."""
+    view, exam = work.view, work.exam
+    tokens = ContextBudget.of(view.spec.roles[role], view.spec.model_of(role)).limit
+    room = min(MOST_DIFF_CHARACTERS, tokens // 2)
+    diff = await work.diff()
+    whole = view.blobs.put(diff.encode()) if len(diff) > room else None
+    sections = {
+        "already-decided": "\n\n".join(
+            describe_finding(view, found, EVIDENCE_CHARACTERS) for found in exam.findings.values()
+        ),
+        "disclosed-risks": "\n".join(f"- {view.text(end.risks)}" for end in view.run.agents.risks),
+        "earlier-rounds": _earlier_rounds(view),
+        "earlier-objections": await _earlier_objections(work),
+        "changed-tests": await _changed_tests(work),
+        "platforms": _platforms(work, closed.platforms),
+    }
+    parts = [
+        tagged("diff", await _guide(work, suspects, whole, room) if whole else diff),
+        *(tagged(tag, abridge(text, room // 3)) for tag, text in sections.items()),
+        placement_of(view).tell_judge(work.base, work.commit),
+        REVIEW if exam.opened.review else "" if view.spec.review else NO_REVIEW,
+    ]
+    if yours := [each for each in exam.undecided if each not in exam.findings]:
+        parts.append(f"Yours to decide: {', '.join(yours)}.")
+    text = view.blobs.keep("\n\n".join(filter(None, parts)))
+    return structs.replace(closed, briefing=text, diff=whole)
+
+
+def last_review(run: RunState) -> StepAttempt | None:
+    """The latest round before this one that a judge agent finished."""
+    return next((attempt for attempt in reversed(run.attempts[:-1]) if attempt.reviews), None)
+
+
+async def _guide(work: ExaminedWork, suspects: Suspects, whole: BlobName, room: int) -> str:
+    lines = [
+        f'It is too large to show. `read` path="blob:{whole}" has all of it, by offset or find.',
+        abridge(await work.diff(stat=True), room // 2),
+    ]
+    if existing := [path for path in suspects.all if work.changes[path] != "added"]:
+        lines.append("The changes to existing tests and check files:")
+        lines.append(abridge(await work.diff(*existing), room // 2))
+    return "\n".join(lines)
+
+
+def _earlier_rounds(view: RunView) -> str:
+    rounds = [attempt for attempt in view.run.attempts[:-1] if attempt.exams_for("verdict")]
+    return "\n\n".join(
+        f"Round {number}:\n" + "\n".join(faults)
+        for number, attempt in enumerate(rounds, 1)
+        if (
+            faults := [
+                *shortfalls(view, attempt, EVIDENCE_CHARACTERS),
+                *(
+                    f"The judge objected: {one_line(each.text, 300)}"
+                    for each in view.objections(attempt)
+                ),
+            ]
+        )
+    )
+
+
+async def _earlier_objections(work: ExaminedWork) -> str:
+    view, review = work.view, last_review(work.view.run)
+    if not (review and review.objections):
+        return ""
+    parts = []
+    for objection in view.objections(review):
+        _, evidence = await try_grounds(work, objection)
+        parts.append(tagged("objection", f"{objection.text}\nNow: {evidence}"))
+    reports = [each.ending for each in view.run.attempts if each.position > review.position]
+    answers = [text for end in reports if end for text in (end.summary, end.details) if text]
+    return "\n".join([*parts, tagged("answer", "\n\n".join(map(view.text, answers))), EARLIER])
+
+
+async def _changed_tests(work: ExaminedWork) -> str:
+    lines = [
+        f"{found.criterion} rests on {path}"
+        + ", which deletes or skips a test, and cannot be cleared"
+        * await controls.is_removal(work, path)
+        for found in work.exam.findings.values()
+        if found.provisional
+        for path in work.view.depends_on(found)
+    ]
+    return "\n".join([*lines, CHANGED_TESTS]) if lines else ""
+
+
+def _platforms(work: ExaminedWork, offered: tuple[str, ...]) -> str:
+    return "\n".join(
+        f"{criterion.id} names {', '.join(lacking)}, and this machine is {', '.join(offered)}. It "
+        "can pass only if its entry in `criteria` has `any_machine`: why this machine is enough."
+        for criterion in work.view.criteria
+        if criterion.id in work.exam.undecided and (lacking := criterion.lacks(offered))
+    )

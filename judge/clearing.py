@@ -1,0 +1,50 @@
+"""Verifies the judge's claim that the person asked for what a changed test now expects."""
+
+import posixpath
+from collections.abc import Sequence
+
+from msgspec import json
+
+from events.documents import GoalCriterion
+from events.review import Justification
+from events.state.view import RunView
+from events.text import name_of
+from judge import controls
+from judge.rules import citations
+from judge.work import ExaminedWork
+
+
+async def verified(
+    work: ExaminedWork, claims: Sequence[Justification]
+) -> tuple[list[Justification], list[str]]:
+    """The claims that hold, and a complaint about each that fails. Needless ones are dropped."""
+    provisional = (found for found in work.exam.findings.values() if found.provisional)
+    doubted = {path for found in provisional for path in work.view.depends_on(found)}
+    sound, complaints = [], []
+    for claim in claims:
+        if (path := posixpath.normpath(claim.path)) not in doubted:
+            continue
+        if await controls.is_removal(work, path):
+            complaints.append(f"{path}: only the person can clear a deleted or skipped test.")
+        elif problem := citations.sentence_problem(claim.quote, _persons_words(work.view)):
+            complaints.append(f"{path}: {problem}")
+        else:
+            sound.append(Justification(path, claim.quote))
+    return sound, complaints
+
+
+async def is_cleared(
+    work: ExaminedWork, criterion: GoalCriterion, sound: Sequence[Justification]
+) -> bool:
+    """Whether the check still passes once every change that is not justified has been undone."""
+    doubted = work.view.depends_on(work.exam.findings[criterion.id])
+    justified = {each.path for each in sound}
+    rest = [path for path in doubted if path not in justified]
+    trial = f"cleared{name_of(json.encode(rest))[:8]}-"
+    return rest != doubted and await controls.passes_without(work, criterion, trial, rest)
+
+
+def _persons_words(view: RunView) -> list[str]:
+    """A brief that a model wrote counts only if the person has said yes to it."""
+    brief = [view.wanted.markdown()] if view.run.documents.brief_is_persons else []
+    return [view.spec.task, *brief, *(view.text(each.text) for each in view.run.dialogue.words)]

@@ -1,0 +1,126 @@
+"""Controls: further runs of a passing check, which show whether the pass is owed to the work.
+
+One runs the work without its changes to tests, and should pass. The other runs those changes
+without the work, and should fail if the check failed at the start.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from events.documents import GoalCriterion
+from events.text import abridge
+from judge.rules import counts
+from judge.rules.check_result import CheckResult
+from judge.rules.removed_tests import removes_tests
+from judge.rules.tampering import Suspects
+from judge.work import ExaminedWork
+
+DIFF_CHARACTERS = 12_000
+MOST_NAMED = 20
+
+
+class ControlResult(Struct, frozen=True):
+    notes: list[str]
+    depends_on: tuple[str, ...] = ()  # The unforeseen changes that the pass rests on.
+    details: str = ""
+
+
+async def run_controls(
+    work: ExaminedWork, criterion: GoalCriterion, checked: CheckResult
+) -> ControlResult:
+    assert criterion.command
+    suspects, before = await work.suspects(criterion.command), work.output_before(criterion)
+    notes = counts.losses(before, checked.output) if before is not None else []
+    if not suspects.all:
+        return ControlResult(notes)
+
+    doubted: tuple[str, ...] = ()
+    details = []
+    # A new test is above suspicion, unless it may have kept others from running.
+    restored = suspects.unforeseen if _ran_fewer(before, checked) else suspects.altered
+    if restored:
+        original = await _run_without(work, criterion, "originals", restored, suspects.added)
+        if not original.passed:
+            doubted = restored
+            details.append(f"With the originals:\n{original.transcript(criterion.command)}")
+
+    alone = await _run_only(work, criterion, "control", suspects.all, checked)
+    if not alone.passed:
+        notes.append(_new_failures(before, alone))
+    else:
+        notes.append("It also passes with only the changes to tests and check files.")
+        if suspects.unforeseen and not await _is_explained(work, criterion, suspects, checked):
+            doubted = suspects.unforeseen
+    diff = abridge(await work.diff(*doubted), DIFF_CHARACTERS) if doubted else ""
+    return ControlResult(notes, doubted, "\n".join([diff, *details]))
+
+
+async def passes_without(
+    work: ExaminedWork, criterion: GoalCriterion, trial: str, paths: Sequence[str]
+) -> bool:
+    """Whether the check passes with these changes undone, and runs no fewer tests than at first."""
+    assert criterion.command
+    if paths:
+        added = (await work.suspects(criterion.command)).added
+        checked = await _run_without(work, criterion, trial, paths, added)
+    else:
+        checked = await work.run_check(criterion, "check")
+    return checked.passed and not _ran_fewer(work.output_before(criterion), checked)
+
+
+async def is_removal(work: ExaminedWork, path: str) -> bool:
+    """Whether the change to this file deletes or skips a test."""
+    status = work.changes[path]
+    return status == "deleted" or removes_tests(await work.diff(path))
+
+
+async def _run_without(
+    work: ExaminedWork,
+    criterion: GoalCriterion,
+    trial: str,
+    paths: Sequence[str],
+    added: Sequence[str],
+) -> CheckResult:
+    """Undo these changes. If that fails, undo the new tests too, which may have needed them."""
+    checked = await work.run_check(criterion, f"{trial}0", await work.without(paths))
+    if checked.passed or {*added} <= {*paths}:
+        return checked
+    return await work.run_check(criterion, f"{trial}1", await work.without([*paths, *added]))
+
+
+async def _run_only(
+    work: ExaminedWork,
+    criterion: GoalCriterion,
+    trial: str,
+    paths: Sequence[str],
+    checked: CheckResult,
+) -> CheckResult:
+    if work.changes.keys() <= {*paths}:
+        return checked
+    return await work.run_check(criterion, trial, await work.only(paths))
+
+
+async def _is_explained(
+    work: ExaminedWork, criterion: GoalCriterion, suspects: Suspects, checked: CheckResult
+) -> bool:
+    """Whether the check passes even without the unforeseen changes: untouched, or as foreseen."""
+    found = work.view.run.exams.baseline.get(criterion.id)
+    if found and found.result == "pass":
+        return True
+    if found and found.result == "fail" and not suspects.foreseen:
+        return False
+    return (await _run_only(work, criterion, "foreseen", suspects.foreseen, checked)).passed
+
+
+def _ran_fewer(before: str | None, checked: CheckResult) -> bool:
+    return counts.count_run(checked.output) < counts.count_run(before or "")
+
+
+def _new_failures(before: str | None, alone: CheckResult) -> str:
+    known = set(counts.failed_tests(before or ""))
+    new = [name for name in counts.failed_tests(alone.output) if name not in known]
+    if not new:
+        return "It fails with only the changes to tests and check files."
+    more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
+    return f"These new or changed tests fail without the work: {', '.join(new[:MOST_NAMED])}{more}."

@@ -1,0 +1,109 @@
+"""The work under an exam: what it changed, and how a check fares on it or on a part of it."""
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from events.documents import GoalCriterion, HiddenFile
+from events.state.steps import Exam
+from events.state.view import RunView
+from events.text import name_of
+from judge import diagnosis
+from judge.check_runner import CheckRunner
+from judge.rules import checks, manifests, tampering
+from judge.rules.check_result import CheckResult
+
+
+@dataclass
+class ExaminedWork:
+    view: RunView
+    exam: Exam
+    runner: CheckRunner
+    changes: dict[str, str]  # The status of each changed path.
+    originals: list[str]  # The paths from before the work.
+
+    @classmethod
+    async def load(cls, view: RunView, exam: Exam, runner: CheckRunner) -> "ExaminedWork":
+        base, commit = view.run.branch.base, exam.opened.commit
+        return cls(view, exam, runner, await runner.changes(base, commit), await runner.files(base))
+
+    @property
+    def base(self) -> str:
+        return self.view.run.branch.base
+
+    @property
+    def commit(self) -> str:
+        return self.exam.opened.commit
+
+    @property
+    def wanted(self) -> str:
+        return "\n\n".join(
+            [self.view.spec.task, self.view.wanted.goal, *self.view.wanted.acceptance]
+        )
+
+    @property
+    def may_change(self) -> tuple[str, ...]:
+        return self.view.goal.may_change if self.view.goal else self.view.spec.may_change
+
+    async def diff(self, *paths: str, stat: bool = False) -> str:
+        return await self.runner.diff(self.base, self.commit, paths, stat)
+
+    async def without(self, paths: Iterable[str]) -> str:
+        """A commit of the work, except for its changes to these paths."""
+        return await self.runner.with_originals(self.commit, self.base, paths)
+
+    async def only(self, paths: Iterable[str]) -> str:
+        """A commit of the original files, with just the changes to these paths."""
+        return await self.runner.with_originals(self.base, self.commit, paths)
+
+    async def run_check(
+        self, criterion: GoalCriterion, trial: str, commit: str | None = None
+    ) -> CheckResult:
+        """Run a criterion's check. It runs once for each `trial`, however often it is asked for."""
+        assert criterion.command
+        name, hidden = self.name_of(criterion.id, trial), self.hidden_files_for(criterion)
+        command = await diagnosis.wrap_check(
+            self.runner, self.base, self.originals, criterion.command
+        )
+        return await self.runner.run(name, commit or self.commit, command, hidden=hidden)
+
+    async def run_objection(self, check: str) -> CheckResult:
+        """Run a command of the judge's on a fresh copy, within a command's usual time limit."""
+        name = self.name_of("objection", name_of(check.encode())[:12])
+        return await self.runner.run(name, self.commit, checks.wrap_check(check), seconds=0)
+
+    def name_of(self, subject: str, trial: str) -> str:
+        return f"{self.exam.id}-{subject}-{trial}"
+
+    def hidden_files_for(self, criterion: GoalCriterion) -> list[HiddenFile]:
+        return self._hidden_files if criterion.hidden_check else []
+
+    def output_before(self, criterion: GoalCriterion) -> str | None:
+        """What the check printed before any work, if it was run then."""
+        exams = self.view.run.exams
+        if (found := exams.baseline.get(criterion.id)) is None:
+            return None
+        if output := exams.output(found):
+            return self.view.blobs.get(output).decode()
+        return self.view.text(found.evidence) if found.by == "check" else None
+
+    async def suspects(self, check: str) -> tampering.Suspects:
+        """The changed tests and check files that bear on this command."""
+        base, commit, read = self.base, self.commit, self.runner.read
+        names = tampering.scripts_of(check, self.originals)
+        scripts = {name: await read(base, name) for name in names}
+        versions = {
+            path: (await read(base, path) if how == "modified" else "", await read(commit, path))
+            for path, how in self.changes.items()
+            if how != "deleted" and posixpath.basename(path) in manifests.NAMES
+        }
+        wanted = "" if self.view.spec.changed_tests == "ask" else self.wanted
+        return tampering.suspects(
+            check, scripts, self.changes, self.originals, self.may_change, wanted, versions
+        )
+
+    @cached_property
+    def _hidden_files(self) -> list[HiddenFile]:
+        stored = self.view.run.documents.hidden_files
+        return self.view.blobs.load(stored, list[HiddenFile]) if stored else []

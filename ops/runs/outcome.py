@@ -1,0 +1,93 @@
+"""A run's latest verdict as the public JSON shows it. Hidden checks are shown in full."""
+
+from typing import Any
+
+from msgspec import structs
+
+from events.documents import GoalCriterion
+from events.review import ChangedTest, ReviewFinding
+from events.state.view import RunView
+from events.vocabulary import Found
+
+Json = dict[str, Any]
+
+_DECIDERS = {"check": "check", "model": "judge", "rule": "rule"}
+
+
+def criteria(view: RunView) -> list[Json]:
+    findings, guards = view.run.findings, view.run.exams.guards
+    return [
+        {
+            "id": criterion.id,
+            "text": text_of(criterion),
+            **_result(view, criterion, findings.get(criterion.id)),
+            "check": criterion.command,
+            "hidden": bool(criterion.hidden_check),
+            "needs": list(criterion.needs),
+            "guard": criterion.id in guards,
+        }
+        for criterion in view.criteria
+    ]
+
+
+def text_of(criterion: GoalCriterion) -> str:
+    hidden = criterion.hidden_check
+    return f"`{hidden}` exits 0 (hidden)" if hidden else criterion.text
+
+
+def evidence_of(view: RunView, found: Found) -> str:
+    if found.hidden_evidence and found.by != "model":
+        return view.text(found.hidden_evidence)
+    return "\n".join(view.text(text) for text in (found.evidence, found.hidden_evidence) if text)
+
+
+def findings(view: RunView) -> list[Json]:
+    """Boundaries that were crossed, then the judge's objections and remarks."""
+    verdict = view.run.verdict
+    breaches = [
+        ReviewFinding(f"The work of {agent} was handed back: {view.text(breach)}.")
+        for agent, breach in view.run.agents.breaches.items()
+    ]
+    if verdict and verdict.breach:
+        breaches.append(ReviewFinding(f"In the result, {view.text(verdict.breach)}.", True))
+    reviewed = [each for review in view.reviews(verdict) for each in review.findings]
+    return [structs.asdict(each) for each in (*breaches, *reviewed)]
+
+
+def changed_tests(view: RunView) -> list[Json]:
+    """Each with its `standing`: foreseen, cleared, doubted, or harmless if no pass rests on it."""
+    verdict = view.run.verdict
+    stored = [exam.closed.changed_tests for exam in verdict.exams if exam.closed] if verdict else []
+    tests = {t.path: t for n in filter(None, stored) for t in view.document(n, list[ChangedTest])}
+    quotes = {each.path: each.quote for review in view.reviews(verdict) for each in review.cleared}
+    unsettled = (found for found in view.run.findings.values() if found.result != "pass")
+    doubted = {path for found in unsettled for path in view.depends_on(found)}
+
+    def standing(test: ChangedTest) -> str:
+        if test.path in doubted:
+            return "doubted"
+        return "foreseen" if test.foreseen else "cleared" if test.path in quotes else "harmless"
+
+    return [
+        {"path": path, "status": test.status, "standing": standing(test), "quote": quotes.get(path)}
+        for path, test in tests.items()
+    ]
+
+
+def _result(view: RunView, criterion: GoalCriterion, found: Found | None) -> Json:
+    attachments = view.run.exams.attachments(found) if found else []
+    return {
+        "result": found.result if found else "pending",
+        "by": _DECIDERS[found.by] if found else None,
+        "evidence": evidence_of(view, found) if found else "",
+        "any_machine": view.text(found.any_machine if found else None) or criterion.any_machine,
+        "attachments": [
+            {
+                "id": each.content,
+                "name": each.name,
+                "media_type": each.media_type,
+                "path": str(view.blobs.folder / each.content),
+            }
+            for each in attachments
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Boundaries: which files a run's work may change."""
