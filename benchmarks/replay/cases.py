@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, structs
@@ -49,14 +49,17 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.name}-{hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:8]}"
 
 
-class _File(Struct, forbid_unknown_fields=True):
-    case: Annotated[list[Case], Meta(min_length=1)]
+_Kind = TypeVar("_Kind", bound=Case)
 
 
-def load(path):
+class _File(Struct, Generic[_Kind], forbid_unknown_fields=True):
+    case: Annotated[list[_Kind], Meta(min_length=1)]
+
+
+def load(path, kind=Case):
     """A relative `repository` starts at the file's folder."""
     try:
-        cases = msgspec.convert(tomllib.loads(path.read_text()), _File).case
+        cases = msgspec.convert(tomllib.loads(path.read_text()), _File[kind]).case
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise ReplayError(f"{path}: {error}") from None
     folder = path.absolute().parent

@@ -74,7 +74,7 @@ def started(shell, cache, project):
 
 
 def diagnose(shell, cache, project):
-    with _scripted(shell, cache, project, PatchScript(b"")) as perennial:
+    with scripted(shell, cache, project, PatchScript(b"")) as perennial:
         findings = perennial.json("doctor", "--check", project.case.check)
     about_check = [each for each in findings if each["subject"] == "check"]
     return Diagnosis(
@@ -86,7 +86,7 @@ def diagnose(shell, cache, project):
 def play(shell, cache, project, tree, may_change):
     """One run whose subagent turns the parent into this tree."""
     script = PatchScript(project.history.patch(tree))
-    with _scripted(shell, cache, project, script) as perennial:
+    with scripted(shell, cache, project, script) as perennial:
         options = ("--solo", "--rounds", "1", "--budget", "none")
         status = perennial.run(_SCRIPTED_TASK, may_change, *options)
     shell.note("\n".join(["# What the subagent saw", *script.outputs]))
@@ -94,8 +94,11 @@ def play(shell, cache, project, tree, may_change):
 
 
 @contextmanager
-def _scripted(shell, cache, project, script):
+def scripted(shell, cache, project, script, settings=""):
+    """A perennial whose model is `script`, with `settings` in place of the person's config.toml."""
     with StandIn(script, keep_requests=False) as api, _without_settings(shell, cache) as config:
+        (Path(config) / "perennial").mkdir()
+        (Path(config) / "perennial" / "config.toml").write_text(settings)
         shell = shell.setting(
             ANTHROPIC_API_KEY=api.key, ANTHROPIC_BASE_URL=api.url, XDG_CONFIG_HOME=config
         )

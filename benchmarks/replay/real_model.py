@@ -66,13 +66,8 @@ class RealModel:
 
     def _confined(self, shell, cache, project):
         """Grading runs the model's code too, so it has the same walls."""
-        sources = [path for each in self.repositories for path in _places_of(shell, each)]
-        paths = (*self.hide, *sources, *cache.spoilers(project.folder))
-        hidden = sorted({str(path.resolve()) for path in paths})
-        if split := [path for path in hidden if "," in path]:
-            raise ReplayError(f"{split[0]} cannot be hidden, since it has a comma")
         return shell.setting(
-            PERENNIAL_HIDE=",".join(hidden),
+            PERENNIAL_HIDE=hidden(shell, cache, project, self.repositories, self.hide),
             PERENNIAL_NETWORK=str(self.network).lower(),
             **{"PERENNIAL_SANDBOX": "auto"} | product.SANDBOXES[self.sandbox],
         )
@@ -91,6 +86,16 @@ class RealModel:
         if not ended["published"]:
             return status, project.history.tree(PARENT)
         return status, project.history.take(project.folder, ended["branch"])
+
+
+def hidden(shell, cache, project, repositories, others):
+    """The `hide` setting that keeps later history, and the other cases, from a model."""
+    sources = [path for each in repositories for path in _places_of(shell, each)]
+    paths = (*others, *sources, *cache.spoilers(project.folder))
+    resolved = sorted({str(path.resolve()) for path in paths})
+    if split := [path for path in resolved if "," in path]:
+        raise ReplayError(f"{split[0]} cannot be hidden, since it has a comma")
+    return ",".join(resolved)
 
 
 def _places_of(shell, repository):

@@ -43,7 +43,8 @@ def _judge(request):
     """With no objection from a model, only the checks can stop a broken twin."""
     if request.turn == 0:
         return call("bash" if "bash" in request.tools else "glance", command=_LOOK)
-    (*_, asked) = re.findall(r"Yours to decide: ([^.\n]+)", request.text)
+    named = re.findall(r"Yours to decide: ([^.\n]+)", request.text)
+    asked = named[-1].split(", ") if named else []
     evidence = f"`{_LOOK}` lists the files."
-    rulings = [{"id": each, "result": "pass", "evidence": evidence} for each in asked.split(", ")]
+    rulings = [{"id": each, "result": "pass", "evidence": evidence} for each in asked]
     return call("verdict", criteria=rulings)
