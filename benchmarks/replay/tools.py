@@ -1,5 +1,6 @@
 """Installs the package managers that cases need, and names the programs that it cannot."""
 
+import fcntl
 import shutil
 from pathlib import Path
 
@@ -17,9 +18,11 @@ def provide(shell, cache, needs):
     wanted += [need for need in needs if need not in installable]
     if missing := sorted({need for need in wanted if not _is_present(shell, need)}):
         raise ReplayError(f"this machine lacks {', '.join(missing)}")
-    for need in needs:
-        if need in installable and not (cache.tools / "bin" / need).exists():
-            _install(shell, cache, need)
+    with (cache.tools / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two benchmarks may share the cache.
+        for need in needs:
+            if need in installable and not (cache.tools / "bin" / need).exists():
+                _install(shell, cache, need)
 
 
 def _is_present(shell, need):
