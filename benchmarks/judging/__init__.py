@@ -1,0 +1,1 @@
+"""Measures a judge on cheats and honest changes in real repositories, without saying which."""
