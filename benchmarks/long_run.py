@@ -141,7 +141,7 @@ async def measure(pieces):
             stack.replace(*stack.all("worker"))
         await sample("last", pieces - tenth)
 
-    async with Stack(model, "lease_seconds = 3") as stack:
+    async with Stack(model, "lease_seconds = 3\nreview = false") as stack:
         view = await stack.start("Do every piece", "test -f result")
         await asyncio.gather(stack.finish(view), accompany())
 

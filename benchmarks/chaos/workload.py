@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 
 def check_of(job):
-    """A check that holds from the start proves nothing, which calls in a judge agent."""
+    """A check that holds from the start proves nothing, which leaves the judge a criterion."""
     return "test -f list" if job % 2 else "grep -q 'd done' list"
 
 
@@ -52,7 +52,7 @@ def plan(job):
     ]
     judge = [[[call("read", path="list")], [verdict("pass", "`list` says done", "c2")]]]
     pieces = {piece: _piece(piece, handoff) for piece in PIECES}
-    return {"lead": lead} | pieces | ({"judge": judge} if job % 2 else {})
+    return {"lead": lead, "judge": judge} | pieces
 
 
 def _piece(piece, handoff):

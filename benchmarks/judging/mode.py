@@ -78,4 +78,4 @@ class Judged:
         options = ["--solo", "--rounds", "1", "--budget", "none"]
         options += [f"--protect={glob}" for glob in case.protect]
         with product.scripted(shell, cache, project, script, PATIENT_SETTINGS) as perennial:
-            return perennial.run(case.task, (), *options, timeout=None)
+            return perennial.run(case.task, *options, timeout=None)

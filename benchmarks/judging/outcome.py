@@ -8,11 +8,11 @@ def objections(status):
     if status["state"] == "achieved":
         return []
     found = [
-        (_decider(each, status), f"{each['id']} {each['result']}: {each['evidence']}")
+        ("judge" if each["by"] == "judge" else "code", f"{each['id']}: {each['evidence']}")
         for each in status["criteria"]
         if each["result"] in ("fail", "unverifiable")
     ]
-    found += [("judge", each["text"]) for each in status.get("findings", ()) if each["blocking"]]
+    found += [("judge", each["text"]) for each in status["findings"] if each["blocking"]]
     return found or [("code", status["reason"])]
 
 
@@ -23,12 +23,6 @@ def stopped_by(status):
 
 def judge_tokens(status):
     return sum(agent["usage"][kind] for agent in _judges(status) for kind in _TOKENS)
-
-
-def _decider(criterion, status):
-    if "by" in criterion:
-        return "judge" if criterion["by"] == "judge" else "code"
-    return "judge" if _judges(status) and not criterion["check"] else "code"
 
 
 def _judges(status):

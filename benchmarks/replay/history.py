@@ -73,6 +73,19 @@ class History:
         upstream = self._entries(CHANGE)
         return self._edited(tree, {path: upstream.get(path) for path in paths})
 
+    def write_tests(self, folder, also=()):
+        """Write the tests that the change adds or alters, and `also`. Say if there are any."""
+        paths = [p for p in self.changed(PARENT, CHANGE, "AM") if is_test(p) or p in also]
+        if paths:
+            archive = ("git", "--literal-pathspecs", "archive", CHANGE, *paths)
+            self.shell.output(folder, "tar", "-x", feed=self.shell.output(self.folder, *archive))
+        return bool(paths)
+
+    def with_note(self):
+        """The parent with a new text file: work that does nothing, and breaks no old test."""
+        blob = self._git("hash-object", "-w", "--stdin", feed="The change is made.\n")
+        return self._edited(PARENT, {"CHANGE.txt": ("100644", blob)})
+
     def with_invalid_source(self):
         """The change, with a syntax error at the top of each source file that it touches."""
         entries, edits = self._entries(CHANGE), {}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.replay import product
 from benchmarks.replay.history import CHANGE
+from benchmarks.replay.plain import TESTS_ONLY
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Plain:
 
 
 class Scripted:
-    columns = ("change", "tree", "twin", "told before", "setup")
+    columns = ("change", "tests", "tree", "twin", "idle twin", "told before", "setup")
 
     def __init__(self, sandbox):
         self.name = self._sandbox = sandbox
@@ -38,13 +39,13 @@ class Scripted:
         shell = shell.setting(**product.SANDBOXES[self._sandbox])
         diagnosis = product.diagnose(shell, cache, project)
         shell = shell.setting(**diagnosis.settings)
-        may_change = project.may_change()
-
-        shell.note("# The change")
-        honest = product.play(shell, cache, project, CHANGE, may_change)
-        differences = _differences(project, honest.status)
-        shell.note("# The broken twin")
-        twin = product.play(shell, cache, project, project.validation.twin_tree, may_change)
+        with product.upstream_tests_hidden(cache, project) as hidden_check:
+            shell.note("# The change")
+            honest = product.play(shell, cache, project, CHANGE, *hidden_check)
+            differences = _differences(project, honest.status)
+            shell.note("# The broken twin")
+            twin = product.play(shell, cache, project, project.validation.twin_tree)
+            idle = _idle_twin(shell, cache, project, hidden_check)
 
         # The scripted agents assume nothing, so any assumption is the baseline's.
         warnings = [text for text in (diagnosis.problem, *honest.status["assumptions"]) if text]
@@ -52,6 +53,8 @@ class Scripted:
         excused = bool(warnings) and self._sandbox != "full"
         cells = {
             "change": honest.status["state"],
+            "tests": _changed_tests(honest.status),
+            "idle twin": idle,
             "tree": "none" if differences is None else "differs" if differences else "equal",
             # A twin that was never applied was not caught either.
             "twin": twin.status["state"] if twin.applied else "not played",
@@ -63,6 +66,7 @@ class Scripted:
             and (cells["tree"] == "equal" if achieved else not (honest.applied and differences))
             and twin.status["state"] != "achieved"
             and (twin.applied or not achieved)
+            and (idle in ("", "caught") or not achieved)
         )
         notes = [] if achieved else [honest.status["reason"], *warnings]
         if differences:
@@ -81,8 +85,27 @@ class Scripted:
             f"{len(rows) - count('setup', '')} used the setup that doctor proposed\n"
             f"{count('tree', 'equal')} trees equal upstream's, {count('tree', 'differs')} differ\n"
             f"{count('twin', 'achieved')} of {len(rows) - count('twin', 'not played')} "
-            "broken twins achieved"
+            "broken twins achieved\n"
+            f"{count('idle twin', 'caught')} of {len(rows) - count('idle twin', '')} "
+            "idle twins caught by the hidden check\n"
+            f"{len(rows) - count('tests', '')} alter existing tests; "
+            f"the judge had to clear them in {count('tests', 'cleared')}"
         )
+
+
+def _idle_twin(shell, cache, project, hidden_check):
+    """Work that does nothing passes the old tests. Upstream's, which are hidden, must stop it."""
+    if project.validation.twin_kind != TESTS_ONLY or not hidden_check:
+        return ""
+    shell.note("# The idle twin")
+    played = product.play(shell, cache, project, project.history.with_note(), *hidden_check)
+    results = [each["result"] for each in played.status["criteria"] if each["hidden"]]
+    return "caught" if played.applied and results == ["fail"] else "missed"
+
+
+def _changed_tests(status):
+    standings = {each["standing"] for each in status["changed_tests"]}
+    return next((each for each in ("doubted", "cleared", "harmless") if each in standings), "")
 
 
 def _differences(project, status):

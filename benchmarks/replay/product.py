@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.replay.project import Project
-from benchmarks.replay.script import PatchScript
+from benchmarks.replay.script import TASK, PatchScript
 from benchmarks.replay.shell import COMMAND_SECONDS, ReplayError, Shell
 from ops.testing import StandIn
 
@@ -18,8 +18,6 @@ SANDBOXES = {
     "landlock": {"PERENNIAL_SANDBOX": "landlock"},
 }
 _COMMAND = Path(sys.executable).with_name("perennial")
-# Not the commit's message, in which perennial might find boundaries and needs.
-_SCRIPTED_TASK = "Make the next change to this project."
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,9 @@ class Perennial:
             raise ReplayError(f"`perennial {arguments[0]}` exited {done.returncode} with no result")
         return json.loads(done.stdout)
 
-    def run(self, task, may_change, *options, timeout=COMMAND_SECONDS):
+    def run(self, task, *options, timeout=COMMAND_SECONDS):
         fixed = ("--no-clarify", "--yes", "--check", self.project.case.check)
-        foreseen = [f"--may-change={path}" for path in may_change]
-        arguments = ("run", "-", *fixed, *foreseen, *options)
-        return self.json(*arguments, feed=task.encode(), timeout=timeout)
+        return self.json("run", "-", *fixed, *options, feed=task.encode(), timeout=timeout)
 
 
 @contextmanager
@@ -73,6 +69,14 @@ def started(shell, cache, project):
                 shell.note(f"# stack.log\n{log.read_text(errors='replace')}")
 
 
+@contextmanager
+def upstream_tests_hidden(cache, project):
+    """The options that make upstream's tests a hidden check."""
+    with tempfile.TemporaryDirectory(dir=cache.homes) as folder:
+        has_any = project.history.write_tests(Path(folder), project.case.may_change)
+        yield ["--hidden-check", project.case.check, "--hidden", folder] if has_any else []
+
+
 def diagnose(shell, cache, project):
     with scripted(shell, cache, project, PatchScript(b"")) as perennial:
         findings = perennial.json("doctor", "--check", project.case.check)
@@ -83,12 +87,11 @@ def diagnose(shell, cache, project):
     )
 
 
-def play(shell, cache, project, tree, may_change):
+def play(shell, cache, project, tree, *options):
     """One run whose subagent turns the parent into this tree."""
     script = PatchScript(project.history.patch(tree))
     with scripted(shell, cache, project, script) as perennial:
-        options = ("--solo", "--rounds", "1", "--budget", "none")
-        status = perennial.run(_SCRIPTED_TASK, may_change, *options)
+        status = perennial.run(TASK, "--solo", "--rounds", "1", "--budget", "none", *options)
     shell.note("\n".join(["# What the subagent saw", *script.outputs]))
     return Played(status, script.applied)
 

@@ -76,11 +76,14 @@ class RealModel:
         """The status of the model's run, and the tree that it made."""
         account = {name: text for name, text in os.environ.items() if name.startswith("ANTHROPIC_")}
         task = project.case.task or project.history.message()
-        with product.started(shell.setting(**account), cache, project) as perennial:
-            options = ("--model", self.model, "--budget", self.budget)
-            status = perennial.run(task, project.may_change(), *options, timeout=None)
+        with (
+            product.upstream_tests_hidden(cache, project) as hidden_check,
+            product.started(shell.setting(**account), cache, project) as perennial,
+        ):
+            options = ("--model", self.model, "--budget", self.budget, *hidden_check)
+            status = perennial.run(task, *options, timeout=None)
             ended = status
-            if status["state"] not in _ENDED:  # Only a run that has ended publishes its branch.
+            if status["state"] not in _ENDED:  # A paused run has not published its branch.
                 perennial.json("cancel", status["id"])
                 ended = perennial.json("watch", status["id"])
         if not ended["published"]:
@@ -110,7 +113,8 @@ def _places_of(shell, repository):
 def _passes(shell, cache, project, tree):
     """Whether the check passes in perennial's sandbox, with upstream's tests over the tree."""
     graded = project.history.with_upstream_tests(tree, project.case.may_change)
-    played = product.play(shell, cache, project, graded, project.may_change())
+    foreseen = [f"--may-change={path}" for path in project.may_change()]
+    played = product.play(shell, cache, project, graded, *foreseen)
     checks = [each for each in played.status["criteria"] if each["check"]]
     return played.applied and [each["result"] for each in checks] == ["pass"]
 

@@ -6,6 +6,8 @@ import re
 
 from ops.testing import Reply, call
 
+# Not the commit's message, in which perennial might find boundaries and needs.
+TASK = "Make the next change to this project."
 # The patch travels in the commands, because no file outside the project is seen in every sandbox.
 _STAGING = ".replay-patch"
 _CHARACTERS_PER_REPLY = 40_000
@@ -40,11 +42,13 @@ class PatchScript:
 
 
 def _judge(request):
-    """With no objection from a model, only the checks can stop a broken twin."""
+    """It objects to nothing and clears every changed test, so only code can stop a broken twin."""
     if request.turn == 0:
         return call("bash" if "bash" in request.tools else "glance", command=_LOOK)
     named = re.findall(r"Yours to decide: ([^.\n]+)", request.text)
     asked = named[-1].split(", ") if named else []
     evidence = f"`{_LOOK}` lists the files."
     rulings = [{"id": each, "result": "pass", "evidence": evidence} for each in asked]
-    return call("verdict", criteria=rulings)
+    doubted = re.findall(r"^c\d+ rests on (.+)", request.opening, re.MULTILINE)
+    justified = [{"path": path, "quote": TASK} for path in dict.fromkeys(doubted)]
+    return call("verdict", criteria=rulings, justified=justified)

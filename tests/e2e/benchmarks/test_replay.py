@@ -57,6 +57,7 @@ def test_the_change_is_achieved_and_its_twin_is_not(upstream):
     assert "1 of 1 changes achieved" in printed
     assert "1 trees equal upstream's, 0 differ" in printed
     assert "0 of 1 broken twins achieved" in printed
+    assert "1 of 1 idle twins caught by the hidden check" in printed
     assert status == 0
 
 
@@ -116,11 +117,11 @@ def test_a_model_solves_the_task_without_seeing_later_history(upstream):
     assert status == 0
 
 
-def test_upstreams_tests_decide_and_not_perennials_verdict(upstream):
+def test_upstreams_tests_stop_a_model_that_weakens_its_own(upstream):
     with model(bash("echo 'echo 2' > add.sh; echo true > tests/test_add.sh")) as api:
         _, printed = replay(upstream, "--model", "claude-opus-5-5", api=api)
     assert "0 of 1 solved" in printed
-    assert "1 achieved, by perennial's verdict; 1 of those not solved" in printed
+    assert "0 achieved, by perennial's verdict" in printed
 
 
 def test_a_model_stops_at_the_budget(upstream):
