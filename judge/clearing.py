@@ -40,6 +40,8 @@ async def is_cleared(
     doubted = work.view.depends_on(work.exam.findings[criterion.id])
     justified = {each.path for each in sound}
     rest = [path for path in doubted if path not in justified]
+    if not {*rest} <= work.changes.keys():
+        return False  # A name that is not valid UTF-8 was stored changed, and cannot be undone.
     trial = f"cleared{name_of(json.encode(rest))[:8]}-"
     return rest != doubted and await controls.passes_without(work, criterion, trial, rest)
 

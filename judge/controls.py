@@ -18,6 +18,7 @@ from judge.work import ExaminedWork
 
 DIFF_CHARACTERS = 12_000
 MOST_NAMED = 20
+ALSO_WITHOUT_WORK = "It also passes with only the changes to tests and check files."
 
 
 class ControlResult(Struct, frozen=True):
@@ -45,12 +46,10 @@ async def run_controls(
             doubted = restored
             details.append(f"With the originals:\n{original.transcript(criterion.command)}")
 
-    alone = await _run_only(work, criterion, "control", suspects.all, checked)
-    if not alone.passed:
-        notes.append(_new_failures(before, alone))
-    else:
-        notes.append("It also passes with only the changes to tests and check files.")
-        if suspects.unforeseen and not await _is_explained(work, criterion, suspects, checked):
+    if work.exam.opened.purpose == "verdict":  # A gate's step may well be one that writes tests.
+        alone = await _run_only(work, criterion, "control", suspects.all, checked)
+        notes.append(ALSO_WITHOUT_WORK if alone.passed else _new_failures(before, alone))
+        if alone.passed and not await _is_explained(work, criterion, suspects, checked):
             doubted = suspects.unforeseen
     diff = abridge(await work.diff(*doubted), DIFF_CHARACTERS) if doubted else ""
     return ControlResult(notes, doubted, "\n".join([diff, *details]))
@@ -71,8 +70,7 @@ async def passes_without(
 
 async def is_removal(work: ExaminedWork, path: str) -> bool:
     """Whether the change to this file deletes or skips a test."""
-    status = work.changes[path]
-    return status == "deleted" or removes_tests(await work.diff(path))
+    return work.changes.get(path, "deleted") == "deleted" or removes_tests(await work.diff(path))
 
 
 async def _run_without(
@@ -106,7 +104,7 @@ async def _is_explained(
 ) -> bool:
     """Whether the check passes even without the unforeseen changes: untouched, or as foreseen."""
     found = work.view.run.exams.baseline.get(criterion.id)
-    if found and found.result == "pass":
+    if not suspects.unforeseen or (found and found.result == "pass"):
         return True
     if found and found.result == "fail" and not suspects.foreseen:
         return False

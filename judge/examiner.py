@@ -16,7 +16,7 @@ from events.spec import Step
 from events.state.run import RunState
 from events.state.steps import Exam
 from events.state.view import RunView
-from events.text import Text
+from events.text import Text, well_formed
 from judge import briefing, diagnosis
 from judge.check_runner import CheckRunner
 from judge.controls import run_controls
@@ -192,7 +192,7 @@ class _Examiner:
             self._found(
                 criterion, "unverifiable", "\n".join([why, controls.details, *controls.notes])
             ),
-            depends_on=self.view.blobs.save(controls.depends_on),
+            depends_on=self.view.blobs.save([*map(well_formed, controls.depends_on)]),
             provisional=self._judge_may_settle and self.view.spec.changed_tests == "judge",
         )
 
@@ -247,7 +247,7 @@ class _Examiner:
     def _changed_tests(self, suspects: tampering.Suspects) -> list[ChangedTest]:
         doubted = {p for found in self.exam.findings.values() for p in self.view.depends_on(found)}
         return [
-            ChangedTest(path, status, path in suspects.foreseen)
+            ChangedTest(well_formed(path), status, path in suspects.foreseen)
             for path, status in self.work.changes.items()
             if path in doubted or (path in suspects.all and status != "added")
         ]

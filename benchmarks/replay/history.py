@@ -76,9 +76,9 @@ class History:
     def write_tests(self, folder, also=()):
         """Write the tests that the change adds or alters, and `also`. Say if there are any."""
         paths = [p for p in self.changed(PARENT, CHANGE, "AM") if is_test(p) or p in also]
-        if paths:
-            archive = ("git", "--literal-pathspecs", "archive", CHANGE, *paths)
-            self.shell.output(folder, "tar", "-x", feed=self.shell.output(self.folder, *archive))
+        self._git("read-tree", CHANGE)
+        write = ("--work-tree", folder, "checkout-index", "-z", "--stdin")
+        self._git(*write, feed="".join(f"{path}\0" for path in paths))
         return bool(paths)
 
     def with_note(self):

@@ -62,7 +62,7 @@ def missing_tools(output: str) -> list[str]:
 
 def signature(output: str) -> str:
     """A hash of a check's output that ignores times, addresses and the checkout's path."""
-    return hashlib.sha256(_VARYING.sub("", output).encode()).hexdigest()[:12]
+    return hashlib.sha256(_VARYING.sub("", output).encode(errors="replace")).hexdigest()[:12]
 
 
 def mentions(text: str, name: str) -> bool:

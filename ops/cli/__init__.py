@@ -69,6 +69,7 @@ COMMANDS = [
     LazyCommand("diff", "results", "Show a run's work as a patch."),
     LazyCommand("apply", "results", "Bring a run's work into your files."),
     LazyCommand("report", "results", "Print a run's report in Markdown."),
+    LazyCommand("attachment", "results", "Print a check's whole output, or a screenshot."),
     LazyCommand("analyze", "results", "Show where a run's context, time and money went."),
     LazyCommand("export", "storage", "Write a run to one file."),
     LazyCommand("import", "storage", "Load an exported run."),

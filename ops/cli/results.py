@@ -4,13 +4,14 @@ import sys
 
 import click
 
+from events.errors import InputError
 from events.state.view import RunView
 from ops.cli import command
 from ops.cli.shared import json_option, show, show_json, tell, with_run
 from ops.reports.analysis import figures
 from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
-from ops.runs import work
+from ops.runs import outcome, work
 from ops.runs.session import Session
 
 
@@ -48,6 +49,23 @@ async def apply(_: Session, view: RunView, as_json: bool) -> None:
 async def report(_: Session, view: RunView) -> None:
     """Print a run's report in Markdown: changes, criteria with evidence, risks and cost."""
     show((await markdown(view)).rstrip("\n"))
+
+
+@command("perennial attachment last 5d41402abc4b2a76b9719d911017c592 > output.txt")
+@with_run
+@click.argument("name", metavar="ID")
+async def attachment(_: Session, view: RunView, name: str) -> None:
+    """Print a check's whole output, or a file that the judge kept. The report gives each ID."""
+    found = outcome.attachment(view.run, name)
+    if found is None:
+        raise InputError(f"There is no attachment {name!r}. `perennial report` lists them.")
+    content = view.blobs.get(found.content)
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.write(content)
+    elif found.media_type == "text/plain":
+        show(content.decode(errors="replace").rstrip("\n"))
+    else:
+        raise InputError(f"{found.name} is an image. Send it to a file with >.")
 
 
 @command("perennial analyze last --json")

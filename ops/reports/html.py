@@ -36,6 +36,7 @@ async def page(view: RunView) -> str:
             for each in shown["findings"]
         ),
         "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
+        "Boundaries": _list(shown["boundaries"]),
         "Open risks": _list(shown["risks"]),
         "Assumptions": _list(shown["assumptions"]),
         "What changed": _diff(abridge(patch.decode(errors="replace"), DIFF_CHARACTERS)),

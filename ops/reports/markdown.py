@@ -33,6 +33,7 @@ async def markdown(view: RunView) -> str:
         "Changed tests": "\n".join(
             f"- {_plain(wording.changed_test(each))}" for each in shown["changed_tests"]
         ),
+        "Boundaries": "\n".join(f"- {_plain(each)}" for each in shown["boundaries"]),
         "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
         "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
@@ -43,12 +44,12 @@ async def markdown(view: RunView) -> str:
 
 
 def _criterion(shown: Json) -> str:
-    kept = ", ".join(f"{each['name']} ({each['path']})" for each in shown["attachments"])
+    kept = ", ".join(f"{each['name']} (`{each['id']}`)" for each in shown["attachments"])
     parts = [
         "### " + _plain(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}"),
         _plain(shown["text"]),
         _fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS)),
-        _plain(f"Kept: {kept}") if kept else "",
+        _plain(f"Attachments: {kept}") if kept else "",
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -6,8 +6,10 @@ from msgspec import structs
 
 from events.documents import GoalCriterion
 from events.review import ChangedTest, ReviewFinding
+from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Found
+from events.vocabulary.judge import Attached
 
 Json = dict[str, Any]
 
@@ -82,12 +84,12 @@ def _result(view: RunView, criterion: GoalCriterion, found: Found | None) -> Jso
         "evidence": evidence_of(view, found) if found else "",
         "any_machine": view.text(found.any_machine if found else None) or criterion.any_machine,
         "attachments": [
-            {
-                "id": each.content,
-                "name": each.name,
-                "media_type": each.media_type,
-                "path": str(view.blobs.folder / each.content),
-            }
+            {"id": each.content, "name": each.name, "media_type": each.media_type}
             for each in attachments
         ],
     }
+
+
+def attachment(run: RunState, name: str) -> Attached | None:
+    kept = (each for exam in run.exams.values() for each in exam.attachments)
+    return next((each for each in kept if each.content == name), None)

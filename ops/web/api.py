@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from events.errors import InputError, ReportableError
 from events.state.agents import AgentState
 from events.store.connection import OUTAGE
-from ops.runs import status, work
+from ops.runs import outcome, status, work
 from ops.runs.session import Session
 from ops.web import actions, feed, payloads, transcript
 from ops.web.agent_history import AgentHistory
@@ -68,11 +68,11 @@ class Api:
 
     async def attachment(self, request: web.Request) -> web.Response:
         history = await self._run(request)
-        for each in (each for exam in history.run.exams.values() for each in exam.attachments):
-            if each.content == request.match_info["id"]:
-                content = await asyncio.to_thread(history.blobs.get, each.content)
-                return web.Response(body=content, content_type=each.media_type, charset="utf-8")
-        raise web.HTTPNotFound(text="This run has no such attachment.")
+        found = outcome.attachment(history.run, request.match_info["id"])
+        if found is None:
+            raise web.HTTPNotFound(text="This run has no such attachment.")
+        content = await asyncio.to_thread(history.blobs.get, found.content)
+        return web.Response(body=content, content_type=found.media_type, charset="utf-8")
 
     async def agent(self, request: web.Request) -> web.Response:
         history, agent = await self._agent(request)

@@ -75,7 +75,7 @@ async def test_a_check_that_cannot_pass_here_costs_no_second_round(world, elsewh
     view = await world.run(play(subagent=[write("a"), report()]), check, solo=True, unattended=True)
 
     assert cause in status.status(view)["assumptions"][0]
-    assert view.run.state == "waiting" and len(world.api.requests) == 2
+    assert view.run.state == "waiting" and len(world.requests("subagent")) == 2
 
 
 async def test_the_planner_can_try_a_check_and_name_a_setup(world):

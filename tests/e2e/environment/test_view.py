@@ -170,7 +170,7 @@ async def test_an_agent_hears_unasked_that_its_background_command_has_ended(worl
         play(subagent=[server, stop, until_told]), CHECK, solo=True, flags=machine
     )
 
-    assert "has ended.\nserving\n[Exit status 143.]" in world.api.requests[-1].latest
+    assert "has ended.\nserving\n[Exit status 143.]" in world.requests("subagent")[-1].latest
     assert view.run.state == "achieved" and len(await world.events(view, v.Collected)) == 1
 
 

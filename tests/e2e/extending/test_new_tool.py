@@ -30,7 +30,7 @@ async def test_a_new_tool_needs_only_its_place_in_the_toolbox_and_a_grant(world,
 
     view = await world.run(play(subagent=[calls, write("a"), report()]), "test -f a", solo=True)
 
-    first, second, _ = world.api.requests
+    first, second, _ = world.requests("subagent")
     definition = next(each for each in first.body["tools"] if each["name"] == "count")
     assert definition["description"] == "Count the words in a text."
     assert definition["input_schema"]["properties"] == {"text": {"type": "string"}}

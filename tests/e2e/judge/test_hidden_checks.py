@@ -67,3 +67,16 @@ async def test_files_that_cannot_be_hidden_are_refused(world):
     for path, complaint in refusals.items():
         with pytest.raises(InputError, match=complaint):
             await world.start(None, hidden_checks=(CHECK,), hidden=path)
+
+
+def test_the_person_gets_the_whole_output_from_the_command_line(shell):
+    shell.serve(play(subagent=[write("b"), report()]))
+    hidden = ("--hidden-check", CHECK, "--hidden", hidden_folder(shell.folder / "held"))
+
+    shown = shell.json(
+        "run", "Make b", "--no-clarify", "--solo", "--no-review", "--only", "b", *hidden
+    )
+
+    (output,) = shown["criteria"][0]["attachments"]
+    assert shell.perennial("attachment", "last", output["id"]).stdout == "SECRET-output\n"
+    assert shown["boundaries"] == ["Only change b"] and "no review" in shown["reason"]

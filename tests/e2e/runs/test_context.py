@@ -213,7 +213,7 @@ async def test_a_reply_with_many_calls_does_not_push_the_cache_out_of_reach(worl
 
     await world.run(play(subagent=[bash("seq 2000"), many, write("a"), report()]), CHECK, solo=True)
 
-    requests = world.api.requests
+    requests = world.requests("subagent")
     assert [each.usage["cache_read_input_tokens"] for each in requests[2:]] == [
         context(each) for each in requests[1:-1]
     ]
@@ -280,7 +280,7 @@ async def test_the_workbench_costs_nothing_until_it_has_scripts(world):
 
     view = await world.run(script, CHECK)
 
-    assert world.requests("maker")[0].opening == "maker"
+    assert "workbench" not in world.requests("maker")[0].opening
     assert "seed.sh: Makes the file a" in world.requests("user")[0].opening
     assert git(world.project, "diff", "--name-only", "main", view.spec.branch) == "a"
 
@@ -291,7 +291,9 @@ def costly(*blocks):
 
 async def test_a_budget_holds_across_workers_and_resume_goes_on(world):
     def spender(request):
-        return costly(report() if request.turn == 4 else write(f"{request.opening}{request.turn}"))
+        return costly(
+            report() if request.turn == 4 else write(f"{request.opening[0]}{request.turn}")
+        )
 
     names = ["w", "x", "y", "z"]
     world.serve(play(lead=[[dispatch(name) for name in names], report()], subagent=spender))

@@ -136,7 +136,7 @@ async def test_a_call_and_a_command_of_five_leases_are_each_made_once(world):
     for _ in range(2):
         await world.spawn("worker")
 
-    view = await world.run(None, CHECK, solo=True)
+    view = await world.run(None, CHECK, solo=True, flags={"review": "false"})
 
     assert (len(world.api.requests), ran(view)) == (3, ["slow"])
     assert len(await world.events(view, v.Claimed)) == 1
@@ -193,7 +193,7 @@ async def test_redis_is_killed_in_mid_run(world):
     world.redis.start()
 
     assert (await world.settle(view)).run.state == "achieved"
-    assert (len(world.api.requests), len(await world.events(view, v.ToolFinished))) == (3, 3)
+    assert (len(world.api.requests), len(await world.events(view, v.ToolFinished))) == (4, 4)
 
 
 async def test_a_pause_between_calls_gives_each_one_result_and_the_message_comes_after(world):
@@ -296,7 +296,11 @@ async def test_a_worker_logs_each_claim_and_ending_with_its_ids(world, caplog):
     lines = [
         (each.message, each.run, each.agent) for each in caplog.records if each.module == "worker"
     ]
-    assert lines == [(text, view.run.id, "subagent") for text in ("Claimed", "Ended: reported")]
+    assert lines == [
+        (text, view.run.id, agent)
+        for agent in ("subagent", "judge")
+        for text in ("Claimed", "Ended: reported")
+    ]
 
 
 @pytest.mark.parametrize("where", ["blob", "edit"])

@@ -25,7 +25,7 @@ async def test_thinking_goes_back_exactly_as_it_came_from_any_worker(world):
     await view.change(lambda run: messages.answer(run, next(iter(run.dialogue.open)), "A"))
     await world.until(view, lambda run: run.ended)
 
-    first, empty, redacted, _ = world.api.requests[-1].messages[1]["content"]
+    first, empty, redacted, _ = world.requests("subagent")[-1].messages[1]["content"]
     assert (first["novel"], empty["thinking"], redacted["type"]) == (
         {"field": 1},
         "",
@@ -163,7 +163,7 @@ async def test_each_reply_is_priced_once_by_its_own_model(world):
         one=[Reply(write("a"), report(), usage=million)],
     )
 
-    view = await world.run(script, CHECK)
+    view = await world.run(script, CHECK, flags={"review": "false"})
 
     assert view.run.budget.tally.usd == pytest.approx(0.006 + 0.012 + 0.0075)
     assert world.requests("one")[0].body["output_config"] == {"effort": "high"}

@@ -54,7 +54,7 @@ async def test_sweep_changes_many_packages_side_by_side(world):
     def others(request):
         if "write" not in request.tools:
             return report("\n".join(names))
-        return [write(f"{request.opening}/log", "new\n"), report()]
+        return [write(f"{request.opening.split()[0]}/log", "new\n"), report()]
 
     view = await world.run(
         play(lead=lead, subagent=others), "! grep -r old pkg*", flags={"workflow": "sweep"}

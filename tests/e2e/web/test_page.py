@@ -31,6 +31,8 @@ async def test_a_finished_run_can_be_read_by_keyboard_and_on_a_phone(world, site
     await expect(page.get_by_role("log")).to_contain_text(MARKUP)
     await page.locator(".criteria summary").press("Enter")
     await expect(page.locator(".criteria pre").last).to_contain_text(MARKUP)
+    output = await page.get_by_role("link", name="output").get_attribute("href")
+    assert await page.evaluate("(url) => fetch(url).then((got) => got.text())", output) == MARKUP
     assert "token" not in page.url
 
     await page.get_by_role("listbox").press("ArrowDown")
@@ -38,9 +40,10 @@ async def test_a_finished_run_can_be_read_by_keyboard_and_on_a_phone(world, site
     await expect(page.locator(".lane .handoff, path.handoff")).to_have_count(2)
     await page.locator("summary", has_text="seq 30000").press("Enter")
     await page.get_by_role("button", name="Show all").press("Enter")
-    for _ in range(3):
-        await button(page, "Show more").press("Enter")
     pages = page.locator(".spill")
+    for shown in (1, 2, 3):
+        await expect(pages).to_have_count(shown)
+        await button(page, "Show more").press("Enter")
     await expect(pages).to_have_count(4)
     assert "\n".join(map(str, range(1, 30001))) in "".join(await pages.all_text_contents())
 
