@@ -6,6 +6,9 @@ const token = takeToken();
 export const get = (path) => request(path, {});
 export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
 
+/** For an element that loads a file itself, and so can send no header. */
+export const urlOf = (path) => `api/${path}?${new URLSearchParams({ token })}`;
+
 /** Follows a stream of events until `signal` aborts. Resumes after a lost connection. */
 export function follow(path, { signal, onMessage, onRefusal }) {
   let source;

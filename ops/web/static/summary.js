@@ -1,5 +1,6 @@
 // The cards that show a run's totals, criteria and final report.
 
+import { urlOf } from "./api.js";
 import { h, region } from "./dom.js";
 import { badge, cacheHits, cost, count, dollars, elapsed } from "./figures.js";
 
@@ -25,7 +26,7 @@ function drawOutcome(sections) {
 }
 
 function criteriaOf(run) {
-  return run.criteria.map((each) => ({ ...each, folder: `/api/runs/${run.id}/attachments` }));
+  return run.criteria.map((each) => ({ ...each, folder: `runs/${run.id}/attachments` }));
 }
 
 function sectionsOf(run) {
@@ -67,10 +68,15 @@ function criterion({ id, text, result, by, evidence, check, guard, ...more }) {
     more.any_machine && h("p.muted", `Platform waived: ${more.any_machine}`),
     check && !text.includes(check) && h("pre", `$ ${check}`),
     evidence ? h("pre", evidence) : h("p.muted", "Not judged yet."),
-    more.attachments.map((each) =>
-      h("p", h("a", { href: `${more.folder}/${each.id}`, target: "_blank" }, each.name)),
-    ),
+    more.attachments.map((each) => attachment(each, urlOf(`${more.folder}/${each.id}`))),
   );
+}
+
+function attachment({ name, media_type }, url) {
+  const isImage = media_type.startsWith("image/");
+  // A download leaves the token out of the address bar.
+  const link = () => h("a", { href: url, download: name }, name);
+  return h("p", isImage ? h("img", { src: url, alt: name }) : link());
 }
 
 function withCode(text) {
