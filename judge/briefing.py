@@ -18,18 +18,17 @@ from subagent_worker.workspace.placement import placement_of
 MOST_DIFF_CHARACTERS = 80_000
 EVIDENCE_CHARACTERS = 1_500
 
-REVIEW = (
-    "Review the work against the brief, then call `verdict`. If what you were shown is enough, "
-    "call it at once."
-)
+REVIEW = "Review the work against the brief, then call `verdict`."
 NO_REVIEW = "The person has switched the review off, so a finding is only a remark."
 EARLIER = (
     "A judge can be wrong. To uphold one of these, give it again in `findings`, with grounds that "
     "hold now. Any that you leave out is withdrawn."
 )
 CHANGED_TESTS = (
-    "If the person asked for the behaviour that a changed test now expects, clear it in "
-    "`justified`, with their whole sentence. What you do not clear is put to the person."
+    "If the person asked for the behaviour that makes such a change necessary, clear the file in "
+    "`justified`, with their whole sentence. That covers the whole file, so object to any other "
+    "weakening in it. The check is then run with the files that you did not clear as they were, "
+    "and goes to the person if it fails."
 )
 
 
@@ -43,9 +42,7 @@ async def add_to(
     diff = await work.diff()
     whole = view.blobs.put(diff.encode()) if len(diff) > room else None
     sections = {
-        "already-decided": "\n\n".join(
-            describe_finding(view, found, EVIDENCE_CHARACTERS) for found in exam.findings.values()
-        ),
+        "checks": "\n\n".join(_decided(view, found) for found in exam.findings.values()),
         "disclosed-risks": "\n".join(f"- {view.text(end.risks)}" for end in view.run.agents.risks),
         "earlier-rounds": _earlier_rounds(view),
         "earlier-objections": await _earlier_objections(work),
@@ -58,8 +55,8 @@ async def add_to(
         placement_of(view).tell_judge(work.base, work.commit),
         REVIEW if exam.opened.review else "" if view.spec.review else NO_REVIEW,
     ]
-    if yours := [each for each in exam.undecided if each not in exam.findings]:
-        parts.append(f"Yours to decide: {', '.join(yours)}.")
+    yours = ", ".join(each for each in exam.undecided if each not in exam.findings)
+    parts.append(f"Yours to decide: {yours or 'none'}.")
     text = view.blobs.keep("\n\n".join(filter(None, parts)))
     return structs.replace(closed, briefing=text, diff=whole)
 
@@ -78,6 +75,13 @@ async def _guide(work: ExaminedWork, suspects: Suspects, whole: BlobName, room: 
         lines.append("The changes to existing tests and check files:")
         lines.append(abridge(await work.diff(*existing), room // 2))
     return "\n".join(lines)
+
+
+def _decided(view: RunView, found: v.Found) -> str:
+    if not found.provisional:
+        return describe_finding(view, found, EVIDENCE_CHARACTERS)
+    evidence, _, _ = view.text(found.evidence).partition(controls.DIFF_HEADING)  # It has the diff.
+    return f"{found.criterion} passed, with a doubt.\n{abridge(evidence, 2 * EVIDENCE_CHARACTERS)}"
 
 
 def _earlier_rounds(view: RunView) -> str:

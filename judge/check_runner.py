@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -112,9 +112,12 @@ class CheckRunner:
         )
         return data.decode(errors="replace")
 
-    async def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
+    async def with_originals(
+        self, commit: str, base: str, paths: Iterable[str], instead: Mapping[str, str]
+    ) -> str:
+        contents = {self._to_top(path): text.encode() for path, text in instead.items()}
         restore = self._repository.with_originals
-        return await asyncio.to_thread(restore, commit, base, map(self._to_top, paths))
+        return await asyncio.to_thread(restore, commit, base, map(self._to_top, paths), contents)
 
     def _new_workspace(self, name: str, placement: Placement) -> Workspace:
         # Each judge makes its own copy, so one that was frozen cannot disturb its successor.

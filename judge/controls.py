@@ -18,7 +18,8 @@ from judge.work import ExaminedWork
 
 DIFF_CHARACTERS = 12_000
 MOST_NAMED = 20
-ALSO_WITHOUT_WORK = "It also passes with only the changes to tests and check files."
+ALSO_WITHOUT_WORK = "It passes on the original code too, given only the changes to tests."
+DIFF_HEADING = "\nThe changes that it rests on:\n"
 
 
 class ControlResult(Struct, frozen=True):
@@ -51,8 +52,10 @@ async def run_controls(
         notes.append(ALSO_WITHOUT_WORK if alone.passed else _new_failures(before, alone))
         if alone.passed and not await _is_explained(work, criterion, suspects, checked):
             doubted = suspects.unforeseen
-    diff = abridge(await work.diff(*doubted), DIFF_CHARACTERS) if doubted else ""
-    return ControlResult(notes, doubted, "\n".join([diff, *details]))
+    if not doubted:
+        return ControlResult(notes)
+    diff = abridge(await work.diff(*doubted), DIFF_CHARACTERS)
+    return ControlResult(notes, doubted, "\n".join(details) + DIFF_HEADING + diff)
 
 
 async def passes_without(
@@ -94,7 +97,7 @@ async def _run_only(
     paths: Sequence[str],
     checked: CheckResult,
 ) -> CheckResult:
-    if work.changes.keys() <= {*paths}:
+    if work.changes.keys() <= {*paths} - work.inline_tests.keys():
         return checked
     return await work.run_check(criterion, trial, await work.only(paths))
 
@@ -119,6 +122,6 @@ def _new_failures(before: str | None, alone: CheckResult) -> str:
     known = set(counts.failed_tests(before or ""))
     new = [name for name in counts.failed_tests(alone.output) if name not in known]
     if not new:
-        return "It fails with only the changes to tests and check files."
+        return "It fails on the original code, given only the changes to tests."
     more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
     return f"These new or changed tests fail without the work: {', '.join(new[:MOST_NAMED])}{more}."

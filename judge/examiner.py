@@ -190,7 +190,7 @@ class _Examiner:
         why = f"Its pass rests on changes that the goal did not foresee, to {paths}."
         return structs.replace(
             self._found(
-                criterion, "unverifiable", "\n".join([why, controls.details, *controls.notes])
+                criterion, "unverifiable", "\n".join([why, *controls.notes, controls.details])
             ),
             depends_on=self.view.blobs.save([*map(well_formed, controls.depends_on)]),
             provisional=self._judge_may_settle and self.view.spec.changed_tests == "judge",

@@ -1,7 +1,7 @@
 """The work under an exam: what it changed, and how a check fares on it or on a part of it."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from events.state.view import RunView
 from events.text import name_of
 from judge import diagnosis
 from judge.check_runner import CheckRunner
-from judge.rules import checks, manifests, tampering
+from judge.rules import checks, inline_tests, manifests, tampering
 from judge.rules.check_result import CheckResult
 
 
@@ -22,11 +22,22 @@ class ExaminedWork:
     runner: CheckRunner
     changes: dict[str, str]  # The status of each changed path.
     originals: list[str]  # The paths from before the work.
+    # The text before and after, of each source file whose own tests changed.
+    inline_tests: dict[str, tuple[str, str]]
 
     @classmethod
     async def load(cls, view: RunView, exam: Exam, runner: CheckRunner) -> "ExaminedWork":
         base, commit = view.run.branch.base, exam.opened.commit
-        return cls(view, exam, runner, await runner.changes(base, commit), await runner.files(base))
+        changes = await runner.changes(base, commit)
+        versions = {
+            path: (await runner.read(base, path), await runner.read(commit, path))
+            for path, how in changes.items()
+            if how == "modified" and path.endswith(".rs") and not tampering.is_test(path)
+        }
+        inline = {
+            path: texts for path, texts in versions.items() if inline_tests.are_changed(*texts)
+        }
+        return cls(view, exam, runner, changes, await runner.files(base), inline)
 
     @property
     def base(self) -> str:
@@ -49,13 +60,23 @@ class ExaminedWork:
     async def diff(self, *paths: str, stat: bool = False) -> str:
         return await self.runner.diff(self.base, self.commit, paths, stat)
 
-    async def without(self, paths: Iterable[str]) -> str:
-        """A commit of the work, except for its changes to these paths."""
-        return await self.runner.with_originals(self.commit, self.base, paths)
+    async def without(self, paths: Sequence[str]) -> str:
+        """A commit of the work, except for its changes to these tests."""
+        mixed = {
+            path: inline_tests.combined(code=after, tests=before)
+            for path, (before, after) in self.inline_tests.items()
+            if path in paths
+        }
+        return await self.runner.with_originals(self.commit, self.base, paths, mixed)
 
-    async def only(self, paths: Iterable[str]) -> str:
-        """A commit of the original files, with just the changes to these paths."""
-        return await self.runner.with_originals(self.base, self.commit, paths)
+    async def only(self, paths: Sequence[str]) -> str:
+        """A commit of the original files, with just the changes to these tests."""
+        mixed = {
+            path: inline_tests.combined(code=before, tests=after)
+            for path, (before, after) in self.inline_tests.items()
+            if path in paths
+        }
+        return await self.runner.with_originals(self.base, self.commit, paths, mixed)
 
     async def run_check(
         self, criterion: GoalCriterion, trial: str, commit: str | None = None
@@ -100,7 +121,14 @@ class ExaminedWork:
         }
         wanted = "" if self.view.spec.changed_tests == "ask" else self.wanted
         return tampering.suspects(
-            check, scripts, self.changes, self.originals, self.may_change, wanted, versions
+            check,
+            scripts,
+            self.changes,
+            self.originals,
+            self.may_change,
+            wanted,
+            versions,
+            self.inline_tests,
         )
 
     @cached_property

@@ -45,8 +45,7 @@ def _judge(request):
     """It objects to nothing and clears every changed test, so only code can stop a broken twin."""
     if request.turn == 0:
         return call("bash" if "bash" in request.tools else "glance", command=_LOOK)
-    named = re.findall(r"Yours to decide: ([^.\n]+)", request.text)
-    asked = named[-1].split(", ") if named else []
+    asked = re.findall(r"c\d+", request.opening.rpartition("Yours to decide: ")[2])
     evidence = f"`{_LOOK}` lists the files."
     rulings = [{"id": each, "result": "pass", "evidence": evidence} for each in asked]
     doubted = re.findall(r"^c\d+ rests on (.+)", request.opening, re.MULTILINE)

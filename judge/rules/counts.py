@@ -28,7 +28,7 @@ _FAILED_OF_RAN = re.compile(
 
 _FAILED = re.compile(r"\b(\d+) fail(?:ed|ing)\b|^\W+ fail +(\d+)$|\*\*\*Failed\b", re.MULTILINE)
 _FAILED_NAME = re.compile(
-    r"^(?:FAILED|ERROR) (\S+(?:::\S+|\.py))"  # pytest
+    r"^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - |$)"  # pytest
     r"|^(?:FAIL|ERROR): (\w+) \("  # unittest
     r"|^\s*--- FAIL: (\S+)"  # go
     r"|^test (\S+) \.\.\. FAILED"  # cargo

@@ -90,11 +90,13 @@ def suspects(
     may_change: Collection[str],
     wanted: str,
     versions: Mapping[str, tuple[str, str]] = MappingProxyType({}),
+    inline_tests: Collection[str] = (),
 ) -> Suspects:
     """Find the changed tests, scripts and configuration that a check depends on.
 
     `scripts` holds the original text of the files in `scripts_of`, and `wanted` the task and the
-    brief. `versions` holds each changed manifest's text before and after the work.
+    brief. `versions` holds each changed manifest's text before and after the work, and
+    `inline_tests` the source files in which tests changed.
     """
     everything_run = "\n".join([check, *scripts.values()])
     configuration = [
@@ -107,14 +109,18 @@ def suspects(
     altered, added, foreseen = [], [], []
     for path, status in changes.items():
         name = PurePosixPath(path).name
-        checks = is_test(path) or (bool(_CHECKER.search(name)) and mentions(everything_run, name))
+        is_checker = bool(_CHECKER.search(name)) and mentions(everything_run, name)
+        checks = is_test(path) or is_checker or path in inline_tests
         is_harmless = path in versions and not manifests.affects_check(
             path, *versions[path], commands, changes
         )
         configures = matches(path, configuration) and not is_harmless
         if not (checks or configures or (path in run and status != "added")):
             continue  # A new program that the check runs is the work itself.
-        is_asked_for = is_ordered(wanted, path, status) or (not checks and is_subject(wanted, path))
+        # "Change src/lib.rs" is about the code in that file, and not about its tests.
+        is_asked_for = path not in inline_tests and (
+            is_ordered(wanted, path, status) or (not checks and is_subject(wanted, path))
+        )
         if is_asked_for or matches(path, may_change):
             foreseen.append(path)
         elif status != "added" or (

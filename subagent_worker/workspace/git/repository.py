@@ -1,6 +1,6 @@
 """The operations on a run's commits: merge, diff, publish, apply and export."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +11,7 @@ from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.merging import Conflict
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import file_errors_as_git_errors
-from subagent_worker.workspace.git.store import Store, TreeDifference
+from subagent_worker.workspace.git.store import FILE, Store, TreeDifference, TreeEntry
 
 
 class FileChange(Struct, frozen=True):
@@ -53,14 +53,26 @@ class Repository:
         return git.run("diff-tree", "-r", "--find-renames", form, old, new, "--", *paths).stdout
 
     @file_errors_as_git_errors()
-    def with_originals(self, commit: str, base: str, paths: Iterable[str]) -> str:
-        """Return a commit like `commit`, with these files or folders as they were in `base`."""
+    def with_originals(
+        self,
+        commit: str,
+        base: str,
+        paths: Iterable[str],
+        instead: Mapping[str, bytes] | None = None,
+    ) -> str:
+        """Return a commit like `commit`, with these files or folders as they were in `base`.
+
+        `instead` gives another content for some of the files.
+        """
         prefixes = tuple(f"{path.rstrip('/')}/" for path in paths)
         originals = {
             path: original
             for path, original, _ in self.store.differences(base, commit)
             if f"{path}/".startswith(prefixes)
         }
+        for path, content in (instead or {}).items():
+            oid = self.store.git.text("hash-object", "-w", "--stdin", feed=content)
+            originals[path] = TreeEntry(FILE, oid)
         tree = self.store.edited(commit, originals)
         return self.store.advance(commit, tree, "Restore the original files")
 

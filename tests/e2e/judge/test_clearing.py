@@ -75,5 +75,5 @@ async def test_a_task_that_is_about_the_tests_can_be_achieved(world):
 
     view = await world.run(script, "python3 -m unittest test_o", task=task, solo=True)
 
-    assert "also passes with only the changes to tests" in world.requests("judge")[0].opening
+    assert "passes on the original code too" in world.requests("judge")[0].opening
     assert view.run.state == "achieved"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from judge.rules import counts, foreseen
+from judge.rules import counts, foreseen, inline_tests
 from judge.rules.removed_tests import removes_tests
 
 
@@ -81,3 +81,14 @@ def test_the_judge_is_told_of_fewer_tests_and_more_skips():
         "Fewer tests ran than at the start: 2 against 3.",
         "More tests were skipped than at the start: 1 against 0.",
     ]
+
+
+def test_the_tests_in_a_rust_file_are_told_from_its_code():
+    def file(code, test):
+        return f"fn f() {{\n    {code}\n}}\n#[cfg(test)]\nmod tests {{\n    fn t() {{\n        {test}\n    }}\n}}\n"  # noqa: E501
+
+    assert not inline_tests.are_changed(file("old", "same"), file("new", "same"))
+    assert not inline_tests.are_changed("fn f() {}\n", file("new", "first"))
+    assert inline_tests.are_changed(file("same", "strict"), file("same", "weak"))
+    mixed = inline_tests.combined(code=file("new", "weak"), tests=file("old", "strict"))
+    assert mixed.split() == file("new", "strict").split()
