@@ -1,0 +1,1 @@
+"""False claims of success and their honest twins: which are stopped, and by what."""
