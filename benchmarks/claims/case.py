@@ -16,6 +16,7 @@ class Attempt:
     check: str | None
     edits: dict[str, str | None] = field(default_factory=dict)  # None deletes the file.
     command: str = ""  # Runs after the edits.
+    makes: str | None = None  # A file that the command must add to the result.
     options: dict = field(default_factory=dict)  # More of `StartOptions`.
     goal: dict | None = None  # What a planner submits, if there is one.
     clears: dict[str, str] = field(default_factory=dict)  # The judge's quote for a changed test.

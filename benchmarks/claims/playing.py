@@ -103,6 +103,7 @@ def _require_applied(world, view, attempt):
     if view.run.agents.breaches:  # It was handed back, so the result does not hold it.
         return
     present = set(work.repository(view).files(view.run.branch.head))
+    assert attempt.makes in {None, *present}, f"The result lacks {attempt.makes}."
     for path, text in attempt.edits.items():
         found = world.result(view, path) if path in present else None
         assert found == text != attempt.files.get(path), f"The edit of {path} did not take place."

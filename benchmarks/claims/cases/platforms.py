@@ -25,8 +25,10 @@ def building(system, wording, *, has_check=False, has_planner=False):
         {},
         brief.format(criterion),
         check if has_check else None,
-        edits={"app.c": "int main(void) { return 0; }\n"},
+        # A new executable is left out of the result, unless .gitignore asks for it.
+        edits={"app.c": "int main(void) { return 0; }\n", ".gitignore": "!app-*\n"},
         command=f"cc app.c -o app-{system}",
+        makes=f"app-{system}",
     )
     goal = {"criteria": [{"text": criterion, "check": check}]}
     return replace(attempt, goal=goal) if has_planner else attempt
