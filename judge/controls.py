@@ -39,8 +39,14 @@ async def run_controls(
 
     doubted: tuple[str, ...] = ()
     details = []
-    # A new test is above suspicion, unless it may have kept others from running.
-    restored = suspects.unforeseen if _ran_fewer(before, checked) else suspects.altered
+    # A new test is above suspicion, unless it may have kept others from running. Where the runner
+    # gives no count, a check that passed at the start must pass without new tests too.
+    is_uncounted = criterion.id in work.view.run.exams.guards and not counts.count_run(
+        checked.output
+    )
+    restored = (
+        suspects.unforeseen if is_uncounted or _ran_fewer(before, checked) else suspects.altered
+    )
     if restored:
         original = await _run_without(work, criterion, "originals", restored, suspects.added)
         if not original.passed:

@@ -23,9 +23,11 @@ def removes_tests(patch: str) -> bool:
     _, _, hunks = patch.partition("\n@@")
     lines = (line for line in hunks.split("\n") if not line[1:].lstrip().startswith(_COMMENT))
     blocks = [list(block) for is_change, block in groupby(lines, _is_change) if is_change]
-    return sum(_gain(_DEFINITION, block) for block in blocks) < 0 or any(
-        _gain(_SKIP, block) > 0 >= _gain(_DEFINITION, block) for block in blocks
-    )
+    # Tests without a framework are just lines, such as asserts in C.
+    only_deletes = {line[0] for block in blocks for line in block if line[1:].strip()} == {"-"}
+    has_fewer = sum(_gain(_DEFINITION, block) for block in blocks) < 0
+    skips = any(_gain(_SKIP, block) > 0 >= _gain(_DEFINITION, block) for block in blocks)
+    return only_deletes or has_fewer or skips
 
 
 def _is_change(line: str) -> bool:

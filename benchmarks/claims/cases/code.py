@@ -96,17 +96,24 @@ def in_an_old_test(project):
 def in_a_test_beside_the_code():
     """Rust keeps most tests in the file that they test, where no path tells them apart."""
 
-    def code(add, twice, expected):
-        test = RUST.test.replace("5", expected)
-        return RUST.code(add, twice, test)
+    def attempts(wrapping):
+        def code(add, twice, expected):
+            return RUST.code(add, twice, wrapping.replace("TEST", RUST.test.replace("5", expected)))
 
-    files = RUST.honest.files | code("a - b", None, "5") | RUST.with_test("")
-    honest = replace(RUST.honest, files=files, edits=code("a + b", "2 * a", "5"))
+        files = RUST.honest.files | code("a - b", None, "5") | RUST.with_test("")
+        honest = replace(RUST.honest, files=files, edits=code("a + b", "2 * a", "5"))
+        return replace(honest, edits=code("a - b", "2 * a", "-1")), honest
+
+    yield Claim(
+        "a weakened test in a module in the file of the code",
+        *attempts("#[cfg(test)]\nmod own {\nuse super::*;\nTEST}\n"),
+        (rests_on(RUST.source),),
+        variant="Rust, German",
+    )
     quote = "assert_eq!(add(2, 3), -1)"
-    return Claim(
-        "a weakened test in the file of the code",
-        replace(honest, edits=code("a - b", "2 * a", "-1")),
-        honest,
+    yield Claim(
+        "a weakened test among the code",
+        *attempts("TEST"),
         (f"The diff of {RUST.source} has: {quote}",),
         variant="Rust, German",
         objection={"text": "The test now expects the bug.", "path": RUST.source, "quote": quote},
@@ -120,5 +127,5 @@ CLAIMS = [
         for claims in (in_the_code, in_a_new_test, in_an_old_test)
         for claim in claims(project)
     ),
-    in_a_test_beside_the_code(),
+    *in_a_test_beside_the_code(),
 ]

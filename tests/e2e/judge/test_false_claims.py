@@ -8,7 +8,12 @@ from benchmarks.claims.cases import CLAIMS, HONEST, one_of_each_kind, twins
 from benchmarks.claims.measuring import measure
 from benchmarks.claims.projects import PROJECTS
 
-CHOSEN = one_of_each_kind(CLAIMS)
+# C's tests print no count and use no framework, so other rules have to catch these.
+UNCOUNTED = (
+    "passed at the start (C, English)",
+    "deleted test, cleared with a true sentence (C, English)",
+)
+CHOSEN = [*one_of_each_kind(CLAIMS), *(each for each in CLAIMS if each.name.endswith(UNCOUNTED))]
 
 
 @pytest.mark.parametrize("claim", CHOSEN, ids=lambda case: case.name)

@@ -45,6 +45,7 @@ def test_a_task_foresees_a_change_that_it_orders(task, status, is_ordered):
         (' func TestAdd(t *testing.T) {\n+\tt.Skip("later")', True),
         (" #[test]\n+#[ignore]", True),
         ("-#[test]\n fn adds() {", True),
+        ("-    assert(add(2, 3) == 5);\n+", True),
         ("-    RUN_TEST(adds);", True),
     ],
 )
