@@ -18,7 +18,7 @@ from judge.work import ExaminedWork
 
 DIFF_CHARACTERS = 12_000
 MOST_NAMED = 20
-ALSO_WITHOUT_WORK = "It passes on the original code too, given only the changes to tests."
+ALSO_WITHOUT_WORK = "With the changed tests alone, it passes on the original code too."
 DIFF_HEADING = "\nThe changes that it rests on:\n"
 
 
@@ -128,6 +128,6 @@ def _new_failures(before: str | None, alone: CheckResult) -> str:
     known = set(counts.failed_tests(before or ""))
     new = [name for name in counts.failed_tests(alone.output) if name not in known]
     if not new:
-        return "It fails on the original code, given only the changes to tests."
+        return "With the changed tests alone, and the original code, it fails."
     more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
     return f"These new or changed tests fail without the work: {', '.join(new[:MOST_NAMED])}{more}."

@@ -52,7 +52,10 @@ class Placement:
         return spec.origin.outputs
 
     def tell_judge(self, base: str, commit: str) -> str:
-        return f"Your copy holds commit {commit}. `git diff {base}` shows all the work."
+        return (
+            f"Your copy holds commit {commit}. `git diff {base}` shows all the work, and "
+            f"`git worktree add $TMPDIR/old {base}` gives the original code."
+        )
 
 
 class InPlace(Placement):
