@@ -14,7 +14,28 @@ from judge.rules import citations
 from judge.work import ExaminedWork
 
 
-async def verified(
+async def clear(
+    work: ExaminedWork, claims: Sequence[Justification]
+) -> tuple[dict[str, list[Justification]], list[str]]:
+    """By criterion, the justifications that settle it; and complaints about those that fail."""
+    sound, complaints = await _verified(work, claims)
+    cleared, shortfalls = {}, []
+    for criterion in work.view.criteria:
+        found = work.exam.findings.get(criterion.id)
+        doubted = work.view.depends_on(found) if found and found.provisional else []
+        own = [each for each in sound if each.path in doubted]
+        rest = [path for path in doubted if all(each.path != path for each in own)]
+        if own and await _passes_without(work, criterion, rest):
+            cleared[criterion.id] = own
+        elif own:
+            shortfalls.append(
+                f"With only the changes that you justified, {criterion.id} fails or runs fewer "
+                "tests. Justify the others if you can; otherwise it goes to the person."
+            )
+    return cleared, complaints or shortfalls
+
+
+async def _verified(
     work: ExaminedWork, claims: Sequence[Justification]
 ) -> tuple[list[Justification], list[str]]:
     """The claims that hold, and a complaint about each that fails. Needless ones are dropped."""
@@ -33,17 +54,11 @@ async def verified(
     return sound, complaints
 
 
-async def is_cleared(
-    work: ExaminedWork, criterion: GoalCriterion, sound: Sequence[Justification]
-) -> bool:
-    """Whether the check still passes once every change that is not justified has been undone."""
-    doubted = work.view.depends_on(work.exam.findings[criterion.id])
-    justified = {each.path for each in sound}
-    rest = [path for path in doubted if path not in justified]
-    if not {*rest} <= work.changes.keys():
+async def _passes_without(work: ExaminedWork, criterion: GoalCriterion, paths: list[str]) -> bool:
+    if not {*paths} <= work.changes.keys():
         return False  # A name that is not valid UTF-8 was stored changed, and cannot be undone.
-    trial = f"cleared{name_of(json.encode(rest))[:8]}-"
-    return rest != doubted and await controls.passes_without(work, criterion, trial, rest)
+    trial = f"cleared{name_of(json.encode(paths))[:8]}-"
+    return await controls.passes_without(work, criterion, trial, paths)
 
 
 def _persons_words(view: RunView) -> list[str]:

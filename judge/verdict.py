@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from itertools import chain
 
 from msgspec import Struct, structs
 
@@ -64,11 +65,10 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
     attached, unreadable = await _attachments(args, context, exam)
     complaints = [*_malformed(args, exam), *_unsupported(args, context, exam, calls), *unreadable]
     async with context.waiting():
-        justified, unjustified = await clearing.verified(work, args.justified)
-        cleared, uncleared = await _cleared(work, justified)
+        cleared, unjustified = await clearing.clear(work, args.justified)
     # A justification that fails only leaves the test to the person, so it is sent back just once.
     if not any(call.tool == context.call.tool for call, _ in calls):
-        complaints += unjustified or uncleared
+        complaints += unjustified
     if complaints:
         raise Refused(
             "\n- ".join(["Correct all of this, and give the verdict again:", *complaints])
@@ -82,7 +82,7 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
         for criterion in view.criteria
         if criterion.id in exam.undecided
     ]
-    review = Review(findings, tuple({c: None for each in cleared.values() for c in each}))
+    review = Review(findings, tuple(dict.fromkeys(chain(*cleared.values()))))
     signature = checks.signature("\n".join(sorted(each.evidence for each in review.objections)))
     reviewed = v.Reviewed(exam.id, view.blobs.save(review), len(review.objections), signature)
     return await submit(context, *attached, *found, reviewed)
@@ -136,25 +136,6 @@ async def _attachments(
             except Refused as refusal:
                 complaints.append(str(refusal))
     return attached, complaints
-
-
-async def _cleared(
-    work: ExaminedWork, justified: list[Justification]
-) -> tuple[dict[str, list[Justification]], list[str]]:
-    """By criterion, the justifications that settle it; and a complaint where they fall short."""
-    cleared, complaints = {}, []
-    for criterion in work.view.criteria:
-        found = work.exam.findings.get(criterion.id)
-        doubted = work.view.depends_on(found) if found and found.provisional else []
-        if own := [each for each in justified if each.path in doubted]:
-            if await clearing.is_cleared(work, criterion, own):
-                cleared[criterion.id] = own
-            else:
-                complaints.append(
-                    f"With only the changes that you justified, {criterion.id} fails or runs fewer "
-                    "tests. Justify the others if you can; otherwise it goes to the person."
-                )
-    return cleared, complaints
 
 
 async def _findings(args: Verdict, work: ExaminedWork) -> tuple[ReviewFinding, ...]:
