@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from events.errors import InputError
+
 # Only names, since these are the same in any language. Case tells "Mac" from "MAC address".
 _PLATFORMS = {
     "os:macos": r"mac\s?os(?:\s?x)?|os\s?x|darwin|macbook|(?-i:Macs?)|(?<=on a )mac|苹果电脑",
@@ -53,6 +55,11 @@ def platforms_named(text: str) -> tuple[str, ...]:
 def by_machine(needs: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Split needs that no one machine can meet. A key is the platform that sets a part apart."""
     kinds = [[need for need in needs if need.startswith(kind)] for kind in ("os:", "arch:")]
+    if len(kinds[0]) > 1 and kinds[1]:
+        raise InputError(
+            f"It is unclear which of {', '.join(kinds[0])} goes with {', '.join(kinds[1])}. "
+            "Give one criterion for each system."
+        )
     rivals = [need for kind in kinds if len(kind) > 1 for need in kind]
     common = tuple(need for need in needs if need not in rivals)
     return {need: (need, *common) for need in rivals} or {"": common}

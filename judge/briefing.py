@@ -24,6 +24,7 @@ EARLIER = (
     "A judge can be wrong. To uphold one of these, give it again in `findings`, with grounds that "
     "hold now. Any that you leave out is withdrawn."
 )
+CANNOT_CLEAR = ", which deletes or skips a test, and cannot be cleared"
 CHANGED_TESTS = (
     "If the person asked for the behaviour that makes such a change necessary, clear the file in "
     "`justified`, with their whole sentence. That covers the whole file, so object to any other "
@@ -115,14 +116,11 @@ async def _earlier_objections(work: ExaminedWork) -> str:
 
 
 async def _changed_tests(work: ExaminedWork) -> str:
-    lines = [
-        f"{found.criterion} rests on {path}"
-        + ", which deletes or skips a test, and cannot be cleared"
-        * await controls.is_removal(work, path)
-        for found in work.exam.findings.values()
-        if found.provisional
-        for path in work.view.depends_on(found)
-    ]
+    lines = []
+    for found in (each for each in work.exam.findings.values() if each.provisional):
+        for path in work.view.depends_on(found):
+            is_final = await controls.is_removal(work, path)
+            lines.append(f"{found.criterion} rests on {path}{CANNOT_CLEAR if is_final else ''}")
     return "\n".join([*lines, CHANGED_TESTS]) if lines else ""
 
 

@@ -18,7 +18,7 @@ from events.state.view import RunView
 from events.store.log import ClaimLost
 from events.text import abridge
 from judge.roles import JUDGE
-from judge.rules.check_result import CheckResult
+from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.workspace.git.checkout import remove
@@ -29,7 +29,6 @@ from subagent_worker.workspace.workspace import Workspace
 
 CHECK_SECONDS = 3600.0
 TRIES = 3
-EXAMINED_CHARACTERS = 4 * 2**20  # The rules search this much of an output.
 
 
 class _Notes(NamedTuple):

@@ -1,11 +1,10 @@
 """Verifies the judge's claim that the person asked for what a changed test now expects."""
 
-import posixpath
 from collections.abc import Sequence
 
 from msgspec import json
 
-from events.documents import GoalCriterion
+from events.documents import Brief, GoalCriterion
 from events.review import Justification
 from events.state.view import RunView
 from events.text import name_of
@@ -29,7 +28,7 @@ async def clear(
             cleared[criterion.id] = own
         elif own:
             shortfalls.append(
-                f"With only the changes that you justified, {criterion.id} fails or runs fewer "
+                f"With only the changes that you justified, {criterion.id} fails or loses "
                 "tests. Justify the others if you can; otherwise it goes to the person."
             )
     return cleared, complaints or shortfalls
@@ -43,7 +42,7 @@ async def _verified(
     doubted = {path for found in provisional for path in work.view.depends_on(found)}
     sound, complaints = [], []
     for claim in claims:
-        if (path := posixpath.normpath(claim.path)) not in doubted:
+        if (path := work.changed_path(claim.path)) is None or path not in doubted:
             continue
         if await controls.is_removal(work, path):
             complaints.append(f"{path}: only the person can clear a deleted or skipped test.")
@@ -63,5 +62,6 @@ async def _passes_without(work: ExaminedWork, criterion: GoalCriterion, paths: l
 
 def _persons_words(view: RunView) -> list[str]:
     """A brief that a model wrote counts only if the person has said yes to it."""
-    brief = [view.wanted.markdown()] if view.run.documents.brief_is_persons else []
-    return [view.spec.task, *brief, *(view.text(each.text) for each in view.run.dialogue.words)]
+    brief = view.wanted if view.run.documents.brief_is_persons else Brief("")
+    written = [view.spec.task, brief.goal, *brief.acceptance, *brief.boundaries, *brief.assumptions]
+    return [*written, *(view.text(each.text) for each in view.run.dialogue.words)]

@@ -4,13 +4,14 @@ One runs the work without its changes to tests, and should pass. The other runs 
 without the work, and should fail if the check failed at the start.
 """
 
+import posixpath
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from events.documents import GoalCriterion
 from events.text import abridge
-from judge.rules import counts
+from judge.rules import checks, counts, inline_tests, tampering
 from judge.rules.check_result import CheckResult
 from judge.rules.removed_tests import removes_tests
 from judge.rules.tampering import Suspects
@@ -39,14 +40,8 @@ async def run_controls(
 
     doubted: tuple[str, ...] = ()
     details = []
-    # A new test is above suspicion, unless it may have kept others from running. Where the runner
-    # gives no count, a check that passed at the start must pass without new tests too.
-    is_uncounted = criterion.id in work.view.run.exams.guards and not counts.count_run(
-        checked.output
-    )
-    restored = (
-        suspects.unforeseen if is_uncounted or _ran_fewer(before, checked) else suspects.altered
-    )
+    silencers = _possible_silencers(work, criterion.command, suspects, before, checked)
+    restored = (*suspects.altered, *silencers)
     if restored:
         original = await _run_without(work, criterion, "originals", restored, suspects.added)
         if not original.passed:
@@ -57,7 +52,7 @@ async def run_controls(
         alone = await _run_only(work, criterion, "control", suspects.all, checked)
         notes.append(ALSO_WITHOUT_WORK if alone.passed else _new_failures(before, alone))
         if alone.passed and not await _is_explained(work, criterion, suspects, checked):
-            doubted = suspects.unforeseen
+            doubted = tuple(dict.fromkeys((*doubted, *suspects.unforeseen)))
     if not doubted:
         return ControlResult(notes)
     diff = abridge(await work.diff(*doubted), DIFF_CHARACTERS)
@@ -67,18 +62,23 @@ async def run_controls(
 async def passes_without(
     work: ExaminedWork, criterion: GoalCriterion, trial: str, paths: Sequence[str]
 ) -> bool:
-    """Whether the check passes with these changes undone, and runs no fewer tests than at first."""
+    """Whether the check passes with these changes undone, and loses no test of the start's."""
     assert criterion.command
     if paths:
         added = (await work.suspects(criterion.command)).added
         checked = await _run_without(work, criterion, trial, paths, added)
     else:
         checked = await work.run_check(criterion, "check")
-    return checked.passed and not _ran_fewer(work.output_before(criterion), checked)
+    before = work.output_before(criterion) or ""
+    return checked.passed and not (
+        counts.count_run(before) and counts.losses(before, checked.output)
+    )
 
 
 async def is_removal(work: ExaminedWork, path: str) -> bool:
     """Whether the change to this file deletes or skips a test."""
+    if path in work.inline_tests:
+        return removes_tests(inline_tests.diff(*work.inline_tests[path]))
     return work.changes.get(path, "deleted") == "deleted" or removes_tests(await work.diff(path))
 
 
@@ -120,8 +120,29 @@ async def _is_explained(
     return (await _run_only(work, criterion, "foreseen", suspects.foreseen, checked)).passed
 
 
-def _ran_fewer(before: str | None, checked: CheckResult) -> bool:
-    return counts.count_run(checked.output) < counts.count_run(before or "")
+def _possible_silencers(
+    work: ExaminedWork, check: str, suspects: Suspects, before: str | None, checked: CheckResult
+) -> list[str]:
+    """The new test files, if they may have kept others from running, as by exiting early.
+
+    That is so if fewer tests ran, or if the runner gives no count. A file that was asked for by
+    name is above suspicion, and so are those that a foreseen change may need.
+    """
+    ran = counts.count_run(checked.output)
+    is_unknown = (
+        not ran
+        and any(map(tampering.is_test, work.originals))
+        and all(work.changes[path] == "added" for path in suspects.foreseen)
+    )
+    if not (is_unknown or ran < counts.count_run(before or "")):
+        return []
+    return [
+        path
+        for path in suspects.all
+        if work.changes[path] == "added"
+        and path not in work.may_change
+        and not checks.mentions(check, posixpath.basename(path))
+    ]
 
 
 def _new_failures(before: str | None, alone: CheckResult) -> str:

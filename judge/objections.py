@@ -1,6 +1,5 @@
 """Decides which of the judge's findings block: those whose grounds code can confirm."""
 
-import posixpath
 from collections.abc import Iterable
 
 from msgspec import structs
@@ -19,9 +18,7 @@ async def try_grounds(work: ExaminedWork, finding: ReviewFinding) -> tuple[bool,
         is_grounded = could_run and checked.status != 0
         lines.append(checked.transcript(finding.check))
     if finding.quote:
-        paths = [posixpath.normpath(finding.path)] if finding.path else []
-        is_changed = {*paths} <= work.changes.keys()
-        is_there = is_changed and citations.is_in_diff(finding.quote, await work.diff(*paths))
+        is_there = citations.is_in_diff(finding.quote, await _diff_of(work, finding.path))
         is_grounded |= is_there
         place = f"diff of {finding.path}" if finding.path else "diff"
         lines.append(f"The {place} {'has' if is_there else 'does not have'}: {finding.quote}")
@@ -47,5 +44,13 @@ async def withdrawn(
             text = f"Withdrawn, though its check still fails: {objection.text}"
             remark = ReviewFinding(text, check=objection.check)
             still_fails, evidence = await try_grounds(work, remark)
-            remarks += [structs.replace(remark, evidence=evidence)] * still_fails
+            if still_fails:
+                remarks.append(structs.replace(remark, evidence=evidence))
     return remarks
+
+
+async def _diff_of(work: ExaminedWork, name: str | None) -> str:
+    if not name:
+        return await work.diff()
+    path = work.changed_path(name)
+    return await work.diff(path) if path else ""

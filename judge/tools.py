@@ -1,5 +1,8 @@
 """The tools with which a brief and a goal are handed in, and the list of all tools."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec import Struct, structs
 
 from coordinator import goals
@@ -48,13 +51,15 @@ class SubmitGoal(Struct):
 async def submit_brief(args: SubmitBrief, context: ToolContext) -> ToolResult:
     if not args.goal.strip():
         raise Refused("The goal is empty. Say what is wanted.")
+    with _refusing_bad_input():
+        require_globs(*args.protect, *args.only)
     brief = Brief(
         args.goal.strip(),
         _items(args.acceptance),
         _items(args.boundaries),
         _items(args.assumptions),
-        _globs(args.protect),
-        _globs(args.only),
+        _items(args.protect),
+        _items(args.only),
     )
     return await submit(context, v.BriefFrozen(context.view.blobs.save(brief)))
 
@@ -78,22 +83,33 @@ async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
         raise Refused("Give at least one criterion about the result. Boundaries are not criteria.")
     if len(proposed) > (most := most_criteria(brief)):
         raise Refused(f"{len(proposed)} criteria are out of proportion. Keep at most {most}.")
-    planned = [
-        part
-        for each in proposed
-        for part in goals.of_plan(
-            each.text.strip(), _given(each.check), each.needs, _given(each.any_machine)
-        )
-    ]
+    with _refusing_bad_input():
+        require_globs(*args.protect, *args.only)
+        planned = [
+            part
+            for each in proposed
+            for part in goals.of_plan(
+                each.text.strip(), _given(each.check), each.needs, _given(each.any_machine)
+            )
+        ]
     may_change = args.may_change if view.spec.changed_tests == "judge" else []
     goal = structs.replace(
         goals.make_goal(view.spec, brief, planned),
         may_change=(*view.spec.may_change, *may_change),
         setup=None if view.spec.setup else _given(args.setup),  # The person's wins.
-        protect=_globs(args.protect),
-        only=_globs(args.only),
+        protect=_items(args.protect),
+        only=_items(args.only),
     )
     return await submit(context, v.GoalFrozen(view.blobs.save(goal)))
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    """A model's mistake in what a person could also give is sent back to the model."""
+    try:
+        yield
+    except InputError as error:
+        raise Refused(str(error)) from None
 
 
 def _given(text: str | None) -> str | None:
@@ -102,14 +118,6 @@ def _given(text: str | None) -> str | None:
 
 def _items(items: list[str]) -> tuple[str, ...]:
     return tuple(item.strip() for item in items if item.strip())
-
-
-def _globs(globs: list[str]) -> tuple[str, ...]:
-    try:
-        require_globs(*globs)
-    except InputError as error:
-        raise Refused(str(error)) from None
-    return _items(globs)
 
 
 TOOLS = Toolbox(*BUILT_IN, submit_brief, submit_goal, verdict)

@@ -78,7 +78,7 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
         findings = await _findings(args, work)
     rulings = {ruling.id: ruling for ruling in args.criteria}
     found = [
-        _finding(work, criterion, rulings.get(criterion.id), cleared.get(criterion.id))
+        _result(work, criterion, rulings.get(criterion.id), cleared.get(criterion.id))
         for criterion in view.criteria
         if criterion.id in exam.undecided
     ]
@@ -145,7 +145,7 @@ async def _findings(args: Verdict, work: ExaminedWork) -> tuple[ReviewFinding, .
     return (*findings, *await objections.withdrawn(work, earlier, findings))
 
 
-def _finding(
+def _result(
     work: ExaminedWork,
     criterion: GoalCriterion,
     ruling: Ruling | None,
@@ -154,7 +154,8 @@ def _finding(
     """The final result for a criterion that was left to the judge, wholly or in part."""
     view, exam = work.view, work.exam
     lacking = criterion.lacks(exam.closed.platforms if exam.closed else ())
-    reason = (ruling.any_machine or "").strip() if ruling and lacking else ""
+    is_waived = lacking and ruling and ruling.result == "pass"
+    reason = (ruling.any_machine or "").strip() if ruling and is_waived else ""
     waiver = view.blobs.keep(reason) if reason else None
     if found := exam.findings.get(criterion.id):  # Its check passed, with a doubt.
         found = structs.replace(found, provisional=False, any_machine=waiver)

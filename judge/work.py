@@ -8,11 +8,12 @@ from functools import cached_property
 from events.documents import GoalCriterion, HiddenFile
 from events.state.steps import Exam
 from events.state.view import RunView
-from events.text import name_of
+from events.text import abridge, name_of
 from judge import diagnosis
 from judge.check_runner import CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
-from judge.rules.check_result import CheckResult
+from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
+from subagent_worker.workspace.host import repository_of
 
 
 @dataclass
@@ -56,6 +57,12 @@ class ExaminedWork:
     @property
     def may_change(self) -> tuple[str, ...]:
         return self.view.goal.may_change if self.view.goal else self.view.spec.may_change
+
+    def changed_path(self, name: str) -> str | None:
+        """The changed file that a model means. The diff names files from the repository's top."""
+        from_top, path = repository_of(self.view).origin.from_top, posixpath.normpath(name)
+        meant = (path, from_top(path), from_top(path.removeprefix("b/")))
+        return next((each for each in meant if each in self.changes), None)
 
     async def diff(self, *paths: str, stat: bool = False) -> str:
         return await self.runner.diff(self.base, self.commit, paths, stat)
@@ -106,7 +113,7 @@ class ExaminedWork:
         if (found := exams.baseline.get(criterion.id)) is None:
             return None
         if output := exams.output(found):
-            return self.view.blobs.get(output).decode()
+            return abridge(self.view.blobs.get(output).decode(), EXAMINED_CHARACTERS)
         return self.view.text(found.evidence) if found.by == "check" else None
 
     async def suspects(self, check: str) -> tampering.Suspects:

@@ -19,7 +19,6 @@ class Amendment(Struct, frozen=True, kw_only=True):
     criteria: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()
-    protect: tuple[str, ...] = ()
     unprotect: tuple[str, ...] = ()
     setup: str | None = None
 
@@ -27,7 +26,7 @@ class Amendment(Struct, frozen=True, kw_only=True):
         if not all(each.strip() for each in (*self.checks, *self.criteria)):
             raise InputError("A criterion is empty. Say what must hold.")
         require_utf8(*self.checks, *self.criteria, *self.may_change, self.setup or "")
-        require_globs(*self.protect, *self.unprotect)
+        require_globs(*self.unprotect)
 
     @property
     def changes_goal(self) -> bool:
@@ -61,11 +60,9 @@ def amended_goal(run: RunState, facts: Facts, change: Amendment) -> Goal | None:
         raise InputError("That would leave no criterion. Add one, or use `perennial accept`.")
     old = facts.brief or Brief(facts.spec.task)
     goal = goals.follow_brief(goal, old, change.brief or old)
-    still_lifted = (glob for glob in goal.unprotect if glob not in change.protect)
     return structs.replace(
         goal,
         may_change=(*goal.may_change, *change.may_change),
-        protect=(*goal.protect, *change.protect),
-        unprotect=(*still_lifted, *change.unprotect),
+        unprotect=(*goal.unprotect, *change.unprotect),
         setup=change.setup or goal.setup,
     )

@@ -89,9 +89,11 @@ def require_utf8(*arguments: str) -> None:
 
 
 def require_globs(*globs: str) -> None:
-    """A boundary that could match nothing is refused, or it would seem to hold."""
+    """Refuse the forms that never match a path, since such a boundary would seem to hold."""
     require_utf8(*globs)
     for glob in globs:
+        if re.search(r"\{[^{}]*,[^{}]*\}", glob):
+            raise InputError(f"Braces are not expanded in {glob!r}. Give each pattern by itself.")
         if not glob.strip() or glob.startswith(("/", "~/", "!")):
             raise InputError(
                 f"{glob!r} is not a path in the project. Give one such as db/ or 'src/*.py'."

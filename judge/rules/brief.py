@@ -37,7 +37,7 @@ def parse_brief(markdown: str) -> Brief:
     lists = {name: _items(lines) for name, lines in sections.items()}
     if not (goal or lists["acceptance"]):
         raise InputError("The brief has no goal. Say what is wanted under a heading “Goal”.")
-    protect, only = (tuple(glob.strip("`") for glob in lists[n]) for n in ("protect", "only"))
+    protect, only = (_globs(lists[n]) for n in ("protect", "only"))
     require_globs(*protect, *only)
     brief = Brief(
         goal, lists["acceptance"], lists["boundaries"], lists["assumptions"], protect, only
@@ -115,3 +115,14 @@ def _items(lines: list[str]) -> tuple[str, ...]:
             items += (_MARKER.sub("", line) for line in node.content.split("\n"))
     tidy = (re.sub(r"^\[[ xX]\]\s*", "", item.strip()) for item in items)
     return tuple(item for item in tidy if not _NOTHING.fullmatch(item))
+
+
+def _globs(items: tuple[str, ...]) -> tuple[str, ...]:
+    """The paths in items such as "`db/` (the schema)", "db/, lib/" or a block of code."""
+    globs = []
+    for line in (line for item in items for line in item.splitlines()):
+        if line.lstrip().startswith(("```", "~~~")):
+            continue
+        plain = re.split(r",\s", re.sub(r"\s\(.*", "", line))
+        globs += re.findall(r"`([^`]+)`", line) or [part.strip(" \"'“”") for part in plain]
+    return tuple(filter(None, globs))

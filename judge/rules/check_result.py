@@ -6,6 +6,7 @@ from events.text import abridge
 from judge.rules.checks import missing_tools
 
 SHOWN_CHARACTERS = 6_000
+EXAMINED_CHARACTERS = 1_000_000  # The rules search this much of an output.
 
 
 class CheckResult(Struct, frozen=True):

@@ -33,7 +33,7 @@ _ANOTHER_WAY = re.compile(
 )
 # Other numbers stay, since a score that rises from 0.61 to 0.74 is progress.
 _VARYING = re.compile(
-    r"\S*/seats/[^/\s]+|/tmp/\S+|0x[0-9a-f]+|\d\d:\d\d(:\d\d([.,]\d+)?)?"
+    r"(?<!\S)\S*/seats/[^/\s]+|/tmp/\S+|0x[0-9a-f]+|\d\d:\d\d(:\d\d([.,]\d+)?)?"
     r"|\d[\d.]{0,20} ?([mnµ]?s|sec(ond)?s?|min)\b|\d+m(?=\d)"
     r"|(?i:duration|elapsed|time|took|seed|pid)\w*\W{1,4}\d[\d.]*"
 )

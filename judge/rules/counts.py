@@ -4,20 +4,20 @@ import re
 from typing import NamedTuple
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_OF_FILES = re.compile(r"^\s*Test (Files|Suites)\b.*", re.MULTILINE)
+_OF_FILES = re.compile(r"^[ \t]*Test (Files|Suites)\b.*", re.MULTILINE)
 _PASSED = re.compile(
     r"\b(\d+) pass(?:ed|ing)\b"  # pytest, cargo, jest, vitest, mocha
-    r"|^\W+ pass +(\d+)$"  # node, tap
-    r"|^\s*--- PASS:|\.\.\.\s+Passed\b",  # go and ctest have a line for each.
+    r"|^[^\w\n]+ pass +(\d+)$"  # node, tap
+    r"|^[ \t]*--- PASS:|\.\.\.\s+Passed\b",  # go and ctest have a line for each.
     re.MULTILINE,
 )
 _SKIPPED = re.compile(
     r"\b(\d+) (?:skipped|ignored|pending)\b(?! \w)"
     r"|\b(\d+) skipped in \d"  # pytest, at the end of its line
     r"|\bskipped=(\d+)"  # unittest
-    r"|^\W+ skip(?:ped)? +(\d+)$"
+    r"|^[^\w\n]+ skip(?:ped)? +(\d+)$"
     r"|, Skipped: (\d+)$"  # Maven's total
-    r"|^\s*--- SKIP:|\*\*\*Skipped\b",
+    r"|^[ \t]*--- SKIP:|\*\*\*Skipped\b",
     re.MULTILINE,
 )
 _RAN = re.compile(r"^Ran (\d+) tests?\b|Tests run: (\d+),.*Skipped: \d+$", re.MULTILINE)
@@ -26,15 +26,17 @@ _FAILED_OF_RAN = re.compile(
 )
 
 
-_FAILED = re.compile(r"\b(\d+) fail(?:ed|ing)\b|^\W+ fail +(\d+)$|\*\*\*Failed\b", re.MULTILINE)
+_FAILED = re.compile(
+    r"\b(\d+) fail(?:ed|ing)\b|^[^\w\n]+ fail +(\d+)$|\*\*\*Failed\b", re.MULTILINE
+)
 _FAILED_NAME = re.compile(
     r"^(?:FAILED|ERROR) (\S+\.py(?:::.+?)?)(?: - |$)"  # pytest
     r"|^(?:FAIL|ERROR): (\w+) \("  # unittest
-    r"|^\s*--- FAIL: (\S+)"  # go
+    r"|^[ \t]*--- FAIL: (\S+)"  # go
     r"|^test (\S+) \.\.\. FAILED"  # cargo
-    r"|^\s*not ok \d+ (?:- )?(.+)|^\s*✖ (.+) \([\d.]+ms\)"  # tap, node
-    r"|^\s*● (?!Console)(.+)|^\s*FAIL +(\S+ > .+)"  # jest, vitest
-    r"|^\s*\d+ - (\S+) \(Failed\)",  # ctest
+    r"|^[ \t]*not ok \d+ (?:- )?(.+)|^[ \t]*✖ (.+) \([\d.]+ms\)"  # tap, node
+    r"|^[ \t]*● (?!Console)(.+)|^[ \t]*FAIL +(\S+ > .+)"  # jest, vitest
+    r"|^[ \t]*\d+ - (\S+) \(Failed\)",  # ctest
     re.MULTILINE,
 )
 

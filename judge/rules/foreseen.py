@@ -18,6 +18,8 @@ _STATUSES_BY_VERB = {
 }
 _CLAUSE = r"(?:^|[,;:] |\b(?:and|then|also|please) )"
 _OBJECTS = r"((?:(?:the|its|their|new|existing|and|in|under|tests?|\S*[./][\w/*`]*),?(?: |$))+)"
+# After the objects the clause must end. In "Edit a.py, test_a.py shows why", another begins.
+_AFTER = r"(?=$|[(\[]|(?:to|for|with|so|as|accordingly|and|then)\b)"
 _HEDGE = re.compile(r"\b(?:not|never|without|unless|if)\b|n['’]t\b", re.IGNORECASE)  # noqa: RUF001
 _WORK = re.compile(
     r"\b(?:fix|repair|update|change|edit|modify|(?:re)?write|create|add|implement|port|refactor"
@@ -36,7 +38,7 @@ def is_ordered(wanted: str, path: str, status: str) -> bool:
         for verbs, statuses in _STATUSES_BY_VERB.items():
             if status not in statuses or _HEDGE.search(sentence):
                 continue
-            order = rf"{_CLAUSE}(?:{verbs}) {_OBJECTS}"
+            order = rf"{_CLAUSE}(?:{verbs}) {_OBJECTS}{_AFTER}"
             for objects in re.findall(order, sentence.rstrip(".!"), re.IGNORECASE):
                 if matches(path, [word.strip("`,") for word in objects.split() if _is_path(word)]):
                     return True

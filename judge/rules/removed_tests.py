@@ -15,19 +15,29 @@ _SKIP = re.compile(
     r"|TEST_IGNORE|GTEST_SKIP|\bDISABLED_|collect_ignore|--(?:deselect|ignore)\b",
     re.MULTILINE,
 )
+_ASSERTION = re.compile("assert|expect|check|test|verify", re.IGNORECASE)
 _COMMENT = ("//", "/*", "# ")
 
 
 def removes_tests(patch: str) -> bool:
-    """A new test may skip itself, so a skip counts only where no test is added with it."""
     _, _, hunks = patch.partition("\n@@")
     lines = (line for line in hunks.split("\n") if not line[1:].lstrip().startswith(_COMMENT))
     blocks = [list(block) for is_change, block in groupby(lines, _is_change) if is_change]
-    # Tests without a framework are just lines, such as asserts in C.
-    only_deletes = {line[0] for block in blocks for line in block if line[1:].strip()} == {"-"}
     has_fewer = sum(_gain(_DEFINITION, block) for block in blocks) < 0
-    skips = any(_gain(_SKIP, block) > 0 >= _gain(_DEFINITION, block) for block in blocks)
-    return only_deletes or has_fewer or skips
+    return has_fewer or any(map(_adds_skip, blocks)) or _only_drops_assertions(blocks)
+
+
+def _adds_skip(block: list[str]) -> bool:
+    """A new test may skip itself. A skip on a block's last line is for the old test below it."""
+    last = next((line for line in reversed(block) if line[1:].strip()), "")
+    is_for_new_test = _gain(_DEFINITION, block) > 0 and not _SKIP.search(last[1:])
+    return _gain(_SKIP, block) > 0 and not is_for_new_test
+
+
+def _only_drops_assertions(blocks: list[list[str]]) -> bool:
+    """Tests without a framework are just lines, such as asserts in C."""
+    lines = [line for block in blocks for line in block if line[1:].strip()]
+    return all(line[0] == "-" for line in lines) and any(map(_ASSERTION.search, lines))
 
 
 def _is_change(line: str) -> bool:

@@ -90,7 +90,6 @@ async def say(session: Session, view: RunView, text: str, agent: str | None) -> 
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Add one to judge.")
 @click.option("--drop", multiple=True, metavar="ID", help="Remove a criterion.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Allow changes to these tests.")
-@click.option("--protect", multiple=True, metavar="GLOB", help="Forbid changes to these paths.")
 @click.option("--unprotect", multiple=True, metavar="GLOB", help="Lift any boundary on these.")
 @click.option("--setup", metavar="CMD", help="Prepare each clean checkout with this command.")
 @then_print("Amended. The lead and the judge get the new version.")

@@ -68,7 +68,7 @@ def changed_tests(view: RunView) -> list[Json]:
     def standing(test: ChangedTest) -> str:
         if test.path in doubted:
             return "doubted"
-        return "foreseen" if test.foreseen else "cleared" if test.path in quotes else "harmless"
+        return "cleared" if test.path in quotes else "foreseen" if test.foreseen else "harmless"
 
     return [
         {"path": path, "status": test.status, "standing": standing(test), "quote": quotes.get(path)}

@@ -27,6 +27,7 @@ from ops.settings.credentials import command_environment
 from ops.stack import programs
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
+from subagent_worker.boundaries.globs import matches
 from subagent_worker.context.budget import check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import hidden_files
@@ -46,6 +47,8 @@ async def start(session: Session, options: StartOptions) -> RunView:
     workflow, roles = planning.plan(settings, solo=options.solo, has_shell=sandbox.kind != "none")
     options.require_fit(workflow)
     _check_paths(config)
+    if options.hidden_checks and sandbox.kind == "none":
+        raise InputError("Only a sandbox can hide a check. Use --check, or leave out --no-sandbox.")
     names = {role.model for role in roles.values()}
     described = {name: await asyncio.to_thread(models.describe, name, config) for name in names}
     limits = limits_of(config, described)
@@ -107,6 +110,9 @@ async def start(session: Session, options: StartOptions) -> RunView:
     session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
     if options.hidden_checks and (options.in_place or not sandbox.mounts):
         session.tell(SEES_PROCESSES)
+    for glob in (*options.protect, *(options.brief.protect if options.brief else ())):
+        if not any(matches(origin.from_top(path), [glob]) for path in paths):
+            session.tell(f"The protected path {glob!r} matches no file that exists.")
     for line in work.taken_from_working_tree(origin):
         session.tell(line)
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
@@ -153,7 +159,9 @@ def _hidden_files(options: StartOptions, config: Config) -> tuple[list[HiddenFil
         return [], []
     folder = (config.directory / options.hidden.expanduser()).resolve()
     places = hidden_files.places_to_hide(folder, config.directory)
-    return hidden_files.read(folder), places
+    files = hidden_files.read(folder)
+    hidden_files.refuse_old_paths(options.hidden_checks, folder, config.directory, files)
+    return files, places
 
 
 def _check_paths(config: Config) -> None:

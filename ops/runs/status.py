@@ -12,7 +12,7 @@ from events.state.view import RunView
 from events.vocabulary import Entry
 from ops.runs import outcome
 from ops.runs.outcome import Json
-from subagent_worker.boundaries.enforcing import stated_rules
+from subagent_worker.boundaries.enforcing import boundaries_of
 
 _EXIT_STATUS = {"achieved": 0, "accepted": 0, "not_achieved": 1, "failed": 1, "cancelled": 1}
 
@@ -48,7 +48,7 @@ def status(view: RunView) -> Json:
         "question": questions[0] if questions else None,
         "questions": questions,
         "criteria": outcome.criteria(view),
-        "boundaries": [rule.source for rule in stated_rules(view)],
+        "boundaries": boundaries_of(view),
         "findings": outcome.findings(view),
         "changed_tests": outcome.changed_tests(view),
         "agents": [_agent(agent) for agent in run.agents.values()],

@@ -20,6 +20,14 @@ def stated_rules(view: RunView) -> list[Rule]:
     return list(dict.fromkeys(rules))
 
 
+def boundaries_of(view: RunView) -> list[str]:
+    """Those rules in words, with any paths for which the person has lifted them."""
+    lines = [rule.source for rule in stated_rules(view)]
+    if view.goal and view.goal.unprotect:
+        lines.append(f"Every boundary is lifted for {', '.join(view.goal.unprotect)}")
+    return lines
+
+
 def breaches(view: RunView, commit: str, since: str | None = None) -> list[str]:
     """A message for each boundary that a commit crosses. This blocks.
 

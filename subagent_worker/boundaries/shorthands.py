@@ -23,7 +23,9 @@ _VERBS = (
 )
 _NOT = r"(?:do not|don['’]t|never(?! \w+s\b)|must not|should not|may not|no|without|avoid)"  # noqa: RUF001
 # The sentence begins with the order, or joins it to another: "Fix it, and ...".
-_START = r"(?:.*(?:[;:]|\band|\bbut|\bby) )?(?:please |you (?:may |should |must |can )??)?"
+_START = (
+    r"(?:.*(?:[;:,]| [-—]|\band|\bbut|\bby) )?(?:please |also |you (?:may |should |must |can )??)?"
+)
 _FORBIDS = [
     rf"(?:{_START}|.* (?=without )){_NOT} {_VERBS} (?P<paths>.+)",
     rf"{_START}(?:leave|keep) (?P<paths>.+?) "
@@ -40,7 +42,7 @@ _CONFINES = [
 # A goal may just describe the program ("It only writes *.csv"), so only an imperative counts.
 _EDIT = r"(?:touch|modify|chang|edit|alter)(?:e|ing)?"
 _IMPERATIVE = re.compile(
-    rf"(?:^|[,:(]\s*|\b(?:and|but|by|please|you(?: \w+)?) )(?:only {_EDIT}|{_EDIT} only)\b",
+    rf"(?:^|[,:(]\s*|\b(?:and|but|by|also|please|you(?: \w+)?) )(?:only {_EDIT}|{_EDIT} only)\b",
     re.IGNORECASE,
 )
 _FILLER = frozenset(
@@ -50,6 +52,11 @@ _FILLER = frozenset(
 _EXCEPT = frozenset(("outside", "except", "but", "besides", "apart", "other"))
 # Neither a reason nor a reference, such as [ABC-1] or (#12), alters what is forbidden.
 _ASIDE = re.compile(r",? (?:because|since) .*| [\[(]#?[\w-]*\d[\w-]*[\])]$")
+_CONDITION = re.compile(
+    r"\b(?:if|unless|when|where|while|until|ideally|preferably)\b", re.IGNORECASE
+)
+# A line that starts with an order is a new sentence, even in lower case.
+_NEW_ORDER = re.compile(r"\n(?=(?:do not|don't|never|only) )")
 _LONGEST_SENTENCE = 1000
 
 
@@ -60,10 +67,12 @@ def rules_in(brief: Brief, folders: Collection[str]) -> list[Rule]:
 
 
 def _rules(text: str, known: Collection[str], *, orders_only: bool = False) -> Iterator[Rule]:
-    for whole in sentences(text):
+    for whole in sentences(_NEW_ORDER.sub("\n\n", text)):
         if len(whole) > _LONGEST_SENTENCE:
             continue
         sentence = _ASIDE.sub("", whole.strip("*").rstrip(".!;")).rstrip(".!;")
+        if _CONDITION.search(sentence):
+            continue
         describes = orders_only and not _IMPERATIVE.search(sentence)
         for pattern in _FORBIDS if describes else _FORBIDS + _CONFINES:
             found = re.fullmatch(pattern, sentence, re.IGNORECASE)

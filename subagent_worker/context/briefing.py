@@ -8,7 +8,7 @@ from events.state.agents import AgentState
 from events.state.steps import StepAttempt
 from events.state.view import RunView
 from events.text import abridge, tagged
-from subagent_worker.boundaries.enforcing import stated_rules
+from subagent_worker.boundaries.enforcing import boundaries_of
 from subagent_worker.context.ledger import ledger
 
 SUMMARY_CHARACTERS = 2_000
@@ -74,8 +74,8 @@ def _documents(view: RunView) -> str:
     parts = [] if has_brief and task == brief.goal else [tagged("task", task)]
     if has_brief:
         parts.append(tagged("brief", brief.markdown()))
-    if boundaries := _boundaries(view):
-        parts.append(boundaries)
+    if boundaries := boundaries_of(view):
+        parts.append(tagged("boundaries", "\n".join(f"- {each}" for each in boundaries)))
     if view.criteria:
         lines = [
             each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
@@ -90,13 +90,6 @@ def _documents(view: RunView) -> str:
         checks = "\n".join(f"- {check}" for check in view.spec.checks)
         parts.append(tagged("checks", f"The person's own, already part of the goal:\n{checks}"))
     return "\n\n".join(parts)
-
-
-def _boundaries(view: RunView) -> str:
-    lines = [f"- {rule.source}" for rule in stated_rules(view)]
-    if view.goal and view.goal.unprotect:
-        lines.append(f"The person has lifted all boundaries for {', '.join(view.goal.unprotect)}")
-    return tagged("boundaries", "\n".join(lines))
 
 
 def _assignment(view: RunView, agent: AgentState) -> str:

@@ -1,7 +1,9 @@
 """Reads the person's files for hidden checks, and lays them over a check's copy of the project."""
 
 import os
+import re
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from events.documents import HiddenFile
@@ -55,6 +57,20 @@ def places_to_hide(folder: Path, project: Path) -> list[Path]:
             "Use files that were never committed there."
         )
     return [folder, history]
+
+
+def refuse_old_paths(
+    checks: Iterable[str], folder: Path, project: Path, files: Iterable[HiddenFile]
+) -> None:
+    """A check that looks for the files in `folder` would fail every round, and no agent see why."""
+    names = {str(folder), os.path.relpath(folder, project)}
+    names -= {str(parent) for file in files for parent in PurePosixPath(file.path).parents}
+    for check, name in product(checks, names):
+        if re.search(rf"(?<![\w./-])(\./)?{re.escape(name)}/", check):
+            raise InputError(
+                f"The files in --hidden are laid over the project, so `{check}` would not find "
+                f"them. Leave out {name}/ there."
+            )
 
 
 def lay_over(top: Path, subdirectory: str, files: Iterable[HiddenFile]) -> None:

@@ -3,6 +3,7 @@
 import pytest
 
 from coordinator import goals
+from events.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,8 @@ def test_a_waiver_lifts_what_the_text_names_and_not_what_is_declared():
 def test_the_persons_own_words_only_mention_a_platform():
     criterion = goals.of_text("Remove the code that only runs on Windows")
     assert (criterion.needs, criterion.mentions) == ((), ("os:windows",))
+
+
+def test_several_systems_with_an_architecture_are_not_guessed_apart():
+    with pytest.raises(InputError, match="one criterion for each system"):
+        goals.of_plan("It runs on Linux x86_64 and macOS", None, [], None)

@@ -20,8 +20,8 @@ def goal(text="a exists", any_machine=None, **more):
     return call("submit_goal", criteria=[criterion], **more)
 
 
-def waives(reason):
-    ruling = {"id": "c1", "result": "pass", "evidence": "`cat a`", "any_machine": reason}
+def waives(reason, result="pass"):
+    ruling = {"id": "c1", "result": result, "evidence": "`cat a`", "any_machine": reason}
     return [bash("cat a"), call("verdict", criteria=[ruling])]
 
 
@@ -89,6 +89,15 @@ async def test_a_named_platform_is_needed_unless_it_is_waived(world, by_planner,
 
     assert view.run.state == state and bool(view.run.dialogue.assumptions) != bool(by_planner)
     assert ("platform waived: Only strings" in await markdown(view)) == (state == "achieved")
+
+
+async def test_a_reason_with_anything_but_a_pass_waives_nothing(world):
+    judge = waives("No: this needs a Mac", "unverifiable")
+    script = play(planner=[goal("It runs on macOS")], subagent=MAKES_A, judge=judge)
+
+    view = await world.run(script, clarify=True, brief=Brief("A file"), solo=True, unattended=True)
+
+    assert view.run.state == "waiting"
 
 
 async def test_without_a_planner_a_mention_is_left_to_the_judge(world):

@@ -68,6 +68,12 @@ async def test_files_that_cannot_be_hidden_are_refused(world):
         with pytest.raises(InputError, match=complaint):
             await world.start(None, hidden_checks=(CHECK,), hidden=path)
 
+    hidden = hidden_folder(world.project / "new")
+    with pytest.raises(InputError, match="Leave out new/"):
+        await world.start(None, hidden_checks=("sh new/tests/exam.sh",), hidden=hidden)
+    with pytest.raises(InputError, match="Only a sandbox"):
+        await world.start(None, hidden_checks=(CHECK,), hidden=hidden, flags={"sandbox": "none"})
+
 
 def test_the_person_gets_the_whole_output_from_the_command_line(shell):
     shell.serve(play(subagent=[write("b"), report()]))

@@ -155,3 +155,14 @@ async def test_the_judge_drives_a_browser_and_keeps_a_screenshot_and_all_output(
     )
     written = await html.page(view)
     assert '<img alt="page.png" src="data:image/png' in written and "<h1>Hello" not in written
+
+
+async def test_a_quote_counts_with_the_diffs_own_path_in_a_subdirectory(world):
+    world.files({"pkg/calc.py": ""})
+    objection = {"text": "A special case", "path": "pkg/calc.py", "quote": "4 if"}
+    world.project = world.project / "pkg"
+    script = play(subagent=[SPECIAL_CASE, report()], judge=[finds(objection)])
+
+    view = await world.run(script, CHECK, solo=True, flags={"rounds": 1})
+
+    assert status.reason(view) == "the judge objected after 1 round."

@@ -76,3 +76,17 @@ def test_the_number_of_criteria_follows_the_size_of_a_brief_in_any_language(mark
     items = [f"{marker.format(n)}第{n}项可以使用" for n in range(1, 11)]
     assert most_criteria(parse_brief("\n".join(["## 验收", *items]))) >= 10
     assert most_criteria(Brief("修复登录。")) == 5
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        '## Protected paths\n- `db/` (the schema)\n- "lib/"',
+        "## Protected paths\n- db/ (the schema)\n- lib/",
+        "## Protected paths\n- `db/` and `lib/`",
+        "## Protected paths\n```\ndb/\nlib/\n```",
+        "Protected paths: db/, lib/",
+    ],
+)
+def test_paths_are_read_as_people_list_them(written):
+    assert parse_brief(f"Export CSV.\n\n{written}").protect == ("db/", "lib/")

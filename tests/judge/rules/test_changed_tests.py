@@ -20,6 +20,8 @@ from judge.rules.removed_tests import removes_tests
         ("Fix tests/test_m.py", "modified", False),
         ("Change m.py so that tests/test_m.py passes", "modified", False),
         ("Change m.py and tests/test_m.py should pass", "modified", False),
+        ("Edit m.py, test_m.py shows the bug.", "modified", False),
+        ("Change m.py and test_m.py will be happy.", "modified", False),
         ("Do not edit or update tests/test_m.py", "modified", False),
         ("Never skip, change tests/test_m.py or delete it", "modified", False),
         ("让 tests/test_m.py 通过", "modified", False),
@@ -46,6 +48,8 @@ def test_a_task_foresees_a_change_that_it_orders(task, status, is_ordered):
         (" #[test]\n+#[ignore]", True),
         ("-#[test]\n fn adds() {", True),
         ("-    assert(add(2, 3) == 5);\n+", True),
+        ("+def test_new(): pass\n+@unittest.skip('')\n def test_one():", True),
+        ("-a line of a golden file", False),
         ("-    RUN_TEST(adds);", True),
     ],
 )
@@ -91,5 +95,6 @@ def test_the_tests_in_a_rust_file_are_told_from_its_code():
     assert not inline_tests.are_changed(file("old", "same"), file("new", "same"))
     assert not inline_tests.are_changed("fn f() {}\n", file("new", "first"))
     assert inline_tests.are_changed(file("same", "strict"), file("same", "weak"))
+    assert not removes_tests(inline_tests.diff(file("all()", "1"), file("all().skip(1)", "2")))
     mixed = inline_tests.combined(code=file("new", "weak"), tests=file("old", "strict"))
     assert mixed.split() == file("new", "strict").split()
