@@ -40,15 +40,17 @@ async def run_controls(
 
     doubted: tuple[str, ...] = ()
     details = []
-    silencers = _possible_silencers(work, criterion.command, suspects, before, checked)
-    restored = (*suspects.altered, *silencers)
+    is_verdict = work.exam.opened.purpose == "verdict"  # A gate's step may be one that adds tests.
+    restored = suspects.altered
+    if is_verdict:
+        restored += _possible_silencers(work, criterion.command, suspects, before, checked)
     if restored:
         original = await _run_without(work, criterion, "originals", restored, suspects.added)
         if not original.passed:
             doubted = restored
             details.append(f"With the originals:\n{original.transcript(criterion.command)}")
 
-    if work.exam.opened.purpose == "verdict":  # A gate's step may well be one that writes tests.
+    if is_verdict:
         alone = await _run_only(work, criterion, "control", suspects.all, checked)
         notes.append(ALSO_WITHOUT_WORK if alone.passed else _new_failures(before, alone))
         if alone.passed and not await _is_explained(work, criterion, suspects, checked):
@@ -122,7 +124,7 @@ async def _is_explained(
 
 def _possible_silencers(
     work: ExaminedWork, check: str, suspects: Suspects, before: str | None, checked: CheckResult
-) -> list[str]:
+) -> tuple[str, ...]:
     """The new test files, if they may have kept others from running, as by exiting early.
 
     That is so if fewer tests ran, or if the runner gives no count. A file that was asked for by
@@ -135,14 +137,14 @@ def _possible_silencers(
         and all(work.changes[path] == "added" for path in suspects.foreseen)
     )
     if not (is_unknown or ran < counts.count_run(before or "")):
-        return []
-    return [
+        return ()
+    return tuple(
         path
         for path in suspects.all
         if work.changes[path] == "added"
         and path not in work.may_change
         and not checks.mentions(check, posixpath.basename(path))
-    ]
+    )
 
 
 def _new_failures(before: str | None, alone: CheckResult) -> str:
