@@ -49,6 +49,7 @@ async def bills(model, handoffs):
     lead = [pieces[:8], pieces[8:16], pieces[16:], report()]  # All would not fit in one reply.
     settings = f"""
         model = "{model}"
+        review = false
         roles.lead.ceiling = 200_000
         roles.subagent.handoffs = {str(handoffs).lower()}
     """

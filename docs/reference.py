@@ -36,11 +36,17 @@ They and `status` print one object with `--json`. Fields are added, never rename
 `cancelled` |
 | `reason` | why it waits, paused or ended |
 | `branch`, `published`, `base`, `commit` | the work; the branch is in your repository once the \
-run has ended |
+run has ended, or asks you something |
 | `question`, `questions` | the oldest open one or null, and all: `id`, `topic`, `agent`, `text`, \
 `details`, `options` |
 | `criteria` | each `id`, `text`, `result` (`pass`, `fail`, `unverifiable`, `pending`), \
-`evidence`, `check`, `needs`, `guard` |
+`by` (`check`, `judge`, `rule`), `evidence`, `check`, `hidden`, `needs`, `any_machine`, `guard`, \
+and `attachments` with `id`, `name`, `media_type` |
+| `findings` | crossed boundaries, objections and remarks: each `text`, `blocking`, `check`, \
+`path`, `quote`, `evidence` |
+| `changed_tests` | each `path`, `status`, `standing` (`foreseen`, `cleared`, `doubted`, \
+`harmless`), `quote` |
+| `boundaries` | those that were given as paths, in words |
 | `agents` | each `id`, `role`, `title`, `parent`, `state`, `action`, `until`, `turns`, \
 `generation`, `context_tokens`, `usage` |
 | `usage` | `input_tokens`, `output_tokens`, `cache_read_tokens`, `cache_write_tokens`, \
