@@ -54,7 +54,8 @@ async def add_to(
         tagged("diff", await _guide(work, suspects, whole, room) if whole else diff),
         *(tagged(tag, abridge(text, room // 3)) for tag, text in sections.items()),
         placement_of(view).tell_judge(work.base, work.commit),
-        REVIEW if exam.opened.review else "" if view.spec.review else NO_REVIEW,
+        REVIEW if exam.opened.review else "",
+        "" if view.spec.review else NO_REVIEW,
     ]
     yours = ", ".join(each for each in exam.undecided if each not in exam.findings)
     parts.append(f"Yours to decide: {yours or 'none'}.")
@@ -87,19 +88,13 @@ def _decided(view: RunView, found: v.Found) -> str:
 
 def _earlier_rounds(view: RunView) -> str:
     rounds = [attempt for attempt in view.run.attempts[:-1] if attempt.exams_for("verdict")]
-    return "\n\n".join(
-        f"Round {number}:\n" + "\n".join(faults)
-        for number, attempt in enumerate(rounds, 1)
-        if (
-            faults := [
-                *shortfalls(view, attempt, EVIDENCE_CHARACTERS),
-                *(
-                    f"The judge objected: {one_line(each.text, 300)}"
-                    for each in view.objections(attempt)
-                ),
-            ]
-        )
-    )
+    lines = []
+    for number, attempt in enumerate(rounds, 1):
+        faults = shortfalls(view, attempt, EVIDENCE_CHARACTERS)
+        faults += [f"The judge objected: {one_line(o.text, 300)}" for o in view.objections(attempt)]
+        if faults:
+            lines += [f"Round {number}:", *faults]
+    return "\n".join(lines)
 
 
 async def _earlier_objections(work: ExaminedWork) -> str:

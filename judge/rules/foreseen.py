@@ -17,9 +17,9 @@ _STATUSES_BY_VERB = {
     "delete|remove": ("deleted",),
 }
 _CLAUSE = r"(?:^|[,;:] |\b(?:and|then|also|please) )"
-_OBJECTS = r"((?:(?:the|its|their|new|existing|and|in|under|tests?|\S*[./][\w/*`]*),?(?: |$))+)"
+_OBJECTS = r"((?>(?:the|its|their|new|existing|and|in|under|tests?|\S*[./][\w/*`]*),?(?: |$))+)"
 # After the objects the clause must end. In "Edit a.py, test_a.py shows why", another begins.
-_AFTER = r"(?=$|[(\[]|(?:to|for|with|so|as|accordingly|and|then)\b)"
+_AFTER = r"(?=$|[(\[]|(?:to|in|for|with|so|as|accordingly|and|then)\b)"
 _HEDGE = re.compile(r"\b(?:not|never|without|unless|if)\b|n['’]t\b", re.IGNORECASE)  # noqa: RUF001
 _WORK = re.compile(
     r"\b(?:fix|repair|update|change|edit|modify|(?:re)?write|create|add|implement|port|refactor"

@@ -12,6 +12,8 @@ from judge.rules.removed_tests import removes_tests
         ("Change X to 2 and update tests/test_m.py to match", "modified", True),
         ("Raise the limit. Adjust `test_m.py`.", "modified", True),
         ("Raise the limit, then update the tests in tests/", "modified", True),
+        ("Update tests/test_m.py in the same way", "modified", True),
+        (f"Update {'a/b/c/d ' * 60}later", "modified", False),
         ("Add tests/test_m.py", "added", True),
         ("Delete tests/test_m.py", "deleted", True),
         ("Change X to 2 and update tests/test_m.py to match", "deleted", False),
