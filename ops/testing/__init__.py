@@ -8,5 +8,14 @@ Tests, benchmarks and `perennial demo` use it. It never imports the SDK, which t
 
 from ops.testing.errors import HttpError
 from ops.testing.request import Request
-from ops.testing.script import Drop, Reply, Script, call, cut_off_call, redacted_thinking, thinking
+from ops.testing.script import (
+    Drop,
+    Reply,
+    Script,
+    call,
+    cut_off_call,
+    redacted_thinking,
+    thinking,
+    web_search,
+)
 from ops.testing.server import StandIn

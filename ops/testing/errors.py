@@ -21,17 +21,23 @@ class HttpError(Exception):
     """An error response. Scripts return it, and the stand-in's validation raises it."""
 
     def __init__(
-        self, status: int, message: str | None = None, retry_after: float | None = None
+        self,
+        status: int,
+        message: str | None = None,
+        retry_after: float | None = None,
+        code: str | None = None,
     ) -> None:
         self.kind, usual_message = _KINDS.get(status, _KINDS[400 if status < 500 else 500])
         self.status = status
         self.message = message or usual_message
         self.retry_after = retry_after
+        self.code = code
         super().__init__(self.message)
 
     @property
     def body(self) -> dict[str, Any]:
-        return {"type": "error", "error": {"type": self.kind, "message": self.message}}
+        details = {"details": {"error_code": self.code}} if self.code else {}
+        return {"type": "error", "error": {"type": self.kind, "message": self.message, **details}}
 
 
 def require(condition: object, message: str) -> None:

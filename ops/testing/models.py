@@ -37,6 +37,19 @@ class OfferedModel:
         return not self.name.endswith("-4-5")
 
     @property
+    def hides_thinking(self) -> bool:
+        """Whether thinking has no text, unless a summary is asked for."""
+        return not self.name.endswith(("-4-5", "-4-6"))
+
+    @property
+    def can_resume(self) -> bool:
+        return self.hides_thinking and not self.name.endswith("-4-7")
+
+    @property
+    def takes_system_messages(self) -> bool:
+        return self.can_resume and self.name != "claude-sonnet-5"
+
+    @property
     def thinking_types(self) -> tuple[str, ...]:
         return ("adaptive" if self.is_adaptive else "enabled", "disabled")
 
@@ -65,7 +78,7 @@ class OfferedModel:
                 "image_input": yes,
                 "pdf_input": no,
                 "server_tools": no | {"code_execution": no, "web_search": no},
-                "structured_outputs": no,
+                "structured_outputs": yes,
                 "thinking": yes | {"types": thinking_types},
             },
         }

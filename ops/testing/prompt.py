@@ -19,7 +19,7 @@ class PromptPrefix:
 
     digest: bytes
     tokens: int
-    section: str  # "tools", "system", or the role that spoke.
+    section: str  # "tools", "system", the role that spoke, or "notice" for a system message.
     ttl: str | None  # Set where the block is a cache breakpoint.
 
 
@@ -32,6 +32,11 @@ class Prompt:
     @property
     def tokens(self) -> int:
         return self.prefixes[-1].tokens
+
+    @property
+    def before_turn(self) -> bytes:
+        """The digest of all that precedes the model's current turn."""
+        return next(p.digest for p in reversed(self.prefixes) if p.section != "assistant")
 
     @property
     def breakpoints(self) -> list[int]:
@@ -65,7 +70,7 @@ def _in_order(body: Json, turns: list[MergedTurn]) -> Iterator[tuple[str, Json]]
         yield "system", block
     for turn in turns:
         for block in turn.blocks:
-            yield turn.role, block
+            yield "notice" if turn.role == "system" else turn.role, block
 
 
 def _without_marker(block: Json) -> tuple[Json, Json | None]:

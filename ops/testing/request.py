@@ -67,14 +67,14 @@ class Request:
 
     @property
     def latest(self) -> str:
-        """All text since the model last spoke, tool results included."""
-        return _text_of(turns_of(self.messages)[-1].blocks)
+        """All text since the model last spoke, tool results and system messages included."""
+        return _text_of(self._unanswered)
 
     @property
     def results(self) -> list[ReceivedResult]:
         return [
             ReceivedResult(_text_of([block]), bool(block.get("is_error")), block["tool_use_id"])
-            for block in turns_of(self.messages)[-1].blocks
+            for block in self._unanswered
             if block["type"] == "tool_result"
         ]
 
@@ -82,6 +82,12 @@ class Request:
     def text(self) -> str:
         """The whole conversation, without the system prompt."""
         return "\n".join(_text_of(turn.blocks) for turn in turns_of(self.messages))
+
+    @property
+    def _unanswered(self) -> list[Json]:
+        last = turns_of(self.messages)[-2:]
+        turns = last if last[-1].role == "system" else last[-1:]
+        return [block for turn in turns for block in turn.blocks]
 
 
 @dataclass(slots=True)

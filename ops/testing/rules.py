@@ -1,7 +1,7 @@
 """The real API's validation rules beyond the schema, with its own error messages."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ops.testing.errors import HttpError, require
 from ops.testing.images import check_images
@@ -9,6 +9,7 @@ from ops.testing.models import OfferedModel
 from ops.testing.prompt import Prompt, render
 from ops.testing.request import Json, MergedTurn, blocks_of, turns_of
 from ops.testing.signatures import THINKING, signed
+from ops.testing.tool_rules import check_tools
 
 MAX_BREAKPOINTS = 4
 MIN_THINKING_BUDGET = 1024
@@ -17,12 +18,22 @@ MIN_THINKING_BUDGET = 1024
 def validate(body: Json, model: OfferedModel, key: str, caching: bool, cache_ttl: bool) -> Prompt:
     """Check a parsed body and return its prompt. Raise a 400 if it breaks a rule."""
     _check_settings(body, model)
+    check_tools(body.get("tools", []))
     _check_messages(body["messages"])
     turns = turns_of(body["messages"])
-    _check_tool_calls(turns)
+    _check_system_messages(turns, model)
+    is_resumed = bool((body.get("resumption") or {}).get("token"))
+    require(
+        turns[-1].role != "assistant" or is_resumed or _pending_server_tools(turns[-1]),
+        "This model does not support assistant message prefill. "
+        "The conversation must end with a user message.",
+    )
+    finished = turns[:-1] if is_resumed and turns[-1].role == "assistant" else turns
+    _check_tool_calls(finished)
+    _check_server_tools(finished)
     _check_markers(_check_blocks(body), allowed=caching, ttl_allowed=cache_ttl)
     prompt = render(body, turns)
-    _check_signatures(turns, prompt, key)
+    _check_signatures(finished, prompt, key)
     require(
         prompt.tokens <= model.window,
         f"prompt is too long: {prompt.tokens} tokens > {model.window} maximum",
@@ -55,7 +66,6 @@ def _check_settings(body: Json, model: OfferedModel) -> None:
         "This model does not support the effort parameter.",
     )
     names = [tool["name"] for tool in body.get("tools", ())]
-    require(len(set(names)) == len(names), "tools: Tool names must be unique.")
     choice = body.get("tool_choice", {"type": "auto"})
     require(
         choice["type"] != "tool" or choice.get("name") in names,
@@ -70,11 +80,6 @@ def _check_settings(body: Json, model: OfferedModel) -> None:
 def _check_messages(messages: list[Json]) -> None:
     require(messages, "messages: at least one message is required")
     require(messages[0]["role"] == "user", 'messages: first message must use the "user" role')
-    require(
-        messages[-1]["role"] == "user",
-        "This model does not support assistant message prefill. "
-        "The conversation must end with a user message.",
-    )
     for index, message in enumerate(messages):
         if not message["content"]:
             raise HttpError(
@@ -84,12 +89,42 @@ def _check_messages(messages: list[Json]) -> None:
             )
 
 
+def _check_system_messages(turns: list[MergedTurn], model: OfferedModel) -> None:
+    for position, turn in enumerate(turns):
+        if turn.role == "system":
+            require(model.takes_system_messages, "role 'system' is not supported on this model")
+            before, after = turns[position - 1], turns[position + 1 : position + 2]
+            require(
+                before.role == "user" and all(each.role == "assistant" for each in after),
+                f"messages.{turn.index}: role 'system' must follow a 'user' message, and precede "
+                "an 'assistant' message or end the array",
+            )
+
+
+def _pending_server_tools(turn: MergedTurn) -> set[str]:
+    used = {block["id"] for block in turn.blocks if block["type"] == "server_tool_use"}
+    return used - {block.get("tool_use_id") for block in turn.blocks}
+
+
+def _check_server_tools(turns: list[MergedTurn]) -> None:
+    """While the API's own tool has yet to run, only tool results may follow its call."""
+    for position, turn in enumerate(turns):
+        if pending := _pending_server_tools(turn):
+            later = takewhile(lambda each: each.role != "assistant", turns[position + 1 :])
+            require(
+                all(block["type"] == "tool_result" for each in later for block in each.blocks),
+                f"messages.{turn.index}: `web_search` tool use with id `{min(pending)}` was found "
+                "without a corresponding `web_search_tool_result` block",
+            )
+
+
 def _check_tool_calls(turns: list[MergedTurn]) -> None:
     seen: set[str] = set()
     awaited: list[str] = []
     for turn in turns:
         if turn.role == "user":
             _check_results(turn, awaited)
+        if turn.role != "assistant":
             continue
         awaited = [block["id"] for block in turn.blocks if block["type"] == "tool_use"]
         expected_count = len(seen) + len(awaited)
@@ -135,9 +170,13 @@ def _check_blocks(body: Json) -> list[tuple[str, Json]]:
         if kind == "text" and (not block["text"] or block["text"].isspace()):
             fault = "contain non-whitespace text" if block["text"] else "be non-empty"
             raise HttpError(400, f"{place}: text content blocks must {fault}")
-        if kind == "tool_result" and block.get("is_error") and not block.get("content"):
-            problem = "content cannot be empty if `is_error` is true"
-            raise HttpError(400, f"{place}.tool_result: {problem}")
+        if kind == "tool_result" and block.get("is_error"):
+            kinds = {each["type"] for each in blocks_of(block.get("content", []))}
+            require(kinds, f"{place}.tool_result: content cannot be empty if `is_error` is true")
+            require(
+                kinds == {"text"},
+                f"{place}.tool_result: all content must be type `text` if `is_error` is true",
+            )
         if kind == "image":
             images.append((place, block))
         if marker := block.get("cache_control"):
@@ -188,7 +227,7 @@ def _check_markers(markers: list[tuple[str, Json]], *, allowed: bool, ttl_allowe
 
 
 def _check_signatures(turns: list[MergedTurn], prompt: Prompt, key: str) -> None:
-    start = len(prompt.prefixes) - sum(len(turn.blocks) for turn in turns)
+    start = next(n for n, prefix in enumerate(prompt.prefixes) if prefix.section == "user")
     for turn in turns:
         if turn.role == "assistant":
             history = prompt.prefixes[start - 1].digest

@@ -10,6 +10,7 @@ from ops.testing.errors import HttpError
 from ops.testing.request import Json
 
 ToolName = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]{1,128}$")]
+PropertyName = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_.-]{1,64}$")]
 ToolId = Annotated[str, Meta(pattern=r"^[a-zA-Z0-9_-]+$")]
 
 
@@ -89,8 +90,13 @@ class Assistant(Strict, tag_field="role", tag="assistant"):
     content: str | list[TextBlock | ToolUse | Thinking | RedactedThinking | ServerToolBlock]
 
 
+class System(Strict, tag_field="role", tag="system"):
+    content: str | list[TextBlock]
+
+
 class InputSchema(Struct):
     type: Literal["object"]
+    properties: dict[PropertyName, Any] = {}
 
 
 class ToolDefinition(Strict):
@@ -131,10 +137,15 @@ class Diagnostics(Strict):
     previous_message_id: str | None = None
 
 
+class Resumption(Strict):
+    type: Literal["enabled", "disabled"]
+    token: str | None = None
+
+
 class Body(Strict):
     model: str
     max_tokens: Annotated[int, Meta(ge=0)]
-    messages: list[User | Assistant]
+    messages: list[User | Assistant | System]
     system: str | list[TextBlock] = ""
     tools: list[ToolDefinition] = []
     tool_choice: ToolChoice = msgspec.field(default_factory=lambda: ToolChoice("auto"))
@@ -142,6 +153,7 @@ class Body(Strict):
     output_config: OutputConfig = msgspec.field(default_factory=OutputConfig)
     cache_control: CacheControl | None = None
     diagnostics: Diagnostics | None = None
+    resumption: Resumption | None = None
     stream: bool = False
     stop_sequences: list[str] = []
     metadata: dict[str, Any] = {}

@@ -1,5 +1,6 @@
 """The replies and faults that a script can return from the stand-in API."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -24,6 +25,14 @@ def thinking(text: str, **unknown_fields: Any) -> Json:
     return {"type": "thinking", "thinking": text, **unknown_fields}
 
 
+def web_search(query: str, found: str | None = None) -> list[Json]:
+    """A call of the API's own tool with its result. Without `found`, the call is still pending."""
+    id_ = f"srvtoolu_{hashlib.sha256(query.encode()).hexdigest()[:24]}"
+    use = {"type": "server_tool_use", "id": id_, "name": "web_search", "input": {"query": query}}
+    result = {"type": "web_search_tool_result", "tool_use_id": id_, "content": found}
+    return [use] if found is None else [use, result]
+
+
 def redacted_thinking() -> Json:
     return {"type": "redacted_thinking"}
 
@@ -35,7 +44,8 @@ class Reply:
     billed, and `None` leaves usage out. `fault` breaks the stream after the last block's content
     but before its end, which is where a careless client would act on it: the connection is cut
     ("close"), the body ends as if all were well ("end"), an overload is reported ("error"), or
-    nothing more comes ("stall").
+    nothing more comes ("stall"). Each block takes `seconds` to produce, and meanwhile only what
+    the request has asked to see is streamed. `category` is that of a refusal.
     """
 
     def __init__(
@@ -47,6 +57,8 @@ class Reply:
         output_tokens: int | None = None,
         model: str | None = None,
         fault: Literal["close", "end", "error", "stall"] | None = None,
+        seconds: float = 0.0,
+        category: str | None = None,
     ) -> None:
         self.blocks: list[Json] = [
             {"type": "text", "text": block} if isinstance(block, str) else block for block in blocks
@@ -57,6 +69,8 @@ class Reply:
         self.output_tokens = output_tokens
         self.model = model
         self.fault = fault
+        self.seconds = seconds
+        self.category = category
 
 
 @dataclass(frozen=True)

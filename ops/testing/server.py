@@ -5,7 +5,7 @@ import inspect
 import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 from aiohttp import web
@@ -13,11 +13,13 @@ from aiohttp.typedefs import Handler
 
 from ops.testing import schema, wire
 from ops.testing.cache import Fingerprint, PromptCache, miss_reason
+from ops.testing.composing import message_of, visible
 from ops.testing.errors import HttpError, require
 from ops.testing.models import MODEL_NAMES, OfferedModel
-from ops.testing.output import generate, new_id
+from ops.testing.output import Remainder, generate, new_id
 from ops.testing.prompt import Prompt
 from ops.testing.request import Json, Request
+from ops.testing.resumption import PausedTurns, is_enabled
 from ops.testing.rules import validate
 from ops.testing.script import Drop, Fault, Reply, Script
 from ops.testing.signatures import signed
@@ -31,7 +33,9 @@ class StandIn:
 
     To act as a gateway or a local server does, switch off `models_api`, `cache_control` (the
     field is refused), `cache_ttl` (its lifetime is refused) or `cache_usage` (nothing is cached,
-    and usage has no cache fields), and name its models in `extra_models`.
+    and usage has no cache fields), and name its models in `extra_models`. It refuses a request
+    that has one of the `unknown_fields`, and needs `required_headers` as a key for several
+    workspaces does. The Models API first answers with each of `models_faults`.
     """
 
     def __init__(
@@ -49,6 +53,10 @@ class StandIn:
         cache_control: bool = True,
         cache_ttl: bool = True,
         cache_usage: bool = True,
+        unknown_fields: Iterable[str] = (),
+        required_headers: Mapping[str, str] | None = None,
+        models_faults: Iterable[HttpError] = (),
+        request_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
         self.script = script
         self.key = key
@@ -63,6 +71,11 @@ class StandIn:
         self._cache_control = cache_control
         self._cache_ttl = cache_ttl
         self._cache_usage = cache_usage
+        self._unknown_fields = tuple(unknown_fields)
+        self._required_headers = required_headers or {}
+        self._models_faults = iter(models_faults)
+        self._request_bytes = request_bytes
+        self.paused_turns = PausedTurns()
         self._cache = PromptCache(cache_minimum)
         self._fingerprints: dict[str, Fingerprint] = {}
         self._skipped_seconds = 0.0
@@ -97,7 +110,9 @@ class StandIn:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
-        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[self._check_headers])
+        app = web.Application(
+            client_max_size=self._request_bytes, middlewares=[self._check_headers]
+        )
         app.router.add_post("/v1/messages", self._create_message)
         if self._models_api:
             app.router.add_get("/v1/models", self._list_models)
@@ -118,6 +133,11 @@ class StandIn:
             if self.key not in (request.headers.get("x-api-key"), bearer):
                 raise HttpError(401)
             require("anthropic-version" in request.headers, "anthropic-version: header is required")
+            if request.path == "/v1/messages":
+                for name, value in self._required_headers.items():
+                    require(request.headers.get(name) == value, f"{name}: header is required")
+            elif fault := next(self._models_faults, None):
+                raise fault
             return await handler(request)
         except web.HTTPException as error:
             return _error_response(HttpError(error.status))
@@ -139,25 +159,31 @@ class StandIn:
         received_at = time.perf_counter()
         request = Request(schema.parse(raw), raw, http.headers, received_at)
         model = self._model(request.body["model"])
+        for field in self._unknown_fields:
+            require(f'"{field}":'.encode() not in raw, f"{field}: Extra inputs are not permitted")
+        can_pause = is_enabled(request, model)
         prompt = validate(request.body, model, self.key, self._cache_control, self._cache_ttl)
+        rest = self.paused_turns.resumed(request, prompt)
         uncached = {"input_tokens": prompt.tokens}
         usage = self._cache.read(prompt, self._now()) if self._cache_usage else uncached
         request.usage = usage | {"output_tokens": 0}
         if self._keep_requests:
             self.requests.append(request)
 
-        # Warming the cache produces nothing, so the script is not asked.
-        answer = await self._ask_script(request) if request.body["max_tokens"] else Reply()
+        answer: Reply | Fault = rest.reply if rest else Reply()
+        if request.body["max_tokens"] and not rest:  # Warming the cache produces nothing.
+            answer = await self._ask_script(request)
         if isinstance(answer, HttpError):
             return _error_response(answer)
         if isinstance(answer, Drop):
             return _hang_up(http)
         await asyncio.sleep(answer.delay)
         self._cache.write(prompt, self._now())
-        message = self._compose(request, prompt, answer)
+        message = self._compose(request, prompt, rest or Remainder.of(answer), can_pause)
         request.replied_at = time.perf_counter()
-        send = _send_stream if request.body.get("stream") else _send_whole
-        return await send(http, message, answer.fault)
+        if request.body.get("stream"):
+            return await _send_stream(http, message, answer, request.body)
+        return await _send_whole(http, message, answer.fault)
 
     def _model(self, name: str) -> OfferedModel:
         if name not in self._models:
@@ -180,21 +206,18 @@ class StandIn:
             return HttpError(500, f"The stand-in's script raised {failure!r}")
         return answer
 
-    def _compose(self, request: Request, prompt: Prompt, reply: Reply) -> Json:
-        output = generate(reply, request.body["max_tokens"])
-        history = prompt.prefixes[-1].digest
-        message: Json = {
-            "id": new_id("msg"),
-            "type": "message",
-            "role": "assistant",
-            "model": reply.model or request.model,
-            "content": signed(output.blocks, history=history, model=request.model, key=self.key),
-            "stop_reason": output.stop_reason,
-            "stop_sequence": None,
-        }
-        request.usage |= {"output_tokens": output.tokens, **(reply.usage or {})}
-        if reply.usage is not None:
-            message["usage"] = request.usage
+    def _compose(self, request: Request, prompt: Prompt, turn: Remainder, can_pause: bool) -> Json:
+        output = generate(turn, request.body["max_tokens"])
+        # A turn that goes on is signed as a whole, with the blocks that came and are to come.
+        came = turn.reply.blocks[: len(turn.reply.blocks) - len(turn.blocks)]
+        to_come = turn.blocks[len(output.blocks) :] if can_pause else []
+        blocks = visible([*came, *output.blocks, *to_come], request, self._model(request.model))
+        blocks = signed(blocks, history=prompt.before_turn, model=request.model, key=self.key)
+        content = blocks[len(came) :][: len(output.blocks)]
+        message = message_of(request, turn.reply, output, content)
+        if can_pause and output.rest:
+            content[-1] = content[-1] | {"incomplete": True}
+            message["stop_details"] = self.paused_turns.pause(output.rest, prompt, len(content) - 1)
         if (diagnostics := request.body.get("diagnostics")) is not None:
             self._fingerprints[message["id"]] = Fingerprint(prompt)
             if previous := diagnostics.get("previous_message_id"):
@@ -204,19 +227,24 @@ class StandIn:
         return message
 
 
-async def _send_stream(http: web.Request, message: Json, fault: str | None) -> web.StreamResponse:
+async def _send_stream(
+    http: web.Request, message: Json, reply: Reply, body: Json
+) -> web.StreamResponse:
     headers = {"content-type": "text/event-stream; charset=utf-8", "request-id": new_id("req")}
-    events = wire.stream(message, unfinished=fault is not None)
-    if fault == "error":
-        events += wire.event(HttpError(529).body)
-    if fault not in ("close", "stall"):
-        return web.Response(body=events, headers=headers)
+    events = wire.events_of(message, unfinished=reply.fault is not None)
+    if reply.fault == "error":
+        events.append(HttpError(529).body)
+    if reply.fault not in ("close", "stall") and not reply.seconds:
+        return web.Response(body=b"".join(map(wire.event, events)), headers=headers)
     response = web.StreamResponse(headers=headers)
     await response.prepare(http)
-    await response.write(events)
-    if fault == "stall":
+    for silence, event in wire.paced(events, reply.seconds, body):  # As on Bedrock: no pings.
+        await asyncio.sleep(silence)
+        await response.write(wire.event(event))
+    if reply.fault == "stall":
         await _until_cancelled()
-    _hang_up(http)
+    if reply.fault in ("close", "stall"):
+        _hang_up(http)
     return response
 
 

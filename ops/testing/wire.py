@@ -19,12 +19,28 @@ def whole(message: Json) -> bytes:
     return msgspec.json.encode(message | {"content": [_public(b) for b in message["content"]]})
 
 
-def stream(message: Json, *, unfinished: bool = False) -> bytes:
+def events_of(message: Json, *, unfinished: bool = False) -> list[Json]:
     """The message's events. An unfinished stream stops just short of its last block's end."""
     events = list(_events(message))
-    if unfinished:
-        del events[-3 if message["content"] else -2 :]
-    return b"".join(map(event, events))
+    return events[: -3 if message["content"] else -2] if unfinished else events
+
+
+def paced(events: list[Json], seconds: float, body: Json) -> Iterator[tuple[float, Json]]:
+    """Each event with the silence before it, if each block takes `seconds` to produce.
+
+    Hidden thinking has no deltas, and a tool's input comes at once unless it is asked for eagerly.
+    """
+    eager = {tool["name"] for tool in body.get("tools", ()) if tool.get("eager_input_streaming")}
+    owed, is_buffered = 0.0, False
+    for each in events:
+        silence = 0.0
+        if block := each.get("content_block"):
+            owed, is_buffered = seconds, block["type"] == "tool_use" and block["name"] not in eager
+        elif each["type"] == "content_block_delta":
+            is_last = is_buffered or each["delta"]["type"] == "signature_delta"
+            silence = owed if is_last else min(owed, seconds / _DELTAS_PER_BLOCK)
+        owed -= silence
+        yield silence, each
 
 
 def event(data: Json) -> bytes:
@@ -32,8 +48,9 @@ def event(data: Json) -> bytes:
 
 
 def _events(message: Json) -> Iterator[Json]:
-    start: Json = message | {"content": [], "stop_reason": None}
-    end: Json = {"delta": {"stop_reason": message["stop_reason"], "stop_sequence": None}}
+    ending = {name: message[name] for name in ("stop_reason", "stop_sequence", "stop_details")}
+    start: Json = message | {"content": []} | dict.fromkeys(ending)
+    end: Json = {"delta": ending}
     if usage := message.get("usage"):
         start["usage"] = usage | {"output_tokens": min(usage["output_tokens"] or 0, 1)}
         end["usage"] = {name: count for name, count in usage.items() if name != "cache_creation"}
@@ -43,7 +60,8 @@ def _events(message: Json) -> Iterator[Json]:
         yield {"type": "content_block_start", "index": index, "content_block": _emptied(block)}
         for delta in _deltas(block):
             yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
+        incomplete = {"incomplete": True} if block.get("incomplete") else {}
+        yield {"type": "content_block_stop", "index": index, **incomplete}
     yield {"type": "message_delta", **end}
     yield {"type": "message_stop"}
 
@@ -63,16 +81,19 @@ def _deltas(block: Json) -> Iterator[Json]:
 
 
 def _emptied(block: Json) -> Json:
+    block = _public(block)
     match block["type"]:
         case "text":
             return block | {"text": ""}
         case "thinking":
             return block | {"thinking": "", "signature": ""}
         case "tool_use":
-            return _public(block) | {"input": {}}
+            return block | {"input": {}}
         case _:
             return block
 
 
 def _public(block: Json) -> Json:
-    return {name: value for name, value in block.items() if name != "partial_json"}
+    return {
+        name: value for name, value in block.items() if name not in ("partial_json", "incomplete")
+    }
