@@ -5,18 +5,32 @@ from collections.abc import Mapping
 from msgspec import structs
 
 from events.errors import InputError
+from events.money import MILLION
 from events.spec import Model
+from events.state.budget import Budget
 from events.vocabulary import LimitsSet
 
-UNPRICED_TOKENS = 50_000_000  # Replaces the default budget where dollars cannot be counted.
+# Dollars per million tokens, where a price is unknown. A run on the dearest Claude averages less.
+CAUTIOUS_RATE = 10.0
 
 
 def initial(
     wanted: LimitsSet, models: Mapping[str, Model], *, is_default_budget: bool
 ) -> LimitsSet:
-    if is_default_budget and not all(model.price for model in models.values()):
-        return LimitsSet(None, wanted.tokens or UNPRICED_TOKENS, wanted.hours)
+    if is_default_budget:
+        return for_models(wanted, Budget(wanted), models)
     return changed(wanted, {"usd": wanted.usd}, models)
+
+
+def for_models(limits: LimitsSet, budget: Budget, models: Mapping[str, Model]) -> LimitsSet:
+    """Where dollars cannot be counted, what is left of them becomes a limit on tokens."""
+    if limits.usd is None or all(model.price for model in models.values()):
+        return limits
+    tokens_left = int(max(0, limits.usd - budget.usd_used) / CAUTIOUS_RATE * MILLION)
+    fallbacks = {model.fallback for model in models.values()}
+    some_count = any(model.price and name not in fallbacks for name, model in models.items())
+    tokens = limits.tokens or budget.tokens_used + tokens_left
+    return LimitsSet(limits.usd if some_count else None, tokens, limits.hours)
 
 
 def changed(

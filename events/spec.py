@@ -1,6 +1,6 @@
 """The settings that are fixed when a run starts, so that no later edit or upgrade alters them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
@@ -9,6 +9,16 @@ from events.money import Price
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Lifetime = Literal["5m", "1h"]
 Document = Literal["brief", "goal"]
+# What a request can do without, if a server refuses it. Each is a field of `Model`.
+Feature = Literal[
+    "effort",
+    "thinking",
+    "thinking_summaries",
+    "eager_input",
+    "strict",
+    "system_messages",
+    "resumption",
+]
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -25,6 +35,17 @@ class Model(Struct, frozen=True, kw_only=True):
     diagnostics: bool = False
     silence_seconds: float = 300.0
     listed: bool = False  # The Models API gave its window.
+    thinking_summaries: bool = False
+    eager_input: bool = False
+    strict: bool = False
+    system_messages: bool = False
+    resumption: bool = False
+    fallback: str | None = None  # The model that takes over after a refusal.
+    has_own_price: bool = False  # The person set the price.
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for feature in get_args(Feature) if getattr(self, feature))
 
 
 class Role(Struct, frozen=True, kw_only=True):
@@ -154,3 +175,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     def model_of(self, role: str) -> Model:
         return self.models[self.roles[role].model]
+
+    def may_run_with(self, credentials: str | None) -> bool:
+        """A fingerprint goes on with that of any custom headers, which release 0.1 left out."""
+        return (credentials or "").startswith(self.credentials or "")

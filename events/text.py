@@ -57,6 +57,17 @@ def abridge(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
 
 
+def abridge_bytes(text: str, limit: int) -> str:
+    """As `abridge`, to about so many bytes, which follow tokens better than characters do."""
+    size = len(text.encode())
+    return text if size <= limit else abridge(text, limit * len(text) // size)
+
+
+def pointer(blob: BlobName) -> str:
+    """Tells a model where all of a text is. It names no tool, since a role may lack any."""
+    return f'[The whole text is at path="blob:{blob}", by offset or find.]'
+
+
 def tagged(tag: str, text: str) -> str:
     """Wrap text in an XML tag for a prompt. Empty text gives nothing."""
     return f"<{tag}>\n{text}\n</{tag}>" if text else ""

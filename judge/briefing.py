@@ -6,13 +6,13 @@ from events import vocabulary as v
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.state.view import RunView
-from events.text import BlobName, abridge, one_line, tagged
+from events.text import BlobName, abridge, one_line, pointer, tagged
 from judge import controls
 from judge.objections import try_grounds
 from judge.rules.tampering import Suspects
 from judge.work import ExaminedWork
-from subagent_worker.context.briefing import describe_finding, shortfalls
 from subagent_worker.context.budget import ContextBudget
+from subagent_worker.context.documents import describe_finding, shortfalls
 from subagent_worker.workspace.placement import placement_of
 
 MOST_DIFF_CHARACTERS = 80_000
@@ -70,7 +70,7 @@ def last_review(run: RunState) -> StepAttempt | None:
 
 async def _guide(work: ExaminedWork, suspects: Suspects, whole: BlobName, room: int) -> str:
     lines = [
-        f'It is too large to show. `read` path="blob:{whole}" has all of it, by offset or find.',
+        f"It is too large to show. {pointer(whole)}",
         abridge(await work.diff(stat=True), room // 2),
     ]
     if existing := [path for path in suspects.all if work.changes[path] != "added"]:

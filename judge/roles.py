@@ -10,9 +10,16 @@ def _prompt(role: str) -> str:
 
 
 CLARIFIER = Role(
-    prompt=_prompt("clarifier"), tools=("read", "glance", "ask", "handoff", "submit_brief")
+    prompt=_prompt("clarifier"),
+    tools=("read", "glance", "ask", "handoff", "submit_brief"),
+    effort="medium",  # The person waits for it, and corrects it.
 )
-PLANNER = Role(prompt=_prompt("planner"), tools=("read", "glance", "handoff", "submit_goal"))
+PLANNER = Role(
+    prompt=_prompt("planner"), tools=("read", "glance", "handoff", "submit_goal"), effort="high"
+)
 JUDGE = Role(
-    prompt=_prompt("judge"), tools=("read", "bash", "wait", "handoff", "verdict"), writes="copy"
+    prompt=_prompt("judge"),
+    tools=("read", "bash", "wait", "handoff", "verdict"),
+    writes="copy",
+    effort="high",
 )

@@ -17,7 +17,7 @@ from judge.check_runner import CheckRunner
 from judge.rules import checks, citations
 from judge.rules.citations import Observation
 from judge.work import ExaminedWork
-from subagent_worker.context.briefing import first_message
+from subagent_worker.context.briefing import Briefing
 from subagent_worker.context.conversation import Conversation, ToolCall, whole_output
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.report import submit
@@ -109,9 +109,9 @@ def _unsupported(
     seen = [Observation("", view.text(exam.closed.briefing if exam.closed else None))]
     for call, finished in calls:
         if not finished.refused:
-            subject = str(call.arguments.get("command") or call.arguments.get("path") or "")
-            seen.append(Observation(subject, whole_output(finished, view.blobs), finished.failed))
-    shown = first_message(view, context.agent)
+            output = whole_output(finished, view.blobs)
+            seen.append(Observation(call.subject, output, finished.failed))
+    shown = Briefing(view, context.agent).text()
     return [
         f"The evidence for {ruling.id} cannot be verified: {problem}. Cite exactly what you saw, "
         "or call it unverifiable."

@@ -73,9 +73,19 @@ class Run(_BaseRun):
     def say(self, text: str, *, agent: str | None = None) -> Status:
         return _status(self._cli, _call("say", self.id, text, agent=agent))
 
-    def resume(self, text: str | None = None, *, budget: float | str | None = None) -> Status:
+    def resume(
+        self,
+        text: str | None = None,
+        *,
+        budget: float | str | None = None,
+        model: str | None = None,
+        handoff: bool = False,
+    ) -> Status:
         """Resume a paused run, or continue a finished run with `text` as a follow-up."""
-        return _status(self._cli, _call("resume", self.id, text, budget=budget, detach=True))
+        call = _call(
+            "resume", self.id, text, budget=budget, model=model, handoff=handoff, detach=True
+        )
+        return _status(self._cli, call)
 
     def cancel(self) -> Status:
         return _status(self._cli, CliCall("cancel", self.id))
@@ -120,8 +130,17 @@ class AsyncRun(_BaseRun):
     async def say(self, text: str, *, agent: str | None = None) -> Status:
         return await _async_status(self._cli, _call("say", self.id, text, agent=agent))
 
-    async def resume(self, text: str | None = None, *, budget: float | str | None = None) -> Status:
-        call = _call("resume", self.id, text, budget=budget, detach=True)
+    async def resume(
+        self,
+        text: str | None = None,
+        *,
+        budget: float | str | None = None,
+        model: str | None = None,
+        handoff: bool = False,
+    ) -> Status:
+        call = _call(
+            "resume", self.id, text, budget=budget, model=model, handoff=handoff, detach=True
+        )
         return await _async_status(self._cli, call)
 
     async def cancel(self) -> Status:

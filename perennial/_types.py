@@ -68,6 +68,7 @@ class Status:
     agents: list[Agent]
     usage: Usage
     findings: list[JudgeFinding] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # Each fallback, and each feature given up.
 
     @property
     def succeeded(self) -> bool:

@@ -51,7 +51,7 @@ class Worker:
             return None
         if later := _waits_until(agent, run.resumed):
             return later
-        if view.spec.credentials not in (None, self.consumer.member.credentials):
+        if not view.spec.may_run_with(self.consumer.member.credentials):
             reason = (
                 "A worker with another API key or base URL than this run's came to serve it. "
                 "Resume from a shell with the one that should pay."

@@ -14,7 +14,7 @@ from events.spec import Spec
 from events.store.home import Identity, RunFiles
 from events.store.streams import Member
 from subagent_worker.model.request import Prefix
-from subagent_worker.model.stream import StoredReply
+from subagent_worker.model.stream import ReplyPart, StoredReply
 from subagent_worker.workspace.git import Origin
 from subagent_worker.workspace.layout import Layout
 
@@ -31,6 +31,7 @@ STORED = {
     "origin": Origin,
     "prefix": Prefix,
     "reply": StoredReply,
+    "reply_part": ReplyPart,
     "layout": Layout,
     "home": Identity,
     "member": Member,

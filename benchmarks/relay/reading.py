@@ -15,10 +15,11 @@ class Reader:
     def request(self, request):
         """All of a new conversation. Of a known one, what came after the reader's last reply."""
         turns = turns_of(request.messages)
-        number = self._conversations.get(fingerprint(request, len(turns) - 2))
+        last = max((n for n, turn in enumerate(turns) if turn.role == "assistant"), default=0)
+        number = self._conversations.get(fingerprint(request, last))
         if number:
             parts = [f"===== Conversation {number} goes on ({request.role}) ====="]
-            turns = turns[-1:]
+            turns = turns[last + 1 :]
         else:
             number = max(self._conversations.values(), default=0) + 1
             parts = [

@@ -11,10 +11,10 @@ from coordinator.requests.amend import Amendment, amended_goal
 from coordinator.requests.messages import message, tidy
 from events.decision import NOTHING, Decision, record
 from events.errors import InputError
-from events.spec import Model, Spec
+from events.spec import McpServer, Model, Role, Spec
 from events.state.run import RunState
 from events.text import name_of
-from events.vocabulary import Respecified, RunReopened, RunResumed
+from events.vocabulary import HandoffRequested, Respecified, RunReopened, RunResumed
 
 
 class CurrentSettings(Struct, frozen=True):
@@ -22,8 +22,10 @@ class CurrentSettings(Struct, frozen=True):
 
     credentials: str | None
     models: dict[str, Model]
-    ceilings: dict[str, int]
+    roles: dict[str, Role]
+    mcp: dict[str, McpServer]
     allow_write: tuple[str, ...]
+    handoff: bool = False  # Every agent is to start a fresh conversation.
 
 
 def resume(
@@ -41,8 +43,12 @@ def resume(
     decision, spec = NOTHING, _revised(facts.spec, settings) if settings else facts.spec
     if spec != facts.spec:
         decision += record(Respecified(name_of(data := json.encode(spec))), blobs=[data])
-    if new_limits:
-        decision += record(limits.changed(run.budget.limits, new_limits, spec.models))
+    for role in spec.roles:
+        if settings and (settings.handoff or _tools_of(role, spec) != _tools_of(role, facts.spec)):
+            decision += record(HandoffRequested(role, insists=settings.handoff))
+    revised = limits.changed(run.budget.limits, new_limits or {}, spec.models)
+    if (revised := limits.for_models(revised, run.budget, spec.models)) != run.budget.limits:
+        decision += record(revised)
     if text is None:
         return decision + record(RunResumed())
     if not run.ended:
@@ -58,9 +64,13 @@ def _revised(spec: Spec, settings: CurrentSettings) -> Spec:
         spec,
         credentials=settings.credentials,
         models=settings.models,
-        roles={
-            name: structs.replace(role, ceiling=settings.ceilings.get(name, role.ceiling))
-            for name, role in spec.roles.items()
-        },
+        roles=settings.roles,
+        mcp=settings.mcp,
         confinement=structs.replace(spec.confinement, allow_write=writable),
     )
+
+
+def _tools_of(name: str, spec: Spec) -> object:
+    """What decides a role's tool definitions, which are fixed for a conversation."""
+    role = spec.roles[name]
+    return set(role.tools), {server: spec.mcp.get(server) for server, _ in role.mcp_grants}

@@ -30,14 +30,7 @@ class StepContext:
 
     @property
     def earlier_failures(self) -> list[StepAttempt]:
-        """This step's failed attempts since the last follow-up."""
-        return [
-            attempt
-            for attempt in self.run.attempts
-            if attempt.step == self.step.name
-            and attempt.result == "failed"
-            and attempt.position > self.run.reopened
-        ]
+        return self.run.failures(self.step.name)
 
 
 def next_step(context: StepContext, result: Literal["done", "skipped"] = "done") -> Decision:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from events import vocabulary as v
 from events.money import Tally
+from events.spec import Feature, Model, Spec
 from events.text import Text
 
 
@@ -20,7 +21,8 @@ class AgentState:
     ending: v.AgentEnded | None = None
     stopping: bool = False
 
-    inbox: dict[int, v.Event] = field(default_factory=dict)  # Unread messages, by position.
+    inbox: dict[int, v.Event] = field(default_factory=dict)  # Messages to deliver, by position.
+    delivered: dict[int, v.Event] = field(default_factory=dict)  # Those that no reply has followed.
     last_mail: int = 0
 
     claim: int = 0  # The position of the current `Claimed` event; 0 if no worker has the agent.
@@ -30,6 +32,8 @@ class AgentState:
 
     generation: v.GenerationBegan | None = None
     generations: int = 0
+    handoff: v.HandoffRequested | None = None  # The person's, until the next generation.
+    refused_by: str | None = None  # The model whose fallback it now uses.
     stalled_generations: int = 0  # Generations in a row that brought no progress.
     turns: int = 0
     context: int = 0
@@ -42,7 +46,9 @@ class AgentState:
     checkout: v.CheckedOut | None = None  # None until its workspace is ready.
     unmerged: tuple[v.CheckedOut, str] | None = None  # Where it left off, if it did not report.
     breach: Text | None = None  # The boundary for which its work was last handed back.
-    background: list[str] = field(default_factory=list)  # Commands whose end it has not heard of.
+    last_files: str | None = None  # The files that it ended with, until it is told what changed.
+    # The text of each command whose end it has not heard of, by its call.
+    background: dict[str, str] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -72,6 +78,11 @@ class AgentState:
         """How many events of the agent's own log precede its current conversation."""
         return self.generation.version - 1 if self.generation else 0
 
+    def model(self, spec: Spec) -> Model:
+        usual = spec.model_of(self.role)
+        is_refused = usual.name == self.refused_by
+        return spec.models[usual.fallback] if is_refused and usual.fallback else usual
+
     def post(self, position: int, mail: v.Event) -> None:
         self.inbox[position] = mail
         self.last_mail = position
@@ -79,20 +90,28 @@ class AgentState:
     def apply(self, position: int, event: v.Event) -> None:
         """Fold an event that changes this agent and nothing else."""
         self.crashes = 0  # It got this far, so it is not what crashes its workers.
+        if isinstance(event, v.GenerationBegan) and event.redelivers:
+            self._redeliver()
         if isinstance(event, v.ToolFinished | v.Told | v.GenerationBegan):
-            for delivered in event.read:
-                self.inbox.pop(delivered, None)
+            self.delivered |= {at: self.inbox.pop(at) for at in event.read if at in self.inbox}
         match event:
             case v.ToolStarted():
                 self.action = f"{event.tool} {event.about}"
             case v.Replied():
                 self.turns += 1
                 self.context = event.context
+                self.delivered.clear()
+            case v.Told(why="changes"):
+                self.last_files = None
+            case v.Adapted():
+                self.refused_by = event.refused_by or self.refused_by
+                if event.keep:
+                    self._redeliver()
             case v.Parked():
                 self.parked, self.parked_position = event, position
                 self.claim, self.action = 0, event.detail
             case v.GenerationBegan():
-                self.generation = event
+                self.generation, self.handoff, self.last_files = event, None, None
                 self.generations += 1
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():
@@ -100,9 +119,12 @@ class AgentState:
             case v.HandedBack():
                 self.breach = event.breach
             case v.Backgrounded():
-                self.background.append(event.call)
+                self.background[event.call] = self.action.partition(" ")[2]
             case v.Collected():
-                self.background.remove(event.job)
+                del self.background[event.job]
+
+    def _redeliver(self) -> None:
+        self.inbox, self.delivered = dict(sorted((self.delivered | self.inbox).items())), {}
 
 
 class Agents(dict[str, AgentState]):
@@ -113,7 +135,10 @@ class Agents(dict[str, AgentState]):
         self.by_step: dict[str, AgentState] = {}  # The latest agent of each workflow step.
         self.unsaved_workspaces: set[str] = set()  # These may hold work that no commit has.
         self.takeovers: set[int] = set()  # The positions of claims that displaced another.
-        self.notes: list[v.Noted] = []
+        self.notes: list[v.Noted] = []  # Those of the lead, and of other steps' agents.
+        self.subagents_notes: list[v.Noted] = []
+        self.refused_features: set[tuple[str, Feature]] = set()  # Each with its model.
+        self.downgrades: dict[str, None] = {}  # What the person is told of them, once each.
         self.risks: list[v.AgentEnded] = []
 
     @property
@@ -124,6 +149,13 @@ class Agents(dict[str, AgentState]):
     def breaches(self) -> dict[str, Text]:
         """By agent, the boundaries that keep work from being merged."""
         return {agent.id: agent.breach for agent in self.values() if agent.breach}
+
+    def adapt(self, agent: AgentState, position: int, event: v.Adapted) -> None:
+        agent.apply(position, event)
+        if event.refused_feature:
+            self.refused_features.add((event.model, event.refused_feature))
+        if event.refused_feature or event.refused_by:
+            self.downgrades[event.detail] = None
 
     def claim(self, agent: AgentState, position: int) -> None:
         if agent.claim:
@@ -138,6 +170,7 @@ class Agents(dict[str, AgentState]):
         if event.ending == "reported":
             agent.breach = None
         if agent.checkout:
+            agent.last_files = event.files or event.work or agent.checkout.commit
             agent.unmerged = (agent.checkout, event.work) if event.work else None
             if event.ending != "reported" and not event.work:
                 self.unsaved_workspaces.add(agent.workspace)

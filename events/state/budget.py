@@ -12,19 +12,27 @@ from events.state.agents import AgentState
 class Budget:
     limits: v.LimitsSet = field(default_factory=v.LimitsSet)
     tally: Tally = field(default_factory=Tally)
-    unbilled_usd: float = 0.0  # A reply that came without usage counts as its whole reservation.
+    unbilled_usd: float = 0.0  # For replies of unknown cost: an estimate, or their reservation.
     unbilled_tokens: int = 0
     reserved_usd: float = 0.0
     reserved_tokens: int = 0
 
     @property
+    def usd_used(self) -> float:
+        return self.tally.known_usd + self.unbilled_usd
+
+    @property
+    def tokens_used(self) -> int:
+        return self.tally.tokens + self.unbilled_tokens
+
+    @property
     def usd_left(self) -> float:
-        used = self.tally.known_usd + self.unbilled_usd + self.reserved_usd
+        used = self.usd_used + self.reserved_usd
         return inf if self.limits.usd is None else self.limits.usd - used
 
     @property
     def tokens_left(self) -> float:
-        used = self.tally.tokens + self.unbilled_tokens + self.reserved_tokens
+        used = self.tokens_used + self.reserved_tokens
         return inf if self.limits.tokens is None else self.limits.tokens - used
 
     def reserve(self, agent: AgentState, request: v.Requested, at: float) -> None:
@@ -47,7 +55,7 @@ class Budget:
         for tally in (self.tally, agent.tally):
             tally.add(bill.usage, bill.cost, bill.partial)
         if (request := agent.reservation) and bill.cost is None:
-            self.unbilled_usd += request.usd
+            self.unbilled_usd += request.usd if bill.budgeted_usd is None else bill.budgeted_usd
             self.unbilled_tokens += 0 if bill.usage else request.tokens
         self.release(agent)
 

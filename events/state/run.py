@@ -126,6 +126,11 @@ class RunState:
         is_waiting = self.dialogue.open or (self.agents.waiting_for_api and not at_work)
         return "waiting" if is_waiting else "running"
 
+    def failures(self, step: str) -> list[StepAttempt]:
+        """A step's failed attempts since the last follow-up."""
+        failed = (each for each in self.attempts if each.step == step and each.result == "failed")
+        return [attempt for attempt in failed if attempt.position > self.reopened]
+
     def seconds(self, now: float) -> float:
         """How long it has run, not counting pauses."""
         return (self.stopped_since or now) - self.started_at - self.stopped_seconds
@@ -148,15 +153,18 @@ class RunState:
                 self.agents.claim(self.agents[event.agent], self.position)
             case v.RequestFailed() | v.Warmed():
                 self.budget.release(self.agents[event.agent])
-            case v.CacheMissed() | v.Conflicted():
+            case v.CacheMissed() | v.Conflicted() | v.ReplyPaused():
                 pass
+            case v.Adapted():
+                self.agents.adapt(self.agents[event.agent], self.position, event)
             case v.Woken():
                 if woken := self.agents.get(event.subject) or self.exams.get(event.subject):
                     woken.woken = self.position
                 else:
                     self.woken = self.position
             case v.Noted():
-                self.agents.notes.append(event)
+                is_subagent = self.agents[event.agent].kind == "subagent"
+                (self.agents.subagents_notes if is_subagent else self.agents.notes).append(event)
             case v.Merged():
                 self.branch.head = event.commit
                 self.branch.merges.append(event)
@@ -233,6 +241,10 @@ class RunState:
                 self.budget.limits = event
             case v.Respecified():
                 self.documents.spec = event.spec
+            case v.HandoffRequested():
+                for agent in self.agents.values():
+                    if agent.role == event.role and agent.generation:
+                        agent.handoff = event
             case v.RunPaused():
                 if self.active:  # The first reason stands, and a late pause cannot undo an ending.
                     self.paused, self.stopped_since = event.reason, self.stopped_since or entry.at

@@ -17,11 +17,13 @@ from events.vocabulary.agent import (
 )
 from events.vocabulary.base import RoutineEvent
 from events.vocabulary.conversation import (
+    Adapted,
     Billed,
     CacheMissed,
     Fault,
     GenerationBegan,
     Replied,
+    ReplyPaused,
     Requested,
     RequestFailed,
     Telling,
@@ -43,6 +45,7 @@ from events.vocabulary.person import Answered, Asked, Assumed, BriefFrozen, Goal
 from events.vocabulary.run import (
     Applied,
     Forked,
+    HandoffRequested,
     LimitsSet,
     Outcome,
     Published,
@@ -75,6 +78,7 @@ Event = (
     RunStarted
     | LimitsSet
     | Respecified
+    | HandoffRequested
     | RunPaused
     | RunResumed
     | RunClosing
@@ -99,9 +103,11 @@ Event = (
     | Claimed
     | Parked
     | GenerationBegan
+    | Adapted
     | Told
     | Requested
     | Billed
+    | ReplyPaused
     | Replied
     | Warmed
     | RequestFailed

@@ -46,6 +46,7 @@ class AgentEnded(BaseEvent, frozen=True, tag="agent_ended"):
     changed: Text | None = None
     work: Commit | None = None
     set_aside: bool = False  # It was ended for crashing workers repeatedly.
+    files: Commit | None = None  # Its own files when it reported, before they were merged.
 
 
 class Claimed(RoutineEvent, frozen=True, tag="claimed"):

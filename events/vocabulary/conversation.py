@@ -3,15 +3,16 @@
 from typing import Literal
 
 from events.money import Cost, TokenUsage
-from events.spec import Lifetime
+from events.spec import Feature, Lifetime
 from events.text import BlobName, Text
 from events.vocabulary.base import Commit, Id, RoutineEvent
 
-Telling = Literal["mail", "reminder", "handoff", "loop", "continue"]
+Telling = Literal["mail", "reminder", "handoff", "loop", "continue", "situation", "changes"]
 TransientFault = Literal["rate_limit", "overloaded", "server", "network", "stream"]
-SetupFault = Literal["key", "payment", "setting"]  # Only the person can fix these.
+SetupFault = Literal["key", "payment", "setting", "unknown"]  # Only the person can fix these.
+HistoryFault = Literal["too_long", "history"]  # The conversation cannot be sent as it is.
 Fault = Literal[
-    TransientFault, SetupFault, "interrupted", "malformed", "too_long", "history", "refusal"
+    TransientFault, SetupFault, HistoryFault, "interrupted", "malformed", "refusal", "feature"
 ]
 Cause = Literal["start", "note", "forced"]  # Of a conversation: the first, or a kind of handoff.
 
@@ -30,6 +31,29 @@ class GenerationBegan(RoutineEvent, frozen=True, tag="generation_began"):
     files: Commit | None = None
     note: Text | None = None
     read: tuple[int, ...] = ()
+    model: str | None = None
+    features: tuple[Feature, ...] = ("effort", "thinking")
+    why: str = ""  # Why a "forced" one has no note.
+    situation: str = ""  # Identifies the date, round and budget that the opening gives.
+    spills: tuple[BlobName, ...] = ()  # The whole of each text that the opening cuts short.
+    redelivers: bool = False  # Messages that no reply had followed go back to the inbox.
+
+
+class Adapted(RoutineEvent, frozen=True, tag="adapted"):
+    """The conversation goes on without its thinking, for another model or in a form that is taken.
+
+    `keep` shortens each of its texts to so many characters, and removes its images.
+    """
+
+    agent: Id
+    cause: Literal["model", "refusal", "feature", "history"]
+    detail: str
+    model: str
+    prefix: BlobName
+    features: tuple[Feature, ...]
+    keep: int | None = None
+    refused_by: str | None = None  # The model that `model` takes over from.
+    refused_feature: Feature | None = None
 
 
 class Told(RoutineEvent, frozen=True, tag="told"):
@@ -40,6 +64,8 @@ class Told(RoutineEvent, frozen=True, tag="told"):
     why: Telling
     characters: int
     read: tuple[int, ...] = ()
+    trusted: bool = False  # It quotes no tool's output, so it may be sent as a system message.
+    situation: str = ""
 
 
 class Requested(RoutineEvent, frozen=True, tag="requested"):
@@ -60,6 +86,15 @@ class Billed(RoutineEvent, frozen=True, tag="billed"):
     usage: TokenUsage | None = None
     cost: Cost | None = None
     partial: bool = False
+    budgeted_usd: float | None = None  # What counts against the budget, if the cost is unknown.
+
+
+class ReplyPaused(RoutineEvent, frozen=True, tag="reply_paused"):
+    """A reply reached a limit, and the next request resumes it. `part` holds it so far."""
+
+    agent: Id
+    part: BlobName
+    output: int
 
 
 class Replied(RoutineEvent, frozen=True, tag="replied"):
@@ -88,6 +123,7 @@ class RequestFailed(RoutineEvent, frozen=True, tag="request_failed"):
     agent: Id
     fault: Fault
     detail: str
+    feature: Feature | None = None  # The one that the server refused.
 
 
 class CacheMissed(RoutineEvent, frozen=True, tag="cache_missed"):

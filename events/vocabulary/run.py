@@ -32,6 +32,13 @@ class Respecified(BaseEvent, frozen=True, tag="respecified"):
     spec: BlobName
 
 
+class HandoffRequested(BaseEvent, frozen=True, tag="handoff_requested"):
+    """A role's agents are to start fresh conversations; if `insists`, even without a note."""
+
+    role: Id
+    insists: bool = False
+
+
 class RunPaused(BaseEvent, frozen=True, tag="run_paused"):
     """Nothing more is spent until the run is resumed."""
 

@@ -63,7 +63,9 @@ def check_spec(view: RunView) -> None:
     require(
         not origin.subdirectory or is_inside(origin.subdirectory), "it starts outside its files"
     )
-    require(all(role.model in spec.models for role in spec.roles.values()), "a model is missing")
+    named = {role.model for role in spec.roles.values()}
+    named |= {model.fallback for model in spec.models.values() if model.fallback}
+    require(named <= spec.models.keys(), "a model is missing")
     roles = {agent.role for agent in view.run.agents.values()}
     require(roles <= spec.roles.keys(), "a role is missing")
     steps = {step.name for step in spec.workflow.steps}

@@ -95,15 +95,24 @@ def run(
 
 @command(
     "perennial resume last --budget 100",
+    "perennial resume last --model claude-opus-5",
     'perennial resume 3f2a "Now add the same export for invoices"',
 )
 @with_run
 @text_argument("text", required=False, files=True)
+@click.option("--model", metavar="NAME", help="Go on with this, in every role that names none.")
+@click.option("--handoff", is_flag=True, help="Have every agent start a fresh conversation.")
 @limit_options
 @detach_option
 @json_option
 async def resume(
-    session: Session, view: RunView, text: str | None, detach: bool, as_json: bool, **flags: Any
+    session: Session,
+    view: RunView,
+    text: str | None,
+    handoff: bool,
+    detach: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> int:
     """Go on after a pause or a reboot. With TEXT, steer the run, or follow up a finished one."""
     flags["allow_write"] = tuple(
@@ -111,7 +120,7 @@ async def resume(
     )
     before, project = view.run.position, Path(view.spec.directory)
     session.config = _load_asking_for_trust(project, flags, session.config.environment)
-    await steering.resume(session, view, text)
+    await steering.resume(session, view, text, handoff=handoff)
     return await _follow(session, view, before, detach, as_json)
 
 

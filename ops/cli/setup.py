@@ -25,7 +25,7 @@ from ops.settings.trust import approve
 )
 @json_option
 def doctor(checks: tuple[str, ...], as_json: bool) -> int:
-    """Test the set-up: settings, git, the sandbox, Redis, the key and the model."""
+    """Test the set-up: settings, git, the sandbox, Redis, and each model with a tiny request."""
     findings = examine(checks)
     if as_json:
         show_json([finding.json() for finding in findings])

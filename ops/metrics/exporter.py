@@ -41,7 +41,7 @@ def _gauges(view: RunView, progressed_at: float, now: float) -> Samples:
     for question in run.dialogue.open.values():
         gauges.at_least("oldest_question_seconds", value=now - question.at)
     for agent in run.agents.live.values():
-        window = view.spec.model_of(agent.role).window
+        window = agent.model(view.spec).window
         gauges.at_least("context_window_ratio", value=agent.context / window)
     return gauges
 

@@ -39,6 +39,7 @@ async def page(view: RunView) -> str:
         "Boundaries": _list(shown["boundaries"]),
         "Open risks": _list(shown["risks"]),
         "Assumptions": _list(shown["assumptions"]),
+        "Notices": _list(shown["notices"]),
         "What changed": _diff(abridge(patch.decode(errors="replace"), DIFF_CHARACTERS)),
         "Figures": _block(as_text(await analyze(view))),
     }

@@ -36,6 +36,7 @@ async def markdown(view: RunView) -> str:
         "Boundaries": "\n".join(f"- {_plain(each)}" for each in shown["boundaries"]),
         "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
         "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
+        "Notices": "\n".join(f"- {_plain(each)}" for each in shown["notices"]),
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
     }
     head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {_plain(shown['reason'])}"

@@ -23,6 +23,7 @@ from ops.stack import programs, redis_server
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
 from subagent_worker.context.budget import check_room
+from subagent_worker.model.trial import send_trial
 from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.sandbox.private import home_of
 from subagent_worker.workspace.git import capture
@@ -112,15 +113,26 @@ def _model(config: Config) -> Notes:
     if fingerprint(config) is None:
         yield "warning", "There is no API key. Set ANTHROPIC_API_KEY; `perennial demo` needs none."
         return
+    yield from asyncio.run(_try_models(config))
+
+
+async def _try_models(config: Config) -> list[tuple[Level, str]]:
     _, roles = planning.plan(config.settings, solo=False, has_shell=True)
-    described = {}
-    for name in sorted({role.model for role in roles.values()}):
-        described[name] = model = models.describe(name, config)
-        text = f"{name}: a window of {model.window:,} tokens"
-        if not model.listed:
-            yield "warning", f"{text}, from settings or by default: the Models API did not say"
-        else:
-            yield "ok", text
-        if model.price is None:
-            yield "warning", f"{name} has no known price, so --budget cannot hold"
-    check_room(roles, described, TOOLS.definitions, "")
+    notes: list[tuple[Level, str]] = []
+    async with models.open_catalog(config, lambda text: notes.append(("warning", text))) as catalog:
+        assert catalog.client
+        described = await catalog.describe(role.model for role in roles.values())
+        check_room(roles, described, TOOLS.definitions, "")
+        notes.append(("ok", catalog.destination()))
+        for name, role in {role.model: role for role in roles.values()}.items():
+            model = described[name]
+            tools = [TOOLS.definitions[tool] for tool in role.tools if tool in TOOLS]
+            faults = await send_trial(catalog.client, model, tools, role.effort)
+            for fault in faults:
+                is_harmless = fault.fault in ("feature", "rate_limit", "overloaded")
+                notes.append(("warning" if is_harmless else "problem", fault.detail))
+            if all(fault.feature for fault in faults):
+                notes.append(("ok", f"{name} answered; a window of {model.window:,} tokens"))
+            if model.price is None:
+                notes.append(("warning", f"{name} has no known price, so --budget cannot hold"))
+    return notes

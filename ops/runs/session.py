@@ -78,13 +78,13 @@ class Session:
         """Start the embedded services again, if they exited while the run was waiting."""
         if not (self.is_embedded and (view.run.active or view.run.closing)):
             return
-        locks, theirs = ProcessLocks(self.config.home), view.spec.credentials
+        locks = ProcessLocks(self.config.home)
         with locks.startup_lock(entering=True):
             services = locks.services.holder()
-        if services and theirs in (None, services[1]):
+        if services and view.spec.may_run_with(services[1]):
             return
         try:
-            if theirs not in (None, fingerprint(self.config)):
+            if not view.spec.may_run_with(fingerprint(self.config)):
                 raise InputError("This shell has not the API key and base URL that it runs with.")
             await self.ensure_stack()
         except InputError as error:

@@ -20,7 +20,7 @@ from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
 from events.text import well_formed
 from judge.tools import TOOLS
-from ops.runs import instructions, models, planning, work
+from ops.runs import instructions, models, planning, terms, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment
@@ -49,8 +49,9 @@ async def start(session: Session, options: StartOptions) -> RunView:
     _check_paths(config)
     if options.hidden_checks and sandbox.kind == "none":
         raise InputError("Only a sandbox can hide a check. Use --check, or leave out --no-sandbox.")
-    names = {role.model for role in roles.values()}
-    described = {name: await asyncio.to_thread(models.describe, name, config) for name in names}
+    async with models.open_catalog(config, session.tell) as catalog:
+        described = await catalog.describe(role.model for role in roles.values())
+        destination = catalog.destination()
     limits = limits_of(config, described)
     task = well_formed(options.task.strip())
     servers = mcp.servers(config, planning.granted_servers(roles))
@@ -107,6 +108,7 @@ async def start(session: Session, options: StartOptions) -> RunView:
     view = await session.views.current(run)
     await session.wake_stack(view)
     session.tell(_introduction(view, config))
+    session.tell(destination)
     session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
     if options.hidden_checks and (options.in_place or not sandbox.mounts):
         session.tell(SEES_PROCESSES)
@@ -214,17 +216,8 @@ def confinement_of(config: Config, hide: Sequence[Path] = ()) -> Confinement:
 
 
 def _introduction(view: RunView, config: Config) -> str:
-    limits, spec = view.run.budget.limits, view.spec
-    caps = [
-        *([f"${limits.usd:g}"] if limits.usd else []),
-        *([f"{limits.tokens:,} tokens"] if limits.tokens else []),
-        *([f"{limits.hours:g} hours"] if limits.hours else []),
-    ]
-    names = [
-        name + " (price unknown)" * (model.price is None) for name, model in spec.models.items()
-    ]
+    spec = view.spec
     return (
-        f"Run {view.run.id}: {', '.join(sorted(names))}; rounds: {config.settings.rounds}; "
-        f"subagents at once: {spec.parallel}; "
-        + (f"a pause at {' or '.join(caps)}." if caps else "no limit on spending.")
+        f"Run {view.run.id}: {terms.models(spec)}; rounds: {config.settings.rounds}; "
+        f"subagents at once: {spec.parallel}; {terms.limits(view.run.budget.limits)}."
     )

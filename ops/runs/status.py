@@ -58,6 +58,7 @@ def status(view: RunView) -> Json:
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
         ],
+        "notices": list(run.agents.downgrades),
         "limits": msgspec.structs.asdict(run.budget.limits),
     }
 

@@ -1,6 +1,5 @@
 """Carries out a person's requests. The rules are in `coordinator/requests`; this is the I/O."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +9,9 @@ from coordinator.requests import lifecycle, messages
 from coordinator.requests import resume as resuming
 from events.errors import InputError
 from events.state.view import RunView
-from ops.runs import models, starting
+from ops.runs import models, planning, starting, terms
 from ops.runs.session import Session
+from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
@@ -50,32 +50,37 @@ async def amend(session: Session, view: RunView, **changes: Any) -> None:
     await session.wake_stack(view)
 
 
-async def resume(session: Session, view: RunView, text: str | None = None) -> None:
-    """Go on with this shell's credentials and model settings, and the limits given as flags."""
+async def resume(
+    session: Session, view: RunView, text: str | None = None, *, handoff: bool = False
+) -> None:
+    """Go on with this shell's credentials, models and grants, and the limits given as flags."""
     if view.run.ended and text is None:
         return
-    config = session.config
+    config, before = session.config, (terms.models(view.spec), view.run.budget.limits)
     starting.require_approval(config)
     if not view.files.repository.exists():
         raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
     if view.run.ended and view.spec.in_place:
         await starting.refuse_second_writer(session)
-    settings = resuming.CurrentSettings(
-        credentials=await session.ensure_stack(taking_over=view.run.id),
-        models={
-            name: await asyncio.to_thread(models.describe, name, config, known)
-            for name, known in view.spec.models.items()
-        },
-        ceilings={name: own.ceiling for name, own in config.settings.roles.items() if own.ceiling},
-        allow_write=starting.absolute(config.settings.allow_write, config),
-    )
+    model = config.settings.model if _is_flag(config, "model") else None
+    roles = planning.revise(view.spec, config.settings, model)
+    servers = mcp.servers(config, planning.granted_servers(roles))
+    async with models.open_catalog(config, session.tell) as catalog:
+        described = await catalog.describe((r.model for r in roles.values()), view.spec.models)
+        destination = catalog.destination()
+    credentials = await session.ensure_stack(taking_over=view.run.id)
+    writable = starting.absolute(config.settings.allow_write, config)
+    settings = resuming.CurrentSettings(credentials, described, roles, servers, writable, handoff)
     # Only a flag changes a limit: a settings file must not undo what the run was started with.
     limits = {
         limit: getattr(starting.wanted_limits(config), limit)
         for limit, setting in _LIMIT_SETTINGS.items()
-        if config.sources.get(setting, "").startswith("--")
+        if _is_flag(config, setting)
     }
     await view.change(lambda run: resuming.resume(run, Facts.of(view), text, limits, settings))
+    if (now := (terms.models(view.spec), view.run.budget.limits)) != before:
+        session.tell(f"It goes on with {now[0]}; {terms.limits(now[1])}.")
+    session.tell(destination)
     await session.wake_stack(view)
 
 
@@ -83,3 +88,7 @@ async def unpause(session: Session, view: RunView, limits: Mapping[str, float | 
     """Resume with the run's own credentials and settings, for a caller that has no shell."""
     await view.change(lambda run: resuming.resume(run, Facts.of(view), None, limits))
     await session.wake_stack(view)
+
+
+def _is_flag(config: Config, setting: str) -> bool:
+    return config.sources.get(setting, "").startswith("--")

@@ -5,7 +5,8 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import unquote, urlsplit
 
-from ops.settings.loading import KEY_VARIABLES, Config
+from ops.settings.loading import Config
+from ops.settings.sign_in import HEADERS, KEY_VARIABLES, keyless_identity
 
 _PROVIDER_VARIABLES = {
     "anthropic": (*KEY_VARIABLES, "ANTHROPIC_BASE_URL"),
@@ -34,23 +35,29 @@ _TOOLCHAIN = """
 
 
 def fingerprint(config: Config) -> str | None:
-    """A hash that identifies the key and base URL without revealing them. None without a key."""
+    """A hash of who signs in and where, followed by one of any headers. None if nobody does."""
     provider, environment = config.settings.provider, config.environment
-    if provider == "anthropic" and not any(map(environment.get, KEY_VARIABLES)):
-        return None
     names = (*_PROVIDER_VARIABLES[provider], f"ANTHROPIC_{provider.upper()}_BASE_URL")
     values = [environment.get(name, "").rstrip("/") for name in names]
-    return hashlib.sha256("\n".join([provider, *values]).encode(errors="replace")).hexdigest()[:16]
+    if provider == "anthropic" and not any(map(environment.get, KEY_VARIABLES)):
+        if not (identity := keyless_identity(environment)):
+            return None
+        values.append(identity)
+    headers = [environment.get(name, "") for name in (HEADERS, "ANTHROPIC_WORKSPACE_ID")]
+    return _hash([provider, *values]) + _hash(headers) * any(headers)
+
+
+def _hash(values: list[str]) -> str:
+    return hashlib.sha256("\n".join(values).encode(errors="replace")).hexdigest()[:16]
 
 
 def secrets_of(config: Config, redis_url: str) -> tuple[str, ...]:
-    named = [
-        value
-        for name, value in config.environment.items()
-        # Short or plain values, such as "true" or a path, would mask ordinary output.
-        if name in KEY_VARIABLES
-        or (_SECRET_NAME.search(name) and re.fullmatch(r"[^/\s]\S{15,}", value))
-    ]
+    environment = config.environment
+    values = [value for name, value in environment.items() if _SECRET_NAME.search(name)]
+    values += re.findall(r"([^\s:]+)\s*$", environment.get(HEADERS, ""), re.MULTILINE)
+    # Short or plain values, such as "true" or a path, would mask ordinary output.
+    named = [value for value in values if re.fullmatch(r"[^/\s]\S{15,}", value)]
+    named += [environment.get(name, "") for name in KEY_VARIABLES]
     parts = urlsplit(redis_url)
     passwords = [parts.password or "", *re.findall(r"password=([^&]+)", parts.query)]
     return tuple(value for value in (*named, *map(unquote, passwords)) if value)

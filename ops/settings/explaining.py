@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 
 from ops.settings.fields import fields_of, is_table
-from ops.settings.loading import KEY_VARIABLES, Config
+from ops.settings.loading import Config
 from ops.settings.schema import Settings
+from ops.settings.sign_in import KEY_VARIABLES
 
 _EXAMPLES = {
+    "fallback_model": "claude-opus-4-8",
     "max_tokens": 20_000_000,
     "max_hours": 8,
     "setup": "npm ci",

@@ -15,10 +15,10 @@ from ops.settings import trust
 from ops.settings.fields import fields_of, is_table
 from ops.settings.parsing import Values, parse_file, parse_value
 from ops.settings.schema import Settings
+from ops.settings.sign_in import KEY_VARIABLES, added_to
 from ops.settings.textfiles import read_text
 
 FILE_NAME = "perennial.toml"
-KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def load(
         layers.append((str(found), approved_part(found, values, _risky_settings(values))))
     added = Values()
     if found := find_upwards(directory, ".env"):
-        added = {name: value for name, value in _read_dotenv(found).items() if not shell.get(name)}
+        added = added_to(shell, _read_dotenv(found))
         added = approved_part(found, added, _risky_variables(found, added, shell))
         layers += _variable_layers(added, f" in {found}")
     layers += _variable_layers(shell, "")

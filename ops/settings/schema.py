@@ -32,6 +32,11 @@ class ModelSettings(Struct, frozen=True):
         Literal["1h", "5m", "off"] | None, _about("The longest cache lifetime the server takes.")
     ] = None
     thinking: Annotated[bool | None, _about("Ask for adaptive thinking.")] = None
+    thinking_summaries: Annotated[bool | None, _about("Ask to see its reasoning.")] = None
+    eager_input: Annotated[bool | None, _about("Have tool input streamed as it comes.")] = None
+    strict: Annotated[bool | None, _about("Have the API hold calls to their schemas.")] = None
+    system_messages: Annotated[bool | None, _about("Send notices as system messages.")] = None
+    resumption: Annotated[bool | None, _about("Resume a reply that was cut off.")] = None
     effort: Annotated[bool | None, _about("Send each role's `effort` to the API.")] = None
     images: Annotated[bool | None, _about("The model can see images.")] = None
     diagnostics: Annotated[bool | None, _about("Ask the API for the cause of cache misses.")] = None
@@ -65,6 +70,9 @@ class WorkflowSettings(Struct, frozen=True):
 
 class Settings(Struct, frozen=True):
     model: Annotated[str, _about("The default model for all roles.")] = "claude-opus-5-5"
+    fallback_model: Annotated[
+        str | None, _about('Takes over after a refusal, or "none". Default: an earlier Claude.')
+    ] = None
     workflow: Annotated[str, _about("The name of the workflow to run.")] = "default"
     rounds: Annotated[Count, _about("Rounds of work and judging before a run gives up.")] = 3
     review: Annotated[

@@ -8,6 +8,7 @@ from events.store.home import RUNTIME
 from ops.settings import Config
 from ops.settings.credentials import secrets_of
 from ops.settings.loading import find_upwards, user_file
+from ops.settings.sign_in import profiles_folder
 from ops.stack import programs, redis_server
 from subagent_worker.sandbox import Programs
 from subagent_worker.workspace.host import Host
@@ -22,7 +23,9 @@ PROGRAMS = Programs(
 def host_of(config: Config) -> Host:
     config.home.identify()
     url = redis_server.url_of(config)
-    hidden = [RUNTIME, user_file(config.environment).parent]
+    hidden = [RUNTIME, user_file(config.environment).parent, profiles_folder(config.environment)]
+    if token := config.environment.get("ANTHROPIC_IDENTITY_TOKEN_FILE"):
+        hidden.append(Path(token))
     if url.startswith("unix://"):
         hidden.append(Path(unquote(urlsplit(url).path)))
     if dotenv := find_upwards(config.directory, ".env"):

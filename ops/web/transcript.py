@@ -53,6 +53,8 @@ def _items_of(entry: v.Entry, blobs: Blobs) -> list[Json]:
             return [{"kind": "result", "text": text, **facts}]
         case v.RequestFailed():
             return [{"kind": "trouble", "text": f"Request failed ({event.fault}): {event.detail}"}]
+        case v.Adapted() if event.cause in ("model", "refusal"):
+            return [{"kind": "trouble", "text": event.detail}]
         case v.CacheMissed():
             text = f"Cache miss ({event.cause}): {event.tokens:,} tokens were paid for again."
             return [{"kind": "trouble", "text": text}]

@@ -1,92 +1,98 @@
-"""Starting a conversation: an agent's first, or the next one after a handoff."""
-
-import asyncio
-from typing import Any
-
-import msgspec
+"""Starts an agent's conversation or its next one, and adapts one that cannot be sent."""
 
 from events import vocabulary as v
-from events.text import abridge, tagged
-from events.vocabulary.conversation import Cause
+from events.spec import Feature, Model
+from events.text import BlobName, clip
+from subagent_worker.agent.handover import handover
+from subagent_worker.agent.move_kinds import Adapt, StartConversation
 from subagent_worker.agent.session import AgentSession
 from subagent_worker.context import workbench
-from subagent_worker.context.briefing import first_message
+from subagent_worker.context.briefing import Briefing
 from subagent_worker.model.caching import choose_lifetime
+from subagent_worker.model.features import Json, with_flags
 from subagent_worker.model.request import Prefix, encode
 from subagent_worker.sandbox import mask
-from subagent_worker.workspace.host import repository_of
 
-LAST_ACTIONS = 6
+SHORTEST_KEPT, LONGEST_KEPT = 100, 2_000
 
 
-async def begin(session: AgentSession, cause: Cause) -> None:
+async def begin(session: AgentSession, move: StartConversation) -> None:
     agent, conversation, view = session.agent, session.conversation, session.view
-    if agent.generation:
-        prefix = view.blobs.get(agent.generation.prefix)
-    else:
-        prefix = encode(Prefix(session.role.prompt, await _tool_definitions(session)))
+    model, features = session.model, _features(session, session.model)
+    prefix = encode(Prefix(session.role.prompt, with_flags(await _tools(session), features)))
     files = await session.workspace.snapshot("Handoff")
-    scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
-    # No await between these lines: `read` must match the inbox that the message saw.
-    parts = [first_message(view, agent), scripts]
-    read = [at for at, mail in agent.inbox.items() if not isinstance(mail, v.AgentEnded)][:100]
-    if agent.generation:
-        parts.append(_handover(session))
-    opening = "\n\n".join(part for part in parts if part).encode()
-
     before = (agent.generation.files if agent.generation else None) or agent.commit
-    changes = await asyncio.to_thread(repository_of(view).changes, before, files) if files else []
+    has_changed_files = files and await session.workspace.describe_changes(before, files)
+    scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
+    own_work = await handover(session, files, move.why) if agent.turns else ""
+    older_note = agent.generation.note if agent.generation else None
+
+    briefing, situation = Briefing(view, agent), session.situation
+    parts = [briefing.text(), scripts, own_work, situation.describe(is_first=True)]
+    opening = "\n\n".join(filter(None, parts)).encode()
     await session.record(
         v.GenerationBegan(
             agent.id,
             version=conversation.version + 1,
-            prefix=agent.generation.prefix if agent.generation else await session.store(prefix),
+            situation=situation.key,
+            prefix=await session.store(prefix),
             opening=await session.store(opening),
-            cause=cause,
-            lifetime=choose_lifetime(session.model, session.role.delegates),
+            cause=move.cause,
+            why=clip(move.why),
+            lifetime=choose_lifetime(model, session.role.delegates),
             characters=len(prefix) + len(opening),
-            progress=cause == "start" or conversation.dispatched_or_asked or bool(changes),
+            progress=move.cause == "start"
+            or conversation.has_dealt_with_others
+            or bool(has_changed_files),
             files=files,
-            note=view.blobs.keep(conversation.note) if conversation.note else None,
-            read=tuple(read),
+            note=view.blobs.keep(conversation.note) if conversation.note else older_note,
+            read=tuple(briefing.covers[:20]),
+            model=model.name,
+            features=features,
+            spills=tuple(briefing.spills),
+            redelivers=True,
         )
     )
 
 
-async def _tool_definitions(session: AgentSession) -> list[dict[str, Any]]:
+async def adapt(session: AgentSession, move: Adapt) -> None:
+    conversation, model, refused_by = session.conversation, session.model, None
+    if move.cause == "refusal":
+        assert model.fallback
+        model, refused_by = session.view.spec.models[model.fallback], model.name
+    features = tuple(each for each in _features(session, model) if each != move.refused_feature)
+    blocks = sum(len(message.content) for message in conversation.messages)
+    keep = max(SHORTEST_KEPT, min(LONGEST_KEPT, session.context_budget.handoff_at // blocks))
+    await session.record(
+        v.Adapted(
+            session.agent.id,
+            move.cause,
+            clip(move.detail, 700),
+            model.name,
+            await _prefix_with(session, features),
+            features,
+            keep=keep if move.cause == "history" else None,
+            refused_by=refused_by,
+            refused_feature=move.refused_feature,
+        )
+    )
+
+
+def _features(session: AgentSession, model: Model) -> tuple[Feature, ...]:
+    refused = session.run.agents.refused_features
+    return tuple(each for each in model.features if (model.name, each) not in refused)
+
+
+async def _prefix_with(session: AgentSession, features: tuple[Feature, ...]) -> BlobName:
+    prefix = session.conversation.prefix
+    return await session.store(encode(Prefix(prefix.system, with_flags(prefix.tools, features))))
+
+
+async def _tools(session: AgentSession) -> list[Json]:
     services, known = session.services, session.services.toolbox.definitions
     granted, failures = await services.servers.definitions(session.view, session.role)
     for failure in failures:
         text = mask(f"{session.agent.id} works without {failure}.", services.host.secrets)
-        await session.record(v.Assumed(session.view.blobs.keep(text)))
+        if (kept := session.view.blobs.keep(text)) not in session.run.dialogue.assumptions:
+            await session.record(v.Assumed(kept))
     return [known[name] for name in session.role.tools if name in known] + granted
-
-
-def _handover(session: AgentSession) -> str:
-    conversation, earlier = session.conversation, session.agent.generation
-    note = conversation.note or session.view.text(earlier.note if earlier else None)
-    # With a note, only the results that came after it was written are news.
-    is_noted, history = bool(conversation.note), conversation.history
-    unseen = [pair for pair in history if not is_noted or pair[0] in conversation.calls]
-    room = session.context_budget.limit // 50
-    actions = [
-        f"{call.tool} {abridge(encode(call.arguments).decode(), 300)}\n"
-        + abridge(_text_of(session, finished), room)
-        for call, finished in unseen[-LAST_ACTIONS:]
-        if call.tool != "handoff"
-    ]
-    running = ", ".join(session.agent.background)
-    parts = [
-        "You are carrying on your own earlier work in a fresh conversation.",
-        tagged(
-            "note" if is_noted else "older-note", abridge(note, session.context_budget.limit // 4)
-        ),
-        tagged("last-actions", "\n\n".join(actions)),
-        f"Background commands not yet awaited: {running}" if running else "",
-    ]
-    return "\n\n".join(part for part in parts if part)
-
-
-def _text_of(session: AgentSession, finished: v.ToolFinished) -> str:
-    blocks = msgspec.json.decode(session.view.blobs.get(finished.result))
-    return "\n".join(block.get("text", "(an image)") for block in blocks)

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable
-from typing import assert_never
+from typing import Any, assert_never
 
 from events import vocabulary as v
 from events.text import abridge, clip
-from subagent_worker.agent import generations, model_turn, moves
+from subagent_worker.agent import generations, model_turn
+from subagent_worker.agent import move_kinds as kinds
 from subagent_worker.agent.ending import end_unreported
+from subagent_worker.agent.handover import changes_since_it_ended
+from subagent_worker.agent.moves import next_move
 from subagent_worker.agent.session import AgentSession, Interrupted
 from subagent_worker.agent.spending import out_of_time
 from subagent_worker.agent.tool_calls import room_for_result, run_tools
-from subagent_worker.context.briefing import render_mail
+from subagent_worker.context.mail import next_delivery
 from subagent_worker.tools.shell import collect, ended_commands
 
-MAIL_AT_ONCE = 50
 NEWS_CHARACTERS = 6_000
 
 
@@ -38,37 +40,39 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
 
 
 async def _move(session: AgentSession) -> None:
-    tools = session.services.toolbox.traits
-    move = moves.next_move(session.conversation, session.agent, session.role, session.model, tools)
-    match move:
-        case moves.AskModel() if not session.conversation.paused_mid_turn and (
+    conversation, agent, situation = session.conversation, session.agent, session.situation
+    match move := next_move(conversation, agent, situation, session.services.toolbox.traits):
+        case kinds.AskModel() if not conversation.is_mid_turn and (
             ended := ended_commands(session.workspace)
         ):
             news = await collect(session.workspace, ended[0])
             text = abridge(news.text, min(NEWS_CHARACTERS, room_for_result(session)))
-            await _tell(session, "mail", text, (), *news.events)
-        case moves.AskModel():
+            await session.record(_told(session, "mail", text, trusted=False), *news.events)
+        case kinds.AskModel():
             await model_turn.ask_model(session)
-        case moves.RunTools():
+        case kinds.RunTools():
             await run_tools(session)
-        case moves.DeliverMail():
-            mail = dict(list(session.agent.inbox.items())[:MAIL_AT_ONCE])
-            texts = dict.fromkeys(render_mail(session.view, each) for each in mail.values())
-            await _tell(session, "mail", "\n\n".join(texts), tuple(mail))
-        case moves.AddMessage(why, text):
-            await _tell(session, why, text)
-        case moves.StartConversation(cause):
-            await generations.begin(session, cause)
-        case moves.End(ending, summary):
+        case kinds.DeliverMail():
+            mail = next_delivery(session.view, agent, conversation, session.context_budget)
+            await session.record(_told(session, "mail", mail.text, mail.trusted, read=mail.read))
+        case kinds.DescribeChanges():
+            text = await changes_since_it_ended(session)
+            await session.record(_told(session, "changes", text, trusted=False))
+        case kinds.AddMessage(why, text):
+            key = situation.key if why == "situation" else ""
+            await session.record(_told(session, why, text, trusted=True, situation=key))
+        case kinds.StartConversation():
+            await generations.begin(session, move)
+        case kinds.Adapt():
+            await generations.adapt(session, move)
+        case kinds.End(ending, summary):
             await end_unreported(session, ending, summary)
-        case moves.Pause(reason):
-            await session.record(v.RunPaused(clip(reason, 600)))
+        case kinds.Pause(reason):
+            await session.record(v.RunPaused(clip(reason, 900)))
         case _:
             assert_never(move)
 
 
-async def _tell(
-    session: AgentSession, why: v.Telling, text: str, read: tuple[int, ...] = (), *more: v.Event
-) -> None:
+def _told(session: AgentSession, why: v.Telling, text: str, trusted: bool, **more: Any) -> v.Told:
     kept = session.view.blobs.keep(text)
-    await session.record(v.Told(session.agent.id, kept, why, len(text.encode()), read), *more)
+    return v.Told(session.agent.id, kept, why, len(text.encode()), trusted=trusted, **more)

@@ -3,6 +3,8 @@
 import random
 import time
 
+from msgspec import structs
+
 from events import vocabulary as v
 from events.money import TokenUsage
 from subagent_worker.agent import spending
@@ -11,8 +13,10 @@ from subagent_worker.context.budget import BYTES_PER_TOKEN
 from subagent_worker.model import caching, faults
 from subagent_worker.model.faults import ModelFault, back_off, fault_of_stop, staggered
 from subagent_worker.model.prices import price_of_reply
-from subagent_worker.model.request import encode, request_body
+from subagent_worker.model.request import RequestBody, encode, request_body
 from subagent_worker.model.stream import PartialReply
+
+FREE_TOKENS = 1_000  # A failure after so little output costs next to nothing.
 
 
 async def ask_model(session: AgentSession) -> None:
@@ -23,7 +27,9 @@ async def ask_model(session: AgentSession) -> None:
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
     client = await session.services.models.client()
-    request = _reserve(session, conversation.tokens, session.context_budget.max_output)
+    request = _reserve(
+        session, conversation.tokens, session.context_budget.reply_tokens(conversation.tokens)
+    )
     if request is None:
         await session.record(spending.out_of_funds(session.run, agent.id, conversation.tokens, now))
         return
@@ -32,14 +38,17 @@ async def ask_model(session: AgentSession) -> None:
     if agent.reservation is None:
         return  # Another agent reserved the remaining budget first.
 
-    body, draft, began = _body(session, request.max_tokens), PartialReply(), time.monotonic()
+    body, draft = _body(session, request.max_tokens), PartialReply(conversation.part)
+    began = time.monotonic()
     try:
         await session.services.confirm_claims()
         async with session.interruptible():
-            await client.stream(body, session.model, draft)
-        fault = fault_of_stop(draft.stop)
+            await client.stream(body, draft)
+        fault = fault_of_stop(draft.stop, draft.stop_details, session.model.name)
     except ModelFault as error:
-        fault = error
+        # A reply that breaks off late is paid for, so it must not be repeated as in an outage.
+        is_paid_for = error.fault in faults.TRANSIENT and draft.streamed_tokens > FREE_TOKENS
+        fault = ModelFault("stream", error.detail, error.retry_after) if is_paid_for else error
     except Interrupted:
         fault = ModelFault("interrupted", "The request was cut off on purpose.")
     seconds = time.monotonic() - began
@@ -47,8 +56,8 @@ async def ask_model(session: AgentSession) -> None:
     if fault:
         maybe_billed = draft.message or fault.fault == "interrupted"
         bills = [_bill(session, draft, seconds)] if maybe_billed else []
-        failed = v.RequestFailed(agent.id, fault.fault, fault.detail)
-        await session.record(*bills, failed, *await _retry_or_pause(session, fault))
+        failed = v.RequestFailed(agent.id, fault.fault, fault.detail, fault.feature)
+        await session.record(*bills, failed, *await _wait_to_retry(session, fault))
     else:
         bill, misses = _bill(session, draft, seconds), _misses(session, draft, idle)
         await session.record(bill, *misses, await _replied(session, draft))
@@ -80,7 +89,7 @@ async def keep_warm(session: AgentSession) -> float | None:
     client, draft, began = await session.services.models.client(), PartialReply(), time.monotonic()
     try:
         async with session.interruptible():
-            await client.warm(_body(session, 0), session.model, draft)
+            await client.warm(_body(session, 0), draft)
     except (ModelFault, Interrupted):
         await session.record(v.Warmed(agent.id, failed=True))
     else:
@@ -89,48 +98,65 @@ async def keep_warm(session: AgentSession) -> float | None:
 
 
 def _reserve(session: AgentSession, context: int, max_tokens: int) -> v.Requested | None:
-    agent, model = session.agent.id, session.model
-    return spending.reserve(session.run, agent, model, session.lifetime, context, max_tokens)
+    conversation, last = session.conversation, session.conversation.last_reply
+    was_cut_at = conversation.part_tokens or (last.output if last and conversation.cut_offs else 0)
+    agent, model, lifetime = session.agent.id, session.model, session.lifetime
+    return spending.reserve(session.run, agent, model, lifetime, context, max_tokens, was_cut_at)
 
 
-def _body(session: AgentSession, max_tokens: int) -> bytes:
-    conversation = session.conversation
+def _body(session: AgentSession, max_tokens: int) -> RequestBody:
+    conversation, end = session.conversation, session.conversation.end
+    # With resumption on, the API lets only a token continue a turn.
+    lacks_token = conversation.part is None and conversation.messages[-1].role == "assistant"
+    features = [
+        feature
+        for feature in conversation.features
+        if getattr(session.model, feature)
+        and not (feature == "resumption" and (lacks_token or not max_tokens))
+    ]
     return request_body(
         prefix=conversation.prefix,
-        messages=conversation.messages
-        if max_tokens
-        else conversation.messages[: conversation.end.message + 1],
+        messages=conversation.to_send if max_tokens else conversation.messages[: end.message + 1],
         # A breakpoint at the previous request's end lets the API find its cache entry.
-        breakpoints=[spot for spot in (conversation.answered, conversation.end) if spot],
+        breakpoints=[spot for spot in (conversation.answered, end) if spot],
         lifetime=session.lifetime,
         model=session.model,
+        features=features,
         effort=session.role.effort,
         max_tokens=max_tokens,
         previous=conversation.last_reply.message if conversation.last_reply else None,
+        token=conversation.part.token if conversation.part else None,
     )
 
 
 def _bill(session: AgentSession, draft: PartialReply, seconds: float) -> v.Billed:
-    model = str(draft.message.get("model") or session.model.name)[:200]
-    usage = draft.usage or (None if draft.complete else TokenUsage())
-    price = price_of_reply(model, session.model, session.view.spec)
+    asked, is_partial, usage = session.model, not draft.complete, draft.usage
+    model = str(draft.message.get("model") or asked.name)[:200]
+    if is_partial:
+        usage = usage or TokenUsage()
+        usage = structs.replace(usage, output=max(usage.output, draft.streamed_tokens))
+    price = price_of_reply(model, asked, session.view.spec)
     cost = price.of(usage) if price and usage else None
-    return v.Billed(session.agent.id, model, round(seconds, 3), usage, cost, not draft.complete)
+    budgeted = asked.price.of(usage).total if asked.price and usage and not cost else None
+    return v.Billed(session.agent.id, model, round(seconds, 3), usage, cost, is_partial, budgeted)
 
 
-async def _replied(session: AgentSession, draft: PartialReply) -> v.Replied:
+async def _replied(session: AgentSession, draft: PartialReply) -> v.Replied | v.ReplyPaused:
     conversation, usage = session.conversation, draft.usage
+    output = usage.output if usage else draft.streamed_tokens
+    if part := draft.part():
+        return v.ReplyPaused(session.agent.id, await session.store(encode(part)), output)
     reply = encode(draft.reply(conversation.tool_ids, conversation.turns))
-    return v.Replied(
-        session.agent.id,
-        await session.store(reply),
-        draft.stop[:60],
-        context=usage.context if usage and usage.context else conversation.tokens,
-        output=usage.output if usage else len(reply) // BYTES_PER_TOKEN,
-        characters=len(reply),
-        cached=usage.cache_read + usage.cache_write if usage else 0,
-        message=str(draft.message.get("id") or "")[:200] or None,
-    )
+    cached = usage.cache_read + usage.cache_write if usage else 0
+    if usage and usage.context and not (draft.used_server_tools or conversation.part):
+        context = usage.context
+    else:  # With the API's own tools, usage is the sum of several calls to the model.
+        context = conversation.tokens - conversation.part_tokens
+        output = max(output + conversation.part_tokens, len(reply) // BYTES_PER_TOKEN)
+        cached = min(cached, conversation.last_reply.cached if conversation.last_reply else 0)
+    message = str(draft.message.get("id") or "")[:200] or None
+    stored, stop = await session.store(reply), draft.stop[:60]
+    return v.Replied(session.agent.id, stored, stop, context, output, len(reply), cached, message)
 
 
 def _misses(session: AgentSession, draft: PartialReply, idle: float) -> list[v.Event]:
@@ -143,21 +169,13 @@ def _misses(session: AgentSession, draft: PartialReply, idle: float) -> list[v.E
     return [v.CacheMissed(session.agent.id, (draft.miss_reason or "unknown")[:60], tokens)]
 
 
-async def _retry_or_pause(session: AgentSession, fault: ModelFault) -> list[v.Event]:
-    """After a transient fault such as a 529, park until the retry. There is no limit on tries.
-
-    A fault that needs a person pauses the run. Any other is left to `next_move`.
-    """
-    if fault.fault in faults.TRANSIENT:
-        now, failures = time.time(), len(session.conversation.faults) + 1
-        until = now + back_off(failures, fault.retry_after, random.random())
-        if fault.fault == "rate_limit":
-            shared = until if fault.retry_after is None else now + fault.retry_after
-            await session.services.throttle.hold(session.model.name, shared)
-        return [v.Parked(session.agent.id, "api", fault.detail, until)]
-    no_history_to_drop = fault.fault in ("too_long", "history") and session.conversation.turns == 0
-    if fault.fault in faults.NEEDS_PERSON or no_history_to_drop:
-        return [v.RunPaused(fault.detail)]
-    if fault.fault == "refusal" and session.agent.kind != "subagent":
-        return [v.RunPaused(f"The model refused to go on as {session.agent.id}. Reword the task.")]
-    return []
+async def _wait_to_retry(session: AgentSession, fault: ModelFault) -> list[v.Event]:
+    """After a transient fault such as a 529, park. `recovery.py` decides what comes next."""
+    if fault.fault not in faults.TRANSIENT:
+        return []
+    now, failures = time.time(), len(session.conversation.faults) + 1
+    until = now + back_off(failures, fault.retry_after, random.random())
+    if fault.fault == "rate_limit":
+        shared = until if fault.retry_after is None else now + fault.retry_after
+        await session.services.throttle.hold(session.model.name, shared)
+    return [v.Parked(session.agent.id, "api", fault.detail, until)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from events import vocabulary as v
-from events.spec import Lifetime, Model
+from events.spec import Lifetime, Model, Role
 from events.state.agents import AgentState
 from events.state.view import RunView
 from events.store.log import Writer
@@ -16,6 +16,7 @@ from events.text import BlobName
 from subagent_worker.agent.spending import out_of_time
 from subagent_worker.context.budget import ContextBudget
 from subagent_worker.context.conversation import Conversation
+from subagent_worker.context.situation import Situation
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
 from subagent_worker.tools.mcp.servers import Servers
@@ -45,7 +46,7 @@ class AgentSession:
         self, services: WorkerServices, view: RunView, agent: AgentState, conversation: Conversation
     ) -> None:
         self.services, self.view, self.run = services, view, view.run
-        self.agent, self.role, self.conversation = agent, view.spec.roles[agent.role], conversation
+        self.agent, self.conversation = agent, conversation
         self.ids = {"run": view.run.id, "agent": agent.id}  # For the process's own log.
         self.claim = 0
         self.must_yield = False  # The worker wants its slot back now.
@@ -58,8 +59,16 @@ class AgentSession:
         return AgentWorkspace(self.view, self.agent, host, claim, self.record, self.interruptible)
 
     @property
+    def role(self) -> Role:
+        return self.view.spec.roles[self.agent.role]
+
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.run, self.view.spec, time.time())
+
+    @property
     def model(self) -> Model:
-        return self.view.spec.models[self.role.model]
+        return self.agent.model(self.view.spec)
 
     @property
     def context_budget(self) -> ContextBudget:

@@ -3,6 +3,8 @@
 Each request first reserves the most that it can cost, so limits hold across all workers.
 """
 
+from math import inf
+
 from events.money import MILLION
 from events.spec import Lifetime, Model
 from events.state.run import RunState
@@ -10,15 +12,23 @@ from events.vocabulary import Parked, Requested, RunPaused
 from subagent_worker.model.caching import write_rate
 
 SMALLEST_REPLY = 1024
+SMALLEST_SHARE = 8192  # An agent waits for other requests to end, rather than take less.
 RETRY_SECONDS = 2.0
 
 
 def reserve(
-    run: RunState, agent: str, model: Model, lifetime: Lifetime, context: int, max_tokens: int
+    run: RunState,
+    agent: str,
+    model: Model,
+    lifetime: Lifetime,
+    context: int,
+    max_tokens: int,
+    was_cut_at: int = 0,
 ) -> Requested | None:
-    """The largest request that fits the budget even on a cache miss, or None if none does.
+    """A request that fits the budget even on a cache miss, or None if none does.
 
-    If no other request is in flight, `max_tokens` is lowered to fit what is left.
+    `max_tokens` is lowered to the agent's share of what is left, so that a small budget still lets
+    agents work side by side. After a reply that was cut off, the share is twice that reply.
     """
     input_usd = output_rate = 0.0
     if model.price:
@@ -26,11 +36,13 @@ def reserve(
         input_usd = context * max(price.input, write_rate(price, lifetime)) / MILLION
         output_rate = price.output / MILLION
     usd_left, tokens_left = run.budget.usd_left - input_usd, run.budget.tokens_left - context
-    fits = min(tokens_left, usd_left / output_rate - 1 if output_rate else max_tokens)
-    least = max_tokens if run.budget.reserved_tokens else min(max_tokens, SMALLEST_REPLY)
+    fits = min(tokens_left, usd_left / output_rate - 1 if output_rate else inf)
+    share = max(SMALLEST_SHARE, 2 * was_cut_at, fits / len(run.agents.live))
+    wanted = min(max_tokens, share)
+    least = wanted if run.budget.reserved_tokens else min(wanted, SMALLEST_REPLY)
     if usd_left < 0 or fits < least:
         return None
-    reply = int(min(max_tokens, fits))
+    reply = int(min(wanted, fits))
     return Requested(agent, reply, context + reply, input_usd + reply * output_rate)
 
 
@@ -42,11 +54,12 @@ def out_of_funds(run: RunState, agent: str, context: int, now: float) -> Parked 
         return Parked(agent, "budget", detail, now + RETRY_SECONDS)
     if budget.tokens_left < context + SMALLEST_REPLY:
         return RunPaused(
-            f"{budget.tally.tokens:,} of {budget.limits.tokens:,} tokens are used, and the next "
+            f"{budget.tokens_used:,} of {budget.limits.tokens:,} tokens are used, and the next "
             "request could pass the limit. Raise it with --max-tokens."
         )
+    estimate = " (in part an estimate, for replies of unknown cost)" * bool(budget.unbilled_usd)
     return RunPaused(
-        f"${budget.tally.known_usd:.2f} of the ${budget.limits.usd:g} budget is spent, and the "
+        f"${budget.usd_used:.2f} of the ${budget.limits.usd:g} budget is spent{estimate}, and the "
         "next request could pass it. Raise it with --budget."
     )
 

@@ -11,10 +11,11 @@ import msgspec
 
 from events import vocabulary as v
 from events.store.log import ConflictError
-from events.text import abridge, clip, name_of, one_line, well_formed
+from events.text import abridge, clip, name_of, one_line, pointer, well_formed
 from subagent_worker.agent import model_turn
 from subagent_worker.agent.session import AgentSession
-from subagent_worker.context.conversation import ToolCall
+from subagent_worker.context import budget
+from subagent_worker.context.conversation import Conversation, ToolCall
 from subagent_worker.model.request import encode
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import mask
@@ -24,7 +25,7 @@ SPILL_CHARACTERS = 12_000
 IMAGE_CHARACTERS = 10_000  # What the largest image takes up in a context.
 CUT_OFF = (
     "This call was not run: its arguments were cut off by the output limit, or were not valid "
-    "JSON. Send it again; write long content in parts, with one `write` and then `edit`s."
+    "JSON. Send it again; give long content in parts, over several calls."
 )
 INTERRUPTED = (
     "This call was cut off with its worker, so its outcome is unknown. It was not repeated: see "
@@ -41,7 +42,8 @@ async def run_tools(session: AgentSession) -> None:
             break
         again = call.key in session.conversation.started
         if not again:
-            started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), _about(call))
+            about = one_line(call.subject, 200)
+            started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), about)
             if tool and tool.traits.only_reads:
                 session.hold(started)
             else:
@@ -107,7 +109,7 @@ async def _run(
     if again and not tool.traits.repeatable:
         return ToolResult(INTERRUPTED, failed=True)
     try:
-        arguments: Any = msgspec.convert(call.arguments, tool.arguments, strict=False)
+        arguments: Any = tool.parse(call.arguments)
     except msgspec.ValidationError as error:
         takes = _outline(tool.definition["input_schema"])
         raise Refused(f"Bad arguments: {error}. `{tool.name}` takes at least {takes}") from None
@@ -131,12 +133,13 @@ async def _finish(
     room = min(SPILL_CHARACTERS, room_for_result(session))
     if len(text) > room and not result.bounded:
         spill = await session.store(whole.encode())
-        text = (
-            f"{abridge(whole, room // 2)}\n[In full, {len(whole):,} characters in "
-            f'{len(whole.splitlines()):,} lines: `read` path="blob:{spill}" with offset or find.]'
-        )
+        size = f"[It has {len(whole):,} characters in {len(whole.splitlines()):,} lines.]"
+        text = f"{abridge(whole, room // 2)}\n{size} {pointer(spill)}"
+    image = result.image
+    if image and (why := _why_no_image(session.conversation, result.failed, len(image.data))):
+        text, image = f"{text}\n[The image is left out: {why}.]", None
     blocks: list[dict[str, Any]] = [{"type": "text", "text": text}]
-    if image := result.image:
+    if image:
         data = base64.b64encode(image.data).decode()
         source = {"type": "base64", "media_type": image.media_type, "data": data}
         blocks.append({"type": "image", "source": source})
@@ -170,9 +173,13 @@ async def _finish(
             await session.view.refresh()
 
 
-def _about(call: ToolCall) -> str:
-    named = (call.arguments.get(name) for name in ("command", "path", "title", "query", "question"))
-    return one_line(next((value for value in named if isinstance(value, str)), ""), 200)
+def _why_no_image(conversation: Conversation, is_error: bool, size: int) -> str | None:
+    if is_error:
+        return "an error can hold only text"
+    too_large = conversation.request_bytes + size * 4 // 3 > budget.MOST_REQUEST_BYTES
+    if too_large or conversation.images >= budget.MOST_IMAGES:
+        return "this conversation can hold no more. Look at it again after your handoff"
+    return None
 
 
 def _outline(schema: dict[str, Any]) -> str:

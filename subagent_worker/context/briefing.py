@@ -1,164 +1,94 @@
-"""Writes the first message of each conversation, and the messages from an agent's inbox."""
+"""Writes the first message of a conversation. No part of it grows with the run."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from events import vocabulary as v
-from events.documents import Brief
 from events.state.agents import AgentState
-from events.state.steps import StepAttempt
 from events.state.view import RunView
-from events.text import abridge, tagged
-from subagent_worker.boundaries.enforcing import boundaries_of
-from subagent_worker.context.ledger import ledger
+from events.text import BlobName, abridge_bytes, pointer, tagged
+from subagent_worker.context import documents, ledger
+from subagent_worker.context.budget import ContextBudget
 
-SUMMARY_CHARACTERS = 2_000
-RISK_CHARACTERS = 800
-EVIDENCE_CHARACTERS = 4_000
-DISPUTE = (
-    "Fix what each objection shows. A judge can be wrong: if one is, say why in your report, "
-    "which the next review reads."
-)
+# For a subagent, whose own brief matters more.
+TASK_BYTES, GOAL_BYTES = 32_000, 12_000
 
 
-def first_message(view: RunView, agent: AgentState) -> str:
-    """All that a new conversation starts from. Unread reports are delivered separately."""
-    if agent.start.exam:
-        closed = view.run.exams[agent.start.exam].closed
-        briefing = view.text(closed.briefing if closed else None)
-        parts = [_documents(view), _words(view, agent), briefing]
-    elif agent.kind == "subagent":
-        parts = [_assignment(view, agent), _documents(view), _words(view, agent)]
-    else:
-        parts = [_documents(view), _step(view, agent), _words(view, agent), _sent_back(view)]
-        if view.spec.roles[agent.role].delegates:
-            parts.append(tagged("ledger", ledger(view.run, view.text)))
-    return "\n\n".join(part for part in parts if part)
+class Briefing:
+    def __init__(self, view: RunView, agent: AgentState) -> None:
+        self._view, self._agent, self._role = view, agent, view.spec.roles[agent.role]
+        self._room = ContextBudget.of(self._role, agent.model(view.spec)).message_bytes
+        # Messages that no reply has followed. `covers` and then the mail deliver them.
+        self._unread = agent.delivered | agent.inbox
+        self.spills: list[BlobName] = []  # The whole of each part that `text` cut short.
 
+    @property
+    def covers(self) -> list[int]:
+        """The positions of the unread messages that say nothing beyond `text`."""
+        kinds = v.BriefFrozen | v.GoalFrozen | v.AgentContinued
+        return [at for at, mail in self._unread.items() if isinstance(mail, kinds)]
 
-def render_mail(view: RunView, mail: v.Event) -> str:
-    """The text of one message in an agent's inbox."""
-    match mail:
-        case v.AgentEnded():
-            return _report(view, mail)
-        case v.Dispatched():
-            return tagged("from-lead", view.text(mail.brief))
-        case v.Said() | v.Answered():
-            return tagged("from-person", _spoken(view, mail))
-        case v.BriefFrozen() | v.GoalFrozen():
-            return f"The person changed what is wanted. It is now:\n\n{_documents(view)}"
-        case v.AgentContinued():
-            why = _sent_back(view) or f"There is more to do.\n\n{_documents(view)}"
-            return "\n\n".join([why, *_inputs(view, view.run.agents[mail.agent])])
-        case _:
-            raise ValueError(f"{type(mail).__name__} is never mail")
+    def text(self) -> str:
+        view, agent = self._view, self._agent
+        if agent.start.exam:
+            closed = view.run.exams[agent.start.exam].closed
+            exam = view.text(closed.briefing if closed else None)
+            parts = [documents.all_that_is_wanted(view), self._words(), exam]
+        elif agent.kind == "subagent":
+            parts = [*self._assignment(), *self._whole_job(), self._words(), self._notes()]
+        else:
+            parts = [documents.all_that_is_wanted(view), *self._step(), self._words()]
+            parts += [documents.sent_back(view), self._notes()]
+        return "\n\n".join(filter(None, parts))
 
+    def _assignment(self) -> list[str]:
+        first, *later = self._view.run.dispatches.by_subagent[self._agent.id]
+        more = [self._view.text(each.brief) for each in later if each not in self._unread.values()]
+        return [self._view.text(first.brief), tagged("from-lead", self._newest(more))]
 
-def shortfalls(view: RunView, attempt: StepAttempt, room: int = EVIDENCE_CHARACTERS) -> list[str]:
-    """The criteria that did not pass in an attempt, and the boundaries that it crossed."""
-    findings = attempt.findings("verdict") + attempt.findings("gate")
-    lines = [describe_finding(view, found, room) for found in findings if found.result != "pass"]
-    return [*lines, view.text(attempt.breach)] if attempt.breach else lines
-
-
-def describe_finding(view: RunView, found: v.Found, room: int) -> str:
-    text = next((each.text for each in view.criteria if each.id == found.criterion), "")
-    lines = [f"{found.criterion} ({found.result}) {text}", abridge(view.text(found.evidence), room)]
-    if not found.hidden_evidence and (output := view.run.exams.output(found)):
-        lines.append(f'[All its output: `read` path="blob:{output}"]')
-    return "\n".join(lines)
-
-
-def _documents(view: RunView) -> str:
-    task, brief = view.spec.task, view.wanted
-    has_brief = brief != Brief(task)
-    parts = [] if has_brief and task == brief.goal else [tagged("task", task)]
-    if has_brief:
-        parts.append(tagged("brief", brief.markdown()))
-    if boundaries := boundaries_of(view):
-        parts.append(tagged("boundaries", "\n".join(f"- {each}" for each in boundaries)))
-    if view.criteria:
-        lines = [
-            each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
-            for each in view.criteria
+    def _whole_job(self) -> list[str]:
+        return [
+            "That is your piece. The whole job follows, so that you can see what the piece is for.",
+            self._shortened(documents.task_and_brief(self._view), TASK_BYTES),
+            self._shortened(documents.boundaries_and_goal(self._view), GOAL_BYTES),
         ]
-        if view.goal and view.goal.may_change:
-            lines.append(f"Expected to change: {', '.join(view.goal.may_change)}")
-        if view.setup:
-            lines.append(f"A clean copy is first set up with: {view.setup}")
-        parts.append(tagged("goal", "\n".join(lines)))
-    elif view.spec.checks:
-        checks = "\n".join(f"- {check}" for check in view.spec.checks)
-        parts.append(tagged("checks", f"The person's own, already part of the goal:\n{checks}"))
-    return "\n\n".join(parts)
 
+    def _step(self) -> list[str]:
+        step = self._view.spec.workflow.step(self._agent.step)
+        gate = f"This step is done when this exits 0: {step.gate}" if step.gate else ""
+        inputs = documents.inputs(self._view, self._agent)
+        return [tagged("instructions", step.instructions), *inputs, tagged("gate", gate)]
 
-def _assignment(view: RunView, agent: AgentState) -> str:
-    first, *later = view.run.dispatches.by_subagent[agent.id]
-    return "\n\n".join([view.text(first.brief), *(render_mail(view, each) for each in later)])
+    def _words(self) -> str:
+        """The person's messages and answers, which are never summarised."""
+        unread = set(map(id, self._unread.values()))
+        words = [each for each in self._view.run.dialogue.words if id(each) not in unread]
+        if self._agent.kind == "subagent":  # It does not see what was said to other subagents.
+            words = [
+                w for w in words if not isinstance(w, v.Said) or w.to in (None, self._agent.id)
+            ]
+        return tagged("from-person", self._newest([documents.spoken(self._view, w) for w in words]))
 
+    def _notes(self) -> str:
+        run, text, can_recall = self._view.run, self._view.text, "recall" in self._role.tools
+        if self._role.delegates:
+            return tagged("ledger", ledger.ledger(run, text, can_recall))
+        return tagged("notes", ledger.notes(run, text, can_recall))
 
-def _step(view: RunView, agent: AgentState) -> str:
-    step = view.spec.workflow.step(agent.step)
-    parts = [tagged("instructions", step.instructions), *_inputs(view, agent)]
-    if step.gate:
-        parts.append(tagged("gate", f"This step is done when this exits 0: {step.gate}"))
-    return "\n\n".join(part for part in parts if part)
+    def _newest(self, messages: Sequence[str]) -> str:
+        """The newest messages that fit, verbatim, and where to find them all."""
+        whole, room, fit = "\n\n".join(messages), self._room, 0
+        for message in reversed(messages):
+            room -= len(message.encode()) + 2
+            fit += room >= 0
+        if fit in (0, len(messages)):
+            return self._shortened(whole, self._room)
+        older = f"[{len(messages) - fit} older messages are left out.] {self._spill(whole)}"
+        return "\n\n".join([older, *messages[-fit:]])
 
+    def _shortened(self, text: str, size: int) -> str:
+        short = abridge_bytes(text, size)
+        return text if short == text else f"{short}\n{self._spill(text)}"
 
-def _inputs(view: RunView, agent: AgentState) -> Iterator[str]:
-    for name in view.spec.workflow.step(agent.step).inputs:
-        if (earlier := view.run.agents.by_step.get(name)) and (ending := earlier.ending):
-            texts = (ending.summary, ending.details, ending.risks)
-            report = "\n\n".join(view.text(text) for text in texts if text)
-            yield tagged("input", f"From the step {name}:\n{report}")
-
-
-def _words(view: RunView, agent: AgentState) -> str:
-    """The person's messages and answers, which are never summarised."""
-    words = view.run.dialogue.words
-    if agent.kind == "subagent":  # It does not see what was said to other subagents.
-        words = [w for w in words if not isinstance(w, v.Said) or w.to in (None, agent.id)]
-    return tagged("from-person", "\n\n".join(_spoken(view, each) for each in words))
-
-
-def _spoken(view: RunView, words: v.Said | v.Answered) -> str:
-    if isinstance(words, v.Said):
-        return (f"To {words.to}: " if words.to else "") + view.text(words.text)
-    question = view.text(view.run.dialogue.questions[words.question].asked.text)
-    return f"Asked: {question}\nAnswered: {view.text(words.text)}"
-
-
-def _sent_back(view: RunView) -> str:
-    cause = view.run.attempt.cause if view.run.attempt else None
-    if cause is None:
-        return ""
-    faults = shortfalls(view, cause)
-    if objections := view.objections(cause):
-        faults += [*(tagged("objection", f"{o.text}\n{o.evidence}") for o in objections), DISPUTE]
-    if faults:
-        return tagged("not-yet", "The judge examined the result.\n\n" + "\n\n".join(faults))
-    if cause.result == "redo":
-        return "Take in the person's latest words, then finish again."
-    return "The last try ended unfinished. Finish it."
-
-
-def _report(view: RunView, ending: v.AgentEnded) -> str:
-    lines = [
-        f"{ending.agent} {'is incomplete' if ending.ending == 'incomplete' else ending.ending}:",
-        abridge(view.text(ending.summary), SUMMARY_CHARACTERS),
-    ]
-    if ending.risks:
-        lines.append(f"Risks: {abridge(view.text(ending.risks), RISK_CHARACTERS)}")
-    if ending.changed:
-        fate = "Merged" if ending.ending == "reported" else "Changed, saved but not merged"
-        lines.append(f"{fate}: {ending.changed.head}")
-    elif ending.ending == "reported" or ending.work:
-        lines.append("It changed no file.")
-    else:
-        lines.append("Nothing of its work was saved.")
-    if ending.ending != "reported":
-        if (agent := view.run.agents.get(ending.agent)) and agent.breach:
-            lines.append(f"Its work was handed back: {agent.breach.head}")
-        lines.append(f"`dispatch` with agent={ending.agent} continues it where it left off.")
-    lines.append(f"In full: recall {ending.agent}")
-    return tagged("report", "\n".join(lines))
+    def _spill(self, whole: str) -> str:
+        self.spills.append(self._view.blobs.put(whole.encode()))
+        return pointer(self.spills[-1])

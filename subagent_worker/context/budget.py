@@ -12,22 +12,43 @@ BYTES_PER_TOKEN = 3  # Real text has about four. Guessing high is the safe side 
 NOTE_TOKENS = 2_000
 REREAD_TOKENS = 20_000  # What a new generation typically reads again.
 RESULT_CHARACTERS = 24_000
+MESSAGE_BYTES = 24_000
 WORKING_TOKENS = 1_500  # The least room in which an agent can take a step or two.
+# A request has at most 100 images, and on Bedrock at most 20 MB. A handoff comes well before that.
+MOST_IMAGES, MOST_REQUEST_BYTES = 100, 18_000_000
+HANDOFF_IMAGES, HANDOFF_REQUEST_BYTES = 80, 12_000_000
 
 
 class ContextBudget(Struct, frozen=True):
-    limit: int  # No request is larger.
+    limit: int  # Only a request for a handoff note can be larger.
+    window: int
     max_output: int
 
     @classmethod
     def of(cls, role: Role, model: Model) -> "ContextBudget":
-        max_output = min(model.max_output, model.window // 4)
-        return cls(min(role.ceiling or model.window, model.window - max_output), max_output)
+        most = model.window - min(model.max_output, model.window // 4)
+        return cls(min(role.ceiling or most, most), model.window, model.max_output)
 
     @property
     def handoff_at(self) -> int:
         """The size at which to ask for a handoff note, which leaves room for one more step."""
         return self.limit - min(self.limit // 5, 40_000)
+
+    @property
+    def message_bytes(self) -> int:
+        """The most that one message adds, which fits between `handoff_at` and the limit."""
+        return min(MESSAGE_BYTES, self.limit * BYTES_PER_TOKEN // 8)
+
+    def reply_tokens(self, tokens: int) -> int:
+        """All that the model can write, except what keeps room for a handoff note after it."""
+        return max(1, min(self.max_output, (self.window - tokens) * 3 // 4))
+
+    def has_room_for_note(self, tokens: int) -> bool:
+        return self.window - tokens >= min(2 * NOTE_TOKENS, self.window // 8)
+
+    def has_room_for_mail(self, tokens: int, unanswered_bytes: int) -> bool:
+        """Mail takes half of the room at most, which leaves the rest for acting on it."""
+        return unanswered_bytes // BYTES_PER_TOKEN < self.handoff_at - tokens
 
     def result_characters(self, tokens: int, calls_left: int) -> int:
         """The most that one tool result may add, so that a turn cannot jump the limit."""

@@ -13,13 +13,13 @@ from events.text import Text, one_line
 
 RECENT_DISPATCHES = 16
 NOTE_CHARACTERS = 12_000
+SUBAGENTS_NOTE_CHARACTERS = 4_000
 RISK_CHARACTERS = 3_000
 
 
-def ledger(run: RunState, text_of: Callable[[Text], str]) -> str:
+def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> str:
     finished = [dispatch for dispatch in run.dispatches.all if dispatch.ending]
     older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
-    notes = (text_of(note.text) for note in reversed(run.agents.notes))
     risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.agents.risks) if end.risks)
     sections = {
         "Earlier work": [_rolled_up(group) for group in _doubling_groups(older)],
@@ -29,9 +29,30 @@ def ledger(run: RunState, text_of: Callable[[Text], str]) -> str:
             f"{question.asked.agent}: {question.asked.text.head}"
             for question in run.dialogue.open.values()
         ],
-        "Disclosed risks": _newest(risks, len(run.agents.risks), RISK_CHARACTERS, "risks"),
-        "Your notes": _newest(notes, len(run.agents.notes), NOTE_CHARACTERS, "notes"),
+        "Disclosed risks": _newest(risks, len(run.agents.risks), RISK_CHARACTERS, can_recall),
     }
+    return _listed(sections | _notes(run, text_of, "Your notes", can_recall))
+
+
+def notes(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> str:
+    """The newest notes of all agents, for an agent that has no ledger."""
+    author = "The lead's notes" if run.dispatches.all else "Notes"
+    return _listed(_notes(run, text_of, author, can_recall))
+
+
+def _notes(
+    run: RunState, text_of: Callable[[Text], str], heading: str, can_recall: bool
+) -> dict[str, list[str]]:
+    main, others = run.agents.notes, run.agents.subagents_notes
+    own = (text_of(note.text) for note in reversed(main))
+    theirs = (f"{note.agent}: {text_of(note.text)}" for note in reversed(others))
+    return {
+        heading: _newest(own, len(main), NOTE_CHARACTERS, can_recall),
+        "Subagents' notes": _newest(theirs, len(others), SUBAGENTS_NOTE_CHARACTERS, can_recall),
+    }
+
+
+def _listed(sections: dict[str, list[str]]) -> str:
     return "\n\n".join(
         f"{heading}:\n" + "\n".join(f"- {line}" for line in lines)
         for heading, lines in sections.items()
@@ -66,12 +87,12 @@ def _open_line(run: RunState, child: str) -> str:
     return f"{child} “{run.dispatches.open[child][0].event.title}” is {state}; `wait` for it"
 
 
-def _newest(newest_first: Iterator[str], total: int, room: int, what: str) -> list[str]:
+def _newest(newest_first: Iterator[str], total: int, room: int, can_recall: bool) -> list[str]:
     kept: list[str] = []
     for line in newest_first:
         room -= len(line)
         if room < 0:
             break
         kept.append(line)
-    older = [f"({total - len(kept)} older {what}: `recall` finds them)"] * (len(kept) < total)
-    return older + kept[::-1]
+    older = f"({total - len(kept)} older ones{': `recall` finds them' * can_recall})"
+    return [older] * (len(kept) < total) + kept[::-1]

@@ -2,19 +2,10 @@
 
 import asyncio
 import importlib
-from collections.abc import Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from subagent_worker.model.client import ModelClient
-
-_import_client = partial(importlib.import_module, "subagent_worker.model.client")
-
-
-def find_models(name: str, environment: Mapping[str, str]) -> dict[str, Any]:
-    """Call `client.find_models` and wait for it. From async code, run this in a thread."""
-    return dict(asyncio.run(_import_client().find_models(name, environment)))
 
 
 class ModelAccess:
@@ -25,7 +16,9 @@ class ModelAccess:
     async def client(self) -> "ModelClient":
         if self._client is None:
             # Import in a thread, so that the event loop can keep renewing the worker's claims.
-            module = await asyncio.to_thread(_import_client)
+            module = await asyncio.to_thread(
+                importlib.import_module, "subagent_worker.model.client"
+            )
             self._client = self._client or module.ModelClient(self._provider)
         return self._client
 

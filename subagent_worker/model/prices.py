@@ -36,8 +36,8 @@ def list_price(model: str, provider: str = "anthropic") -> Price | None:
 
 
 def price_of_reply(answered_by: str, asked: Model, spec: Spec) -> Price | None:
-    """The price of the model that answered, which a gateway may have swapped for another."""
-    if asked.name in (answered_by, _VERSION_SUFFIX.sub("", answered_by)):
+    """The person's price; else that of the model that answered, which a gateway may swap."""
+    if asked.has_own_price or asked.name in (answered_by, _VERSION_SUFFIX.sub("", answered_by)):
         return asked.price
     if answered_by in spec.models:
         return spec.models[answered_by].price

@@ -1,12 +1,12 @@
 """Builds a request's body. Blocks are encoded once, so every worker sends the same prefix."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 
-from events.spec import Effort, Lifetime, Model
+from events.spec import Effort, Feature, Lifetime, Model
 
 encode = msgspec.json.Encoder().encode
 
@@ -19,7 +19,7 @@ class Prefix(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True):
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "system"]
     content: list[Raw]
 
 
@@ -28,6 +28,12 @@ class BlockPosition(NamedTuple):
 
     message: int
     block: int
+
+
+class RequestBody(NamedTuple):
+    content: bytes
+    model: Model
+    features: Collection[Feature]
 
 
 def text_block(text: str) -> Raw:
@@ -41,10 +47,13 @@ def request_body(
     breakpoints: Sequence[BlockPosition],
     lifetime: Lifetime,
     model: Model,
+    features: Collection[Feature],
     effort: Effort | None,
     max_tokens: int,
-    previous: str | None,
-) -> bytes:
+    previous: str | None = None,
+    token: str | None = None,
+) -> RequestBody:
+    """With no `max_tokens` it only warms the cache. `token` resumes a reply that was cut off."""
     marker = {"type": "ephemeral"} | ({"ttl": "1h"} if lifetime == model.cache == "1h" else {})
     system = text_block(prefix.system)
     sent = list(messages)
@@ -57,13 +66,17 @@ def request_body(
     body: dict[str, Any] = {"model": model.name, "max_tokens": max_tokens}
     if max_tokens:
         body["stream"] = True
-    if model.thinking:
-        body["thinking"] = {"type": "adaptive"}
-    if effort and model.effort:
+    if "thinking" in features:
+        display = {"display": "summarized"} if "thinking_summaries" in features else {}
+        body["thinking"] = {"type": "adaptive", **display}
+    if "resumption" in features:
+        body["resumption"] = {"type": "enabled", **({"token": token} if token else {})}
+    if effort and "effort" in features:
         body["output_config"] = {"effort": effort}
     if model.diagnostics and max_tokens:
         body["diagnostics"] = {"previous_message_id": previous}
-    return encode(body | {"tools": prefix.tools, "system": [system], "messages": sent})
+    body |= {"tools": prefix.tools, "system": [system], "messages": sent}
+    return RequestBody(encode(body), model, features)
 
 
 def _marked(block: Raw, marker: dict[str, str]) -> Raw:

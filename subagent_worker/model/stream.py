@@ -13,6 +13,7 @@ from subagent_worker.model.faults import unreadable
 
 Json = dict[str, Any]
 
+_STREAMED_BYTES_PER_TOKEN = 4  # Few texts have more, so the count is a lower bound.
 _TOOL_ID = re.compile(r"[\w-]{1,128}", re.ASCII)
 
 
@@ -22,11 +23,27 @@ class StoredReply(Struct, frozen=True, omit_defaults=True):
     content: list[Json]
     cut: tuple[str, ...] = ()
 
+    @property
+    def awaits_server_tool(self) -> bool:
+        """Whether it calls one of the API's own tools, which runs when the reply is sent back."""
+        used = {block.get("id") for block in self.content if block["type"] == "server_tool_use"}
+        return bool(used - {block.get("tool_use_id", "") for block in self.content})
+
+
+class ReplyPart(Struct, frozen=True):
+    """The complete blocks of a reply that reached a limit, and the token that resumes it."""
+
+    content: list[Json]
+    token: str
+
 
 class PartialReply:
     """A reply that is still being received. Unknown fields are kept unchanged."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: ReplyPart | None = None) -> None:
+        self._earlier = earlier.content if earlier else []
+        self._incomplete: int | None = None
+        self._streamed_bytes = 0
         self.message: Json = {}
         self.complete = False
         self._usage: Json = {}
@@ -38,6 +55,10 @@ class PartialReply:
             match event["type"]:
                 case "content_block_delta":
                     self._extend(event["index"], event["delta"])
+                    if not event.get("replayed"):
+                        self._streamed_bytes += _size_of(event["delta"])
+                case "content_block_stop" if event.get("incomplete"):
+                    self._incomplete = event["index"]
                 case "content_block_start":
                     self._blocks[event["index"]] = event["content_block"]
                 case "message_start":
@@ -56,6 +77,20 @@ class PartialReply:
     @property
     def stop(self) -> str:
         return str(self.message.get("stop_reason") or "end_turn")
+
+    @property
+    def stop_details(self) -> Json:
+        details = self.message.get("stop_details")
+        return details if isinstance(details, dict) else {}
+
+    @property
+    def streamed_tokens(self) -> int:
+        """At least this much output has come. The API counts it only when a reply ends."""
+        return self._streamed_bytes // _STREAMED_BYTES_PER_TOKEN
+
+    @property
+    def used_server_tools(self) -> bool:
+        return any(block["type"].endswith("_tool_result") for block in self._blocks.values())
 
     @property
     def usage(self) -> TokenUsage | None:
@@ -81,13 +116,27 @@ class PartialReply:
         reason = (self.message.get("diagnostics") or {}).get("cache_miss_reason") or {}
         return str(reason["type"]) if "type" in reason else None
 
+    def part(self) -> ReplyPart | None:
+        """The reply so far, unedited, if the API offers to resume it."""
+        match self.stop_details:
+            case {"resumption": {"type": "available", "token": str(token)}}:
+                blocks = [each for each in self._blocks.items() if each[0] != self._incomplete]
+                for index, block in blocks:
+                    self._parse_arguments(index, block)
+                return ReplyPart(
+                    [*self._earlier, *(_well_formed_json(b) for _, b in blocks)], token
+                )
+        return None
+
     def reply(self, used_ids: Container[str], turn: int) -> StoredReply:
         """The finished reply, repaired where the API would reject it. Thinking is not edited."""
         content: list[Json] = []
         cut: list[str] = []
         ids: set[str] = set()
-        for index, block in sorted(self._blocks.items()):
-            truncated = self.stop == "max_tokens" and index == max(self._blocks)
+        earlier = enumerate(map(dict, self._earlier), -len(self._earlier))
+        last = max(self._blocks, default=None) if self.stop == "max_tokens" else self._incomplete
+        for index, block in [*earlier, *sorted(self._blocks.items())]:
+            truncated = index == last
             whole = self._parse_arguments(index, block) and not truncated
             if block["type"] == "tool_use":
                 given = str(block.get("id", ""))
@@ -125,6 +174,11 @@ class PartialReply:
             arguments = None
         block["input"] = arguments if isinstance(arguments, dict) else {}
         return isinstance(arguments, dict)
+
+
+def _size_of(delta: Json) -> int:
+    text = delta.get("text") or delta.get("thinking") or delta.get("partial_json") or ""
+    return len(text.encode(errors="replace"))
 
 
 def _is_unsendable(block: Json, truncated: bool) -> bool:

@@ -29,7 +29,7 @@ def denial_hint(output: str, sandbox: Sandbox) -> str:
             f"the project's files by relative paths. {_ALLOW_WRITE}"
         )
     if _NETWORK.search(output):
-        return "The sandbox may have denied this. The setting `network` lets `bash` connect."
+        return "The sandbox may have denied this. The setting `network` lets commands connect."
     if sandbox.overlays and _RENAME.search(output):
         return "A folder that holds the person's ignored files cannot be renamed here. Use `mv`."
     return ""

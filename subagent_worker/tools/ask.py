@@ -42,7 +42,7 @@ async def ask(args: Ask, context: ToolContext) -> ToolResult | Waiting:
     if answer := run.dialogue.questions[asked.question].answer:
         read = tuple(at for at, mail in agent.inbox.items() if mail == answer)
         said = context.view.text(answer.text)
-        return ToolResult(f"The person answers: {said}", bounded=True, read=read)
+        return ToolResult(f"The person answers: {said}", read=read)
     if asked.question not in run.dialogue.open:
         return ToolResult("The question was withdrawn unanswered. Ask again if it still matters.")
     return Waiting("person", f"asks: {asked.text.head}")

@@ -31,7 +31,7 @@ async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting
     sent = context.effect
     if not isinstance(sent, v.Dispatched):
         if not args.brief.strip():
-            raise Refused("The brief is empty, and it is all that the subagent would know.")
+            raise Refused("The brief is empty. Say what the subagent is to do.")
         child = args.agent or f"sub-{len(run.dispatches.all) + 1}"
         title, brief = one_line(args.title, 100) or child, context.view.blobs.keep(args.brief)
         sent = v.Dispatched(agent.id, context.call.key, child, title, brief, args.background)
@@ -39,7 +39,10 @@ async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting
     if args.background:
         return ToolResult(f"{sent.child} works in the background. `wait` returns its report.")
     if sent.child not in run.dispatches.open:
-        return report_of(context, sent.child)
+        report = report_of(context, sent.child)
+        if report.read and len(report.text) > context.room:  # It stays in the inbox.
+            return ToolResult(f"{sent.child} has ended. Its report follows.", waited=True)
+        return report
     if is_addressed(agent):
         text = f"The person has written. {sent.child} works on; `wait` returns its report."
         return ToolResult(text, waited=True)

@@ -19,8 +19,8 @@ from subagent_worker.workspace.workspace import Workspace
 
 
 class Read(Struct):
-    """Show a file with line numbers, an image or a folder. `offset` and `limit` count lines;
-    `find` shows only the lines that contain it."""
+    """Show a file with line numbers, an image, a folder or a `blob:` path. `offset` and `limit`
+    count lines; `find` shows only the lines that contain it."""
 
     path: str
     offset: int = 1

@@ -63,7 +63,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     if left_out := workspace.checkout.left_out():
         note = f"[Ignored, so not merged: {abridge(', '.join(left_out), 300)}]"
         ended = structs.replace(ended, summary=keep(f"{context.view.text(ended.summary)}\n{note}"))
-    ended = structs.replace(ended, changed=await context.workspace.describe_changes(head, merged))
+    changed = await context.workspace.describe_changes(head, merged)
+    ended = structs.replace(ended, changed=changed, files=work)
     moved = [v.Merged(agent.id, merged, _subject(context))] if merged != head else []
     return _ending(context, *moved, ended, head=head)
 
@@ -85,8 +86,8 @@ def _refuse_if_early(context: ToolContext) -> None:
     if context.agent.kind != "subagent" and context.run.dispatches.open:
         busy = ", ".join(context.run.dispatches.open)
         raise Refused(f"Not yet: {busy} still at work. `wait` for them, or stop them.")
-    if context.agent.inbox:
-        raise Refused("Not yet: a message has come, and follows. Take it in, then finish.")
+    if context.agent.inbox or context.agent.delivered:
+        raise Refused("Not yet: a message has come since you wrote this. Take it in, then finish.")
 
 
 def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> ToolResult:

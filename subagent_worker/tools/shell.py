@@ -19,7 +19,7 @@ LONGEST_SECONDS = 7 * 86_400.0
 FIRST_OUTPUT_SECONDS = 0.3
 
 _ENDINGS = {
-    "timed_out": "It was ended at its time limit. Pass a longer `timeout`, or use `background`.",
+    "timed_out": "It was ended at its time limit. Pass a longer `timeout` if it needs one.",
     "stopped": "It was stopped.",
     "too_much_output": "It was ended for printing too much.",
     "lost": "The command died with its machine or supervisor, and its outcome is unknown. "
@@ -74,7 +74,8 @@ async def collect(workspace: AgentWorkspace, key: str) -> ToolResult:
     process = ShellCommand(workspace.commands_dir / key)
     outcome = process.outcome()
     assert outcome
-    text = f"Job {key} has ended.\n{await _describe(workspace, process, outcome)}"
+    text = f"Job {key} ({workspace.agent.background[key]}) has ended.\n"
+    text += await _describe(workspace, process, outcome)
     return ToolResult(text, outcome.status != 0, events=(Collected(workspace.agent.id, key),))
 
 

@@ -19,6 +19,22 @@ from subagent_worker.context.conversation import ToolCall
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
 from subagent_worker.workspace.files import EncodedImage
 
+# What Claude calls these arguments in the tools that it was trained with.
+_USUAL_NAMES = {
+    "file_path": "path",
+    "file_text": "content",
+    "old_string": "old",
+    "old_str": "old",
+    "new_string": "new",
+    "new_str": "new",
+    "replace_all": "every",
+    "run_in_background": "background",
+    "description": "title",
+    "prompt": "brief",
+}
+# A strict tool's schema cannot have bounds. They still hold when its arguments are parsed.
+_LEFT_OUT_OF_SCHEMAS = ("title", "default", "minimum", "exclusiveMinimum")
+
 
 @dataclass(frozen=True)
 class ToolContext:
@@ -43,7 +59,7 @@ class ToolContext:
 
     @property
     def model(self) -> Model:
-        return self.view.spec.model_of(self.agent.role)
+        return self.agent.model(self.view.spec)
 
 
 class ToolResult(Struct, frozen=True):
@@ -79,6 +95,14 @@ class Tool:
     def name(self) -> str:
         return str(self.definition["name"])
 
+    def parse(self, given: dict[str, Any]) -> Any:
+        """The call's arguments as their type. Raises `msgspec.ValidationError`."""
+        own = getattr(self.arguments, "__struct_fields__", ())
+        renamed = {
+            ours: given[its] for its, ours in _USUAL_NAMES.items() if its in given and ours in own
+        }
+        return msgspec.convert(renamed | given, self.arguments, strict=False)
+
     @property
     def runs_last(self) -> bool:
         """A call that ends the conversation runs after the other calls of its reply."""
@@ -102,7 +126,9 @@ def define(name: str, arguments: type[Struct]) -> dict[str, Any]:
             )
         if choices := [each for each in node.get("anyOf", ()) if each != {"type": "null"}]:
             return inlined(choices[0])  # Optional is said by not being required.
-        kept = {key: value for key, value in node.items() if key not in ("title", "default")}
+        kept = {key: value for key, value in node.items() if key not in _LEFT_OUT_OF_SCHEMAS}
+        if kept.get("type") == "object":
+            kept["additionalProperties"] = False
         return {key: inlined(value, key != "properties") for key, value in kept.items()}
 
     description = " ".join(inspect.cleandoc(arguments.__doc__ or "").split())

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from events import vocabulary as v
 from events.state.agents import AgentState
 from events.text import abridge
-from subagent_worker.context.briefing import render_mail
+from subagent_worker.context.mail import Instruction, render_report
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import ShellCommand
 from subagent_worker.tools.shell import collect, ended_commands
@@ -46,8 +46,9 @@ async def _next_command(context: ToolContext, seconds: float) -> ToolResult:
     while not (ended := ended_commands(context.workspace)):
         if is_addressed(context.agent) or time.time() >= deadline:
             lines = [
-                f"Job {key} runs on.\n{abridge(ShellCommand(folder / key).output(), 2000)}"
-                for key in context.agent.background
+                f"Job {key} ({command}) runs on.\n"
+                + abridge(ShellCommand(folder / key).output(), 2000)
+                for key, command in context.agent.background.items()
             ]
             return ToolResult("\n".join(lines), waited=True)
         async with context.waiting():
@@ -57,8 +58,7 @@ async def _next_command(context: ToolContext, seconds: float) -> ToolResult:
 
 def is_addressed(agent: AgentState) -> bool:
     """Whether the inbox has a message that ends a wait. Others are delivered after it."""
-    urgent = v.Said | v.BriefFrozen | v.GoalFrozen | v.Dispatched
-    return any(isinstance(mail, urgent) for mail in agent.inbox.values())
+    return any(isinstance(mail, Instruction) for mail in agent.inbox.values())
 
 
 def report_of(context: ToolContext, child: str) -> ToolResult:
@@ -68,5 +68,5 @@ def report_of(context: ToolContext, child: str) -> ToolResult:
     endings = list(reports.values()) or ([ending] if ending else [])
     if not endings:
         return ToolResult(f"{child} was stopped before it began.")
-    text = "\n".join(render_mail(context.view, each) for each in endings)
+    text = "\n".join(render_report(context.view, context.agent, each) for each in endings)
     return ToolResult(text, failed=endings[-1].ending != "reported", read=tuple(reports))

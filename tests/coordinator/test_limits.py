@@ -9,6 +9,7 @@ from events.vocabulary import LimitsSet
 from tests.support.story import MODEL
 
 PRICED = {"model": MODEL}
+UNPRICED = PRICED | {"local": Model(name="local", fallback="model")}
 MIXED = PRICED | {"local": Model(name="local")}
 
 
@@ -17,8 +18,9 @@ MIXED = PRICED | {"local": Model(name="local")}
     [
         (LimitsSet(20, 9, 2), PRICED, True, LimitsSet(20, 9, 2)),
         (LimitsSet(5), PRICED, False, LimitsSet(5)),
-        (LimitsSet(20, None, 2), MIXED, True, LimitsSet(None, limits.UNPRICED_TOKENS, 2)),
-        (LimitsSet(20, 9), MIXED, True, LimitsSet(None, 9)),
+        (LimitsSet(50, None, 2), UNPRICED, True, LimitsSet(None, 5_000_000, 2)),
+        (LimitsSet(50), MIXED, True, LimitsSet(50, 5_000_000)),
+        (LimitsSet(50, 9), UNPRICED, True, LimitsSet(None, 9)),
         (LimitsSet(), MIXED, False, LimitsSet()),
     ],
 )

@@ -54,6 +54,7 @@ def clean_environment(folder):
     return kept | {
         "PERENNIAL_HOME": str(folder / "home"),
         "XDG_CONFIG_HOME": str(folder / "config"),
+        "ANTHROPIC_CONFIG_DIR": str(folder / "profiles"),
     }
 
 

@@ -60,6 +60,7 @@ class World:
         self.setenv(
             PERENNIAL_HOME=environment["PERENNIAL_HOME"],
             XDG_CONFIG_HOME=environment["XDG_CONFIG_HOME"],
+            ANTHROPIC_CONFIG_DIR=environment["ANTHROPIC_CONFIG_DIR"],
             PERENNIAL_REDIS_URL=self.redis.url,
         )
         self.files({"README.md": "A project.\n"})

@@ -27,8 +27,14 @@ def milestone(event: v.Event) -> str | None:
             return f"assumed: {one_line(event.text.head, 300)}"
         case v.Parked(on="api"):
             return f"{event.agent} waits until {status.clock(event.until or 0)}: {event.detail}"
-        case v.GenerationBegan() if event.cause != "start":
+        case v.GenerationBegan(cause="note"):
             return f"{event.agent} handed off to a new generation"
+        case v.GenerationBegan(cause="forced"):
+            return f"{event.agent} starts a new generation without a note. {event.why}".strip()
+        case v.Adapted(cause="history"):
+            return f"{event.agent} is asked for a note on a shortened conversation. {event.detail}"
+        case v.Adapted():
+            return event.detail
         case v.CacheMissed(expected=False):
             return f"{event.agent} missed the cache for {count(event.tokens)} tokens: {event.cause}"
         case v.ExamClosed(breach=Text() as breach):
@@ -82,6 +88,7 @@ def overview(view: RunView, *, agents: bool) -> str:
         f"! changed test {one_line(wording.changed_test(each), 300)}" for each in notable[:10]
     ]
     lines += [f"! risk: {one_line(risk, 300)}" for risk in shown["risks"][-5:]]
+    lines += [f"! {notice}" for notice in shown["notices"][-5:]]
     for agent in shown["agents"][-MOST_AGENTS:] if agents else ():
         doing = one_line(agent["action"] or agent["title"], 60)
         lines.append(f"  {agent['id']:<11} {agent['state']:<10} {agent['turns']:>4} turns  {doing}")

@@ -39,6 +39,7 @@ function sectionsOf(run) {
     ),
     Risks: run.risks,
     Assumptions: run.assumptions,
+    Notices: run.notices,
   };
 }
 

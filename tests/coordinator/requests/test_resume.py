@@ -1,12 +1,13 @@
 """Going on with a paused run, and following up a finished one."""
 
 import pytest
+from msgspec import structs
 
 from coordinator.requests.resume import CurrentSettings, resume
 from events import vocabulary as v
 from events.errors import InputError
-from events.spec import Model
-from tests.support.story import MODEL, Story, ended
+from events.spec import McpServer, Model
+from tests.support.story import MODEL, Story, began, ended, replied, spec_of
 
 PAUSED, CLOSING = v.RunPaused("why"), v.RunClosing("achieved", "")
 UNPRICED = {"model": Model(name="model")}
@@ -16,8 +17,11 @@ def resuming(**request):
     return lambda story: resume(story.run, story.facts, **request)
 
 
-def settings(credentials=None, models=None, ceilings=None, allow_write=()):
-    return CurrentSettings(credentials, models or {"model": MODEL}, ceilings or {}, allow_write)
+def settings(credentials=None, models=None, lead=None, mcp=None, allow_write=(), handoff=False):
+    roles = spec_of().roles
+    roles = roles | {"lead": structs.replace(roles["lead"], **lead or {})}
+    models = models or {"model": MODEL}
+    return CurrentSettings(credentials, models, roles, mcp or {}, allow_write, handoff)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_a_resume_takes_up_todays_settings_and_keeps_the_rest():
     story = Story().add(v.LimitsSet(5, 9), resuming(settings=settings(allow_write=("/a", "/b"))))
     before = story.facts.spec
 
-    today = settings("key", UNPRICED, {"lead": 9000}, ("/b", "/c"))
+    today = settings("key", UNPRICED, {"ceiling": 9000}, allow_write=("/b", "/c"))
     story.add(resuming(settings=today, new_limits={"usd": None}))
 
     spec = story.facts.spec
@@ -84,3 +88,27 @@ def test_a_resume_is_refused(past, asked, complaint):
 
     with pytest.raises(InputError, match=complaint):
         story.add(resuming(**asked))
+
+
+def test_a_changed_grant_or_server_asks_only_that_role_for_a_handoff():
+    story, granted = Story().at_work().add(began()), {"tools": ("mcp:db", "report")}
+
+    def handoffs(**today):
+        decision = resuming(settings=settings(**today))(story)
+        story.add(decision)
+        return [each.role for each in decision.events if isinstance(each, v.HandoffRequested)]
+
+    old, new = ({"db": McpServer(url="db", headers={"x": each})} for each in ("old", "new"))
+    assert handoffs(lead=granted, mcp=old) == ["lead"]
+    assert handoffs(lead=granted | {"effort": "low"}, mcp=old) == []
+    assert handoffs(lead=granted, mcp=new) == ["lead"]
+    assert len(handoffs(lead=granted, mcp=new, handoff=True)) == len(story.facts.spec.roles)
+    assert story.run.agents["lead"].handoff.insists
+
+
+def test_the_dollars_that_are_left_become_tokens_for_a_model_without_a_price():
+    story = Story().at_work().add(v.LimitsSet(5), began(), replied("Hm.", context=1000))
+
+    story.add(resuming(settings=settings(models=UNPRICED)))
+
+    assert story.run.budget.limits == v.LimitsSet(None, 1000 + 499_000)

@@ -110,7 +110,7 @@ async def test_a_solo_run_is_forked_with_the_files_that_were_recorded(world):
     assert files(latest) == {"a", "b", "c"}
     assert files(middle) == {"b"}
     assert "not in the files" in world.requests("subagent")[-1].text
-    assert "were not recorded" in world.told[-1]
+    assert "were not recorded" in world.told[-2]
 
 
 async def test_what_cannot_be_forked_is_refused_and_leaves_nothing(world):

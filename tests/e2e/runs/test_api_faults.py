@@ -9,7 +9,7 @@ from events import vocabulary as v
 from events.decision import record
 from events.store.streams import backlog
 from ops.runs import status, steering
-from ops.testing import Drop, HttpError, Reply
+from ops.testing import Drop, HttpError, Reply, thinking
 from tests.support.machine import eventually
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
@@ -94,15 +94,47 @@ async def test_a_waiting_run_wakes_by_itself_after_every_process_has_restarted(w
         (HttpError(402), "Add credit"),
         (HttpError(400, "Your credit balance is too low"), "Add credit"),
         (HttpError(404), "--model"),
+        (HttpError(429, code="enforced_spend_limit_reached"), "A spend limit is reached"),
+        (HttpError(400, "Something new"), "Something new (HTTP 400, req_"),
     ],
 )
-async def test_a_bad_key_or_an_empty_account_pauses_until_resumed(world, fault, cause):
-    view = await world.run(failing_once(fault), CHECK, solo=True)
+async def test_an_error_that_needs_the_person_pauses_and_costs_no_conversation(world, fault, cause):
+    script = play(subagent=[write("a"), in_turn(fault, report())])
+    view = await world.run(script, CHECK, solo=True, flags={"review": "false"})
     assert view.run.state == "paused" and cause in status.reason(view)
 
     await steering.resume(world.session, view)
 
     assert (await world.settle(view)).run.state == "achieved"
+    assert world.api.requests[1].raw == world.api.requests[2].raw
+
+
+async def test_streams_that_break_late_are_paid_for_until_the_budget_pauses(world):
+    script = play(subagent=[Reply("word " * 16_000, fault="close")])
+
+    view = await world.run(script, CHECK, solo=True, flags={"budget": "1"})
+
+    assert "--budget" in view.run.paused and 0.8 < view.run.budget.tally.usd <= 1
+
+
+async def test_a_model_that_thinks_past_the_silence_limit_is_not_cut_off(world):
+    world.settings('[models."claude-opus-5-5"]\nsilence_seconds = 1.5')
+    slow = Reply(thinking("Hm. " * 200), write("a", "made\n" * 200), seconds=1.8)
+
+    view = await world.run(play(subagent=[slow, report()]), CHECK, solo=True)
+
+    assert view.run.state == "achieved" and await world.events(view, v.RequestFailed) == []
+
+
+async def test_a_field_that_a_gateway_refuses_is_left_out_and_the_person_is_told(world):
+    script = play(lead=[dispatch("one"), report()], one=[write("a"), report()])
+    world.serve(script, unknown_fields=["strict", "resumption"])
+
+    view = await world.run(None, CHECK)
+
+    assert view.run.state == "achieved" and len(world.api.rejections) == 2
+    assert len(status.status(view)["notices"]) == 2
+    world.api.rejections.clear()
 
 
 @pytest.mark.parametrize(("refuses", "setting"), [("cache_control", "off"), ("cache_ttl", "5m")])

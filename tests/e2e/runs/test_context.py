@@ -2,6 +2,7 @@
 
 import base64
 import io
+import random
 import re
 
 import pytest
@@ -11,6 +12,7 @@ from events import vocabulary as v
 from events.errors import InputError
 from ops.runs import steering
 from ops.testing import HttpError, Reply, call
+from subagent_worker.context import budget
 from subagent_worker.model import caching
 from tests.support.machine import eventually, git
 from tests.support.scripts import bash, dispatch, in_turn, play, report, verdict, write
@@ -153,13 +155,39 @@ async def test_work_in_flight_carries_over_a_handoff(world):
 
 
 @pytest.mark.parametrize("complaint", ["prompt is too long: 1 > 0", "Could not process image"])
-async def test_a_history_that_the_api_refuses_ends_in_a_clean_handoff(world, complaint):
-    turns = in_turn(bash("echo a finding"), HttpError(400, complaint), write("a"), report())
+async def test_a_history_that_the_api_refuses_even_when_shortened_restarts_and_says_why(
+    world, complaint
+):
+    turns = in_turn(bash("echo a finding"), *[HttpError(400, complaint)] * 2, write("a"), report())
 
     view = await world.run(play(subagent=turns), CHECK, solo=True)
 
-    assert view.run.state == "achieved" and view.run.agents["subagent"].generations == 2
-    assert world.api.requests[2].turn == 0 and "a finding" in world.api.requests[2].opening
+    assert view.run.state == "achieved" and "<handoff-due>" in world.api.requests[2].latest
+    opening = world.api.requests[3].opening
+    assert "a finding" in opening and "without a note" in opening and complaint in opening
+
+
+async def test_a_reply_that_jumps_the_ceiling_still_ends_in_a_note(world):
+    world.settings("[roles.subagent]\nceiling = 8000")
+    turns = in_turn(write("a", "word " * 8000), call("handoff", summary="Wrote a."), report())
+
+    await world.run(play(subagent=turns), CHECK, solo=True)
+
+    assert "<note>\nWrote a." in world.requests("subagent")[-1].opening
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MOST_IMAGES", 2), ("MOST_REQUEST_BYTES", 500_000)])
+async def test_images_that_no_request_could_hold_are_left_out(world, monkeypatch, limit, most):
+    monkeypatch.setattr(budget, limit, most)
+    Image.frombytes("RGB", (220, 220), random.Random(1).randbytes(145_200)).save(
+        world.project / "noise.png"
+    )
+    reads = [call("read", path="noise.png")] * 3
+
+    await world.run(play(subagent=[reads, write("a"), report()]), CHECK, solo=True)
+
+    left_out = ["left out" in result.text for result in world.api.requests[1].results]
+    assert left_out == [False, False, True]
 
 
 async def test_an_agent_that_only_reads_and_hands_off_pauses_the_run(world):
@@ -192,7 +220,7 @@ async def test_a_small_window_is_a_setting_and_too_small_a_one_is_reported(world
     view = await world.run(None, CHECK, solo=True, flags={"model": "smol"})
 
     assert view.run.state == "achieved" and view.run.budget.tally.usd is None
-    assert world.api.requests[0].body["max_tokens"] == 2048
+    assert world.api.requests[0].body["max_tokens"] < 8192 - 2048
 
 
 async def test_images_are_scaled_and_a_text_file_named_png_is_text(world):

@@ -208,9 +208,9 @@ async def test_a_pause_between_calls_gives_each_one_result_and_the_message_comes
     await steering.resume(world.session, view)
     await world.settle(view)
 
-    blocks = world.api.requests[1].messages[-1]["content"]
-    assert [block["type"] for block in blocks] == ["tool_result"] * 3 + ["text"]
-    assert "Mind the gap" in blocks[-1]["text"]
+    results, notice = world.api.requests[1].messages[-2:]
+    assert [block["type"] for block in results["content"]] == ["tool_result"] * 3
+    assert notice["role"] == "system" and "Mind the gap" in notice["content"][0]["text"]
     assert ran(view) == ["a", "b", "c"]
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from coordinator.requests import messages
 from events import vocabulary as v
-from ops.runs import status
-from ops.testing import Reply, call, cut_off_call, redacted_thinking, thinking
+from ops.runs import status, steering
+from ops.testing import Reply, call, cut_off_call, redacted_thinking, thinking, web_search
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 CHECK = "test -f a"
@@ -77,6 +77,7 @@ async def test_only_report_finishes_and_after_two_reminders_the_lead_is_told(wor
     assert [told.why for told in await world.events(view, v.Told)] == [
         "reminder",
         "reminder",
+        "changes",
         "mail",
     ]
     (news,) = world.requests("lead")[1].results
@@ -136,13 +137,46 @@ async def test_a_reply_that_failed_its_schema_is_discarded(world):
     assert view.run.agents["subagent"].ending.changed.head == "a (added)"
 
 
-async def test_a_refusal_fails_a_subagent_alone_and_pauses_a_lead(world):
-    refusal = Reply("No.", stop_reason="refusal")
+async def test_the_argument_names_that_claude_is_used_to_are_taken(world):
+    edit = call("edit", file_path="README.md", old_string="A", new_string="My", replace_all=True)
 
-    view = await world.run(play(lead=[dispatch("shy one"), refusal], shy=[refusal]), CHECK)
+    view = await solo(world, edit)
 
-    assert "sub-1 failed:\nThe model refused" in world.requests("lead")[1].latest
-    assert view.run.state == "paused" and "refused" in view.run.paused
+    assert world.result(view, "README.md") == "My project.\n"
+
+
+@pytest.mark.parametrize(("limit", "parts"), [(128_000, 0), (32_000, 1)])
+async def test_a_long_thought_has_room_or_is_resumed(world, limit, parts):
+    long = Reply(thinking("Hm. " * 50_000), write("a"))
+    world.serve(play(subagent=[long, report()]), output_limit=limit)
+
+    view = await world.run(None, CHECK, solo=True)
+
+    assert world.api.requests[0].body["max_tokens"] == limit
+    assert view.run.state == "achieved" and await world.events(view, v.Told) == []
+    assert len(await world.events(view, v.ReplyPaused)) == parts
+
+
+async def test_no_text_follows_the_results_while_a_search_is_pending(world):
+    world.settings('[roles.subagent]\ngrant = ["web_search"]')
+    search = web_search("tabs", "Tabs win.")
+    turns = [[search[0], call("ask", question="Ready?")], [search[1], write("a")], report()]
+    view = await world.run(play(subagent=turns), CHECK, solo=True)
+
+    await steering.say(world.session, view, "Use tabs")
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    assert "Use tabs" in world.api.requests[2].latest and view.run.state == "achieved"
+
+
+async def test_the_summed_usage_of_searches_is_not_taken_for_the_context(world):
+    world.settings('[roles.subagent]\ngrant = ["web_search"]\nceiling = 20000')
+    searches = [block for query in "abc" for block in web_search(query, "Found.")]
+
+    view = await solo(world, Reply(*searches, bash("true"), usage={"input_tokens": 90_000}))
+
+    assert view.run.agents["subagent"].generations == 1
 
 
 async def test_missing_usage_is_unknown_and_never_zero(world):
@@ -167,3 +201,11 @@ async def test_each_reply_is_priced_once_by_its_own_model(world):
 
     assert view.run.budget.tally.usd == pytest.approx(0.006 + 0.012 + 0.0075)
     assert world.requests("one")[0].body["output_config"] == {"effort": "high"}
+
+
+async def test_the_persons_price_wins_over_the_name_that_a_gateway_answers_with(world):
+    world.settings('[models."claude-opus-5-5"]\nprice = { input = 1, output = 1 }')
+
+    view = await solo(world, Reply(bash("true"), model="gateway/alias"))
+
+    assert view.run.budget.tally.usd == pytest.approx(view.run.budget.tally.tokens / 1e6)

@@ -10,12 +10,17 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from events.errors import InputError
+from judge.roles import JUDGE
+from judge.tools import TOOLS
 from ops.runs import models
 from ops.settings import load
-from ops.testing import StandIn
+from ops.testing import HttpError, Reply, StandIn
+from ops.testing.models import MODEL_NAMES
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.faults import ModelFault
+from subagent_worker.model.request import RequestBody
 from subagent_worker.model.stream import PartialReply
+from subagent_worker.model.trial import send_trial
 from tests.support.machine import clean_environment
 from tests.support.scripts import play
 
@@ -23,13 +28,19 @@ SCRIPT = play()  # No message is sent.
 
 
 @pytest.fixture
-def described(tmp_path):
-    def describe(name, url, **variables):
+def told():
+    return []
+
+
+@pytest.fixture
+def described(tmp_path, told):
+    async def describe(name, url, **variables):
         variables = {"ANTHROPIC_API_KEY": "test-key", "ANTHROPIC_BASE_URL": url} | variables
         config = load(tmp_path, environment=clean_environment(tmp_path) | variables)
-        return models.describe(name, config)
+        async with models.open_catalog(config, told.append) as catalog:
+            return (await catalog.describe([name]))[name]
 
-    return describe
+    return lambda *arguments, **variables: asyncio.run(describe(*arguments, **variables))
 
 
 @pytest.mark.parametrize(
@@ -55,6 +66,8 @@ def test_the_models_api_describes_a_model(described, variables):
         ("..", {}, "has no model"),
         ("any", {"ANTHROPIC_API_KEY": "wrong"}, "refused the key"),
         ("any", {"ANTHROPIC_API_KEY": "test-key\n"}, "stray character"),
+        ("any", {"ANTHROPIC_CUSTOM_HEADERS": "x-team=red"}, "must be `Name: value`"),
+        ("any", {"ANTHROPIC_API_KEY": "", "ANTHROPIC_PROFILE": "nobody"}, "Cannot sign in"),
         ("any", {"ANTHROPIC_BASE_URL": "127.0.0.1"}, "must start with https://"),
     ],
 )
@@ -70,10 +83,48 @@ def test_a_socks_proxy_for_other_programs_does_not_break_the_look_up(described, 
         assert described("claude-opus-5-5", api.url).listed
 
 
-def test_defaults_apply_when_the_models_api_does_not_answer(described):
+def test_an_overloaded_models_api_is_asked_again(described, told):
+    with StandIn(SCRIPT, models_faults=[HttpError(529)]) as api:
+        model = described("claude-opus-5-5", api.url)
+
+    assert (model.window, model.max_output, model.thinking, told) == (1_000_000, 128_000, True, [])
+
+
+def test_what_is_assumed_without_the_models_api_is_said(described, told):
     with StandIn(SCRIPT, models_api=False) as api:
-        assert not described("any", api.url).listed
-        assert not described("any", f"{api.url}:bad-port").listed
+        local, claude = described("any", api.url), described("claude-opus-5-5", api.url)
+
+    assert local.features == ("effort",) and not local.listed
+    assert (claude.max_output, claude.thinking, claude.fallback) == (128_000, True, None)
+    assert "any is taken to have a window of 200,000 tokens" in told[0] and len(told) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "fallback"),
+    [
+        ("claude-opus-5-5", "", "claude-opus-4-8"),
+        ("claude-sonnet-5-5", "", "claude-sonnet-5"),
+        ("claude-opus-4-8", "", None),
+        ("claude-opus-5-5", "none", None),
+        ("claude-opus-5-5", "claude-opus-5", "claude-opus-5"),
+    ],
+)
+def test_the_fallback_is_the_persons_or_an_earlier_claude(described, name, setting, fallback):
+    with StandIn(SCRIPT) as api:
+        assert described(name, api.url, PERENNIAL_FALLBACK_MODEL=setting).fallback == fallback
+
+
+@pytest.mark.parametrize("name", MODEL_NAMES)
+async def test_every_model_takes_a_request_with_all_that_it_is_thought_to_have(
+    described, monkeypatch, name
+):
+    with StandIn(lambda _: Reply("ok")) as api:
+        model = await asyncio.to_thread(described, name, api.url)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", api.key)
+        async with aclosing(ModelAccess("anthropic")) as access:
+            tools = [TOOLS.definitions[tool] for tool in JUDGE.tools]
+            assert await send_trial(await access.client(), model, tools, "high") == []
 
 
 @pytest.mark.parametrize("body", [b"<html>", b"[]", b"\xff", b"data: {\n\n", b"data: []\n\n"])
@@ -92,7 +143,7 @@ async def test_an_unreadable_response_is_a_fault_and_no_crash(described, monkeyp
             client = await access.client()
             send = client.stream if body.startswith(b"data") else client.warm
             with pytest.raises(ModelFault) as raised:
-                await send(b"{}", model, PartialReply())
+                await send(RequestBody(b"{}", model, ()), PartialReply())
 
     assert not model.listed and raised.value.fault == "malformed"
 

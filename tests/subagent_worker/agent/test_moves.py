@@ -8,7 +8,8 @@ from events.text import Text
 from judge.tools import TOOLS
 from ops.testing import call
 from subagent_worker.agent import moves
-from subagent_worker.agent.moves import (
+from subagent_worker.agent.move_kinds import (
+    Adapt,
     AddMessage,
     AskModel,
     DeliverMail,
@@ -17,6 +18,7 @@ from subagent_worker.agent.moves import (
     RunTools,
     StartConversation,
 )
+from subagent_worker.context.situation import Situation
 from tests.support.story import (
     MODEL,
     Story,
@@ -44,10 +46,21 @@ GROWING = [used("read", context=2000 + 800 * turn) for turn in range(60)]
 CHEAP_TURNS = GROWING[:20]
 
 
-def move(story, **role_changes):
-    agent = story.run.agents[story.agent]
-    role = structs.replace(story.facts.spec.roles[agent.role], **role_changes)
-    return moves.next_move(story.conversation, agent, role, MODEL, TOOLS.traits)
+def move(story, model=MODEL, **role_changes):
+    """For an agent that has been told of the situation."""
+    agent, spec, conversation = story.run.agents[story.agent], story.facts.spec, story.conversation
+    role = structs.replace(spec.roles[agent.role], **role_changes)
+    models = {"model": model, "other": structs.replace(MODEL, name="other")}
+    spec = structs.replace(spec, roles={agent.role: role}, models=models)
+    situation = Situation(story.run, spec, story.now)
+    conversation.situation = situation.key
+    return moves.next_move(conversation, agent, situation, TOOLS.traits)
+
+
+def adapted(cause, model="model", **more):
+    return lambda story: v.Adapted(
+        story.agent, cause, "", model, story.conversation.generation.prefix, (), **more
+    )
 
 
 def lead(*past):
@@ -102,8 +115,15 @@ CASES = {
     "three malformed replies": ([failed("malformed")] * 3, AskModel()),
     "four malformed replies": (
         [failed("malformed")] * 4,
-        End("failed", "Its replies could not be used: It was malformed."),
+        Pause("lead got no usable reply in 4 tries. It was malformed."),
     ),
+    "five broken streams": (
+        [failed("stream")] * 5,
+        Pause("lead got no usable reply in 5 tries. It was stream."),
+    ),
+    "a long outage": ([failed("overloaded"), failed("rate_limit")] * 20, AskModel()),
+    "an unknown error": ([used("read"), failed("unknown")], Pause("It was unknown.")),
+    "a resume after it": ([used("read"), failed("unknown"), v.RunResumed()], AskModel()),
     "a good reply among malformed ones": (
         [[failed("malformed")] * 3, used("read"), failed("malformed")],
         AskModel(),
@@ -141,20 +161,28 @@ CASES = {
     ),
     "a request for a handoff, ignored twice": (
         [used("read"), told("handoff"), used("read"), used("read")],
-        StartConversation("forced"),
+        StartConversation("forced", "A handoff was asked for, and not given."),
     ),
-    "a context above the ceiling": ([used("read", context=OVERFULL)], StartConversation("forced")),
+    "a context above the ceiling": ([used("read", context=OVERFULL)], HANDOFF_DUE),
+    "a full window": (
+        [used("read", context=199_000)],
+        Adapt("history", "The conversation filled the model's window."),
+    ),
+    "the person's wish for a handoff": ([used("read"), v.HandoffRequested("lead")], HANDOFF_DUE),
     "a handoff": ([HANDOFF, finished()], StartConversation("note")),
     "a handoff and a message": ([HANDOFF, finished(), SAID], StartConversation("note")),
     "a handoff that failed": ([HANDOFF, finished(failed=True)], AskModel()),
     "a fresh conversation": ([used("read", context=OVERFULL), began()], AskModel()),
-    "a prompt that is too long": ([used("read"), failed("too_long")], StartConversation("forced")),
-    "a history that the API refuses": (
-        [used("read"), failed("history")],
-        StartConversation("forced"),
+    "a prompt that is too long": (
+        [used("read"), failed("too_long")],
+        Adapt("history", "It was too_long."),
     ),
-    "a refusal": ([used("read"), failed("refusal")], StartConversation("forced")),
-    "a first request that is too long": ([failed("too_long")], AskModel()),
+    "a conversation that was shortened": ([used("read"), adapted("history", keep=99)], HANDOFF_DUE),
+    "a history that the API refuses even then": (
+        [used("read"), adapted("history", keep=99), failed("history")],
+        StartConversation("forced", "It was history."),
+    ),
+    "a first request that is too long": ([failed("too_long")], Pause("It was too_long.")),
     "two generations without progress": ([began(progress=False)] * 2, AskModel()),
     "a resume after three": ([[began(progress=False)] * 3, v.RunResumed()], AskModel()),
 }
@@ -169,6 +197,7 @@ def test_the_next_move(past, expected):
     ("past", "reason"),
     [
         ([began(progress=False)] * 3, "lead went through 3 generations without changing a file"),
+        ([replied("Hm", stop="max_tokens"), told("reminder")] * 3, "hit the output limit 3 times"),
         (began(characters=3 * 60_000), "about 60,000 tokens, and it has room for 51,200"),
     ],
 )
@@ -206,14 +235,39 @@ def test_only_a_report_is_left_for_a_lead_that_is_collecting_them(tool, news, ex
     assert move(story.add(news)) == expected
 
 
-def test_a_refusal_ends_a_subagent():
+def test_a_subagent_ends_when_its_fallback_refuses_too():
     story = lead()
     story.then(dispatched(1))
     story.agent = "sub-1"
+    model = structs.replace(MODEL, fallback="other")
 
     story.add(began(), used("read"), failed("refusal"))
+    assert move(story, model) == Adapt("refusal", "It was refusal. sub-1 goes on with other.")
 
-    assert move(story) == End("failed", "The model refused to go on.")
+    story.add(adapted("refusal", "other", refused_by="model"), failed("refusal"))
+    assert move(story, model) == End("failed", "It was refusal.")
+
+
+def test_a_conversation_with_another_model_is_adapted_first():
+    assert move(lead(began(model="other"))) == Adapt("model", "lead goes on with model.")
+
+
+@pytest.mark.parametrize(
+    ("later", "notice"),
+    [
+        (used("read"), None),
+        ([used("read")] * 6, "$0.04 of $0.10"),
+        (v.LimitsSet(usd=9), "$9.00 of $9.00"),
+    ],
+)
+def test_an_agent_hears_of_the_budget_again_only_when_that_has_changed_much(later, notice):
+    story = Story().at_work().add(v.LimitsSet(usd=0.1))
+    situation = Situation(story.run, story.facts.spec, story.now)
+    story.add(began(situation=situation.key), later)
+
+    chosen = moves.next_move(story.conversation, story.run.agents["lead"], situation, TOOLS.traits)
+
+    assert notice in chosen.text if notice else chosen == AskModel()
 
 
 def test_a_reminder_names_the_tool_that_finishes_the_role():

@@ -67,6 +67,15 @@ def test_a_reservation_is_the_most_that_the_request_can_cost(price, lifetime, us
     assert (request.tokens, request.usd) == (CONTEXT + MAX_TOKENS, pytest.approx(usd))
 
 
+@pytest.mark.parametrize(
+    ("usd", "was_cut_at", "reply"), [(50, 0, 128_000), (1.02, 0, 49_999), (1.02, 40_000, 80_000)]
+)
+def test_agents_share_a_small_budget_until_one_needs_more(usd, was_cut_at, reply):
+    run = run_after(v.LimitsSet(usd=usd))
+
+    assert reserve(run, "lead", MODEL, "5m", CONTEXT, 128_000, was_cut_at).max_tokens == reply
+
+
 def test_tokens_are_limited_without_a_price():
     run = run_after(v.LimitsSet(tokens=12_000))
 

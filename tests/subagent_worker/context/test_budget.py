@@ -28,21 +28,21 @@ def role_with(ceiling):
 
 
 @pytest.mark.parametrize(
-    ("window", "ceiling", "limit", "max_output", "handoff_at"),
+    ("window", "ceiling", "limit", "reply", "handoff_at"),
     [
         (200_000, None, 168_000, 32_000, 134_400),
         (200_000, 64_000, 64_000, 32_000, 51_200),
         (200_000, 500_000, 168_000, 32_000, 134_400),
         (1_000_000, None, 968_000, 32_000, 928_000),
-        (8_000, None, 6_000, 2_000, 4_800),
+        (8_000, None, 6_000, 4_500, 4_800),
     ],
 )
 def test_the_limit_leaves_room_for_a_reply_and_the_handoff_for_a_step(
-    window, ceiling, limit, max_output, handoff_at
+    window, ceiling, limit, reply, handoff_at
 ):
     room = ContextBudget.of(role_with(ceiling), Model(name="m", window=window))
 
-    assert (room.limit, room.max_output, room.handoff_at) == (limit, max_output, handoff_at)
+    assert (room.limit, room.reply_tokens(2000), room.handoff_at) == (limit, reply, handoff_at)
 
 
 @pytest.mark.parametrize(

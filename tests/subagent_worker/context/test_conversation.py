@@ -152,7 +152,23 @@ def test_a_result_counts_as_seen_from_its_arrival_until_a_handoff(later, seen):
     ],
 )
 def test_dispatching_and_asking_count_as_delegating(past, delegated):
-    assert after(past).dispatched_or_asked == delegated
+    assert after(past).has_dealt_with_others == delegated
+
+
+@pytest.mark.parametrize(
+    ("trusted", "features", "roles"),
+    [
+        (True, ("system_messages",), ["user", "system"]),
+        (False, ("system_messages",), ["assistant", "user"]),
+        (True, (), ["assistant", "user"]),
+    ],
+)
+def test_only_trusted_words_after_a_result_are_a_system_message(trusted, features, roles):
+    story = Story().at_work().add(began(features=features), used("read"))
+
+    messages = story.add(told("mail", trusted=trusted)).conversation.messages
+
+    assert [message.role for message in messages[-2:]] == roles
 
 
 def test_warmings_are_counted_since_the_last_reply_and_a_failure_is_remembered():

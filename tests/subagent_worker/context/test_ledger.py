@@ -14,7 +14,9 @@ def test_the_ledger_grows_with_the_logarithm_of_the_run():
         story.add(v.AgentEnded(child, "reported", Text("Done"), risks=Text("A doubt " * 9)))
         story.add(v.Noted("lead", Text("A decision " * 20)))
         if number in (100, 1000, 10_000):
-            sizes[number] = len(ledger(story.run, lambda text: text.head))
+            sizes[number] = len(ledger(story.run, lambda text: text.head, True))
 
     assert sizes[10_000] - sizes[1000] < 1.5 * (sizes[1000] - sizes[100]) < 1000
-    assert "sub-10000 “Piece 10000” reported: Done" in ledger(story.run, lambda text: text.head)
+    assert "sub-10000 “Piece 10000” reported: Done" in ledger(
+        story.run, lambda text: text.head, True
+    )

@@ -1,0 +1,25 @@
+"""A run's models and limits, in the words that the person sees when it starts or resumes."""
+
+from collections.abc import Iterable
+
+from events.spec import Spec
+from events.vocabulary import LimitsSet
+
+
+def models(spec: Spec) -> str:
+    def named(names: Iterable[str | None]) -> str:
+        used = (spec.models[name] for name in sorted(set(filter(None, names))))
+        return ", ".join(each.name + " (price unknown)" * (each.price is None) for each in used)
+
+    usual = named(role.model for role in spec.roles.values())
+    fallbacks = named(model.fallback for model in spec.models.values())
+    return f"{usual}; after a refusal: {fallbacks}" if fallbacks else usual
+
+
+def limits(wanted: LimitsSet) -> str:
+    caps = [
+        *([f"${wanted.usd:g}"] if wanted.usd else []),
+        *([f"{wanted.tokens:,} tokens"] if wanted.tokens else []),
+        *([f"{wanted.hours:g} hours"] if wanted.hours else []),
+    ]
+    return f"a pause at {' or '.join(caps)}" if caps else "no limit on spending"

@@ -1,0 +1,84 @@
+"""Tells an agent where its work stands, after a handoff or when it is continued."""
+
+import re
+
+import msgspec
+
+from events import vocabulary as v
+from events.text import abridge, one_line, tagged
+from subagent_worker.agent.session import AgentSession
+from subagent_worker.model.request import encode
+
+LAST_ACTIONS = 6
+FILES_CHARACTERS = 3_000
+MOST_COMMANDS = 20
+_LEAVES_A_PROCESS = re.compile(r"(?<![&|<>])&(?![&>])(\s|\)|$)")
+
+
+async def handover(session: AgentSession, files: str | None, why_no_note: str) -> str:
+    """For a new generation. `files` is a commit of the agent's files as they are."""
+    conversation, agent = session.conversation, session.agent
+    older = session.view.text(agent.generation.note if agent.generation else None)
+    note = abridge(conversation.note or older, session.context_budget.limit // 4)
+    own = await _changes(session, agent.checkout.base, files) if files and agent.checkout else ""
+    parts = [
+        "You are carrying on your own earlier work in a fresh conversation.",
+        f"The last one ended without a note. {why_no_note}" if why_no_note else "",
+        tagged("note" if conversation.note else "older-note", note),
+        tagged("last-actions", _last_actions(session)),
+        f"The files that you have changed, not yet merged: {own}" if own else "",
+        await changes_since_it_ended(session) if agent.last_files else "",
+        tagged("running-commands", _running_commands(session)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+async def changes_since_it_ended(session: AgentSession) -> str:
+    agent, head = session.agent, session.run.branch.head
+    assert agent.last_files
+    if agent.unmerged:
+        others = await _changes(session, agent.unmerged[0].base, head)
+        text = "Your files are as you left them."
+        text += f" They lack what has been merged since: {others}" if others else ""
+    elif others := await _changes(session, agent.last_files, agent.commit):
+        text = f"Your copy now holds the merged work. Others have changed: {others}"
+    else:
+        text = "No file has changed since you last looked."
+    had_commands = session.role.writes != "nothing" and not session.view.spec.in_place
+    stopped = "\nWhat you left running was stopped, and your build output is gone."
+    return tagged("meanwhile", text + stopped * had_commands)
+
+
+async def _changes(session: AgentSession, old: str, new: str) -> str:
+    changes = await session.workspace.describe_changes(old, new) if old != new else None
+    return abridge(session.view.text(changes), FILES_CHARACTERS)
+
+
+def _last_actions(session: AgentSession) -> str:
+    """With a note, only the results that came after it was written. Mail is delivered again."""
+    conversation, room = session.conversation, session.context_budget.limit // 50
+    unseen = [
+        (call, finished)
+        for call, finished in conversation.history
+        if not conversation.note or (call in conversation.calls and not finished.read)
+    ]
+    return "\n\n".join(
+        f"{call.tool} {abridge(encode(call.arguments).decode(), 300)}\n"
+        + abridge(_text_of(session, finished), room)
+        for call, finished in unseen[-LAST_ACTIONS:]
+        if call.tool != "handoff"
+    )
+
+
+def _running_commands(session: AgentSession) -> str:
+    lines = [f"Job {key}: {command}" for key, command in session.agent.background.items()]
+    for call, _ in session.conversation.history if session.role.writes != "nothing" else ():
+        command = str(call.arguments.get("command", ""))
+        if _LEAVES_A_PROCESS.search(command) and call.key not in session.agent.background:
+            lines.append(f"This may have left a process: {one_line(command, 200)}")
+    return "\n".join(lines[-MOST_COMMANDS:])
+
+
+def _text_of(session: AgentSession, finished: v.ToolFinished) -> str:
+    blocks = msgspec.json.decode(session.view.blobs.get(finished.result))
+    return "\n".join(block.get("text", "(an image)") for block in blocks)

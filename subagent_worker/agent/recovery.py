@@ -1,0 +1,47 @@
+"""What an agent does after a failed request, as a pure function."""
+
+from collections.abc import Sequence
+
+from events.spec import Model
+from events.state.agents import AgentState
+from events.vocabulary import RequestFailed
+from subagent_worker.agent.move_kinds import Adapt, End, Move, Pause, StartConversation
+from subagent_worker.context.conversation import Conversation
+from subagent_worker.model import faults
+
+# How often each fault may come without a reply. Outages and rate limits are waited out.
+MOST_TRIES = {"stream": 5, "malformed": 4}
+
+
+def after_faults(
+    recent: Sequence[RequestFailed], conversation: Conversation, agent: AgentState, model: Model
+) -> Move | None:
+    """None means to send the request again. `recent` begins at the last reply or resume."""
+    last = recent[-1]
+    if last.feature:
+        return Adapt("feature", last.detail, last.feature)
+    if last.fault == "refusal":
+        return _after_refusal(last, agent, model)
+    insists = agent.handoff and agent.handoff.insists and last.fault == "unknown"
+    if conversation.turns and (last.fault in faults.OF_HISTORY or insists):
+        return shorten_or_restart(conversation, last.detail)
+    if last.fault in (*faults.NEEDS_PERSON, *faults.OF_HISTORY):
+        return Pause(last.detail)
+    tries = sum(each.fault == last.fault for each in recent)
+    if tries >= MOST_TRIES.get(last.fault, tries + 1):
+        return Pause(f"{agent.id} got no usable reply in {tries} tries. {last.detail}")
+    return None
+
+
+def shorten_or_restart(conversation: Conversation, why: str) -> Move:
+    """A conversation that cannot be sent may still give a handoff note, once it is shortened."""
+    return StartConversation("forced", why) if conversation.is_shortened else Adapt("history", why)
+
+
+def _after_refusal(refusal: RequestFailed, agent: AgentState, model: Model) -> Move:
+    if model.fallback and agent.refused_by in (None, model.name):
+        return Adapt("refusal", f"{refusal.detail} {agent.id} goes on with {model.fallback}.")
+    if agent.kind == "subagent":
+        return End("failed", refusal.detail)
+    fix = "Try another with `perennial resume --model NAME`, or set this role's `model`."
+    return Pause(f"{agent.id}: {refusal.detail} {fix}")

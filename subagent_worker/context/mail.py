@@ -1,0 +1,87 @@
+"""Turns the messages in an agent's inbox into text, as much of it as the conversation can take."""
+
+from typing import NamedTuple
+
+from events import vocabulary as v
+from events.state.agents import AgentState
+from events.state.view import RunView
+from events.text import Text, abridge, abridge_bytes, pointer, tagged
+from subagent_worker.context import documents
+from subagent_worker.context.budget import BYTES_PER_TOKEN, ContextBudget
+from subagent_worker.context.conversation import Conversation
+
+MOST_AT_ONCE = 50  # Their positions must fit in an event.
+SUMMARY_CHARACTERS = 2_000
+RISK_CHARACTERS = 800
+
+# What the person and the lead say. It ends a wait, and is delivered before reports.
+Instruction = v.Said | v.BriefFrozen | v.GoalFrozen | v.Dispatched
+
+
+class Delivery(NamedTuple):
+    text: str
+    read: tuple[int, ...]
+    trusted: bool
+
+
+def next_delivery(
+    view: RunView, agent: AgentState, conversation: Conversation, room: ContextBudget
+) -> Delivery:
+    """The oldest instructions, or else the oldest other messages, that fit. At least one."""
+    instructions = {
+        at: mail for at, mail in agent.inbox.items() if isinstance(mail, Instruction | v.Answered)
+    }
+    texts, size = dict[int, str](), 0
+    for at, mail in list((instructions or agent.inbox).items())[:MOST_AT_ONCE]:
+        texts[at] = _render(view, agent, mail, room.message_bytes)
+        size += len(texts[at].encode())
+        tokens = conversation.tokens + size // BYTES_PER_TOKEN
+        if not room.has_room_for_mail(tokens, conversation.unanswered_mail_bytes + size):
+            break
+    return Delivery("\n\n".join(dict.fromkeys(texts.values())), tuple(texts), bool(instructions))
+
+
+def render_report(view: RunView, reader: AgentState, ending: v.AgentEnded) -> str:
+    lines = [
+        f"{ending.agent} {'is incomplete' if ending.ending == 'incomplete' else ending.ending}:",
+        abridge(view.text(ending.summary), SUMMARY_CHARACTERS),
+    ]
+    if ending.risks:
+        lines.append(f"Risks: {abridge(view.text(ending.risks), RISK_CHARACTERS)}")
+    if ending.changed:
+        fate = "Merged" if ending.ending == "reported" else "Changed, saved but not merged"
+        lines.append(f"{fate}: {ending.changed.head}")
+    elif ending.ending == "reported" or ending.work:
+        lines.append("It changed no file.")
+    else:
+        lines.append("Nothing of its work was saved.")
+    if ending.ending != "reported":
+        if (agent := view.run.agents.get(ending.agent)) and agent.breach:
+            lines.append(f"Its work was handed back: {agent.breach.head}")
+        lines.append(f"`dispatch` with agent={ending.agent} continues it where it left off.")
+    if "recall" in view.spec.roles[reader.role].tools:
+        lines.append(f"In full: recall {ending.agent}")
+    return tagged("report", "\n".join(lines))
+
+
+def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
+    match mail:
+        case v.AgentEnded():
+            return render_report(view, agent, mail)
+        case v.Dispatched():
+            return tagged("from-lead", _within(size, view.text(mail.brief), mail.brief))
+        case v.Said() | v.Answered():
+            return tagged("from-person", _within(size, documents.spoken(view, mail), mail.text))
+        case v.BriefFrozen() | v.GoalFrozen():
+            wanted = documents.all_that_is_wanted(view)
+            return f"The person changed what is wanted. It is now:\n\n{wanted}"
+        case v.AgentContinued():
+            more = f"There is more to do.\n\n{documents.all_that_is_wanted(view)}"
+            return "\n\n".join([documents.sent_back(view) or more, *documents.inputs(view, agent)])
+        case _:
+            raise ValueError(f"{type(mail).__name__} is never mail")
+
+
+def _within(size: int, text: str, source: Text) -> str:
+    short = abridge_bytes(text, size)
+    return f"{short}\n{pointer(source.blob)}" if short != text and source.blob else short

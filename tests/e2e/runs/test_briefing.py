@@ -1,0 +1,124 @@
+"""What an agent is told, and when."""
+
+import re
+import time
+
+from coordinator.requests import messages
+from events import vocabulary as v
+from ops.runs import steering
+from ops.testing import HttpError, call
+from tests.support.scripts import bash, dispatch, in_turn, play, report, write
+
+CHECK = "test -f a"
+
+
+async def test_a_subagent_starts_with_its_brief_then_the_job_the_notes_and_the_situation(world):
+    script = play(
+        lead=[[call("note", text="We use tabs."), dispatch("one")], dispatch("two goes"), report()],
+        one=[call("note", text="Tests need make."), report()],
+        two=[write("a"), report()],
+    )
+
+    await world.run(script, CHECK, task="Paint the shed")
+
+    request = world.requests("two")[0]
+    parts = ["two goes", "Paint the shed", CHECK, "We use tabs.", "sub-1: Tests need make."]
+    parts += [time.strftime("Today is %Y-", time.gmtime()), "Commands run on", "round 1 of 3"]
+    assert re.search(".*".join(map(re.escape, [*parts, "of $50.00"])), request.opening, re.DOTALL)
+    assert "Today is" not in request.system
+
+
+async def test_a_long_task_is_cut_short_for_a_subagent_and_can_be_read_whole(world):
+    def find(request):
+        return call("read", path=re.search(r"blob:\w+", request.opening)[0], find="kumquat")
+
+    script = play(lead=[dispatch("one"), report()], one=[find, write("a"), report()])
+
+    await world.run(
+        script, CHECK, task="\n".join(["Do this."] * 4000 + ["kumquat"] + ["And"] * 9000)
+    )
+
+    first, second, _ = world.requests("one")
+    assert "kumquat" not in first.opening and "kumquat" in second.latest
+
+
+async def test_after_a_handoff_an_agent_knows_its_files_and_its_commands(world):
+    first = [write("a"), bash("sleep 600 # server", background=True)]
+    turns = in_turn(first, call("handoff", summary="Go on."), report())
+
+    await world.run(play(subagent=turns), CHECK, solo=True)
+
+    opening = world.requests("subagent")[-1].opening
+    assert "not yet merged: a (added)" in opening and ": sleep 600 # server" in opening
+
+
+async def test_a_continued_subagent_is_told_what_changed_under_it(world):
+    script = play(
+        lead=[dispatch("one"), dispatch("two"), dispatch("More.", agent="sub-1"), report()],
+        one=[write("a"), report()],
+        two=[write("b"), report()],
+    )
+
+    await world.run(script, CHECK)
+
+    assert "Others have changed: b (added)\n" in world.requests("one")[-1].latest
+
+
+async def test_a_lead_gets_every_report_over_as_many_generations_as_that_takes(world):
+    world.settings("[roles.lead]\nceiling = 9000")
+    pieces = [dispatch(f"piece {number}", background=True) for number in range(24)]
+    first = in_turn([*pieces, call("ask", question="Ready?")], None)
+
+    def lead(request):
+        due = "<handoff-due>" in request.latest
+        return first(request) or (call("handoff", summary="Go on.") if due else report())
+
+    def piece(request):
+        return [write("a"), report(f"zebra{request.opening.split()[1]}! " + "word " * 380)]
+
+    view = await world.run(play(lead=lead, piece=piece), CHECK, flags={"review": "false"})
+    await world.until(view, lambda run: not run.dispatches.open)
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    seen = "".join(request.latest for request in world.requests("lead"))
+    in_full = re.findall(r"zebra(\d+)! (?:word ){370}", seen)
+    assert sorted(map(int, in_full)) == list(range(24))
+    assert view.run.state == "achieved" and view.run.agents["lead"].generations > 2
+
+
+async def test_a_message_that_no_reply_followed_is_delivered_again_after_a_restart(world):
+    refused = [HttpError(400, "Could not process image")] * 2
+    turns = in_turn(call("ask", question="Ready?"), *refused, write("a"), report())
+    view = await world.run(play(subagent=turns), CHECK, solo=True)
+
+    await steering.say(world.session, view, "Use tabs")
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    assert world.api.requests[3].turn == 0 and world.api.requests[3].text.count("Use tabs") == 1
+
+
+async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(world):
+    world.settings("[roles.lead]\nceiling = 16000")
+    first = in_turn(dispatch("one"), call("ask", question="Ready?"), None)
+
+    def lead(request):
+        if "<handoff-due>" in request.latest:
+            return call("handoff", summary="Go on.")
+        return first(request) or [call("recall", query="wish3x"), report()]
+
+    view = await world.run(
+        play(lead=lead, one=[write("a"), report()]), CHECK, flags={"review": "false"}
+    )
+    for number in range(150):
+        await view.change(lambda run, n=number: messages.say(run, f"wish{n}x " + "word " * 120))
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    requests = world.requests("lead")
+    seen = "".join(request.latest for request in requests)
+    assert view.run.state == "achieved" and all(f"wish{n}x" in seen for n in range(150))
+    assert "older messages are left out" in requests[-1].opening
+    recalled = [each for each in await world.events(view, v.ToolFinished) if each.tool == "recall"]
+    assert b"wish3x" in view.blobs.get(recalled[-1].result)
