@@ -62,11 +62,24 @@ def _read(path: Path) -> dict[str, Any]:
         document = json.loads(text) if text.strip() else {}
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}. Fix that line.") from None
-    tables = _lower_keys(document) if isinstance(document, dict) else {"servers": None}
-    listed: object = tables.get("mcpservers", tables.get("servers", {}))
+    listed = _server_table(document) if isinstance(document, dict) else None
     if not isinstance(listed, dict):
         raise InputError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": …}}}}}}.')
     return listed
+
+
+def _server_table(document: dict[str, Any]) -> object:
+    """The servers: under `mcpServers`, under VS Code's `servers`, or else the top-level tables."""
+    tables = _lower_keys(document)
+    for wrapper in ("mcpservers", "servers"):
+        if wrapper in tables and not _is_server(tables[wrapper]):
+            return tables[wrapper]
+    return {name: entry for name, entry in document.items() if isinstance(entry, dict)}
+
+
+def _is_server(entry: object) -> bool:
+    keys = _lower_keys(entry) if isinstance(entry, dict) else {}
+    return isinstance(keys.get("command", keys.get("url")), str)
 
 
 def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
@@ -79,6 +92,8 @@ def _server(path: Path, name: str, written: Any, config: Config) -> McpServer:
         raise mistake(error) from None
     if bool(entry.command) == bool(entry.url):
         raise mistake("it needs a command or a url")
+    if entry.type.lower() == "ws":
+        raise mistake("WebSocket servers are not supported, only stdio, http and sse")
     server = McpServer(
         command=(entry.command, *map(str, entry.args)) if entry.command else (),
         env={key: str(value) for key, value in entry.env.items()},
