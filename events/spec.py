@@ -123,6 +123,15 @@ class McpServer(Struct, frozen=True, kw_only=True):
     call_seconds: float = 300.0
 
 
+class ScopedInstruction(Struct, frozen=True):
+    """Text that an agent is shown when it first reads or changes a file that the text covers."""
+
+    name: str  # The file that it comes from.
+    text: str
+    folder: str  # From the project's top.
+    globs: tuple[str, ...] = ()  # From `folder`. With none, it covers all that is in there.
+
+
 class Spec(Struct, frozen=True, kw_only=True):
     task: str
     directory: str = field(name="workspace", default="")
@@ -132,7 +141,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     roles: dict[str, Role]
     models: dict[str, Model]
     mcp: dict[str, McpServer] = {}
-    instructions: dict[str, str] = {}  # Instruction files of the project's subfolders, by folder.
+    instructions: dict[str, str] = {}  # By folder. Only runs that release 0.1 started have these.
+    scoped_instructions: tuple[ScopedInstruction, ...] = ()
     checks: tuple[str, ...] = ()
     hidden_checks: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()

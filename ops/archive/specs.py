@@ -22,6 +22,7 @@ def portable(spec: Spec) -> Spec:
         roles=spec.roles,
         models=spec.models,
         instructions=spec.instructions,
+        scoped_instructions=spec.scoped_instructions,
         checks=spec.checks,
         hidden_checks=spec.hidden_checks,
         may_change=spec.may_change,

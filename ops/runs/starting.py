@@ -28,7 +28,7 @@ from ops.stack import programs
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
 from subagent_worker.boundaries.globs import matches
-from subagent_worker.context.budget import check_room
+from subagent_worker.context.budget import ContextBudget, check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import hidden_files
 from subagent_worker.workspace.git import Repository, capture
@@ -67,7 +67,10 @@ async def start(session: Session, options: StartOptions) -> RunView:
             capture, config.directory, files.repository, [config.home.root, *hidden_places]
         )
         paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
-        known = instructions.gather(Path(origin.root), origin.subdirectory, paths)
+        room = min(ContextBudget.of(role, described[role.model]).limit for role in roles.values())
+        known = await asyncio.to_thread(
+            instructions.for_run, config, origin, paths, confinement_of(config, hidden_places), room
+        )
         roles = {
             name: structs.replace(role, prompt=role.prompt + known.prompt)
             for name, role in roles.items()
@@ -82,7 +85,7 @@ async def start(session: Session, options: StartOptions) -> RunView:
             roles=roles,
             models=described,
             mcp=servers,
-            instructions=known.nested,
+            scoped_instructions=known.scoped,
             checks=tuple(dict.fromkeys(map(well_formed, options.checks))),
             hidden_checks=tuple(dict.fromkeys(map(well_formed, options.hidden_checks))),
             may_change=options.may_change,
@@ -113,7 +116,7 @@ async def start(session: Session, options: StartOptions) -> RunView:
     for glob in (*options.protect, *(options.brief.protect if options.brief else ())):
         if not any(matches(origin.from_top(path), [glob]) for path in paths):
             session.tell(f"The protected path {glob!r} matches no file that exists.")
-    for line in work.taken_from_working_tree(origin):
+    for line in (*work.taken_from_working_tree(origin), *known.notices):
         session.tell(line)
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
         session.tell(warning)
