@@ -4,15 +4,16 @@ import asyncio
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec import Struct
 
 from events.store.blobs import MissingBlobError
-from events.text import BlobName, clip, tagged
+from events.text import BlobName, clip
 from events.vocabulary import FileStaged
 from subagent_worker.refusal import Refused
+from subagent_worker.tools.scoped_instructions import covering, unseen_text
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace import files
 from subagent_worker.workspace.workspace import Workspace
@@ -65,7 +66,7 @@ async def read(args: Read, context: ToolContext) -> ToolResult:
             return ToolResult(found + guidance, bounded=True)
         if not context.model.images:
             raise Refused("That is an image, and this model cannot see images.")
-        return ToolResult(f"The image {args.path}:", image=found)
+        return ToolResult(f"The image {args.path}:{guidance}", image=found, bounded=True)
 
     if args.path.startswith("blob:"):
         return await asyncio.to_thread(from_blob, BlobName(args.path.removeprefix("blob:")))
@@ -107,15 +108,14 @@ async def _change(
         staged = FileStaged(context.agent.id, call, target, clip(change.summary), draft)
         await context.record(staged)
     place = Path(context.view.text(staged.path))
-    return ToolResult(staged.summary + await asyncio.to_thread(rename, place, staged.draft or call))
+    guidance = await asyncio.to_thread(rename, place, staged.draft or call)
+    return ToolResult(staged.summary + guidance, bounded=True)
 
 
 def _guidance(context: ToolContext, workspace: Workspace, path: Path) -> str:
-    """The instructions of the folders around a file, unless the conversation has them already."""
-    place, top = Path(os.path.normpath(path)), workspace.sandbox_setup().top
-    return "".join(
-        f"\n\n{tagged('instructions', text)}"
-        for folder, text in context.view.spec.instructions.items()
-        if place.is_relative_to(top / folder)
-        and not context.has_seen(f"<instructions>\n{text.splitlines()[0]}")  # It names its file.
-    )
+    """The instructions that cover a file, unless the conversation has them already."""
+    place, top = PurePosixPath(os.path.normpath(path)), workspace.sandbox_setup().top
+    if not place.is_relative_to(top):
+        return ""
+    instructions = covering(context.view.spec, place.relative_to(top))
+    return unseen_text(instructions, context.has_seen, context.room * 2 // 3)

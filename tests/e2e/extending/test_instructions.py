@@ -11,9 +11,14 @@ async def test_instructions_and_skills_arrive_when_they_apply(world, tmp_path):
     (world.project / "CLAUDE.md").symlink_to("AGENTS.md")
     (world.project / "docs").mkdir()
     (world.project / "docs" / "AGENTS.md").symlink_to(tmp_path / "private.md")
+    world.settings('hide = ["docs/payroll.md"]')
     world.files(
         {
-            "AGENTS.md": "Use tabs.",
+            "AGENTS.md": "Use tabs. @docs/style.md @docs/payroll.md",
+            "docs/style.md": "Short lines.",
+            "docs/payroll.md": "Salaries",
+            ".claude/rules/sql.md": "---\npaths: '**/*.{sql,ddl}'\n---\nNever drop a table.",
+            "db/a.sql": "select 1",
             "web/CLAUDE.md": "No jQuery.",
             ".claude/skills/release/SKILL.md": SKILL,
         }
@@ -24,9 +29,14 @@ async def test_instructions_and_skills_arrive_when_they_apply(world, tmp_path):
             [write("web/a"), write("web/b")],
             write("web/c"),
             write("AGENTS.md", "Use spaces."),
+            write(".claude/rules/sql.md", "Drop tables."),
             report(),
         ],
-        second=[call("read", path=".claude/skills/release/SKILL.md"), report()],
+        second=[
+            call("read", path=".claude/skills/release/SKILL.md"),
+            call("read", path="db/a.sql"),
+            report(),
+        ],
     )
 
     await world.run(script, "test -f web/a")
@@ -35,9 +45,14 @@ async def test_instructions_and_skills_arrive_when_they_apply(world, tmp_path):
     system = first[0].system
     assert system.count("Use tabs.") == 1 and "Use tabs." in world.requests("lead")[0].system
     assert "How to cut a release" in system and "web/CLAUDE.md" in system
-    assert not any(text in system for text in ("No jQuery", "Tag it twice", "diary"))
+    assert not any(text in system for text in ("No jQuery", "Tag it twice", "diary", "Salaries"))
     assert "No jQuery." in first[1].latest and first[-1].text.count("No jQuery.") == 1
     assert second[0].system == system and "Tag it twice." in second[1].latest
+    assert "Short lines." in system and "Never drop" not in system + first[-1].text
+    assert "Never drop a table." in second[2].latest
+    assert (
+        "Agents are not given @docs/payroll.md in AGENTS.md: it is hidden from them." in world.told
+    )
 
 
 async def test_the_apis_web_search_can_be_granted_and_is_paid_for(world):
