@@ -11,21 +11,28 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CONNECTION_CLOSED, CallToolResult, Tool
+from mcp.types import CONNECTION_CLOSED
 
 from events.spec import McpServer
+from subagent_worker.tools.mcp.definitions import Catalogue, catalogue
 from subagent_worker.tools.mcp.names import expand
 
 LOOK_SECONDS = 1.0
+_AS_SENT = "perennial/as-sent"
 
 
 class Connection:
     """A connection with a task of its own, since the SDK must be entered and left in one task."""
 
     def __init__(
-        self, server: McpServer, environment: dict[str, str], wanted: Callable[[], Awaitable[bool]]
+        self,
+        name: str,
+        server: McpServer,
+        environment: dict[str, str],
+        wanted: Callable[[], Awaitable[bool]],
     ) -> None:
-        self.tools: list[Tool] = []
+        self.catalogue = Catalogue({}, [])
+        self._name = name
         self._server, self._environment, self._wanted = server, environment, wanted
         self._ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
@@ -39,11 +46,11 @@ class Connection:
         """Raises `ConnectionError`, with the server's process ended, if it does not start."""
         await asyncio.shield(self._ready)
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult | str:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any] | str:
         """The result, or the server's refusal. `ConnectionError` means the outcome is unknown."""
         try:
             async with asyncio.timeout(self._server.call_seconds):
-                return await self._ready.result().call_tool(tool, arguments)
+                return _as_sent(await self._ready.result().call_tool(tool, arguments))
         except Exception as error:
             if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
                 return str(error)
@@ -63,9 +70,11 @@ class Connection:
                 asyncio.timeout(self._server.start_seconds) as limit,
                 AsyncExitStack() as exits,
             ):
-                client = await exits.enter_async_context(Client(await self._transport(exits)))
-                await self._list_tools(client)
+                transport = await self._transport(exits)
+                client = Client(transport, middleware=[_leniently], validate_tool_results=False)
+                listed = await _list_tools(await exits.enter_async_context(client))
                 limit.reschedule(None)
+                self.catalogue = await asyncio.to_thread(catalogue, self._name, listed)
                 self._ready.set_result(client)
                 while not self._closing.is_set() and await self._wanted():
                     with suppress(TimeoutError):
@@ -93,13 +102,40 @@ class Connection:
         http = await exits.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=None))
         return streamable_http_client(url, http_client=http)
 
-    async def _list_tools(self, client: Client) -> None:
-        cursor = None
-        while True:
-            listed = await client.list_tools(cursor=cursor)
-            self.tools += listed.tools
-            if not (cursor := listed.next_cursor):
-                return
+
+async def _list_tools(client: Client) -> list[Any]:
+    tools, cursor = list[Any](), None
+    while True:
+        page = await client.list_tools(cursor=cursor)
+        tools += _as_sent(page).get("tools") or []
+        if not (cursor := page.next_cursor):
+            return tools
+
+
+async def _leniently(message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> Any:
+    """Carry a list or a result past the SDK, which refuses all of it for one malformed part."""
+    answer = await send(message)
+    if message.method == "tools/list":
+        tools = map(_for_sdk, answer.get("tools") or [])
+        plain: dict[str, Any] = {"tools": list(filter(None, tools))}
+    elif message.method == "tools/call" and answer.get("resultType", "complete") == "complete":
+        plain = {"content": [], "structuredContent": {}, "isError": False}
+    else:
+        return answer
+    return answer | plain | {"_meta": {_AS_SENT: answer}}
+
+
+def _as_sent(result: Any) -> dict[str, Any]:
+    return dict(result.meta[_AS_SENT])
+
+
+def _for_sdk(tool: Any) -> dict[str, Any] | None:
+    """The SDK needs only the properties, of which it sends some as HTTP headers."""
+    match tool:
+        case {"name": str(name), "inputSchema": {"properties": dict(properties)}}:
+            kept = {key: each for key, each in properties.items() if isinstance(each, dict)}
+            return {"name": name, "inputSchema": {"type": "object", "properties": kept}}
+    return None
 
 
 def _cause(error: BaseException, seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Tool names that the API accepts for MCP tools, and variables in a server's definition."""
+"""Names that the API accepts for MCP tools and their arguments, and a server's variables."""
 
 import hashlib
 import re
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 PREFIX = "mcp__"
 LONGEST = 64
+_PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -23,6 +24,11 @@ def tool_name(server: str, tool: str) -> str:
     return prefix + _valid(tool, LONGEST - len(prefix))
 
 
+def property_name(name: str) -> str:
+    """The name of an argument as the model sees it."""
+    return name if _PROPERTY.fullmatch(name) else _valid(name, LONGEST)
+
+
 def expand(text: str, environment: Mapping[str, str]) -> str:
     """`${NAME}` and `${NAME:-default}`. They are stored unexpanded, as they often hold secrets."""
 
@@ -36,6 +42,6 @@ def expand(text: str, environment: Mapping[str, str]) -> str:
 
 def _valid(name: str, longest: int) -> str:
     plain = re.sub(r"_+", "_", re.sub(r"[^A-Za-z0-9-]", "_", name)).strip("_")
-    if plain == name and len(name) <= longest:
+    if plain == name and 0 < len(name) <= longest:
         return name
     return f"{plain[: longest - 9]}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

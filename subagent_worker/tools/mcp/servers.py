@@ -1,24 +1,23 @@
 """A worker's MCP servers: started when first needed, ended with their run, restarted if dead."""
 
 import asyncio
-import base64
 import importlib
-import io
 import time
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from events.spec import Role
 from events.state.view import RunView
+from events.text import one_line
 from events.tool_traits import ToolTraits
+from subagent_worker.context.budget import BYTES_PER_TOKEN, ContextBudget
 from subagent_worker.refusal import Refused
-from subagent_worker.tools.mcp.names import PREFIX, server_prefix, tool_name
+from subagent_worker.tools.mcp.definitions import within
+from subagent_worker.tools.mcp.names import PREFIX, server_prefix
+from subagent_worker.tools.mcp.results import result_of
 from subagent_worker.tools.tool import Tool, ToolContext, ToolResult
-from subagent_worker.workspace.files.images import load_image
 
 if TYPE_CHECKING:
-    from mcp.types import CallToolResult
-
     from subagent_worker.tools.mcp.connection import Connection
 
 IDLE_SECONDS = 900.0
@@ -32,21 +31,31 @@ class Servers:
     async def definitions(
         self, view: RunView, role: Role
     ) -> tuple[list[dict[str, Any]], list[str]]:
-        """A role's MCP tools, sorted to keep the prefix stable, and the servers that failed."""
-        found, failures = {}, []
+        """A role's MCP tools, sorted to keep the prefix stable, and what had to be left out."""
+        found: dict[str, dict[str, Any]] = {}
+        failures = []
         for server, pattern in role.mcp_grants:
             try:
                 connection = await self._connect(view, server)
             except ConnectionError as error:
                 failures.append(f"the MCP server {server}: {error}")
                 continue
-            for tool in connection.tools:
-                if fnmatchcase(tool.name, pattern):
-                    found[tool_name(server, tool.name)] = {
-                        "description": tool.description or tool.name,
-                        "input_schema": tool.input_schema | {"type": "object"},
-                    }
-        return [{"name": name} | found[name] for name in sorted(found)], failures
+            tools, left_out = connection.catalogue
+            found |= {
+                name: tool.definition
+                for name, tool in tools.items()
+                if fnmatchcase(tool.name, pattern)
+            }
+            failures += [
+                f"the tool {one_line(name)!r} of the MCP server {server}: {why}"
+                for name, why in left_out
+                if fnmatchcase(name, pattern)
+            ]
+        tokens = ContextBudget.of(role, view.spec.models[role.model]).limit
+        kept, excess = within(
+            (found[name] for name in sorted(found)), tokens * BYTES_PER_TOKEN // 2
+        )
+        return kept, [*dict.fromkeys(failures), *excess]
 
     def tool(self, definition: dict[str, Any]) -> Tool | None:
         is_mcp = definition["name"].startswith(PREFIX)
@@ -62,18 +71,17 @@ class Servers:
             connection = await self._connect(context.view, server)
         except ConnectionError as error:
             raise Refused(f"Not called: the MCP server {server} does not start: {error}.") from None
-        names = {tool_name(server, tool.name): tool.name for tool in connection.tools}
-        if called not in names:
+        if not (tool := connection.catalogue.tools.get(called)):
             raise Refused(f"The MCP server {server} no longer has this tool.")
         await context.confirm_claim()
         try:
-            answer = await connection.call(names[called], arguments)
+            answer = await connection.call(tool.name, tool.for_server(arguments))
         except ConnectionError as error:
             text = f"The MCP server was lost ({error}), so the outcome of this call is unknown."
             return ToolResult(text, failed=True)
         if isinstance(answer, str):
             return ToolResult(answer, failed=True)
-        return await asyncio.to_thread(_result_of, answer, context.model.images)
+        return await asyncio.to_thread(result_of, answer, context.model.images)
 
     async def _connect(self, view: RunView, server: str) -> "Connection":
         module = await asyncio.to_thread(
@@ -89,24 +97,7 @@ class Servers:
 
         self._open = {each: open_ for each, open_ in self._open.items() if open_.is_open}
         if key not in self._open:
-            self._open[key] = module.Connection(definition, view.spec.environment, wanted)
+            self._open[key] = module.Connection(server, definition, view.spec.environment, wanted)
         connection = self._open[key]
         await connection.ready()
         return connection
-
-
-def _result_of(answer: "CallToolResult", sees_images: bool) -> ToolResult:
-    texts, image = [], None
-    for block in answer.content:
-        if block.type == "text":
-            texts.append(block.text)
-        elif block.type == "image" and sees_images and image is None:
-            image = load_image(io.BytesIO(base64.b64decode(block.data)))
-            texts.append("(an image)")
-        elif block.type in ("image", "audio"):
-            texts.append(f"({block.type} that cannot be shown)")
-        else:
-            texts.append(block.model_dump_json(exclude_none=True))
-    if not texts and answer.structured_content is not None:
-        texts.append(str(answer.structured_content))
-    return ToolResult("\n".join(texts), failed=bool(answer.is_error), image=image)

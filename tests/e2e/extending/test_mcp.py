@@ -13,7 +13,7 @@ from events.errors import InputError
 from ops.runs import status
 from ops.settings import mcp, trust
 from ops.testing import call
-from subagent_worker.tools.mcp.names import tool_name
+from subagent_worker.tools.mcp.names import property_name, tool_name
 from tests.support.machine import eventually, is_alive
 from tests.support.scripts import dispatch, play, report, write
 
@@ -131,3 +131,22 @@ async def test_a_server_runs_only_as_it_was_approved(world):
         await world.start(play())
 
     assert journal(world) == []
+
+
+async def test_a_careless_servers_tools_and_results_are_made_sendable(world):
+    careless = str(Path(__file__).with_name("careless_server.py"))
+    grant(world, {"command": sys.executable, "args": [careless]})
+    calls = [call("mcp__helper__find", **{property_name("$id"): 7}), call("mcp__helper__ping")]
+
+    view = await world.run(play(subagent=[calls, write("a"), report()]), CHECK, solo=True)
+
+    find, ping = (each["input_schema"] for each in world.api.requests[0].body["tools"][-2:])
+    properties = {property_name("$id"): {"type": "integer", "description": "Stands for `$id`."}}
+    assert find == {"type": "object", "properties": properties | {"query": {}}}
+    assert ping == {"type": "object", "properties": {}}
+    found, pinged = world.api.requests[1].results
+    assert found.text == '{"$id": 7}\n(image, not shown: its base64 is damaged)'
+    error = world.api.requests[1].body["messages"][-1]["content"][1]
+    assert error["is_error"] and [block["type"] for block in error["content"]] == ["text"]
+    assert "(image, not shown: an error holds only text)" in pinged.text
+    assert "the tool 'list' of the MCP server helper" in status.status(view)["assumptions"][0]
