@@ -13,7 +13,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED
 
-from events.spec import McpServer
+from events.spec import Spec
 from subagent_worker.tools.mcp.definitions import Catalogue, catalogue
 from subagent_worker.tools.mcp.names import expand
 
@@ -24,16 +24,10 @@ _AS_SENT = "perennial/as-sent"
 class Connection:
     """A connection with a task of its own, since the SDK must be entered and left in one task."""
 
-    def __init__(
-        self,
-        name: str,
-        server: McpServer,
-        environment: dict[str, str],
-        wanted: Callable[[], Awaitable[bool]],
-    ) -> None:
+    def __init__(self, name: str, spec: Spec, wanted: Callable[[], Awaitable[bool]]) -> None:
         self.catalogue = Catalogue({}, [])
-        self._name = name
-        self._server, self._environment, self._wanted = server, environment, wanted
+        self._name, self._wanted = name, wanted
+        self._server, self._environment = spec.mcp[name], spec.environment
         self._ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._task = asyncio.create_task(self._live())
@@ -41,6 +35,9 @@ class Connection:
     @property
     def is_open(self) -> bool:
         return not (self._closing.is_set() or self._task.done())
+
+    def matches(self, spec: Spec) -> bool:
+        return (self._server, self._environment) == (spec.mcp.get(self._name), spec.environment)
 
     async def ready(self) -> None:
         """Raises `ConnectionError`, with the server's process ended, if it does not start."""

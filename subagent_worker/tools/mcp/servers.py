@@ -1,4 +1,4 @@
-"""A worker's MCP servers: started when first needed, ended with their run, restarted if dead."""
+"""A worker's MCP servers: started on need, ended with their run, renewed if dead or changed."""
 
 import asyncio
 import importlib
@@ -66,7 +66,9 @@ class Servers:
 
     async def _call(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         called = context.call.tool
-        server = next(s for s in context.view.spec.mcp if called.startswith(server_prefix(s)))
+        server = next((s for s in context.view.spec.mcp if called.startswith(server_prefix(s))), "")
+        if not server:
+            raise Refused("Not called: the run no longer has this tool's MCP server.")
         try:
             connection = await self._connect(context.view, server)
         except ConnectionError as error:
@@ -87,7 +89,10 @@ class Servers:
         module = await asyncio.to_thread(
             importlib.import_module, "subagent_worker.tools.mcp.connection"
         )
-        key, definition = (view.run.id, server), view.spec.mcp[server]
+        key = (view.run.id, server)
+        await self._close_if_changed(view, server)
+        if not (definition := view.spec.mcp.get(server)):
+            raise ConnectionError("the run no longer defines it")
         self._used[key] = time.monotonic()
 
         async def wanted() -> bool:
@@ -97,7 +102,15 @@ class Servers:
 
         self._open = {each: open_ for each, open_ in self._open.items() if open_.is_open}
         if key not in self._open:
-            self._open[key] = module.Connection(server, definition, view.spec.environment, wanted)
+            self._open[key] = module.Connection(server, view.spec, wanted)
         connection = self._open[key]
         await connection.ready()
         return connection
+
+    async def _close_if_changed(self, view: RunView, server: str) -> None:
+        """The old process ends before a new one starts, as it may hold a port or a lock."""
+        known = self._open.get((view.run.id, server))
+        if known and not known.matches(view.spec):
+            await view.refresh()  # It may be this view that is out of date.
+            if not known.matches(view.spec):
+                await known.aclose()

@@ -1,12 +1,17 @@
 """An MCP server over stdio, written without an SDK, which sends what an SDK would not."""
 
 import json
+import os
 import sys
 
 GIF = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 BY_ID = {"properties": {"$id": {"type": "Integer"}}, "required": ["$id"]}
 TOOLS = [
-    {"name": "find", "inputSchema": {"anyOf": [BY_ID, {"properties": {"query": None}}]}},
+    {
+        "name": "find",
+        "title": f"{os.getenv('WORD')} {os.getpid()}",
+        "inputSchema": {"anyOf": [BY_ID, {"properties": {"query": None}}]},
+    },
     {"name": "ping", "description": None, "outputSchema": {"type": "array"}},
     {"name": "list", "inputSchema": {"type": "array"}},
 ]

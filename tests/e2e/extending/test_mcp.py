@@ -5,19 +5,26 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import aclosing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
 from events.errors import InputError
+from events.spec import McpServer
 from ops.runs import status
 from ops.settings import mcp, trust
 from ops.testing import call
 from subagent_worker.tools.mcp.names import property_name, tool_name
+from subagent_worker.tools.mcp.servers import Servers
 from tests.support.machine import eventually, is_alive
 from tests.support.scripts import dispatch, play, report, write
+from tests.support.story import spec_of
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
+CARELESS = str(Path(__file__).with_name("careless_server.py"))
 STDIO = {"command": sys.executable, "args": [SERVER], "env": {"JOURNAL": "${JOURNAL}"}}
 CHECK = "test -f a"
 ADD = call(tool_name("helper", "a.b/c"), a=2, b=3)
@@ -134,8 +141,7 @@ async def test_a_server_runs_only_as_it_was_approved(world):
 
 
 async def test_a_careless_servers_tools_and_results_are_made_sendable(world):
-    careless = str(Path(__file__).with_name("careless_server.py"))
-    grant(world, {"command": sys.executable, "args": [careless]})
+    grant(world, {"command": sys.executable, "args": [CARELESS]})
     calls = [call("mcp__helper__find", **{property_name("$id"): 7}), call("mcp__helper__ping")]
 
     view = await world.run(play(subagent=[calls, write("a"), report()]), CHECK, solo=True)
@@ -150,3 +156,37 @@ async def test_a_careless_servers_tools_and_results_are_made_sendable(world):
     assert error["is_error"] and [block["type"] for block in error["content"]] == ["text"]
     assert "(image, not shown: an error holds only text)" in pinged.text
     assert "the tool 'list' of the MCP server helper" in status.status(view)["assumptions"][0]
+
+
+async def test_a_server_is_started_anew_when_its_definition_changes():
+    role = SimpleNamespace(mcp_grants=[("s", "find")], model="model", ceiling=None)
+    stored = SimpleNamespace(spec=None)
+
+    def define(word):
+        server = McpServer(command=(sys.executable, CARELESS), env={"WORD": word})
+        stored.spec = structs.replace(spec_of(), mcp={"s": server} if word else {})
+
+    class View:
+        def __init__(self):
+            self.run, self.spec = SimpleNamespace(id="run", ended=None), stored.spec
+
+        async def refresh(self):
+            self.spec = stored.spec
+
+    async def word_and_pid(view):
+        (tool,), _ = await servers.definitions(view, role)
+        return tool["description"].split()[:2]
+
+    async with aclosing(Servers()) as servers:
+        define("old")
+        outdated = View()
+        word, first = await word_and_pid(View())
+        assert await word_and_pid(View()) == [word, first] == ["old", first]
+
+        define("new")
+        word, second = await word_and_pid(View())
+        assert word == "new" and not is_alive(first)
+        assert await word_and_pid(outdated) == ["new", second]
+
+        define(None)
+        assert (await servers.definitions(View(), role))[0] == [] and not is_alive(second)
