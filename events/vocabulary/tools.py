@@ -53,6 +53,7 @@ class CheckedOut(RoutineEvent, frozen=True, tag="checked_out"):
     base: Commit
     commit: Commit
     conflicts: Text | None = None
+    merge: Commit | None = None  # The commit of the `Conflicted` that it is resolving.
 
 
 class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):

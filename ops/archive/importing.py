@@ -151,4 +151,7 @@ def _lay_out_checkouts(view: RunView) -> None:
             workspace = view.files.workspaces / agent.workspace
             fence = workspace / "desk-0"  # The first worker to claim the agent takes it over.
             fence.mkdir(parents=True, exist_ok=True)
-            Checkout(work.repository(view), workspace / "files", fence).reset(agent.checkout.commit)
+            checkout = Checkout(work.repository(view), workspace / "files", fence)
+            checkout.reset(agent.checkout.commit)
+            if agent.checkout.merge:
+                checkout.show_conflict(agent.checkout.merge, agent.checkout.commit)

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from events import vocabulary as v
 from events.printable import safe
 from events.state.run import RunState
-from events.text import Text, abridge
+from events.text import Text, abridge, one_line
 from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
@@ -49,11 +49,15 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
     work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
-    if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts):
+    merge = agent.checkout.merge
+    if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
         raise Refused(f"Both sides of a conflict are still in: {', '.join(left)}. Resolve that.")
     if crossed := await asyncio.to_thread(breaches, context.view, work, base):
         return _hand_back(context, "; ".join(crossed))
-    merged = await asyncio.to_thread(workspace.repository.merge, head, base, work, message)
+    authors = {
+        m.commit: f'{m.agent} ("{one_line(m.title, 80)}")' for m in context.run.branch.merges
+    }
+    merged = await asyncio.to_thread(workspace.repository.merge, head, base, work, message, authors)
     if isinstance(merged, Conflict):
         paths, facts = keep("\n".join(merged.paths)), keep(merged.facts)
         conflict = v.Conflicted(agent.id, context.call.key, head, merged.commit, paths, facts)
@@ -110,12 +114,13 @@ def _hand_back(context: ToolContext, breach: str) -> ToolResult:
 
 async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:
     """Put a merge conflict in the agent's files to resolve. Safe to repeat after a crash."""
-    checkout = (await context.workspace.open()).checkout
-    await asyncio.to_thread(checkout.reset, conflict.commit, clean=False)
+    workspace, both = await context.workspace.open(), conflict.commit
+    await asyncio.to_thread(workspace.checkout.reset, both, clean=False)
+    await workspace.show_conflict(both, both)
     text = (
         "Not merged: work that others reported meanwhile conflicts with yours. Your files now hold "
         "both. Resolve the conflict so that both changes survive, check the result, and `report` "
         f"again.\n\n{context.view.text(conflict.facts)}"
     )
-    now_holds = v.CheckedOut(context.agent.id, conflict.base, conflict.commit, conflict.paths)
+    now_holds = v.CheckedOut(context.agent.id, conflict.base, both, conflict.paths, merge=both)
     return ToolResult(text, failed=True, events=(now_holds,))

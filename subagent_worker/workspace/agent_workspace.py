@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from events.state.agents import AgentState
 from events.state.view import RunView
 from events.store.log import ClaimLost
@@ -54,9 +56,11 @@ class AgentWorkspace:
             wanted = CheckedOut(agent.id, agent.commit, agent.commit)
             if agent.unmerged:
                 earlier, work = agent.unmerged
-                wanted = CheckedOut(agent.id, earlier.base, work, earlier.conflicts)
+                wanted = structs.replace(earlier, commit=work)
             async with self.interruptible():
                 problems = await self.placement.prepare(workspace, wanted.commit)
+            if wanted.merge:
+                await workspace.show_conflict(wanted.merge, wanted.commit)
             await self._announce(wanted, problems)
         return workspace
 

@@ -94,6 +94,10 @@ class Workspace:
         await self.stop()
         await asyncio.to_thread(self._reset, commit, install, with_outputs)
 
+    async def show_conflict(self, conflict: str, commit: str) -> None:
+        await self.stop()  # A mounted overlay would go on showing the old `.git`.
+        await asyncio.to_thread(self.checkout.show_conflict, conflict, commit)
+
     async def stop(self) -> None:
         """End the sandbox and all that runs in it. Its files stay."""
         if not self.fence.exists():

@@ -8,11 +8,12 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
 from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git import conflicts
 from subagent_worker.workspace.git.process import GitError, file_errors_as_git_errors, terminated
 from subagent_worker.workspace.git.repository import Repository
 from subagent_worker.workspace.git.store import (
@@ -69,9 +70,35 @@ class Checkout:
             for path in set(self._survey(files).files) - files:
                 (self.path / path).unlink()
         self._restore(commit)
-        self._renew_git_directory(commit)
+        self._renew_git_directory(commit, self._index, {})
         make_folder(self.path, self._origin.subdirectory)
         self._note_left_out([])
+
+    @file_errors_as_git_errors()
+    def show_conflict(self, conflict: str, commit: str) -> None:
+        """Make git see the merge of `conflict` as in progress. The checkout holds `commit`."""
+        self._check_fence()
+        if not (merge := conflicts.in_progress(self._store, conflict, commit)):
+            return
+        index = self.fence / "unmerged-index"
+        index.with_suffix(".lock").unlink(missing_ok=True)
+        shutil.copy2(self._index, index)  # With its cached file times, `git status` stays fast.
+        git = self._git.using(GIT_INDEX_FILE=index)
+        git.run("read-tree", "--reset", commit)
+        edit_index(git, dict.fromkeys([*merge.unmerged, *merge.copies]), like=commit)
+        staged = (
+            f"{entry.mode} {entry.oid} {stage}\t{path}"
+            for path, stages in merge.unmerged.items()
+            for stage, entry in stages.items()
+        )
+        git.run("update-index", "-z", "--index-info", feed=terminated(staged))
+        work = f"{merge.work}\n".encode()
+        state = {
+            "MERGE_HEAD": work,
+            "MERGE_MSG": b"Merge your work into the run's\n",
+            f"refs/heads/{conflicts.OWN_BRANCH}": work,
+        }
+        self._renew_git_directory(merge.head, index, state)
 
     @file_errors_as_git_errors()
     def snapshot(self, base: str, message: str) -> str:
@@ -148,7 +175,7 @@ class Checkout:
     def _note_left_out(self, paths: list[str]) -> None:
         (self.fence / "left-out").write_bytes(terminated(paths))
 
-    def _renew_git_directory(self, commit: str) -> None:
+    def _renew_git_directory(self, commit: str, index: Path, more: Mapping[str, bytes]) -> None:
         """Write a fresh `.git` for commands, with the run's objects as an alternate."""
         git_dir, bare = self.path / ".git", self._store.path
         patterns = [
@@ -164,8 +191,8 @@ class Checkout:
             "packed-refs": read_optional(bare / "packed-refs"),
         }
         remove(git_dir)
-        init_git(git_dir, files, bare=False, like=commit)
-        shutil.copy2(self._index, git_dir / "index")  # Git compares against the index's mtime.
+        init_git(git_dir, {**files, **more}, bare=False, like=commit)
+        shutil.copy2(index, git_dir / "index")  # Git compares against the index's mtime.
 
 
 def _remove_all_except(root: Path, files: Set[str], keep: Set[str] = frozenset()) -> None:

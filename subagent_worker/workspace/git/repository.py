@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from subagent_worker.workspace.git import applying, bundles, merging, publishing
+from subagent_worker.workspace.git import applying, bundles, conflicts, merging, publishing
+from subagent_worker.workspace.git.conflicts import Conflict
 from subagent_worker.workspace.git.conversion import Filters
-from subagent_worker.workspace.git.merging import Conflict
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import file_errors_as_git_errors
 from subagent_worker.workspace.git.store import FILE, Store, TreeDifference, TreeEntry
@@ -29,9 +29,24 @@ class Repository:
         self.origin = origin
 
     @file_errors_as_git_errors()
-    def merge(self, head: str, base: str, work: str, message: str) -> str | Conflict:
-        """Commit `base..work` on top of `head`. Return `head` if that changes nothing."""
-        return merging.merge(self.store, head, base, work, message)
+    def merge(
+        self,
+        head: str,
+        base: str,
+        work: str,
+        message: str,
+        authors: Mapping[str, str] | None = None,
+    ) -> str | Conflict:
+        """Commit `base..work` on top of `head`. Return `head` if that changes nothing.
+
+        `authors` says whose work each of the run's commits is, for a conflict to name them.
+        """
+        if head == base:
+            return self.store.advance(head, self.store.tree_of(work), message)
+        merge = merging.merge(self.store, head, base, work)
+        if merge.is_clean:
+            return self.store.advance(head, merge.tree, message)
+        return conflicts.commit_conflict(self.store, merge, head, base, authors or {})
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         return [_summary(difference) for difference in self.store.differences(old, new)]
@@ -71,8 +86,7 @@ class Repository:
             if f"{path}/".startswith(prefixes)
         }
         for path, content in (instead or {}).items():
-            oid = self.store.git.text("hash-object", "-w", "--stdin", feed=content)
-            originals[path] = TreeEntry(FILE, oid)
+            originals[path] = TreeEntry(FILE, self.store.add_blob(content))
         tree = self.store.edited(commit, originals)
         return self.store.advance(commit, tree, "Restore the original files")
 
@@ -111,9 +125,11 @@ class Repository:
         bundles.unbundle(bundle, path)
 
 
-def unresolved(repository: Repository, commit: str, paths: Iterable[str]) -> list[str]:
+def unresolved(
+    repository: Repository, commit: str, paths: Iterable[str], conflict: str | None = None
+) -> list[str]:
     """Return those of a conflict's paths that are still unresolved in `commit`."""
-    return merging.unresolved(repository.store, commit, paths)
+    return conflicts.unresolved(repository.store, commit, paths, conflict)
 
 
 def _summary(difference: TreeDifference) -> FileChange:

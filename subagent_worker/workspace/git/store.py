@@ -101,6 +101,9 @@ class Store:
     def tree_of(self, commit: str) -> str:
         return self.git.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
 
+    def parents(self, commit: str) -> list[str]:
+        return self.git.text("rev-parse", f"{commit}^@").split()
+
     def paths(self, treeish: str) -> list[str]:
         return self.git.fields("ls-tree", "-r", "-z", "--name-only", treeish)
 
@@ -125,6 +128,9 @@ class Store:
                 stream.readline()
         return blobs
 
+    def add_blob(self, content: bytes) -> str:
+        return self.git.text("hash-object", "-w", "--stdin", feed=content)
+
     def edited(self, treeish: str, edits: Edits) -> str:
         """Return the tree of `treeish` with these edits applied."""
         tree = self.tree_of(treeish)
@@ -136,8 +142,8 @@ class Store:
             edit_index(git, edits, like=tree)
             return git.text("write-tree", "--missing-ok")
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
-        parents = ["-p", parent] if parent else []
+    def commit(self, tree: str, parent: str | None, message: str, merged: str | None = None) -> str:
+        parents = [word for each in (parent, merged) if each for word in ("-p", each)]
         text = (message.replace("\0", "").strip() or "Change files") + "\n"
         return self.git.text("commit-tree", tree, *parents, feed=text.encode(errors="replace"))
 

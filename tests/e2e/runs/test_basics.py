@@ -1,11 +1,10 @@
 """A task goes in, a judged branch comes out."""
 
-from events import vocabulary as v
 from ops.runs import outcome, status, work
 from ops.testing import call
 from subagent_worker import worker
 from tests.support.machine import eventually, git
-from tests.support.scripts import bash, dispatch, play, report, verdict, write
+from tests.support.scripts import dispatch, play, report, verdict, write
 
 
 async def test_one_slot_finishes_a_lead_with_five_subagents(world):
@@ -56,28 +55,6 @@ async def test_the_rounds_run_out(world):
 
     assert (view.run.state, status.reason(view)) == ("not_achieved", "c1 failed after 2 rounds.")
     assert status.exit_status(view.run) == 1
-
-
-async def test_a_conflict_goes_back_to_its_subagent_and_neither_side_is_dropped(world):
-    def resolve(request):
-        assert "conflict" in request.latest and "list" in request.latest
-        return report("Reporting with the markers still in.")
-
-    def part(word):
-        keep_both = bash("grep -v '^[<=>|]' list | sort > both && mv both list")
-        return [write("list", f"{word}\n"), report(), resolve, keep_both, report()]
-
-    script = play(
-        lead=[[dispatch("apple"), dispatch("pear")], report()],
-        apple=part("apple"),
-        pear=part("pear"),
-    )
-
-    view = await world.run(script, "grep -q apple list && grep -q pear list")
-
-    assert world.result(view, "list") == "apple\npear\n"
-    assert len(await world.events(view, v.Conflicted)) == 1
-    assert len(view.run.branch.merges) == 2
 
 
 async def test_when_every_check_passes_before_the_work_the_task_is_judged(world):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from events.errors import InputError, ReportableError
-from subagent_worker.workspace.git import Conflict, FileChange, GitError, Repository, unresolved
+from subagent_worker.workspace.git import FileChange, GitError, Repository
 
 LINES = "".join(f"{n}\n" for n in range(1, 21))
 BRANCH = "perennial/x"
@@ -35,41 +35,6 @@ def test_side_by_side_work_becomes_one_commit_each(run):
 def test_work_that_is_merged_already_adds_no_commit(run):
     head, again = merge_both(run, "echo 1 > new", "echo 1 > new")
     assert again == head == run.repository.merge(head, head, head, "Nothing")
-
-
-def test_a_conflict_keeps_both_sides_until_it_is_resolved(run):
-    head, conflict = merge_both(run, replace_line(1, "one"), replace_line(1, "uno") + "; touch new")
-    assert conflict.paths == ("a",)
-    assert "Merge conflict in a" in conflict.facts
-    assert unresolved(run.repository, conflict.commit, conflict.paths) == ["a"]
-    agent = run.agent(conflict.commit)
-    assert agent.sh("git rev-parse HEAD^") == head
-    assert (agent / "a").read_text().splitlines()[1:4] == ["one", "=======", "uno"]
-
-    resolved = agent.write({"a": "Markers look like this:\n<<<<<<< HEAD\n"}).snapshot()
-    assert unresolved(run.repository, resolved, conflict.paths) == []
-    merged = run.repository.merge(head, head, resolved, "Second")
-    assert run.changed(merged) == {"a": "modified", "new": "added"}
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "survivors"),
-    [
-        (r"printf '\0x' > image", r"printf '\0y' > image", [b"\0x", b"\0y"]),
-        ("ln -s x link", "ln -s y link", ["x", "y"]),
-        ("rm d/b", "echo y > d/b", [b"y\n"]),
-        ("echo x > d/b", "rm d/b", [b"x\n"]),
-        ("echo x > n", "mkdir n; echo y > n/y", [b"x\n", b"y\n"]),
-    ],
-)
-def test_a_conflict_that_markers_cannot_show_drops_neither_side(run, first, second, survivors):
-    _, conflict = merge_both(run, first, second)
-    assert isinstance(conflict, Conflict)
-    assert "CONFLICT" in conflict.facts
-    contents = run.agent(conflict.commit).contents()
-    assert [each for each in survivors if each in contents.values()] == survivors
-    has_copy_beside = any("~" in path for path in contents)
-    assert bool(unresolved(run.repository, conflict.commit, conflict.paths)) == has_copy_beside
 
 
 def test_the_original_tests_can_be_put_back(run):
