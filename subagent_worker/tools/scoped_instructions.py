@@ -36,7 +36,7 @@ def unseen_text(
         if shown and len(shown) + len(heading) + len(text) > room:
             waiting.append(name)
             continue
-        rest = f"\n[`read` {name} for the rest.]" * (len(text) > room)
+        rest = f"\n[Read {name} for the rest.]" * (len(text) > room)
         shown += "\n\n" + tagged("instructions", f"{heading}\n{text[:room]}{rest}")
     if waiting:
         names = one_line(", ".join(waiting), 160)

@@ -17,8 +17,8 @@ from subagent_worker.workspace import file_kinds
 MOST_BYTES = 4 * 2**20
 # `.git` is here because the URL of a remote can hold a token.
 _CREDENTIALS = re.compile(
-    r"\.(git|git-credentials|netrc|npmrc|pypirc|ssh|aws)|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|.*\.(env|pem|key|p12|pfx)"
+    r"\.(git|git-credentials|netrc|npmrc|pypirc|pgpass|ssh|aws)|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|.*\.(env|pem|key|p12|pfx|tfvars|tfstate)|\.?(credentials|secrets?)\.(json|toml|ya?ml)"
 )
 
 

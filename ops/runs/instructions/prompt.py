@@ -11,7 +11,7 @@ INSTRUCTION_CHARACTERS = 48_000
 MOST_LISTED = 60
 _LEAST_EXCERPT = 1_000
 _LEAST_DESCRIPTION = 80
-_READ_SKILL = "When one fits your work, `read` its file first:"
+_READ_SKILL = "When one fits your work, read its file first:"
 
 
 def always_on(
@@ -27,11 +27,11 @@ def always_on(
     offered = [each for each in skills if each.scope is None]
     sections = [
         tagged("project-instructions", "\n\n".join(texts)),
-        _listing("more-instructions", "These hold too, so `read` them first:", unshown),
+        _listing("more-instructions", "These hold too, so read them first:", unshown),
         _listing(
             "folder-instructions",
-            "Each holds for its folder or its patterns, and is shown when you `read`, `write` or "
-            "`edit` a file there:",
+            "Each holds for its folder or its patterns, and is shown when you open or change a "
+            "file there, except through a shell command:",
             scoped,
         ),
         _listing("skills", _READ_SKILL, _skill_lines(offered, room // 3)),
@@ -52,7 +52,7 @@ def on_demand(
     instructions: Sequence[Instruction], skills: Sequence[ProjectSkill]
 ) -> tuple[ScopedInstruction, ...]:
     texts = [(each.name, each.text[:FILE_CHARACTERS], each.scope) for each in _scoped(instructions)]
-    lead_in = "A skill for these files. If it fits your work, `read` its file first."
+    lead_in = "A skill for these files. If it fits your work, read its file first."
     texts += [
         (file, f"{lead_in}\n{skill.name}: {skill.description}", scope)
         for file, skill, scope in skills
@@ -90,7 +90,7 @@ def _shares(instructions: Sequence[Instruction], room: int) -> dict[Instruction,
 
 def _excerpt(instruction: Instruction, characters: int) -> str:
     name, text = instruction.name, instruction.text
-    rest = f"\n[`read` {name} for the rest.]" * (len(text) > characters)
+    rest = f"\n[Read {name} for the rest.]" * (len(text) > characters)
     return f"From {name}:\n{text[:characters]}{rest}"
 
 

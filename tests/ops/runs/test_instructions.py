@@ -114,6 +114,7 @@ def test_block_comments_are_removed_except_in_code(project):
         (".env", "it may hold secrets"),
         ("app/.env.production", "it may hold secrets"),
         ("deploy/server.pem", "it may hold secrets"),
+        ("config/secrets.yml", "it may hold secrets"),
         (".git/config", "it may hold secrets"),
         ("private/notes.md", "it is hidden from them"),
     ],
@@ -277,3 +278,10 @@ def test_the_prompt_stays_small_and_says_what_it_lacks(project, room, most):
     assert len(found.prompt) < most and "Mine." in found.prompt
     assert "4.md\n</more-instructions>" in found.prompt
     assert "4.md" in found.notices[0] and found.notices[1].endswith("leaves out 60, 61.")
+
+
+def test_no_tool_is_named_as_some_roles_lack_it(project):
+    files = {f"{folder}.claude/skills/s/SKILL.md": skill("Does it") for folder in ("", "a/")}
+    files |= {"AGENTS.md": "x" * 40_000, "CLAUDE.md": "y" * 2_000, "a/AGENTS.md": "z"}
+    found = project(files, room=2_000)
+    assert "`" not in found.prompt + shown_for(found, "a/b")

@@ -29,4 +29,4 @@ def test_what_does_not_fit_comes_with_later_calls_and_nothing_comes_twice():
     assert max(map(len, results)) <= 5000 and results[-1] == ""
     assert "2.md, 3.md, 4.md, long.md]" in results[0]
     assert ["".join(results).count(f"Rule {n}.") for n in range(5)] == [1] * 5
-    assert "[`read` long.md for the rest.]" in results[3]
+    assert "[Read long.md for the rest.]" in results[3]
