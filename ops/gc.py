@@ -31,13 +31,20 @@ class GcResult(Struct, frozen=True):
 
 
 async def free(view: RunView, *, force: bool) -> GcResult:
-    """Delete the run's repository and command output. Its log, blobs, reports and patches stay."""
+    """Delete the run's repository, command output and search index.
+
+    Its log, blobs, reports and patches stay.
+    """
     _require_ended(view)
     files, before = view.files, _size(view.files.root)
     reasons = await _reasons_to_keep(view)
+    paths = [files.search_index]  # It holds no work, so there is never a reason to keep it.
     if force or not reasons:
-        paths = [files.repository, files.commands_dir, *[files.workspaces, files.workbench] * force]
-        reasons = [] if await discard(view, paths) else ["It was resumed meanwhile."]
+        paths += [files.repository, files.commands_dir]
+        paths += [files.workspaces, files.workbench] * force
+        reasons = []
+    if not await discard(view, paths):
+        reasons = ["It was resumed meanwhile."]
     saved = list(map(str, saved_patches(files)))
     freed = max(0, before - _size(files.root))
     return GcResult(view.run.id, "kept" if reasons else "freed", freed, reasons, saved)

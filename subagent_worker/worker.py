@@ -20,6 +20,8 @@ from subagent_worker.agent.loop import run_agent
 from subagent_worker.agent.session import AgentSession, WorkerServices
 from subagent_worker.closing import close_run, publish_so_far
 from subagent_worker.context.conversation import Conversation
+from subagent_worker.context.recall.indexer import Indexer
+from subagent_worker.context.recall.records import unsearchable
 from subagent_worker.sandbox import ShellCommand
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ class Worker:
         self._quarantine = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
         self._crowded: set[str] = set()  # Streams in which others wait for a slot.
+        self._indexer = Indexer(unsearchable(services.toolbox.traits))
 
     async def handle(self, command: Command) -> float | None:
         view = await self.views.current(command.run)
@@ -83,6 +86,7 @@ class Worker:
             return crowded and time.monotonic() - began > TIME_SLICE_SECONDS
 
         self._sessions.add(session)
+        self._indexer.notice(view)
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
         try:
@@ -130,6 +134,7 @@ class Worker:
                 for view, position in zip(views, latest, strict=True):
                     if position > view.run.position:
                         await view.refresh()
+                    self._indexer.notice(view)  # One session can outlast many spans.
                 full = len(self._sessions) >= self.consumer.member.slots
                 streams = {session.agent.start.stream for session in self._sessions} if full else ()
                 self._crowded = {

@@ -42,6 +42,7 @@ class RunFiles:
         self.workbench = root / "workbench"
         self.cache = root / "cache"
         self.installs = root / "installs"
+        self.search_index = root / "index"
         self.html_report = root / "report.html"
         self.archive = root / "log.jsonl"
 

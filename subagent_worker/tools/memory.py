@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from events.vocabulary import Noted
-from subagent_worker.context.recall import index_of
+from subagent_worker.context.recall.index import index_of
+from subagent_worker.context.recall.records import unsearchable
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.files import page
@@ -34,8 +35,7 @@ class Handoff(Struct):
 
 @tool(searchable=False)
 async def recall(args: Recall, context: ToolContext) -> ToolResult:
-    skipped = frozenset(name for name, traits in context.traits.items() if not traits.searchable)
-    index = index_of(context.view, skipped)
+    index = index_of(context.view, unsearchable(context.traits))
     await index.catch_up()
     if whole := await index.by_id(args.query.strip()):
         return ToolResult(page(whole, offset=args.offset, max_chars=context.room), bounded=True)
