@@ -7,11 +7,15 @@ import random
 import re
 import statistics
 import sys
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.harness import Stack, context_of
+from events.vocabulary import ToolFinished, ToolStarted
 from judge.tools import TOOLS
+from ops.runs import steering
 from ops.runs.planning import BUILT_IN_ROLES
 from ops.testing import Reply, call
 from ops.testing.prompt import render
@@ -37,6 +41,8 @@ QUESTIONS = (
     "{service} {setting}",
     "how are {setting}s configured in {service}?",
 )
+# Written by a model that had not seen the ranking, which must never be tuned on them.
+HELD_OUT = tomllib.loads(Path(__file__).with_name("facts.toml").read_text("utf-8"))["fact"]
 _VERBS = "Renamed Tested Moved Reviewed Split Simplified Documented Measured Fixed Configured"
 _THINGS = "parser handler schema fixture module request cache queue page log token pool batch"
 _REASONS = (
@@ -59,6 +65,32 @@ def prose(chance, characters):
     return " ".join(sentences)
 
 
+class Planted(NamedTuple):
+    piece: int  # Whose report holds it.
+    text: str
+    query: str
+    language: str | None = None  # Of a held-out fact.
+
+
+def plant(pieces):
+    """Both sets of facts, in the order of asking. No report gets more than one."""
+    places, planted = random.Random(0).sample(range(1, pieces + 1), len(TOPICS)), []
+    for n, (piece, (service, setting)) in enumerate(zip(places, TOPICS, strict=True), 1):
+        chance, names = random.Random(piece), {"service": service, "setting": setting}
+        report_of(chance)  # The form of the fact is drawn after the report.
+        text = chance.choice(FACTS).format(**names, value=piece)
+        planted.append(
+            Planted(piece, text, QUESTIONS[(pieces + n) % len(QUESTIONS)].format(**names))
+        )
+    free = sorted(set(range(1, pieces + 1)) - set(places))
+    others = random.Random(1).sample(free, len(HELD_OUT))
+    return planted + [Planted(piece, **fact) for piece, fact in zip(others, HELD_OUT, strict=True)]
+
+
+def report_of(chance):
+    return prose(chance, SUMMARY_CHARACTERS), prose(chance, 400)
+
+
 @dataclass
 class Turn:
     piece: int
@@ -73,9 +105,9 @@ class Model:
 
     def __init__(self, pieces):
         self.pieces, self.turns, self.ranks = pieces, [], {}
-        places = random.Random(0).sample(range(1, pieces + 1), len(TOPICS))
-        self.planted = dict(zip(places, TOPICS, strict=True))
-        self._asked = dict(enumerate(places, pieces + 1))
+        self.planted = {fact.piece: fact for fact in plant(pieces)}
+        self._asked = dict(enumerate(self.planted.values(), pieces + 1))
+        self.may_recall = False  # Until then, the lead stops at a question before the first.
 
     def __call__(self, request):
         return self._lead(request) if request.role == "lead" else self._subagent(request)
@@ -87,29 +119,26 @@ class Model:
         self.turns.append(turn)
         if done in self._asked and request.results:
             found = re.findall(r"^#\d+ (\w+, \S+):", request.results[0].text, re.MULTILINE)
-            wanted = f"report, sub-{self._asked[done]}"
-            self.ranks[done] = found.index(wanted) + 1 if wanted in found else None
+            wanted = f"report, sub-{self._asked[done].piece}"
+            self.ranks[self._asked[done]] = found.index(wanted) + 1 if wanted in found else None
         if "<handoff-due>" in request.latest:
             note = prose(random.Random(-done), 4_000)
             return Reply(call("handoff", summary=f"Piece {done} is done. {note}"))
-        if done == self.pieces + len(TOPICS):
+        if done == self.pieces + len(self.planted):
             return Reply(report())
         piece = done + 1
         work = dispatch(f"Piece {piece} {prose(random.Random(f'brief {piece}'), BRIEF_CHARACTERS)}")
         if piece not in self._asked:
             return Reply(work)
-        service, setting = self.planted[self._asked[piece]]
-        question = QUESTIONS[piece % len(QUESTIONS)].format(service=service, setting=setting)
-        return Reply(call("recall", query=question), work)
+        if not self.may_recall:
+            return Reply(call("ask", question=f"Piece {done} is done. Shall I recall?"))
+        return Reply(call("recall", query=self._asked[piece].query), work)
 
     def _subagent(self, request):
         piece = int(request.opening.split()[1])
-        chance = random.Random(piece)
-        summary, details = prose(chance, SUMMARY_CHARACTERS), prose(chance, 400)
+        summary, details = report_of(random.Random(piece))
         if piece in self.planted:  # In the details, which the lead is never shown.
-            service, setting = self.planted[piece]
-            fact = chance.choice(FACTS).format(service=service, setting=setting, value=piece)
-            details = f"{details} {fact}"
+            details = f"{details} {self.planted[piece].text}"
         result = [write("result")] if piece == 1 else []
         return Reply(*result, report(f"Piece {piece} is done. {summary}", details=details))
 
@@ -119,6 +148,25 @@ def cpu_seconds(stack):
     pids = [stack.redis.process.pid, *(process.pid for process in stack.processes)]
     stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+async def until_question(view):
+    while not view.run.dialogue.open:
+        assert not (view.run.ended or view.run.paused), view.run.paused or view.run.ended
+        await asyncio.sleep(0.5)
+        await view.refresh()
+
+
+def recall_seconds(entries):
+    """For each recall, the time from its recorded start to its recorded result."""
+    calls = (each for each in entries if isinstance(each.event, ToolStarted | ToolFinished))
+    times = [each.at for each in calls if each.event.tool == "recall"]
+    return [end - start for start, end in zip(times[::2], times[1::2], strict=True)]
+
+
+def print_ranks(title, ranks):
+    first, top = (sum(rank is not None and rank <= n for rank in ranks) for n in (1, 3))
+    print(f"{title}: of {len(ranks)}, {first} come first and {top} are in recall's top three")
 
 
 async def measure(pieces):
@@ -141,11 +189,22 @@ async def measure(pieces):
             stack.replace(*stack.all("worker"))
         await sample("last", pieces - tenth)
 
+    async def recall_on_a_new_worker():
+        stack.replace(*stack.all("worker"))
+        model.may_recall = True
+        await steering.answer(stack.session, view, f"Piece {pieces} is done. Yes.")
+
     async with Stack(model, "lease_seconds = 3\nreview = false") as stack:
         view = await stack.start("Do every piece", "test -f result")
-        await asyncio.gather(stack.finish(view), accompany())
+        await asyncio.gather(accompany(), until_question(view))
+        await recall_on_a_new_worker()
+        await stack.finish(view)
+        recalls = recall_seconds(await view.log.read(view.run.id, agent="lead"))
+        stored = sum(file.stat().st_size for file in view.files.search_index.glob("*"))
 
-    print(f"{pieces:,} dispatches, {view.run.position:,} events, {len(KILLS_AT)} workers killed")
+    print(
+        f"{pieces:,} dispatches, {view.run.position:,} events, {len(KILLS_AT) + 1} workers killed"
+    )
     for name, start in (("first", 0), ("last", pieces - tenth)):
         turns = [turn for turn in model.turns if start <= turn.piece < start + tenth]
         seconds = statistics.median(b.at - a.at for a, b in itertools.pairwise(turns))
@@ -159,12 +218,15 @@ async def measure(pieces):
     print(f"generations: {view.run.agents['lead'].generations}")
     misses = sum(b.cached < a.context for a, b in steps)
     print(f"simulated cache misses after a generation's first request: {misses} of {len(steps):,}")
-    for top in (1, 3):
-        found = sum(rank is not None and rank <= top for rank in model.ranks.values())
-        print(f"facts in recall's top {top}: {found} of {len(TOPICS)}")
-    asking = [turn for turn in model.turns if turn.piece >= pieces]
-    first, *later = (b.at - a.at for a, b in itertools.pairwise(asking))
-    print(f"a turn with recall: {statistics.median(later):.2f} s; the first, {first:.1f} s")
+    ranks = [(fact.language, model.ranks.get(fact)) for fact in model.planted.values()]
+    print_ranks("facts from templates", [rank for language, rank in ranks if not language])
+    print_ranks("held-out facts", [rank for language, rank in ranks if language])
+    for wanted in dict.fromkeys(fact["language"] for fact in HELD_OUT):
+        print_ranks(f"  {wanted}", [rank for language, rank in ranks if language == wanted])
+    first, *later = recalls
+    print(f"the run's first recall, on a worker that has just started: {first:.2f} s")
+    print(f"later ones: {statistics.median(later):.2f} s (median), {max(later):.2f} s at most")
+    print(f"the stored index: {stored / 1e6:.1f} MB")
 
 
 def print_prefixes():
@@ -175,5 +237,8 @@ def print_prefixes():
 
 
 if __name__ == "__main__":
+    turns, fewest = int(sys.argv[1]) if sys.argv[1:] else 10_000, len(TOPICS) + len(HELD_OUT)
+    if turns < fewest:
+        sys.exit(f"Give at least {fewest} turns, one for each fact.")
     print_prefixes()
-    asyncio.run(measure(int(sys.argv[1]) if sys.argv[1:] else 10_000))
+    asyncio.run(measure(turns))
