@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
+from msgspec import structs
 
 from events import vocabulary as v
 from events.store.blobs import Blobs
@@ -22,6 +23,11 @@ def unsearchable(traits: Traits) -> frozenset[str]:
     return frozenset(name for name, each in traits.items() if not each.searchable)
 
 
+def without_secrets(event: v.Event) -> v.Event:
+    """A hidden check's evidence is for the person alone, so the index keeps no copy of it."""
+    return structs.replace(event, hidden_evidence=None) if isinstance(event, v.Found) else event
+
+
 def record_of(event: v.Event, blobs: Blobs, skipped_tools: frozenset[str]) -> Record | None:
     text = blobs.text
     match event:
@@ -36,7 +42,7 @@ def record_of(event: v.Event, blobs: Blobs, skipped_tools: frozenset[str]) -> Re
             return Record("the person", "person", text(event.text))
         case v.Asked():
             return Record(event.agent or "the run", "question", text(event.text))
-        case v.Found():  # Never `hidden_evidence`, which is for the person alone.
+        case v.Found():
             return Record(event.criterion, "finding", text(event.evidence))
         case v.GenerationBegan() if event.note:
             return Record(event.agent, "handoff", text(event.note))

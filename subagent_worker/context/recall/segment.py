@@ -13,7 +13,7 @@ import msgspec
 
 from events import vocabulary as v
 from events.store.blobs import Blobs
-from subagent_worker.context.recall.records import Record, record_of
+from subagent_worker.context.recall.records import Record, record_of, without_secrets
 from subagent_worker.context.recall.terms import TOKENIZER, Term, indexable, sentences
 
 INDEXED_CHARACTERS = 1_000_000
@@ -129,7 +129,8 @@ class Segment:
 
     def _insert(self, entry: v.Entry, record: Record) -> None:
         agent, kind, text = record.agent, record.kind, record.text[:INDEXED_CHARACTERS]
-        row = (entry.position, agent, kind, _WEIGHT.get(kind, 1), msgspec.json.encode(entry.event))
+        event = msgspec.json.encode(without_secrets(entry.event))
+        row = (entry.position, agent, kind, _WEIGHT.get(kind, 1), event)
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", row)
         rowid = entry.position * _ROWS_PER_POSITION
         self._db.execute("INSERT INTO records(rowid, text) VALUES (?, ?)", (rowid, indexable(text)))

@@ -108,7 +108,7 @@ def _unspaced_terms(run: str) -> Iterator[Term]:
         is_grammar = _HAS_HIRAGANA.search(pair)  # Mostly particles and endings.
         yield Term(f'"{pair}"', HINT_WEIGHT, is_optional=True) if is_grammar else Term(f'"{pair}"')
     if len(pairs) > 1:
-        yield Term(f'"{" ".join(pairs)}"', is_optional=True)
+        yield Term(f'"{" ".join(pairs)}"', is_optional=bool(_HAS_HIRAGANA.search(run)))
     if not _HAN_PAIR.fullmatch(run):  # That is one word, and its halves mean other things.
         for word in _SHORT_WORD.findall(run):
             yield Term(f'"{word}"*', HINT_WEIGHT, is_optional=True)
