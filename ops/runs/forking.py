@@ -57,6 +57,10 @@ def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
     shutil.copytree(
         parent.repository, files.repository, ignore=unfinished_objects, copy_function=_share
     )
+    # A segment of recall's index is named by its events, so the fork uses only those of its past.
+    files.search_index.mkdir()
+    for segment in parent.search_index.glob("[!.]*"):
+        _share(str(segment), str(files.search_index / segment.name))
     if parent.workbench.exists():
         files.workbench.rmdir()
         shutil.copytree(parent.workbench, files.workbench, symlinks=True, copy_function=_copy_file)
