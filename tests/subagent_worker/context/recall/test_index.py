@@ -7,7 +7,7 @@ import pytest
 
 from events import vocabulary as v
 from events.state.view import LogReplacedError
-from events.store.blobs import Blobs, MissingBlobError
+from events.store.blobs import MissingBlobError
 from events.store.connection import PREFIX
 from events.text import Text
 from subagent_worker.context.recall import storage
@@ -96,6 +96,15 @@ async def test_workers_index_each_span_once_between_them(view, indexed):
         await asyncio.gather(*(in_background(view, each) for each in workers))
 
     assert indexed == list(range(1, 21))
+
+
+async def test_workers_that_build_the_same_segments_at_once_leave_sound_ones(view, indexed):
+    await grow(view, 20)
+    await asyncio.gather(in_background(view), new_index(view), new_index(view))
+    indexed.clear()
+
+    await assert_complete(await new_index(view), 4, 20)
+    assert indexed == [] and len(stored(view)) == 4
 
 
 async def test_a_dead_workers_lease_only_delays_indexing(view):
@@ -230,10 +239,24 @@ async def test_an_id_shows_records_whole_from_any_segment(view):
     assert await index.search("配送", 6000) == "#7 person, the person: 配送先も"
 
 
-def test_a_hidden_checks_evidence_is_not_stored():
+async def test_each_of_the_persons_many_messages_is_found_and_shown_whole(view, monkeypatch):
+    monkeypatch.setattr(storage, "SPAN", 100)
+    said = [f"Rule R{n} is new. " + "Keep to every rule that I gave. " * 18 for n in range(250)]
+    await view.append(*(v.Said(view.blobs.keep(text)) for text in said))
+    index = await new_index(view)
+
+    for n, text in enumerate(said):
+        name, _, _ = (await index.search(f"R{n}", 6000)).partition(" ")
+        assert await index.by_id(name) == f"person:\n{text}"
+
+
+async def test_a_hidden_checks_evidence_is_neither_stored_nor_found(view):
     found = v.Found("e1", "c1", "fail", Text("It failed"), "check", hidden_evidence=Text("secret"))
-    segment = Segment()
+    await view.append(v.ExamOpened("e1", "verdict", "0" * 40, "judge", ("c1",)), found)
 
-    segment.add([v.Entry(1, 0, None, found)], Blobs(None), NO_TOOLS)
+    index = await new_index(view)
 
-    assert b"It failed" in segment.to_bytes() and b"secret" not in segment.to_bytes()
+    assert await index.by_id("#5") == "finding:\nIt failed"
+    assert await index.search("secret", 6000) == ""
+    (segment,) = stored(view)
+    assert b"It failed" in segment.read_bytes() and b"secret" not in segment.read_bytes()
