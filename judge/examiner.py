@@ -36,6 +36,7 @@ _HIDDEN = {
     "fail": "A hidden check failed. Only the person can see it, so go by the brief.",
     "unverifiable": "A hidden check could not decide. Only the person can see why.",
 }
+_HIDDEN_MISMATCH = "A hidden check gives another result on a clean copy than in the person's files."
 
 
 async def examine(view: RunView, exam: Exam, runner: CheckRunner, machine: Machine) -> None:
@@ -215,9 +216,14 @@ class _Examiner:
             return self._found(
                 criterion, "unverifiable", f"{odd.text}\n{checked.transcript(check)}"
             )
+        mismatch = self.view.blobs.keep(odd.text)
+        if criterion.hidden_check:
+            evidence = f"{odd.text}\n{self.view.text(found.hidden_evidence)}"
+            found = structs.replace(found, hidden_evidence=self.view.blobs.keep(evidence))
+            mismatch = Text(_HIDDEN_MISMATCH)
         return structs.replace(
             found,
-            mismatch=self.view.blobs.keep(odd.text),
+            mismatch=mismatch,
             fails_alone=odd.difference.fails_alone,
             usual_skips=odd.difference.usual_skips,
         )

@@ -28,6 +28,7 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
         tagged("last-actions", _last_actions(session)),
         f"The files that you have changed, not yet merged: {own}" if own else "",
         await changes_since_it_ended(session) if agent.last_files else "",
+        _conflict(session, agent.checkout),
         tagged("running-commands", _running_commands(session)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -40,18 +41,25 @@ async def changes_since_it_ended(session: AgentSession) -> str:
         others = await _changes(session, agent.unmerged[0].base, head)
         text = "Your files are as you left them."
         text += f" They lack what has been merged since: {others}" if others else ""
+        text += f"\n{_conflict(session, agent.unmerged[0])}".rstrip()
     elif others := await _changes(session, agent.last_files, agent.commit):
         text = f"Your copy now holds the merged work. Others have changed: {others}"
     else:
         text = "No file has changed since you last looked."
     had_commands = session.role.writes != "nothing" and not session.view.spec.in_place
-    stopped = "\nWhat you left running was stopped, and your build output is gone."
+    stopped = "\nYour commands were stopped. Your build output, commits and stashes are gone."
     return tagged("meanwhile", text + stopped * had_commands)
 
 
 async def _changes(session: AgentSession, old: str, new: str) -> str:
     changes = await session.workspace.describe_changes(old, new) if old != new else None
     return abridge(session.view.text(changes), FILES_CHARACTERS)
+
+
+def _conflict(session: AgentSession, checkout: v.CheckedOut | None) -> str:
+    paths = session.view.text(checkout.conflicts).splitlines() if checkout else []
+    listed = abridge(", ".join(paths), FILES_CHARACTERS)
+    return f"Your last `report` met a conflict, which you must resolve: {listed}" if paths else ""
 
 
 def _last_actions(session: AgentSession) -> str:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
-from subagent_worker.context.recall.segment import Counts, Hit, Segment, Table
+from subagent_worker.context.recall.segment import Frequencies, Hit, Segment, Table
 from subagent_worker.context.recall.terms import Term
 
 RESULTS = 8
@@ -42,7 +42,7 @@ def _best(
     return heapq.nlargest(RESULTS, hits), weighted
 
 
-def _by_rarity(terms: Sequence[Term], counts: Sequence[Counts]) -> list[Term]:
+def _by_rarity(terms: Sequence[Term], counts: Sequence[Frequencies]) -> list[Term]:
     """Weight each term by its inverse document frequency in the whole run."""
     rows = sum(each.rows for each in counts)
     totals = map(sum, zip(*(each.matches for each in counts), strict=True))

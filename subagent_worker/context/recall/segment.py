@@ -60,7 +60,7 @@ class Hit(NamedTuple):
     sentence: int  # Counted from 1; 0 for the whole record.
 
 
-class Counts(NamedTuple):
+class Frequencies(NamedTuple):
     rows: int
     matches: list[int]  # For each term, the rows that have it.
 
@@ -99,12 +99,16 @@ class Segment:
     def briefs_and_reports(self, agent: str) -> list[v.Event]:
         return self._events("agent = ? AND kind IN ('brief', 'report')", agent)
 
-    def count(self, table: Table, terms: Sequence[Term]) -> Counts:
+    def count(self, table: Table, terms: Sequence[Term]) -> Frequencies:
         (rows,) = self._db.execute(f"SELECT count(*) FROM {table}_docsize").fetchone()
         phrases = json.dumps([term.phrase for term in terms], ensure_ascii=False)
-        return Counts(rows, [n for (n,) in self._db.execute(_COUNT.format(table=table), [phrases])])
+        return Frequencies(
+            rows, [n for (n,) in self._db.execute(_COUNT.format(table=table), [phrases])]
+        )
 
-    def best(self, table: Table, terms: Sequence[Term], counts: Counts, limit: int) -> list[Hit]:
+    def best(
+        self, table: Table, terms: Sequence[Term], counts: Frequencies, limit: int
+    ) -> list[Hit]:
         """The best rows by BM25, with each term's weight in the place of its rarity.
 
         SQLite knows only how rare a term is in this segment. That is divided out, or a subject

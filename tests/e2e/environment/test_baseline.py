@@ -48,6 +48,18 @@ async def test_skipped_tests_and_the_missing_file_are_raised_and_setup_mends_the
     assert (await world.until(view, lambda run: run.ended)).run.state == "achieved"
 
 
+async def test_what_is_wrong_with_a_hidden_check_is_shown_to_the_person_alone(world):
+    built(world.project)
+    script = play(subagent=[write("a"), report()])
+
+    view = await world.run(script, "test -f a", solo=True, hidden_checks=(CHECK,))
+
+    assert "1 tests skipped" in status.status(view)["question"]["details"]
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+    assert world.api.requests and not any(b"fast.so" in each.raw for each in world.api.requests)
+
+
 async def test_unattended_a_pass_that_skips_those_tests_proves_nothing(world):
     built(world.project)
     script = play(subagent=[[write("fast.c", "this is not C"), write("a")], report()])

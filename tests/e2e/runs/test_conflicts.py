@@ -48,6 +48,7 @@ async def test_a_conflict_is_shown_until_it_is_resolved_also_after_a_rebuild(
     heard = [request.latest for request in world.requests("pear")]
     assert '- list, with the run\'s work from sub-1 ("apple")' in heard[2]
     assert SEEN in heard[3] and "still in: list" in heard[4] and SEEN in heard[8]
+    assert "met a conflict, which you must resolve: list" in heard[7]
     assert world.result(view, "list") == "apple\npear\n"
     assert len(await world.events(view, v.Conflicted)) == 1
     assert len(view.run.branch.merges) == 2
