@@ -43,6 +43,7 @@ QUESTIONS = (
 )
 # Written by a model that had not seen the ranking, which must never be tuned on them.
 HELD_OUT = tomllib.loads(Path(__file__).with_name("facts.toml").read_text("utf-8"))["fact"]
+RIVALS = [rival for fact in HELD_OUT for rival in fact["rivals"]]
 _VERBS = "Renamed Tested Moved Reviewed Split Simplified Documented Measured Fixed Configured"
 _THINGS = "parser handler schema fixture module request cache queue page log token pool batch"
 _REASONS = (
@@ -73,7 +74,7 @@ class Planted(NamedTuple):
 
 
 def plant(pieces):
-    """Both sets of facts, in the order of asking. No report gets more than one."""
+    """Both sets of facts, in the order of asking, and the rivals. No report gets more than one."""
     places, planted = random.Random(0).sample(range(1, pieces + 1), len(TOPICS)), []
     for n, (piece, (service, setting)) in enumerate(zip(places, TOPICS, strict=True), 1):
         chance, names = random.Random(piece), {"service": service, "setting": setting}
@@ -83,8 +84,9 @@ def plant(pieces):
             Planted(piece, text, QUESTIONS[(pieces + n) % len(QUESTIONS)].format(**names))
         )
     free = sorted(set(range(1, pieces + 1)) - set(places))
-    others = random.Random(1).sample(free, len(HELD_OUT))
-    return planted + [Planted(piece, **fact) for piece, fact in zip(others, HELD_OUT, strict=True)]
+    others = iter(random.Random(1).sample(free, len(HELD_OUT) + len(RIVALS)))
+    planted += [Planted(next(others), f["text"], f["query"], f["language"]) for f in HELD_OUT]
+    return planted, dict(zip(others, RIVALS, strict=True))
 
 
 def report_of(chance):
@@ -105,7 +107,9 @@ class Model:
 
     def __init__(self, pieces):
         self.pieces, self.turns, self.ranks = pieces, [], {}
-        self.planted = {fact.piece: fact for fact in plant(pieces)}
+        facts, rivals = plant(pieces)
+        self.planted = {fact.piece: fact for fact in facts}
+        self._additions = rivals | {fact.piece: fact.text for fact in facts}
         self._asked = dict(enumerate(self.planted.values(), pieces + 1))
         self.may_recall = False  # Until then, the lead stops at a question before the first.
 
@@ -137,8 +141,8 @@ class Model:
     def _subagent(self, request):
         piece = int(request.opening.split()[1])
         summary, details = report_of(random.Random(piece))
-        if piece in self.planted:  # In the details, which the lead is never shown.
-            details = f"{details} {self.planted[piece].text}"
+        if piece in self._additions:  # In the details, which the lead is never shown.
+            details = f"{details} {self._additions[piece]}"
         result = [write("result")] if piece == 1 else []
         return Reply(*result, report(f"Piece {piece} is done. {summary}", details=details))
 
@@ -237,8 +241,9 @@ def print_prefixes():
 
 
 if __name__ == "__main__":
-    turns, fewest = int(sys.argv[1]) if sys.argv[1:] else 10_000, len(TOPICS) + len(HELD_OUT)
+    turns = int(sys.argv[1]) if sys.argv[1:] else 10_000
+    fewest = len(TOPICS) + len(HELD_OUT) + len(RIVALS)
     if turns < fewest:
-        sys.exit(f"Give at least {fewest} turns, one for each fact.")
+        sys.exit(f"Give at least {fewest} turns, one for each fact and rival.")
     print_prefixes()
     asyncio.run(measure(turns))
