@@ -44,7 +44,7 @@ async def add_to(
     whole = view.blobs.put(diff.encode()) if len(diff) > room else None
     sections = {
         "checks": "\n\n".join(_decided(view, found) for found in exam.findings.values()),
-        "disclosed-risks": "\n".join(f"- {view.text(end.risks)}" for end in view.run.agents.risks),
+        "disclosed-risks": _risks(view),
         "earlier-rounds": _earlier_rounds(view),
         "earlier-objections": await _earlier_objections(work),
         "changed-tests": await _changed_tests(work),
@@ -84,6 +84,11 @@ def _decided(view: RunView, found: v.Found) -> str:
         return describe_finding(view, found, EVIDENCE_CHARACTERS)
     evidence, _, _ = view.text(found.evidence).partition(controls.DIFF_HEADING)  # It has the diff.
     return f"{found.criterion} passed, with a doubt.\n{abridge(evidence, 2 * EVIDENCE_CHARACTERS)}"
+
+
+def _risks(view: RunView) -> str:
+    lines = [f"- {end.agent}: {view.text(end.risks)}" for end in view.run.agents.risks]
+    return "\n".join(["Oldest first. Later work may have settled some.", *lines] if lines else [])
 
 
 def _earlier_rounds(view: RunView) -> str:

@@ -33,7 +33,8 @@ from subagent_worker.workspace.placement import placement_of
 # All that an agent learns of a hidden check.
 _HIDDEN = {
     "pass": "A hidden check passed.",
-    "fail": "A hidden check failed. Only the person can see it, so go by the brief.",
+    "fail": "A hidden check failed. Only the person can see it. Look for what the work lacks, "
+    "or has assumed; if you find nothing, they can tell you.",
     "unverifiable": "A hidden check could not decide. Only the person can see why.",
 }
 _HIDDEN_MISMATCH = "A hidden check gives another result on a clean copy than in the person's files."

@@ -27,6 +27,7 @@ class Documents:
     brief: BlobName | None = None
     brief_is_persons: bool = False  # The person wrote it, or said yes to it.
     goal: BlobName | None = None
+    goals_before: dict[BlobName, BlobName] = field(default_factory=dict)  # What each replaced.
     hidden_files: BlobName | None = None
     goal_position: int = 0
     amended: int = 0  # The position of the person's last change to the brief or the goal.
@@ -138,8 +139,12 @@ class RunState:
     def apply(self, entry: v.Entry) -> None:
         self.position, self.updated_at = entry.position, entry.at
         match event := entry.event:  # The frequent events come first.
-            case v.ToolStarted() | v.ToolFinished() | v.Replied() | v.Told() | v.GenerationBegan():
+            case v.ToolStarted() | v.ToolFinished() | v.Replied():
                 self.agents[event.agent].apply(self.position, event)
+            case v.Told() | v.GenerationBegan():
+                self.agents[event.agent].apply(self.position, event)
+                if isinstance(event, v.GenerationBegan) or event.why == "changes":
+                    self.agents[event.agent].words_known = len(self.dialogue.words)
             case v.Requested():
                 self.budget.reserve(self.agents[event.agent], event, entry.at)
             case v.Billed():
@@ -211,6 +216,8 @@ class RunState:
                 self.documents.brief_is_persons = entry.writer is None
                 self._amend(event)
             case v.GoalFrozen():
+                if self.documents.goal:
+                    self.documents.goals_before[event.goal] = self.documents.goal
                 self.documents.goal, self.documents.goal_position = event.goal, self.position
                 self._amend(event)
             case v.Asked():

@@ -21,6 +21,7 @@ MODEL_NAMES = (
     "claude-sonnet-4-6",
     "claude-opus-4-5",
     "claude-haiku-4-5",
+    "claude-unpriced",  # Made up, so that no price list ever has it.
 )
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 

@@ -2,7 +2,7 @@
 
 from events import vocabulary as v
 from events.spec import Feature, Model
-from events.text import BlobName, clip
+from events.text import BlobName, abridge, clip, tagged, well_formed
 from subagent_worker.agent.handover import handover
 from subagent_worker.agent.move_kinds import Adapt, StartConversation
 from subagent_worker.agent.session import AgentSession
@@ -25,10 +25,11 @@ async def begin(session: AgentSession, move: StartConversation) -> None:
     has_changed_files = files and await session.workspace.describe_changes(before, files)
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
     own_work = await handover(session, files, move.why) if agent.turns else ""
+    project = await _project(session) if agent.kind == "step" and not agent.turns else ""
     older_note = agent.generation.note if agent.generation else None
 
     briefing, situation = Briefing(view, agent), session.situation
-    parts = [briefing.text(), scripts, own_work, situation.describe(is_first=True)]
+    parts = [briefing.text(), project, scripts, own_work, situation.describe(is_first=True)]
     opening = "\n\n".join(filter(None, parts)).encode()
     await session.record(
         v.GenerationBegan(
@@ -76,6 +77,11 @@ async def adapt(session: AgentSession, move: Adapt) -> None:
             refused_feature=move.refused_feature,
         )
     )
+
+
+async def _project(session: AgentSession) -> str:
+    names = abridge(well_formed(", ".join(await session.workspace.top_level())), 1_000)
+    return tagged("project", f"Its folder holds: {names}" if names else "It is empty.")
 
 
 def _features(session: AgentSession, model: Model) -> tuple[Feature, ...]:

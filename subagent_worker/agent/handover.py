@@ -5,8 +5,9 @@ import re
 import msgspec
 
 from events import vocabulary as v
-from events.text import abridge, one_line, tagged
+from events.text import abridge, abridge_bytes, one_line, tagged
 from subagent_worker.agent.session import AgentSession
+from subagent_worker.context.documents import words_missed
 from subagent_worker.model.request import encode
 
 LAST_ACTIONS = 6
@@ -27,14 +28,21 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
         tagged("note" if conversation.note else "older-note", note),
         tagged("last-actions", _last_actions(session)),
         f"The files that you have changed, not yet merged: {own}" if own else "",
-        await changes_since_it_ended(session) if agent.last_files else "",
+        await _changes_since_it_ended(session) if agent.last_files else "",
         _conflict(session, agent.checkout),
         tagged("running-commands", _running_commands(session)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-async def changes_since_it_ended(session: AgentSession) -> str:
+async def catching_up(session: AgentSession) -> str:
+    """For an agent that is continued in the same conversation."""
+    words = words_missed(session.view, session.agent)
+    said = tagged("from-person", abridge_bytes(words, session.context_budget.message_bytes))
+    return f"{await _changes_since_it_ended(session)}\n\n{said}".rstrip()
+
+
+async def _changes_since_it_ended(session: AgentSession) -> str:
     agent, head = session.agent, session.run.branch.head
     assert agent.last_files
     if agent.unmerged:
@@ -45,9 +53,9 @@ async def changes_since_it_ended(session: AgentSession) -> str:
     elif others := await _changes(session, agent.last_files, agent.commit):
         text = f"Your copy now holds the merged work. Others have changed: {others}"
     else:
-        text = "No file has changed since you last looked."
+        text = "The project's files are as they were when you reported, with all that was merged."
     had_commands = session.role.writes != "nothing" and not session.view.spec.in_place
-    stopped = "\nYour commands were stopped. Your build output, commits and stashes are gone."
+    stopped = "\nYour commands were stopped. $TMPDIR, build output and git's state are as new."
     return tagged("meanwhile", text + stopped * had_commands)
 
 

@@ -9,7 +9,7 @@ from events.text import abridge, clip
 from subagent_worker.agent import generations, model_turn
 from subagent_worker.agent import move_kinds as kinds
 from subagent_worker.agent.ending import end_unreported
-from subagent_worker.agent.handover import changes_since_it_ended
+from subagent_worker.agent.handover import catching_up
 from subagent_worker.agent.moves import next_move
 from subagent_worker.agent.session import AgentSession, Interrupted
 from subagent_worker.agent.spending import out_of_time
@@ -56,7 +56,7 @@ async def _move(session: AgentSession) -> None:
             mail = next_delivery(session.view, agent, conversation, session.context_budget)
             await session.record(_told(session, "mail", mail.text, mail.trusted, read=mail.read))
         case kinds.DescribeChanges():
-            text = await changes_since_it_ended(session)
+            text = await catching_up(session)
             await session.record(_told(session, "changes", text, trusted=False))
         case kinds.AddMessage(why, text):
             key = situation.key if why == "situation" else ""

@@ -11,6 +11,7 @@ from subagent_worker.context.budget import ContextBudget
 
 # For a subagent, whose own brief matters more.
 TASK_BYTES, GOAL_BYTES = 32_000, 12_000
+OTHERS_CHARACTERS = 1_500
 
 
 class Briefing:
@@ -32,13 +33,20 @@ class Briefing:
         if agent.start.exam:
             closed = view.run.exams[agent.start.exam].closed
             exam = view.text(closed.briefing if closed else None)
-            parts = [documents.all_that_is_wanted(view), self._words(), exam]
+            parts = [documents.all_that_is_wanted(view), self._words(), self._others(), exam]
         elif agent.kind == "subagent":
             parts = [*self._assignment(), *self._whole_job(), self._words(), self._notes()]
         else:
             parts = [documents.all_that_is_wanted(view), *self._step(), self._words()]
             parts += [documents.sent_back(view), self._notes()]
         return "\n\n".join(filter(None, parts))
+
+    def _others(self) -> str:
+        """What the round's other exams found. They may have ended after this one's briefing."""
+        view, own = self._view, self._agent.start.exam
+        others = (each for each in view.run.attempts[-1].findings("verdict") if each.exam != own)
+        texts = (documents.describe_finding(view, each, OTHERS_CHARACTERS) for each in others)
+        return tagged("decided-elsewhere", self._shortened("\n\n".join(texts), GOAL_BYTES))
 
     def _assignment(self) -> list[str]:
         first, *later = self._view.run.dispatches.by_subagent[self._agent.id]

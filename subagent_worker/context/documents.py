@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from events import vocabulary as v
-from events.documents import Brief
+from events.documents import Brief, Goal
 from events.state.agents import AgentState
 from events.state.steps import StepAttempt
 from events.state.view import RunView
@@ -15,6 +15,9 @@ DISPUTE = (
     "Fix what each objection shows. A judge can be wrong: if one is, say why in your report, "
     "which the next review reads."
 )
+BY_ID = "To run a criterion's check, give its id, such as `{id}`, as the whole command."
+HIDDEN = "Only the person can see a hidden check. No agent can run one, or learn why it fails."
+LONG_CHECK_CHARACTERS = 100
 
 
 def task_and_brief(view: RunView) -> str:
@@ -33,15 +36,28 @@ def boundaries_and_goal(view: RunView) -> str:
             each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
             for each in view.criteria
         ]
+        if long := [c for c in view.criteria if len(c.check or "") > LONG_CHECK_CHARACTERS]:
+            lines.append(BY_ID.format(id=long[0].id))
+        if any(each.hidden_check for each in view.criteria):
+            lines.append(HIDDEN)
         if view.goal and view.goal.may_change:
-            lines.append(f"Expected to change: {', '.join(view.goal.may_change)}")
+            lines.append(f"Existing tests may change in: {', '.join(view.goal.may_change)}")
         if view.setup:
             lines.append(f"A clean copy is first set up with: {view.setup}")
         parts.append(tagged("goal", "\n".join(lines)))
-    elif view.spec.checks:
-        checks = "\n".join(f"- {check}" for check in view.spec.checks)
+    elif own := [*view.spec.checks, *["A hidden check"] * len(view.spec.hidden_checks)]:
+        checks = "\n".join(f"- {check}" for check in own)
         parts.append(tagged("checks", f"The person's own, already part of the goal:\n{checks}"))
     return "\n\n".join(parts)
+
+
+def goal_change(view: RunView, frozen: v.GoalFrozen) -> str:
+    """Which criteria an amendment added and dropped, as far as that is known."""
+    if (before := view.run.documents.goals_before.get(frozen.goal)) is None:
+        return ""
+    old, new = ([c.id for c in view.blobs.load(g, Goal).criteria] for g in (before, frozen.goal))
+    ids = {"Added": [c for c in new if c not in old], "Dropped": [c for c in old if c not in new]}
+    return "".join(f" {what}: {', '.join(which)}." for what, which in ids.items() if which)
 
 
 def all_that_is_wanted(view: RunView) -> str:
@@ -63,6 +79,20 @@ def spoken(view: RunView, words: v.Said | v.Answered) -> str:
     return f"Asked: {question}\nAnswered: {view.text(words.text)}"
 
 
+def words_missed(view: RunView, agent: AgentState) -> str:
+    """What the person told others since a subagent last heard. Other agents get it as mail."""
+    missed = (
+        spoken(view, words)
+        for words in view.run.dialogue.words[agent.words_known :]
+        if (words.to is None if isinstance(words, v.Said) else _asker(view, words) != agent.id)
+    )
+    return "\n\n".join(missed) if agent.kind == "subagent" else ""
+
+
+def _asker(view: RunView, answer: v.Answered) -> str | None:
+    return view.run.dialogue.questions[answer.question].asked.agent
+
+
 def sent_back(view: RunView) -> str:
     cause = view.run.attempt.cause if view.run.attempt else None
     if cause is None:
@@ -71,10 +101,22 @@ def sent_back(view: RunView) -> str:
     if objections := view.objections(cause):
         faults += [*(tagged("objection", f"{o.text}\n{o.evidence}") for o in objections), DISPUTE]
     if faults:
-        return tagged("not-yet", "The judge examined the result.\n\n" + "\n\n".join(faults))
+        return tagged("not-yet", "\n\n".join([_standing(view, cause), *faults]))
     if cause.result == "redo":
         return "Take in the person's latest words, then finish again."
     return "The last try ended unfinished. Finish it."
+
+
+def _standing(view: RunView, attempt: StepAttempt) -> str:
+    results = {found.criterion: found.result for found in attempt.findings("verdict")}
+    held = ", ".join(each for each, result in results.items() if result == "pass")
+    unjudged = ", ".join(each.id for each in view.criteria if results and each.id not in results)
+    sentences = [
+        "The result was examined, and it is not done.",
+        f"These hold: {held}." if held else "",
+        f"These are judged once the rest holds: {unjudged}." if unjudged else "",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def shortfalls(view: RunView, attempt: StepAttempt, room: int = EVIDENCE_CHARACTERS) -> list[str]:
@@ -85,8 +127,12 @@ def shortfalls(view: RunView, attempt: StepAttempt, room: int = EVIDENCE_CHARACT
 
 
 def describe_finding(view: RunView, found: v.Found, room: int) -> str:
-    text = next((each.text for each in view.criteria if each.id == found.criterion), "")
-    lines = [f"{found.criterion} ({found.result}) {text}", abridge(view.text(found.evidence), room)]
-    if not found.hidden_evidence and (output := view.run.exams.output(found)):
-        lines.append(pointer(output))
-    return "\n".join(lines)
+    criterion = next((each for each in view.criteria if each.id == found.criterion), None)
+    text, evidence = criterion.text if criterion else "", view.text(found.evidence)
+    if criterion and criterion.check:  # The goal shows it already.
+        evidence = evidence.replace(f"`{criterion.check}`", "Its check", 1)
+    lines = [f"{found.criterion} ({found.result}) {text}", abridge(evidence, room)]
+    # What matters of a failure is the output, and of a pass what the controls added to it.
+    is_plain_failure = found.result != "pass" and not found.hidden_evidence
+    whole = (view.run.exams.output(found) if is_plain_failure else None) or found.evidence.blob
+    return "\n".join([*lines, pointer(whole)] if whole and len(evidence) > room else lines)

@@ -13,6 +13,7 @@ from subagent_worker.context.conversation import Conversation
 MOST_AT_ONCE = 50  # Their positions must fit in an event.
 SUMMARY_CHARACTERS = 2_000
 RISK_CHARACTERS = 800
+_ALL_ARE_TOLD = "Every agent at work is told so. It is now:"
 
 # What the person and the lead say. It ends a wait, and is delivered before reports.
 Instruction = v.Said | v.BriefFrozen | v.GoalFrozen | v.Dispatched
@@ -72,9 +73,12 @@ def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
             return tagged("from-lead", _within(size, view.text(mail.brief), mail.brief))
         case v.Said() | v.Answered():
             return tagged("from-person", _within(size, documents.spoken(view, mail), mail.text))
-        case v.BriefFrozen() | v.GoalFrozen():
+        case v.BriefFrozen():
             wanted = documents.all_that_is_wanted(view)
-            return f"The person changed what is wanted. It is now:\n\n{wanted}"
+            return f"The person changed what is wanted. {_ALL_ARE_TOLD}\n\n{wanted}"
+        case v.GoalFrozen():
+            change, goal = documents.goal_change(view, mail), documents.boundaries_and_goal(view)
+            return f"The person changed the goal.{change} {_ALL_ARE_TOLD}\n\n{goal}"
         case v.AgentContinued():
             more = f"There is more to do.\n\n{documents.all_that_is_wanted(view)}"
             return "\n\n".join([documents.sent_back(view) or more, *documents.inputs(view, agent)])

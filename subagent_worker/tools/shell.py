@@ -29,7 +29,8 @@ _ENDINGS = {
 
 class Glance(Struct):
     """Run a shell command to look around, build or test, in a copy that is then thrown away. It
-    has no network. `timeout` is in seconds."""
+    has no network. What it leaves in $TMPDIR, such as a screenshot, can be read until the next
+    command. `timeout` is in seconds. Output beyond 12,000 characters is cut in the middle."""
 
     command: str
     timeout: Annotated[float, Meta(gt=0)] | None = None
@@ -38,7 +39,8 @@ class Glance(Struct):
 class Bash(Struct):
     """Run a command in the project's folder, in a new shell each time. `timeout` is in seconds.
     What it leaves running lasts until you finish. A `background` command, such as a server or a
-    long build, returns at once, and you are told when it ends."""
+    long build, returns at once, and you are told when it ends. Output beyond 12,000 characters
+    is cut in the middle."""
 
     command: str
     timeout: Annotated[float, Meta(gt=0)] | None = None
@@ -84,6 +86,8 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
         raise Refused("A command cannot contain a NUL character.")
     if (process := ShellCommand(context.workspace.commands_dir / context.call.key)).is_claimed():
         return process  # An earlier worker began it, so its files must stay as they are.
+    checks = {each.id: each.check for each in context.view.criteria if each.check}
+    command = checks.get(command.strip(), command)
     workspace = await context.workspace.ready(for_commands=True)
     shell, limits = await workspace.shell(), workspace.limits(min(seconds, LONGEST_SECONDS))
     return await shell.start(process.directory, command, limits)

@@ -76,8 +76,15 @@ class AgentWorkspace:
         listed = ", ".join(f"{each.path} ({each.status})" for each in changes)
         return self.view.blobs.keep(listed) if changes else None
 
+    async def top_level(self) -> list[str]:
+        """The names in the project's folder, with a slash after a folder's."""
+        paths = await asyncio.to_thread(repository_of(self.view).files, self.agent.commit)
+        folder = f"{WorkspaceSpec.of(self.view).origin.subdirectory}/".removeprefix("/")
+        inside = (path.removeprefix(folder) for path in paths if path.startswith(folder))
+        return sorted({"".join(path.partition("/")[:2]) for path in inside})
+
     async def _show_head(self, workspace: Workspace, for_commands: bool) -> None:
-        """A read-only role sees the run's latest commit, and nothing that its commands wrote."""
+        """A read-only role sees the run's latest commit, whatever its commands did to that."""
         head, layout, problems = self.view.run.branch.head, workspace.layout, Problems()
         wanted = CheckedOut(self.agent.id, head, head)
         state = layout.state if layout and self.agent.checkout == wanted else "used"
@@ -85,7 +92,7 @@ class AgentWorkspace:
             if for_commands and state != "ready":
                 problems = await self.placement.prepare_afresh(workspace, head)
             elif state == "used":
-                await workspace.reset(head)
+                await workspace.reset_files(head)
         await self._announce(wanted, problems)
 
     async def _announce(self, checkout: CheckedOut, problems: Problems) -> None:

@@ -43,7 +43,7 @@ class Workspace:
         self.storage = self.folder / "outside" / commands_dir.name
         self.checkout = Checkout(self.repository, self.path_of(spec, name), self.fence)
         self.told_ports: set[int] = set()
-        self._claim = claim
+        self._claim, self._scratch = claim, self.folder / "tmp"
         self._shells: dict[bool, tuple[SandboxSetup, Shell]] = {}
 
     @staticmethod
@@ -93,6 +93,11 @@ class Workspace:
         """
         await self.stop()
         await asyncio.to_thread(self._reset, commit, install, with_outputs)
+
+    async def reset_files(self, commit: str) -> None:
+        """As `reset`, for reading: what the last command left in $TMPDIR stays."""
+        await self.stop()
+        await asyncio.to_thread(self._reset, commit, None, False, keep_tmp=True)
 
     async def show_conflict(self, conflict: str, commit: str) -> None:
         await self.stop()  # A mounted overlay would go on showing the old `.git`.
@@ -155,7 +160,7 @@ class Workspace:
             self.checkout,
             layout=(layout := self._usable_layout()),
             storage=self.storage,
-            scratch=self.folder / "tmp",
+            scratch=self._scratch,
             network=spec.confinement.network and (for_setup or self.role.writes != "nothing"),
         )
         shell = Shell(
@@ -172,16 +177,23 @@ class Workspace:
         return sandbox_setup, shell
 
     @file_errors_as_git_errors()
-    def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
+    def _reset(
+        self, commit: str, install: Install | None, with_outputs: bool, keep_tmp: bool = False
+    ) -> None:
         self._shells.clear()
         kept = self._reusable_copies(install)
         self.set_layout(Layout(self.method, state="used"))
         self.checkout.reset(commit, keep=kept)
-        for leftover in (self.storage.parent, self.folder / "tmp", mask_of(self.checkout)):
+        written = self._written_beside_tmp() if keep_tmp else [self.storage.parent, self._scratch]
+        for leftover in (*written, mask_of(self.checkout)):
             remove(leftover)
         origin = self.spec.origin
         shared = (*origin.shared, *origin.outputs) if with_outputs else origin.shared
         self._lay_out(self.method, shared, install)
+
+    def _written_beside_tmp(self) -> list[Path]:
+        tmp = private.changes_to(private.TMP, self.storage)
+        return [each for each in self.storage.glob("*") if each != tmp]
 
     def _lay_out(self, method: Method, shared: tuple[str, ...], install: Install | None) -> Layout:
         spec = self.spec
@@ -222,9 +234,12 @@ class InPlaceWorkspace(Workspace):
         return spec.root
 
     @file_errors_as_git_errors()
-    def _reset(self, commit: str, install: Install | None, with_outputs: bool) -> None:
+    def _reset(
+        self, commit: str, install: Install | None, with_outputs: bool, keep_tmp: bool = False
+    ) -> None:
         self._shells.clear()
-        remove(self.storage)
+        for leftover in self._written_beside_tmp() if keep_tmp else [self.storage]:
+            remove(leftover)
 
     def _usable_layout(self) -> None:
         return None

@@ -29,6 +29,7 @@ RUN = ["run", "--no-clarify"]
 )
 def test_one_line_and_exit_status_2(shell, arguments, variables, says):
     shell.serve(play())
+    del shell.env["ANTHROPIC_CONFIG_DIR"]  # With it and a key, the SDK warns.
 
     done = shell.perennial(*arguments, **variables)
 

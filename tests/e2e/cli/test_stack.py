@@ -130,9 +130,8 @@ def test_another_key_restarts_an_idle_stack_and_is_refused_by_a_busy_one(shell):
 
 
 def test_honcho_runs_and_scales_the_same_processes(shell):
-    shell.serve(
-        play(lead=[dispatch("maker"), report()], maker=[call("ask", question="Sure?"), *MAKES_A])
-    )
+    maker = [call("ask", question="Sure?"), *MAKES_A]
+    shell.serve(play(lead=[dispatch("maker"), report()], maker=maker, Say=["ok"]))
     arguments = ["-f", PROCFILE, "-d", shell.project, "start", "-c", "worker=2"]
     honcho = shell.spawn("honcho", *arguments, stdout=subprocess.DEVNULL)
     locks = ProcessLocks(Home(shell.home))

@@ -122,3 +122,53 @@ async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(w
     assert "older messages are left out" in requests[-1].opening
     recalled = [each for each in await world.events(view, v.ToolFinished) if each.tool == "recall"]
     assert b"wish3x" in view.blobs.get(recalled[-1].result)
+
+
+async def test_a_continued_subagent_gets_the_words_that_it_missed_once(world):
+    again = dispatch("More.", agent="sub-1")
+    script = play(
+        lead=[dispatch("one"), call("ask", question="Colour?"), again, again, report()],
+        one=[write("a"), report()],
+    )
+    view = await world.run(script, CHECK)
+
+    await steering.answer(world.session, view, "Mauve")
+    await world.settle(view)
+
+    *_, second, third = world.requests("one")
+    assert "Asked: Colour?\nAnswered: Mauve" in second.latest and "Mauve" not in third.latest
+
+
+async def test_an_amendment_says_what_it_changed(world):
+    turns = [call("ask", question="Ready?"), write("a"), report()]
+    view = await world.run(play(subagent=turns), CHECK, "test -f b", solo=True)
+
+    await steering.amend(world.session, view, checks=("test -f ./a",), drop=("c2",))
+    await steering.answer(world.session, view, "Yes")
+    await world.settle(view)
+
+    assert "changed the goal. Added: c4. Dropped: c2." in world.requests("subagent")[1].latest
+
+
+async def test_a_lead_knows_the_folder_runs_checks_by_id_and_reads_what_a_glance_made(world):
+    world.files({"src/deep/x.py": ""})
+    made = call("glance", command="echo picture > $TMPDIR/shot; echo spoiled > src/deep/x.py")
+    reads = [call("read", path="src/deep/x.py"), call("read", path="$TMPDIR/shot")]
+    looks = [call("glance", command="c1"), call("glance", command="cat $TMPDIR/shot")]
+    script = play(lead=[made, reads, looks, dispatch("one"), report()], one=[write("a"), report()])
+
+    await world.run(script, f"echo the real $((1+1)); {CHECK} # {'long ' * 20}")
+
+    opening, _, read, looked = world.requests("lead")[:4]
+    assert re.search("folder holds: .*src/\n", opening.opening) and "`c1`" in opening.opening
+    assert "picture" in read.latest and "spoiled" not in read.latest
+    assert "the real 2" in looked.latest and "picture" not in looked.latest
+
+
+async def test_a_failed_round_says_where_each_criterion_stands(world):
+    script = play(subagent=[write("a"), report(), write("b"), report()])
+
+    await world.run(script, CHECK, "echo lacking; test -f b", solo=True)
+
+    told = world.requests("subagent")[2].latest
+    assert "These hold: c1.\n\nc2 (fail)" in told and "Its check exited 1\nlacking\n</" in told

@@ -337,11 +337,11 @@ async def test_a_budget_holds_across_workers_and_resume_goes_on(world):
 
 
 async def test_a_budget_with_an_unknown_price_is_refused_until_settings_give_one(world):
-    flags = {"model": "claude-opus-5-6", "budget": "5"}
-    with pytest.raises(InputError, match="price of claude-opus-5-6 is unknown"):
+    flags = {"model": "claude-unpriced", "budget": "5"}
+    with pytest.raises(InputError, match="price of claude-unpriced is unknown"):
         await world.start(play(subagent=[write("a"), report()]), CHECK, flags=flags)
 
-    world.settings('[models."claude-opus-5-6"]\nprice = { input = 1, output = 1 }')
+    world.settings('[models."claude-unpriced"]\nprice = { input = 1, output = 1 }')
     view = await world.run(None, CHECK, solo=True, flags=flags)
 
     assert view.run.budget.tally.usd == pytest.approx(view.run.budget.tally.tokens / 1e6)
@@ -354,7 +354,7 @@ async def test_tokens_and_hours_are_limited_without_prices(world, limit, value):
     )
 
     view = await world.run(
-        script, CHECK, solo=True, flags={"model": "claude-opus-5-6", limit: value}
+        script, CHECK, solo=True, flags={"model": "claude-unpriced", limit: value}
     )
 
     assert f"--{limit.replace('_', '-')}" in view.run.paused
