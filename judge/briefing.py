@@ -94,11 +94,10 @@ def _risks(view: RunView) -> str:
 def _earlier_rounds(view: RunView) -> str:
     rounds = [attempt for attempt in view.run.attempts[:-1] if attempt.exams_for("verdict")]
     lines = []
-    for number, attempt in enumerate(rounds, 1):
+    for attempt in rounds:
         faults = shortfalls(view, attempt, EVIDENCE_CHARACTERS)
         faults += [f"The judge objected: {one_line(o.text, 300)}" for o in view.objections(attempt)]
-        if faults:
-            lines += [f"Round {number}:", *faults]
+        lines += [f"At commit {attempt.commit[:12]}:", *(faults or ["Nothing failed."])]
     return "\n".join(lines)
 
 

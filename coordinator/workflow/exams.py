@@ -109,10 +109,13 @@ def _open(
         return give_up(context, "There is no goal to judge.", "failed")
     if any(each.needs or each.mentions for each in criteria) and not context.facts.machines:
         return Decision(look_again=True)
+    needed = {each.id: route(each, context.facts.machines) for each in criteria}
+    # A judge agent that must work on some machine also decides what any machine could.
+    agents = next(filter(None, (needed[each.id] for each in criteria if not each.command)), JUDGE)
     routes: dict[str, list[str]] = defaultdict(list)
     for criterion in criteria:
-        stream = route(criterion, context.facts.machines) or _baseline_route(context, criterion)
-        routes[stream].append(criterion.id)
+        anywhere = _baseline_route(context, criterion) if criterion.command else agents
+        routes[needed[criterion.id] or anywhere].append(criterion.id)
     # The work is reviewed once, if possible by an agent that has a criterion to decide anyway.
     is_reviewed = purpose == "verdict" and context.facts.spec.review and context.step.role
     first = min(criteria, key=lambda criterion: bool(criterion.command)).id if is_reviewed else None

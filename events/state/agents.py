@@ -24,7 +24,8 @@ class AgentState:
     inbox: dict[int, v.Event] = field(default_factory=dict)  # Messages to deliver, by position.
     delivered: dict[int, v.Event] = field(default_factory=dict)  # Those that no reply has followed.
     last_mail: int = 0
-    words_known: int = 0  # How many of the person's messages it had when it was last briefed.
+    briefed: int = 0  # The position at which it was last told all that the person wants.
+    words_known: int = 0  # How many messages the person had written by then.
 
     claim: int = 0  # The position of the current `Claimed` event; 0 if no worker has the agent.
     parked: v.Parked | None = None

@@ -142,9 +142,9 @@ class RunState:
             case v.ToolStarted() | v.ToolFinished() | v.Replied():
                 self.agents[event.agent].apply(self.position, event)
             case v.Told() | v.GenerationBegan():
-                self.agents[event.agent].apply(self.position, event)
+                (agent := self.agents[event.agent]).apply(self.position, event)
                 if isinstance(event, v.GenerationBegan) or event.why == "changes":
-                    self.agents[event.agent].words_known = len(self.dialogue.words)
+                    agent.briefed, agent.words_known = self.position, len(self.dialogue.words)
             case v.Requested():
                 self.budget.reserve(self.agents[event.agent], event, entry.at)
             case v.Billed():

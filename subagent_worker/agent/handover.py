@@ -7,7 +7,7 @@ import msgspec
 from events import vocabulary as v
 from events.text import abridge, abridge_bytes, one_line, tagged
 from subagent_worker.agent.session import AgentSession
-from subagent_worker.context.documents import words_missed
+from subagent_worker.context import documents
 from subagent_worker.model.request import encode
 
 LAST_ACTIONS = 6
@@ -37,9 +37,15 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
 
 async def catching_up(session: AgentSession) -> str:
     """For an agent that is continued in the same conversation."""
-    words = words_missed(session.view, session.agent)
-    said = tagged("from-person", abridge_bytes(words, session.context_budget.message_bytes))
-    return f"{await _changes_since_it_ended(session)}\n\n{said}".rstrip()
+    view, agent, room = session.view, session.agent, session.context_budget.message_bytes
+    parts = [await _changes_since_it_ended(session)]
+    if agent.kind == "subagent":  # Other agents get these as mail.
+        if view.run.documents.amended > agent.briefed:
+            wanted = abridge_bytes(documents.all_that_is_wanted(view), room)
+            parts.append(f"The person has changed what is wanted. It is now:\n\n{wanted}")
+        words = abridge_bytes(documents.words_missed(view, agent), room)
+        parts.append(tagged("from-person", words))
+    return "\n\n".join(filter(None, parts))
 
 
 async def _changes_since_it_ended(session: AgentSession) -> str:

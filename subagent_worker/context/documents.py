@@ -45,7 +45,7 @@ def boundaries_and_goal(view: RunView) -> str:
         if view.setup:
             lines.append(f"A clean copy is first set up with: {view.setup}")
         parts.append(tagged("goal", "\n".join(lines)))
-    elif own := [*view.spec.checks, *["A hidden check"] * len(view.spec.hidden_checks)]:
+    elif own := [*view.spec.checks, *[f"A hidden one. {HIDDEN}"] * bool(view.spec.hidden_checks)]:
         checks = "\n".join(f"- {check}" for check in own)
         parts.append(tagged("checks", f"The person's own, already part of the goal:\n{checks}"))
     return "\n\n".join(parts)
@@ -80,13 +80,13 @@ def spoken(view: RunView, words: v.Said | v.Answered) -> str:
 
 
 def words_missed(view: RunView, agent: AgentState) -> str:
-    """What the person told others since a subagent last heard. Other agents get it as mail."""
+    """What the person told others since a subagent was last briefed."""
     missed = (
         spoken(view, words)
         for words in view.run.dialogue.words[agent.words_known :]
         if (words.to is None if isinstance(words, v.Said) else _asker(view, words) != agent.id)
     )
-    return "\n\n".join(missed) if agent.kind == "subagent" else ""
+    return "\n\n".join(missed)
 
 
 def _asker(view: RunView, answer: v.Answered) -> str | None:
@@ -105,6 +105,14 @@ def sent_back(view: RunView) -> str:
     if cause.result == "redo":
         return "Take in the person's latest words, then finish again."
     return "The last try ended unfinished. Finish it."
+
+
+def last_held(view: RunView) -> str:
+    """For the agent of a run that a follow-up has reopened."""
+    before = [a for a in view.run.attempts if a.position < view.run.reopened]
+    findings = next(filter(None, (a.findings("verdict") for a in reversed(before))), [])
+    held = ", ".join(each.criterion for each in findings if each.result == "pass")
+    return f" At the last verdict these held: {held}." if held else ""
 
 
 def _standing(view: RunView, attempt: StepAttempt) -> str:

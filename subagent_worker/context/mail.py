@@ -80,7 +80,10 @@ def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
             change, goal = documents.goal_change(view, mail), documents.boundaries_and_goal(view)
             return f"The person changed the goal.{change} {_ALL_ARE_TOLD}\n\n{goal}"
         case v.AgentContinued():
-            more = f"There is more to do.\n\n{documents.all_that_is_wanted(view)}"
+            more = f"There is more to do.{documents.last_held(view)}"
+            unread = (agent.inbox | agent.delivered).values()
+            if not any(isinstance(each, v.GoalFrozen) for each in unread):
+                more += f"\n\n{documents.all_that_is_wanted(view)}"
             return "\n\n".join([documents.sent_back(view) or more, *documents.inputs(view, agent)])
         case _:
             raise ValueError(f"{type(mail).__name__} is never mail")

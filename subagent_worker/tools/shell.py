@@ -86,11 +86,14 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
         raise Refused("A command cannot contain a NUL character.")
     if (process := ShellCommand(context.workspace.commands_dir / context.call.key)).is_claimed():
         return process  # An earlier worker began it, so its files must stay as they are.
-    checks = {each.id: each.check for each in context.view.criteria if each.check}
-    command = checks.get(command.strip(), command)
+    command = _check_named(context, command) or command
     workspace = await context.workspace.ready(for_commands=True)
     shell, limits = await workspace.shell(), workspace.limits(min(seconds, LONGEST_SECONDS))
     return await shell.start(process.directory, command, limits)
+
+
+def _check_named(context: ToolContext, command: str) -> str | None:
+    return next((each.check for each in context.view.criteria if each.id == command.strip()), None)
 
 
 async def _outcome(context: ToolContext, process: ShellCommand, command: str) -> ToolResult:
@@ -99,6 +102,8 @@ async def _outcome(context: ToolContext, process: ShellCommand, command: str) ->
         async with context.waiting() as seconds:
             outcome = await process.wait(seconds)
     text = await _describe(context.workspace, process, outcome)
+    if outcome.status == 0 and _check_named(context, command):  # Its output may look like errors.
+        text = f"{text}\n[The check exited 0.]".lstrip()
     text += await _taken_ports(context, f"{command}\n{text}")
     if context.workspace.role.writes == "nothing":
         await _throw_away(context)

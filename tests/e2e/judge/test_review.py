@@ -42,7 +42,7 @@ async def test_an_objection_goes_to_the_lead_and_the_next_review_sees_it_tried_a
     shown, _ = await judged(world, script)
 
     first, second = (request.opening for request in world.requests("judge"))
-    assert "+    return 4 if" in first and "Round 1:\nc1 (fail)" in first
+    assert "+    return 4 if" in first and ":\nc1 (fail)" in first.partition("<earlier-rounds>")[2]
     assert all(each in world.requests("lead")[4].latest for each in ("Only 2 + 2", COUNTER_EXAMPLE))
     assert f"Now: `{COUNTER_EXAMPLE}` exited 0" in second and "Mended it." in second
     assert (shown["state"], shown["criteria"][0]["by"], shown["findings"]) == (

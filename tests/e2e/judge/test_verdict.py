@@ -153,13 +153,16 @@ async def test_what_no_judge_can_decide_goes_to_the_person_before_work_and_after
     assert (view.run.state, outcome.criteria(view)[0]["result"]) == ("accepted", "unverifiable")
 
 
-async def test_the_judge_sees_the_checks_that_another_exam_ran(world):
+async def test_one_judge_agent_decides_all_and_sees_the_checks_that_another_exam_ran(world):
     routed = {"text": "It is tidy", "needs": ["program:sh"]}
-    script = play(planner=[goal({"text": "a exists", "check": CHECK}, routed)], subagent=MAKES_A)
+    criteria = goal({"text": "a exists", "check": CHECK}, {"text": "It is short"}, routed)
 
-    await world.run(script, clarify=True, brief=Brief("A file"), solo=True)
+    await world.run(
+        play(planner=[criteria], subagent=MAKES_A), clarify=True, brief=Brief("A file"), solo=True
+    )
 
-    assert "<decided-elsewhere>\nc1 (pass) a exists" in world.requests("judge")[0].opening
+    opening = world.requests("judge")[0].opening
+    assert "<decided-elsewhere>\nc1 (pass) a exists" in opening and "decide: c2, c3." in opening
 
 
 async def test_a_tool_that_the_task_is_to_make_is_not_reported_missing(world):

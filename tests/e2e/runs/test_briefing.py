@@ -139,6 +139,21 @@ async def test_a_continued_subagent_gets_the_words_that_it_missed_once(world):
     assert "Asked: Colour?\nAnswered: Mauve" in second.latest and "Mauve" not in third.latest
 
 
+async def test_after_a_follow_up_the_lead_and_a_continued_subagent_get_the_new_goal_once(world):
+    script = play(
+        lead=[dispatch("one"), report(), dispatch("More.", agent="sub-1"), report()],
+        one=[write("a"), report()],
+    )
+    view = await world.run(script, CHECK)
+
+    await steering.resume(world.session, view, "Paint it")
+    await world.settle(view)
+
+    lead, subagent = world.requests("lead")[2].latest, world.requests("one")[2].latest
+    assert lead.count("<goal>") == subagent.count("<goal>") == 1 and ": Paint it" in subagent
+    assert "At the last verdict these held: c1." in lead
+
+
 async def test_an_amendment_says_what_it_changed(world):
     turns = [call("ask", question="Ready?"), write("a"), report()]
     view = await world.run(play(subagent=turns), CHECK, "test -f b", solo=True)
@@ -155,7 +170,8 @@ async def test_a_lead_knows_the_folder_runs_checks_by_id_and_reads_what_a_glance
     made = call("glance", command="echo picture > $TMPDIR/shot; echo spoiled > src/deep/x.py")
     reads = [call("read", path="src/deep/x.py"), call("read", path="$TMPDIR/shot")]
     looks = [call("glance", command="c1"), call("glance", command="cat $TMPDIR/shot")]
-    script = play(lead=[made, reads, looks, dispatch("one"), report()], one=[write("a"), report()])
+    turns = [made, reads, looks, dispatch("one"), looks[0], report()]
+    script = play(lead=turns, one=[write("a"), report()])
 
     await world.run(script, f"echo the real $((1+1)); {CHECK} # {'long ' * 20}")
 
@@ -163,6 +179,7 @@ async def test_a_lead_knows_the_folder_runs_checks_by_id_and_reads_what_a_glance
     assert re.search("folder holds: .*src/\n", opening.opening) and "`c1`" in opening.opening
     assert "picture" in read.latest and "spoiled" not in read.latest
     assert "the real 2" in looked.latest and "picture" not in looked.latest
+    assert "[The check exited 0.]" in world.requests("lead")[-1].latest
 
 
 async def test_a_failed_round_says_where_each_criterion_stands(world):
