@@ -187,7 +187,7 @@ class _Examiner:
     ) -> v.Found:
         controls = await run_controls(self.work, criterion, checked)
         if not controls.depends_on:
-            return self._found(criterion, "pass", "\n".join([shown, *controls.notes]), "check")
+            return self._found(criterion, "pass", "\n".join([*controls.notes, shown]), "check")
         paths = ", ".join(controls.depends_on)
         why = f"Its pass rests on changes that the goal did not foresee, to {paths}."
         return structs.replace(

@@ -20,7 +20,7 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
     """For a new generation. `files` is a commit of the agent's files as they are."""
     conversation, agent = session.conversation, session.agent
     older = session.view.text(agent.generation.note if agent.generation else None)
-    note = abridge(conversation.note or older, session.context_budget.limit // 4)
+    note = abridge(conversation.note or older, session.context_budget.note_characters)
     own = await _changes(session, agent.checkout.base, files) if files and agent.checkout else ""
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",

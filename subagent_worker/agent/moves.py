@@ -31,11 +31,13 @@ REPEATS_TO_WARN, REPEATS_TO_STOP = 3, 6
 IGNORED_HANDOFFS = 2
 GENERATIONS_WITHOUT_PROGRESS = 3
 REPORTS_LEFT_TO_COLLECT = 4
+LONGEST_NOTE = 8_000  # Characters that are asked for. A longer one is kept if it fits.
 
 HANDOFF_DUE = (
-    "<handoff-due>This conversation is about to be restarted. Call `handoff` now, and nothing "
-    "else. Your successor keeps the files, the task and the person's words; give it where the "
-    "work stands, what you learned the hard way, and the next step.</handoff-due>"
+    "<handoff-due>This conversation is about to be restarted. Call `handoff` now and nothing else, "
+    "unless you are ready to finish. Your successor keeps the files, the task and the person's "
+    "words; give it where the work stands, what you learned the hard way, and the next step, in "
+    "at most {:,} characters.</handoff-due>"
 )
 LOOPING = (
     "You have repeated the same action with the same result. Doing it again will end your "
@@ -74,7 +76,7 @@ def next_move(
     if _takes_mail(conversation, agent, room, tools):
         return DeliverMail()
     if conversation.handoff_asked_at is None and _handoff_is_due(conversation, agent, role, model):
-        return AddMessage("handoff", HANDOFF_DUE)
+        return AddMessage("handoff", HANDOFF_DUE.format(min(room.note_characters, LONGEST_NOTE)))
     if correction := _gives_up(conversation, finisher) or _correction(conversation, finisher):
         return correction
     if conversation.situation not in ("", situation.key):  # One from release 0.1 has none.

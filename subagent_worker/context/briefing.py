@@ -51,7 +51,11 @@ class Briefing:
     def _assignment(self) -> list[str]:
         first, *later = self._view.run.dispatches.by_subagent[self._agent.id]
         more = [self._view.text(each.brief) for each in later if each not in self._unread.values()]
-        return [self._view.text(first.brief), tagged("from-lead", self._newest(more))]
+        done = "You have reported on that. Of the instructions that follow, the last are current."
+        unreported = self._view.run.dispatches.open.get(self._agent.id, [])
+        is_over = later and all(each.event is not first for each in unreported)
+        newest = tagged("from-lead", self._newest(more))
+        return [self._view.text(first.brief), done if is_over else "", newest]
 
     def _whole_job(self) -> list[str]:
         return [

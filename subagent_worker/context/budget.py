@@ -39,6 +39,11 @@ class ContextBudget(Struct, frozen=True):
         """The most that one message adds, which fits between `handoff_at` and the limit."""
         return min(MESSAGE_BYTES, self.limit * BYTES_PER_TOKEN // 8)
 
+    @property
+    def note_characters(self) -> int:
+        """How much of a handoff note the next generation gets."""
+        return self.limit // 4
+
     def reply_tokens(self, tokens: int) -> int:
         """All that the model can write, except what keeps room for a handoff note after it."""
         return max(1, min(self.max_output, (self.window - tokens) * 3 // 4))

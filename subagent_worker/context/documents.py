@@ -121,6 +121,7 @@ def _standing(view: RunView, attempt: StepAttempt) -> str:
     unjudged = ", ".join(each.id for each in view.criteria if results and each.id not in results)
     sentences = [
         "The result was examined, and it is not done.",
+        "More work has been merged since." if attempt.commit != view.run.branch.head else "",
         f"These hold: {held}." if held else "",
         f"These are judged once the rest holds: {unjudged}." if unjudged else "",
     ]

@@ -29,7 +29,9 @@ def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> s
             f"{question.asked.agent}: {question.asked.text.head}"
             for question in run.dialogue.open.values()
         ],
-        "Disclosed risks": _newest(risks, len(run.agents.risks), RISK_CHARACTERS, can_recall),
+        "Disclosed risks, which later work may have settled": _newest(
+            risks, len(run.agents.risks), RISK_CHARACTERS, can_recall
+        ),
     }
     return _listed(sections | _notes(run, text_of, "Your notes", can_recall))
 

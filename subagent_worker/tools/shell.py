@@ -30,7 +30,8 @@ _ENDINGS = {
 class Glance(Struct):
     """Run a shell command to look around, build or test, in a copy that is then thrown away. It
     has no network. What it leaves in $TMPDIR, such as a screenshot, can be read until the next
-    command. `timeout` is in seconds. Output beyond 12,000 characters is cut in the middle."""
+    command. `timeout` is in seconds. Output is cut at 12,000 characters, or sooner as your context
+    fills."""
 
     command: str
     timeout: Annotated[float, Meta(gt=0)] | None = None
@@ -39,8 +40,8 @@ class Glance(Struct):
 class Bash(Struct):
     """Run a command in the project's folder, in a new shell each time. `timeout` is in seconds.
     What it leaves running lasts until you finish. A `background` command, such as a server or a
-    long build, returns at once, and you are told when it ends. Output beyond 12,000 characters
-    is cut in the middle."""
+    long build, returns at once, and you are told when it ends. Output is cut at 12,000
+    characters, or sooner as your context fills."""
 
     command: str
     timeout: Annotated[float, Meta(gt=0)] | None = None

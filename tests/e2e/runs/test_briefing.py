@@ -189,3 +189,19 @@ async def test_a_failed_round_says_where_each_criterion_stands(world):
 
     told = world.requests("subagent")[2].latest
     assert "These hold: c1.\n\nc2 (fail)" in told and "Its check exited 1\nlacking\n</" in told
+
+
+async def test_a_handoff_marks_finished_instructions_and_an_agent_may_finish_instead(world):
+    world.settings("[roles.subagent]\nceiling = 6000")
+    script = play(
+        lead=[dispatch("one"), dispatch("More.", agent="sub-1"), report()],
+        one=in_turn(
+            [write("a", "word " * 3200)], report(), call("handoff", summary="On."), report()
+        ),
+    )
+
+    view = await world.run(script, CHECK)
+
+    _, due, _, fresh = world.requests("one")
+    assert "at most 1,500 characters" in due.latest and view.run.state == "achieved"
+    assert "You have reported on that" in fresh.opening

@@ -37,7 +37,8 @@ from tests.support.story import (
 FULL, OVERFULL = 51_200, 64_001
 SAID = v.Said(Text("Use tabs"))
 REMINDER = "Only `report` finishes your work. Call it, or go on with a tool call."
-HANDOFF_DUE, LOOPING = AddMessage("handoff", moves.HANDOFF_DUE), AddMessage("loop", moves.LOOPING)
+HANDOFF_DUE = AddMessage("handoff", moves.HANDOFF_DUE.format(8_000))
+LOOPING = AddMessage("loop", moves.LOOPING)
 HANDOFF = replied(call("handoff", summary="Go on."))
 SEARCHING = {"type": "server_tool_use", "name": "web_search", "input": {}}
 SAME = used("read", signature="same")
