@@ -41,7 +41,7 @@ def serve(folder, port):
     api = StandIn(Relay(folder), keep_requests=False, port=port)
     with suppress(KeyboardInterrupt), folder.served(), api:
         click.echo(f"export ANTHROPIC_BASE_URL={api.url} ANTHROPIC_API_KEY={api.key}")
-        hint = "A resent request is shown once. To avoid the resending, put this in config.toml:"
+        hint = "A resent request is shown once. To avoid the resending, put this in perennial.toml:"
         click.echo(f"{hint}\n{PATIENT_SETTINGS}", err=True)
         signal.pause()
 
