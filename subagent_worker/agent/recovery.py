@@ -22,6 +22,9 @@ def after_faults(
         return Adapt("feature", last.detail, last.feature)
     if last.fault == "refusal":
         return _after_refusal(last, agent, model)
+    if conversation.has_thinking and faults.blames_thinking(last.detail):
+        # It is bound to an organisation too, and no event says which one a key belongs to.
+        return Adapt("model", f"{agent.id} goes on without its earlier thinking. {last.detail}")
     insists = agent.handoff and agent.handoff.insists and last.fault == "unknown"
     if conversation.turns and (last.fault in faults.OF_HISTORY or insists):
         return shorten_or_restart(conversation, last.detail)

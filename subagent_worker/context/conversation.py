@@ -51,6 +51,7 @@ class Conversation:
         self.last_reply: v.Replied | None = None
         self.part: ReplyPart | None = None  # Of a reply that the next request resumes.
         self.part_tokens = 0
+        self.has_thinking = False
         self.first_context = 0
         self.answered: BlockPosition | None = None  # The end of the last request that got a reply.
         self.unsent_bytes = 0
@@ -173,6 +174,7 @@ class Conversation:
         self._set_form(event)
         self.messages = adapted(self.messages, event.keep, "system_messages" in self.features)
         self.faults, self.part, self.part_tokens, self.answered = {}, None, 0, None
+        self.has_thinking = False
         if reply := self.last_reply:
             self.last_reply = structs.replace(reply, cached=0, message=None)
         if event.keep:
@@ -235,6 +237,7 @@ class Conversation:
         self.tool_ids.update(call.id for call in self.calls)
         self.started, self.effects, self.results, self.faults = set(), {}, {}, {}
         self.turns += 1
+        self.has_thinking |= any("thinking" in block["type"] for block in reply.content)
         self.has_dealt_with_others |= self.unanswered_mail_bytes > 0
         self.last_reply, self.part, self.warmings = event, None, 0
         self.part_tokens = self.unsent_bytes = self.unanswered_mail_bytes = 0

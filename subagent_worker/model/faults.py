@@ -32,10 +32,11 @@ _STATUS_OF_TYPE = {
 }
 # Both of these are searched for in an error's code and in its message.
 _SPEND_LIMIT = re.compile(r"spend_limit_reached|reached your specified .*usage limits")
+_BAD_THINKING = r"Invalid `\w+` in `\w*thinking` block|`thinking`.* blocks .*cannot be modified"
 _BAD_HISTORY = re.compile(
     r"image_dimensions_too_large|media_processing_failed|document_text_limit_exceeded"
     r"|Could not process image|image exceeds|image dimensions|too much media"
-    r"|Invalid `\w+` in `\w*thinking` block|`thinking`.* blocks .*cannot be modified"
+    rf"|{_BAD_THINKING}"
     r"|`tool_use` ids were found without|unexpected `tool_use_id`|without a corresponding `"
     r"|if `is_error` is true|Invalid `encrypted_\w+`"
 )
@@ -145,6 +146,10 @@ def fault_of_error(
             return ModelFault("setting", f"The API refused a field: {error}. {fix}")
     fix = "The conversation is kept. If this comes again, try `perennial resume --handoff`."
     return ModelFault("unknown", f"The API refused the request: {error}. {fix}")
+
+
+def blames_thinking(detail: str) -> bool:
+    return bool(re.search(_BAD_THINKING, detail))
 
 
 def back_off(failures: int, retry_after: float | None, chance: float) -> float:

@@ -6,7 +6,7 @@ from msgspec import structs
 from events import vocabulary as v
 from events.text import Text
 from judge.tools import TOOLS
-from ops.testing import call
+from ops.testing import call, thinking
 from subagent_worker.agent import moves
 from subagent_worker.agent.move_kinds import (
     Adapt,
@@ -43,6 +43,8 @@ HANDOFF = replied(call("handoff", summary="Go on."))
 SEARCHING = {"type": "server_tool_use", "name": "web_search", "input": {}}
 SAME = used("read", signature="same")
 IDLE = [replied("Hm."), told("reminder")]
+THOUGHT = [replied(thinking("Hm."), call("read")), finished()]
+UNSIGNED = v.RequestFailed("lead", "history", "Invalid `signature` in `thinking` block")
 GROWING = [used("read", context=2000 + 800 * turn) for turn in range(60)]
 CHEAP_TURNS = GROWING[:20]
 
@@ -182,6 +184,14 @@ CASES = {
     "a history that the API refuses even then": (
         [used("read"), adapted("history", keep=99), failed("history")],
         StartConversation("forced", "It was history."),
+    ),
+    "thinking from under another key": (
+        [THOUGHT, UNSIGNED],
+        Adapt("model", f"lead goes on without its earlier thinking. {UNSIGNED.detail}"),
+    ),
+    "the same complaint without any thinking": (
+        [THOUGHT, adapted("model"), UNSIGNED],
+        Adapt("history", UNSIGNED.detail),
     ),
     "a first request that is too long": ([failed("too_long")], Pause("It was too_long.")),
     "two generations without progress": ([began(progress=False)] * 2, AskModel()),
