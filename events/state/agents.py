@@ -152,6 +152,10 @@ class Agents(dict[str, AgentState]):
         """By agent, the boundaries that keep work from being merged."""
         return {agent.id: agent.breach for agent in self.values() if agent.breach}
 
+    def usable_features(self, model: Model) -> tuple[Feature, ...]:
+        refused = self.refused_features
+        return tuple(each for each in model.features if (model.name, each) not in refused)
+
     def adapt(self, agent: AgentState, position: int, event: v.Adapted) -> None:
         agent.apply(position, event)
         if event.refused_feature:

@@ -1,7 +1,7 @@
 """Starts an agent's conversation or its next one, and adapts one that cannot be sent."""
 
 from events import vocabulary as v
-from events.spec import Feature, Model
+from events.spec import Feature
 from events.text import BlobName, abridge, clip, tagged, well_formed
 from subagent_worker.agent.handover import handover
 from subagent_worker.agent.move_kinds import Adapt, StartConversation
@@ -18,7 +18,7 @@ SHORTEST_KEPT, LONGEST_KEPT = 100, 2_000
 
 async def begin(session: AgentSession, move: StartConversation) -> None:
     agent, conversation, view = session.agent, session.conversation, session.view
-    model, features = session.model, _features(session, session.model)
+    model, features = session.model, session.run.agents.usable_features(session.model)
     prefix = encode(Prefix(session.role.prompt, with_flags(await _tools(session), features)))
     files = await session.workspace.snapshot("Handoff")
     before = (agent.generation.files if agent.generation else None) or agent.commit
@@ -61,7 +61,8 @@ async def adapt(session: AgentSession, move: Adapt) -> None:
     if move.cause == "refusal":
         assert model.fallback
         model, refused_by = session.view.spec.models[model.fallback], model.name
-    features = tuple(each for each in _features(session, model) if each != move.refused_feature)
+    usable = session.run.agents.usable_features(model)
+    features = tuple(each for each in usable if each != move.refused_feature)
     blocks = sum(len(message.content) for message in conversation.messages)
     keep = max(SHORTEST_KEPT, min(LONGEST_KEPT, session.context_budget.handoff_at // blocks))
     await session.record(
@@ -82,11 +83,6 @@ async def adapt(session: AgentSession, move: Adapt) -> None:
 async def _project(session: AgentSession) -> str:
     names = abridge(well_formed(", ".join(await session.workspace.top_level())), 1_000)
     return tagged("project", f"Its folder holds: {names}" if names else "It is empty.")
-
-
-def _features(session: AgentSession, model: Model) -> tuple[Feature, ...]:
-    refused = session.run.agents.refused_features
-    return tuple(each for each in model.features if (model.name, each) not in refused)
 
 
 async def _prefix_with(session: AgentSession, features: tuple[Feature, ...]) -> BlobName:

@@ -68,6 +68,8 @@ def warm_at(session: AgentSession) -> float | None:
     conversation, reply = session.conversation, session.conversation.last_reply
     if not (reply and reply.cached) or conversation.warming_failed:
         return None
+    if conversation.model not in (None, session.model.name):
+        return None  # The cache is the old model's, and the new one would refuse its thinking.
     if not caching.worth_warming(session.model.price, session.lifetime, conversation.warmings):
         return None
     lifetime = caching.SECONDS[session.lifetime]

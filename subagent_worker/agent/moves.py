@@ -7,7 +7,6 @@ from events.state.agents import AgentState
 from events.tool_traits import Traits
 from events.vocabulary import AgentEnded
 from subagent_worker.agent.move_kinds import (
-    Adapt,
     AddMessage,
     AskModel,
     DeliverMail,
@@ -18,7 +17,7 @@ from subagent_worker.agent.move_kinds import (
     RunTools,
     StartConversation,
 )
-from subagent_worker.agent.recovery import after_faults, shorten_or_restart
+from subagent_worker.agent.recovery import after_faults, shorten_or_restart, to_fit
 from subagent_worker.context import budget
 from subagent_worker.context.budget import ContextBudget, cheaper_to_hand_off
 from subagent_worker.context.conversation import Conversation
@@ -57,8 +56,8 @@ def next_move(
         return RunTools()
     if conversation.note is not None:
         return StartConversation("note")
-    if conversation.model not in (None, model.name):
-        return Adapt("model", f"{agent.id} goes on with {model.name}.")
+    if move := to_fit(model, situation.run.agents.usable_features(model), conversation, agent):
+        return move
     # A resume means that the person has seen what went wrong before it.
     faults = [fault for at, fault in conversation.faults.items() if at > resumed]
     if faults and (move := after_faults(faults, conversation, agent, model)):

@@ -1,8 +1,8 @@
-"""What an agent does after a failed request, as a pure function."""
+"""What an agent does after a failed request or a change of model, as pure functions."""
 
 from collections.abc import Sequence
 
-from events.spec import Model
+from events.spec import Feature, Model
 from events.state.agents import AgentState
 from events.vocabulary import RequestFailed
 from subagent_worker.agent.move_kinds import Adapt, End, Move, Pause, StartConversation
@@ -11,6 +11,21 @@ from subagent_worker.model import faults
 
 # How often each fault may come without a reply. Outages and rate limits are waited out.
 MOST_TRIES = {"stream": 5, "malformed": 4}
+
+
+def to_fit(
+    model: Model, usable: Sequence[Feature], conversation: Conversation, agent: AgentState
+) -> Move | None:
+    """What a conversation needs first, if its model or that model's settings have changed."""
+    if conversation.images and not model.images:
+        return shorten_or_restart(conversation, f"{model.name} cannot see its images.")
+    if conversation.model is None:
+        return None
+    if conversation.model != model.name:
+        return Adapt("model", f"{agent.id} goes on with {model.name}.")
+    if not set(usable) <= set(conversation.features) <= set(model.features):
+        return Adapt("feature", f"{agent.id} goes on with the new settings of {model.name}.")
+    return None
 
 
 def after_faults(

@@ -1,5 +1,8 @@
 """What an agent does next, given its past events."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 from msgspec import structs
 
@@ -7,7 +10,7 @@ from events import vocabulary as v
 from events.text import Text
 from judge.tools import TOOLS
 from ops.testing import call, thinking
-from subagent_worker.agent import moves
+from subagent_worker.agent import model_turn, moves
 from subagent_worker.agent.move_kinds import (
     Adapt,
     AddMessage,
@@ -23,6 +26,7 @@ from tests.support.story import (
     MODEL,
     Story,
     began,
+    blob,
     dispatched,
     failed,
     finished,
@@ -62,7 +66,7 @@ def move(story, model=MODEL, **role_changes):
 
 def adapted(cause, model="model", **more):
     return lambda story: v.Adapted(
-        story.agent, cause, "", model, story.conversation.generation.prefix, (), **more
+        story.agent, cause, "", model, story.conversation.generation.prefix, ("effort",), **more
     )
 
 
@@ -261,6 +265,36 @@ def test_a_subagent_ends_when_its_fallback_refuses_too():
 
 def test_a_conversation_with_another_model_is_adapted_first():
     assert move(lead(began(model="other"))) == Adapt("model", "lead goes on with model.")
+
+
+@pytest.mark.parametrize("features", [(), ("effort", "strict")])
+def test_a_feature_that_was_switched_on_or_off_is_taken_up_at_once(features):
+    assert move(lead(began(model="model", features=features))).cause == "feature"
+
+
+def test_a_feature_that_was_refused_is_not_taken_up_again():
+    story = lead(adapted("feature", refused_feature="strict"))
+
+    assert move(story, structs.replace(MODEL, strict=True)) == AskModel()
+
+
+@pytest.mark.parametrize(("written_by", "warms"), [("model", True), ("other", False)])
+def test_a_waiting_agent_keeps_warm_only_the_cache_of_its_present_model(written_by, warms):
+    conversation = lead(began(model=written_by), replied(call("wait"))).conversation
+    conversation.last_reply = structs.replace(conversation.last_reply, cached=1000)
+    agent = SimpleNamespace(last_request_at=time.time())
+    session = SimpleNamespace(conversation=conversation, agent=agent, model=MODEL, lifetime="5m")
+
+    assert bool(model_turn.warm_at(session)) == warms
+
+
+def test_a_model_that_cannot_see_is_sent_no_images():
+    def seen(story):
+        return structs.replace(finished()(story), result=blob([{"type": "image"}]))
+
+    story, blind = lead(replied(call("read")), seen), structs.replace(MODEL, images=False)
+
+    assert move(story, blind) == Adapt("history", "model cannot see its images.")
 
 
 @pytest.mark.parametrize(
