@@ -35,7 +35,7 @@ class AgentState:
     generation: v.GenerationBegan | None = None
     generations: int = 0
     handoff: v.HandoffRequested | None = None  # The person's, until the next generation.
-    refused_by: str | None = None  # The model whose fallback it now uses.
+    refused_by: str | None = None  # The model whose fallback it uses, until the next generation.
     stalled_generations: int = 0  # Generations in a row that brought no progress.
     turns: int = 0
     context: int = 0
@@ -114,6 +114,7 @@ class AgentState:
                 self.claim, self.action = 0, event.detail
             case v.GenerationBegan():
                 self.generation, self.handoff, self.last_files = event, None, None
+                self.refused_by = None
                 self.generations += 1
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():

@@ -60,7 +60,7 @@ def next_move(
         return move
     # A resume means that the person has seen what went wrong before it.
     faults = [fault for at, fault in conversation.faults.items() if at > resumed]
-    if faults and (move := after_faults(faults, conversation, agent, model)):
+    if faults and (move := after_faults(faults, conversation, agent, spec)):
         return move
     room = ContextBudget.of(role, model)
     if stuck := _stuck(conversation, agent, room, resumed):

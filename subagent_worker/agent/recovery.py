@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from events.spec import Feature, Model
+from events.spec import Feature, Model, Spec
 from events.state.agents import AgentState
 from events.vocabulary import RequestFailed
 from subagent_worker.agent.move_kinds import Adapt, End, Move, Pause, StartConversation
@@ -29,14 +29,14 @@ def to_fit(
 
 
 def after_faults(
-    recent: Sequence[RequestFailed], conversation: Conversation, agent: AgentState, model: Model
+    recent: Sequence[RequestFailed], conversation: Conversation, agent: AgentState, spec: Spec
 ) -> Move | None:
     """None means to send the request again. `recent` begins at the last reply or resume."""
     last = recent[-1]
     if last.feature:
         return Adapt("feature", last.detail, last.feature)
     if last.fault == "refusal":
-        return _after_refusal(last, agent, model)
+        return _after_refusal(last, agent, spec)
     if conversation.has_thinking and faults.blames_thinking(last.detail):
         # It is bound to an organisation too, and no event says which one a key belongs to.
         return Adapt("model", f"{agent.id} goes on without its earlier thinking. {last.detail}")
@@ -56,8 +56,9 @@ def shorten_or_restart(conversation: Conversation, why: str) -> Move:
     return StartConversation("forced", why) if conversation.is_shortened else Adapt("history", why)
 
 
-def _after_refusal(refusal: RequestFailed, agent: AgentState, model: Model) -> Move:
-    if model.fallback and agent.refused_by in (None, model.name):
+def _after_refusal(refusal: RequestFailed, agent: AgentState, spec: Spec) -> Move:
+    model = spec.model_of(agent.role)
+    if model.fallback and agent.refused_by != model.name:
         return Adapt("refusal", f"{refusal.detail} {agent.id} goes on with {model.fallback}.")
     if agent.kind == "subagent":
         return End("failed", refusal.detail)

@@ -263,6 +263,20 @@ def test_a_subagent_ends_when_its_fallback_refuses_too():
     assert move(story, model) == End("failed", "It was refusal.")
 
 
+def test_a_model_that_the_person_named_later_has_its_own_fallback():
+    story = lead(adapted("refusal", refused_by="earlier"), failed("refusal"))
+
+    assert move(story, structs.replace(MODEL, fallback="other")).cause == "refusal"
+
+
+def test_the_next_generation_goes_back_from_the_fallback():
+    story = lead(adapted("refusal", "other", refused_by="model"), began(model="other"))
+
+    back = move(story, structs.replace(MODEL, fallback="other"))
+
+    assert back == Adapt("model", "lead goes on with model.")
+
+
 def test_a_conversation_with_another_model_is_adapted_first():
     assert move(lead(began(model="other"))) == Adapt("model", "lead goes on with model.")
 
