@@ -9,7 +9,7 @@ from events.errors import InputError
 KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 URL, HEADERS = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"
 _PROFILE, _FEDERATION = "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID"
-# The prefix of each service's variables, and those that say who signs in. The first match counts.
+# The prefix of each service's variables, and those that say who signs in. In each, the first wins.
 _IDENTITIES = {
     "ANTHROPIC_FOUNDRY_": ("ANTHROPIC_FOUNDRY_API_KEY",),
     "ANTHROPIC_VERTEX_": ("ANTHROPIC_VERTEX_ACCESS_TOKEN",),
@@ -27,8 +27,8 @@ def added_to(shell: Mapping[str, str], dotenv: Mapping[str, str]) -> dict[str, s
 
     def is_for_another(name: str) -> bool:
         names = next((v for prefix, v in _IDENTITIES.items() if name.startswith(prefix)), ())
-        ours, theirs = ({*filter(None, map(each.get, names))} for each in (shell, dotenv))
-        return bool(ours and theirs - ours)
+        ours, theirs = (next(filter(None, map(each.get, names)), "") for each in (shell, dotenv))
+        return bool(ours and theirs and ours != theirs)
 
     return {k: v for k, v in dotenv.items() if not (shell.get(k) or is_for_another(k))}
 

@@ -25,6 +25,7 @@ def loaded(folder, **shell):
         ({KEY: "mine"}, {TOKEN: "apps", URL: APP}, {KEY: "mine"}),
         ({TOKEN: "mine", URL: OWN}, {KEY: "apps"}, {TOKEN: "mine", URL: OWN}),
         ({"ANTHROPIC_PROFILE": "mine"}, {KEY: "apps", URL: APP}, {}),
+        ({KEY: "mine", TOKEN: "apps"}, {TOKEN: "apps", URL: APP}, {KEY: "mine", TOKEN: "apps"}),
         ({KEY: "mine"}, {URL: APP}, {KEY: "mine", URL: APP}),
         ({KEY: "same"}, {KEY: "same", URL: APP}, {KEY: "same", URL: APP}),
         ({}, {KEY: "apps", URL: APP}, {KEY: "apps", URL: APP}),
