@@ -124,7 +124,10 @@ async def _try_models(config: Config) -> list[tuple[Level, str]]:
         described = await catalog.describe(role.model for role in roles.values())
         check_room(roles, described, TOOLS.definitions, "")
         notes.append(("ok", catalog.destination()))
-        for name, role in {role.model: role for role in roles.values()}.items():
+        tried = {role.model: role for role in roles.values()}
+        if (fallback := config.settings.fallback_model) in described:
+            tried.setdefault(fallback, next(iter(tried.values())))
+        for name, role in tried.items():
             model = described[name]
             tools = [TOOLS.definitions[tool] for tool in role.tools if tool in TOOLS]
             faults = await send_trial(catalog.client, model, tools, role.effort)

@@ -63,6 +63,13 @@ def test_doctor_sends_one_tiny_request_with_a_runs_fields(tmp_path):
     assert {"thinking", "output_config", "resumption", "tools"} <= request.body.keys()
 
 
+def test_doctor_finds_a_fallback_that_the_server_lacks(tmp_path):
+    with StandIn(lambda _: Reply("ok"), models_api=False) as api:
+        found = findings(tmp_path, api, PERENNIAL_FALLBACK_MODEL="typo")
+
+    assert "problem: The API does not know the model typo" in found
+
+
 def test_doctor_finds_a_key_that_needs_a_workspace_id(tmp_path):
     needed = {"anthropic-workspace-id": "wrkspc_1"}
     with StandIn(lambda _: Reply("ok"), required_headers=needed) as api:
