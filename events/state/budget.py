@@ -7,6 +7,9 @@ from events import vocabulary as v
 from events.money import Tally
 from events.state.agents import AgentState
 
+# The most output that a reply without usage counts for. Its room may be all of a small budget.
+LONG_REPLY = 32_000
+
 
 @dataclass(slots=True)
 class Budget:
@@ -55,8 +58,10 @@ class Budget:
         for tally in (self.tally, agent.tally):
             tally.add(bill.usage, bill.cost, bill.partial)
         if (request := agent.reservation) and bill.cost is None:
-            self.unbilled_usd += request.usd if bill.budgeted_usd is None else bill.budgeted_usd
-            self.unbilled_tokens += 0 if bill.usage else request.tokens
+            tokens = request.tokens - max(0, request.max_tokens - LONG_REPLY)
+            usd = request.usd * tokens / max(1, request.tokens)
+            self.unbilled_usd += usd if bill.budgeted_usd is None else bill.budgeted_usd
+            self.unbilled_tokens += 0 if bill.usage else tokens
         self.release(agent)
 
     def abandon(self, agent: AgentState) -> None:

@@ -67,6 +67,12 @@ def test_what_is_left_after_a_request(later, usd, tokens, lower_bound):
     assert budget.tally.lower_bound == lower_bound
 
 
+def test_a_reply_without_usage_does_not_count_for_all_the_room_that_it_had():
+    budget = run_after(v.Requested("sub-1", 128_000, 128_000, 2.56), billed()).budget
+
+    assert (budget.usd_used, budget.tokens_used) == (pytest.approx(0.64), 32_000)
+
+
 def test_reservations_leave_no_rounding_error_behind():
     requests = [v.Requested("lead", 1, 1, 0.1), v.Requested("sub-1", 1, 1, 0.2)]
     faults = [v.RequestFailed(each.agent, "server", "") for each in requests]
