@@ -38,9 +38,8 @@ def plan(settings: Settings, *, solo: bool, has_shell: bool) -> tuple[Workflow, 
     roles = _all_roles(shipped, settings)
     written = (settings.workflows.get(name) or shipped.workflows[name]).steps
     workflow = Workflow(name, tuple(as_run(each, roles, settings.rounds, solo) for each in written))
-    lacking = [tool for tool, its in TOOLS.traits.items() if its.needs_sandbox and not has_shell]
     usable = {
-        name: _as_run(role, role.model or settings.model, lacking)
+        name: _as_run(role, role.model or settings.model, _lacking(has_shell=has_shell))
         for name, role in roles_used(workflow, roles).items()
     }
     check_roles(usable, TOOLS.traits, settings.network)
@@ -51,14 +50,17 @@ def plan(settings: Settings, *, solo: bool, has_shell: bool) -> tuple[Workflow, 
 def revise(spec: Spec, settings: Settings, model: str | None) -> dict[str, Role]:
     """A run's roles, with the grants, models, efforts and ceilings that the settings now give."""
     current, roles = _all_roles(_shipped(spec.workflow.name, settings), settings), {}
+    lacking = _lacking(has_shell=spec.confinement.sandbox != "none")
     for name, role in spec.roles.items():
-        now, own = current.get(name, role), settings.roles.get(name, RoleSettings())
+        # The settings grant nothing to a role that they lack, such as one of an imported run.
+        now = current.get(name) or structs.replace(role, tools=(), model="")
+        own = settings.roles.get(name, RoleSettings())
         kept = [tool for tool in role.tools if tool in now.tools or not _is_grant(tool)]
-        added = [tool for tool in now.tools if _is_grant(tool) or tool in own.grant]
+        added = [t for t in now.tools if (_is_grant(t) or t in own.grant) and t not in lacking]
         roles[name] = structs.replace(
             role,
             tools=tuple(dict.fromkeys((*kept, *added))),
-            model=(name in current and now.model) or model or role.model,
+            model=now.model or model or role.model,
             effort=own.effort or role.effort,
             ceiling=own.ceiling or role.ceiling,
         )
@@ -68,6 +70,10 @@ def revise(spec: Spec, settings: Settings, model: str | None) -> dict[str, Role]
 
 def granted_servers(roles: Mapping[str, Role]) -> set[str]:
     return {server for role in roles.values() for server, _ in role.mcp_grants}
+
+
+def _lacking(*, has_shell: bool) -> list[str]:
+    return [tool for tool, its in TOOLS.traits.items() if its.needs_sandbox and not has_shell]
 
 
 def _is_grant(tool: str) -> bool:

@@ -56,7 +56,8 @@ async def resume(
     """Go on with this shell's credentials, models and grants, and the limits given as flags."""
     if view.run.ended and text is None:
         return
-    config, before = session.config, (terms.models(view.spec), view.run.budget.limits)
+    config, spec = session.config, view.spec
+    before = (terms.models(spec), view.run.budget.limits)
     starting.require_approval(config)
     if not view.files.repository.exists():
         raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
@@ -80,7 +81,8 @@ async def resume(
     await view.change(lambda run: resuming.resume(run, Facts.of(view), text, limits, settings))
     if (now := (terms.models(view.spec), view.run.budget.limits)) != before:
         session.tell(f"It goes on with {now[0]}; {terms.limits(now[1])}.")
-    session.tell(destination)
+    for line in (*terms.changed_tools(spec, view.spec), destination):
+        session.tell(line)
     await session.wake_stack(view)
 
 

@@ -1,6 +1,6 @@
-"""A run's models and limits, in the words that the person sees when it starts or resumes."""
+"""A run's models, tools and limits, in the words that the person sees when it starts or resumes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from events.spec import Spec
 from events.vocabulary import LimitsSet
@@ -14,6 +14,14 @@ def models(spec: Spec) -> str:
     usual = named(role.model for role in spec.roles.values())
     fallbacks = named(model.fallback for model in spec.models.values())
     return f"{usual}; after a refusal: {fallbacks}" if fallbacks else usual
+
+
+def changed_tools(before: Spec, now: Spec) -> Iterator[str]:
+    for name, role in now.roles.items():
+        old, new = set(before.roles[name].tools), set(role.tools)
+        for verb, tools in (("gains", new - old), ("loses", old - new)):
+            if tools:
+                yield f"The {name} {verb} {', '.join(sorted(tools))}, as the settings here say."
 
 
 def limits(wanted: LimitsSet) -> str:

@@ -60,6 +60,7 @@ async def test_a_new_grant_is_taken_up_through_a_handoff(world):
 
     assert (await world.settle(view)).run.state == "achieved"
     assert ["web_search" in each.tools for each in world.requests("subagent")[-2:]] == [False, True]
+    assert "The subagent gains web_search" in world.told[-2]
 
 
 async def test_a_conversation_that_is_refused_for_good_can_be_left_with_a_note(world):

@@ -7,9 +7,11 @@ import msgspec
 import pytest
 
 from events.errors import InputError
+from events.spec import Confinement
 from judge.tools import TOOLS
 from ops.runs import planning
 from ops.settings import Settings
+from tests.support.story import spec_of
 
 
 @pytest.mark.parametrize("role", planning.BUILT_IN_ROLES.values())
@@ -65,3 +67,19 @@ def test_a_role_keeps_what_it_does_not_change_of_the_one_it_is_based_on():
 def test_a_mistake_in_the_settings_is_named(toml, complaint):
     with pytest.raises(InputError, match=complaint):
         planned(toml)
+
+
+def test_a_role_that_the_settings_lack_keeps_no_grant_at_a_resume():
+    role = spec_of().roles["subagent"]
+    granted = msgspec.structs.replace(role, tools=(*role.tools, "mcp:theirs"))
+    spec = msgspec.structs.replace(spec_of(), roles={"writer": granted})
+
+    assert planning.revise(spec, Settings(), None) == {"writer": role}
+
+
+def test_a_resume_grants_no_tool_that_needs_a_sandbox_to_a_run_without_one():
+    settings = msgspec.convert({"roles": {"subagent": {"grant": ["glance"]}}}, Settings)
+    spec = msgspec.structs.replace(spec_of(), confinement=Confinement(sandbox="none"))
+
+    assert "glance" in planning.revise(spec_of(), settings, None)["subagent"].tools
+    assert "glance" not in planning.revise(spec, settings, None)["subagent"].tools
