@@ -74,6 +74,15 @@ class Session:
             return await self.ensure_stack(taking_over=taking_over)
         return ours
 
+    async def drop_old_variables(self) -> None:
+        """Stop the embedded services if they are idle. They keep the variables they began with."""
+        if not self.is_embedded:
+            return
+        if busy := await self._busy_runs(None):
+            self.tell(f"Run {busy[0]} is at work, so MCP servers keep their variables' old values.")
+        else:
+            await asyncio.to_thread(ProcessLocks(self.config.home).services.stop_holder)
+
     async def wake_stack(self, view: RunView) -> None:
         """Start the embedded services again, if they exited while the run was waiting."""
         if not (self.is_embedded and (view.run.active or view.run.closing)):

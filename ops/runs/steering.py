@@ -13,6 +13,7 @@ from ops.runs import models, planning, starting, terms
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
+from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
 
@@ -69,6 +70,8 @@ async def resume(
     async with models.open_catalog(config, session.tell) as catalog:
         described = await catalog.describe((r.model for r in roles.values()), view.spec.models)
         destination = catalog.destination()
+    if any(map(has_variables, servers.values())):
+        await session.drop_old_variables()
     credentials = await session.ensure_stack(taking_over=view.run.id)
     writable = starting.absolute(config.settings.allow_write, config)
     settings = resuming.CurrentSettings(credentials, described, roles, servers, writable, handoff)

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Mapping
 
+from events.spec import McpServer
+
 PREFIX = "mcp__"
 LONGEST = 64
 _PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
@@ -38,6 +40,11 @@ def expand(text: str, environment: Mapping[str, str]) -> str:
         return chosen
 
     return _VARIABLE.sub(value, text)
+
+
+def has_variables(server: McpServer) -> bool:
+    texts = (*server.command, server.url, *server.env.values(), *server.headers.values())
+    return any(map(_VARIABLE.search, texts))
 
 
 def _valid(name: str, longest: int) -> str:

@@ -14,9 +14,11 @@ from msgspec import structs
 
 from events.errors import InputError
 from events.spec import McpServer
-from ops.runs import status
+from ops.runs import status, steering
+from ops.runs.session import Session
 from ops.settings import mcp, trust
-from ops.testing import call
+from ops.stack.locks import ProcessLock
+from ops.testing import HttpError, call
 from subagent_worker.tools.mcp.names import property_name, tool_name
 from subagent_worker.tools.mcp.servers import Servers
 from tests.support.machine import eventually, is_alive
@@ -128,6 +130,22 @@ async def test_a_call_that_was_cut_off_is_never_repeated(world):
     assert (
         "It was not repeated" in world.api.requests[1].latest and journal(world).count("hang") == 1
     )
+
+
+async def test_a_resume_replaces_idle_workers_that_hold_a_servers_old_variables(world, monkeypatch):
+    grant(world, {"command": "false", "env": {"JOURNAL": "${JOURNAL}"}})
+    view = await world.run(play(subagent=[HttpError(402)]), CHECK, solo=True)
+    steps = []
+
+    async def ensure_stack(*_, **__):
+        steps.append("start")
+
+    monkeypatch.setattr(Session, "is_embedded", True)
+    monkeypatch.setattr(Session, "ensure_stack", ensure_stack)
+    monkeypatch.setattr(ProcessLock, "stop_holder", lambda _: steps.append("stop"))
+    await steering.resume(world.session, view)
+
+    assert steps[:2] == ["stop", "start"]
 
 
 async def test_a_server_runs_only_as_it_was_approved(world):
