@@ -13,6 +13,7 @@ from ops.runs import models, planning, starting, terms
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
+from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
 
@@ -56,7 +57,8 @@ async def resume(
     """Go on with this shell's credentials, models and grants, and the limits given as flags."""
     if view.run.ended and text is None:
         return
-    config, before = session.config, (terms.models(view.spec), view.run.budget.limits)
+    config, spec = session.config, view.spec
+    before = (terms.models(spec), view.run.budget.limits)
     starting.require_approval(config)
     if not view.files.repository.exists():
         raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
@@ -68,6 +70,8 @@ async def resume(
     async with models.open_catalog(config, session.tell) as catalog:
         described = await catalog.describe((r.model for r in roles.values()), view.spec.models)
         destination = catalog.destination()
+    if any(map(has_variables, servers.values())):
+        await session.drop_old_variables()
     credentials = await session.ensure_stack(taking_over=view.run.id)
     writable = starting.absolute(config.settings.allow_write, config)
     settings = resuming.CurrentSettings(credentials, described, roles, servers, writable, handoff)
@@ -80,7 +84,8 @@ async def resume(
     await view.change(lambda run: resuming.resume(run, Facts.of(view), text, limits, settings))
     if (now := (terms.models(view.spec), view.run.budget.limits)) != before:
         session.tell(f"It goes on with {now[0]}; {terms.limits(now[1])}.")
-    session.tell(destination)
+    for line in (*terms.changed_tools(spec, view.spec), destination):
+        session.tell(line)
     await session.wake_stack(view)
 
 

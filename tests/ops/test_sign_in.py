@@ -25,6 +25,7 @@ def loaded(folder, **shell):
         ({KEY: "mine"}, {TOKEN: "apps", URL: APP}, {KEY: "mine"}),
         ({TOKEN: "mine", URL: OWN}, {KEY: "apps"}, {TOKEN: "mine", URL: OWN}),
         ({"ANTHROPIC_PROFILE": "mine"}, {KEY: "apps", URL: APP}, {}),
+        ({KEY: "mine", TOKEN: "apps"}, {TOKEN: "apps", URL: APP}, {KEY: "mine", TOKEN: "apps"}),
         ({KEY: "mine"}, {URL: APP}, {KEY: "mine", URL: APP}),
         ({KEY: "same"}, {KEY: "same", URL: APP}, {KEY: "same", URL: APP}),
         ({}, {KEY: "apps", URL: APP}, {KEY: "apps", URL: APP}),
@@ -60,6 +61,13 @@ def test_doctor_sends_one_tiny_request_with_a_runs_fields(tmp_path):
     assert f"ok: Requests go to {api.url}." in found and "ok: claude-opus-5-5 answered" in found
     assert request.body["max_tokens"] == 16 and request.headers["x-team"] == "red"
     assert {"thinking", "output_config", "resumption", "tools"} <= request.body.keys()
+
+
+def test_doctor_finds_a_fallback_that_the_server_lacks(tmp_path):
+    with StandIn(lambda _: Reply("ok"), models_api=False) as api:
+        found = findings(tmp_path, api, PERENNIAL_FALLBACK_MODEL="typo")
+
+    assert "problem: The API does not know the model typo" in found
 
 
 def test_doctor_finds_a_key_that_needs_a_workspace_id(tmp_path):
