@@ -50,13 +50,14 @@ async def catching_up(session: AgentSession) -> str:
 
 async def _changes_since_it_ended(session: AgentSession) -> str:
     agent, head = session.agent, session.run.branch.head
+    base = session.workspace.base_of(agent.commit)
     assert agent.last_files
     if agent.unmerged:
         others = await _changes(session, agent.unmerged[0].base, head)
         text = "Your files are as you left them."
         text += f" They lack what has been merged since: {others}" if others else ""
         text += f"\n{_conflict(session, agent.unmerged[0])}".rstrip()
-    elif others := await _changes(session, agent.last_files, agent.commit):
+    elif others := await _changes(session, agent.last_files, base):
         text = f"Your copy now holds the merged work. Others have changed: {others}"
     else:
         text = "The project's files are as they were when you reported, with all that was merged."

@@ -45,7 +45,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
 
     workspace = await context.workspace.ready()
     assert agent.checkout
-    base, head = agent.checkout.base, context.run.branch.head
+    base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
     message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
     work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()

@@ -33,6 +33,9 @@ class AgentWorkspace:
         self.commands_dir = self.view.files.commands_dir / self.agent.id
         self._opened: Workspace | None = None
 
+    def base_of(self, start: str) -> str:
+        return placement_of(self.view).base_of(start)  # Afresh, as the run's head moves.
+
     async def open(self) -> Workspace:
         """The workspace as it is, after fencing off every worker that had the agent before."""
         if self._opened is None:
@@ -53,7 +56,8 @@ class AgentWorkspace:
         if self.role.writes == "nothing":
             await self._show_head(workspace, for_commands)
         elif not agent.checkout:
-            wanted = CheckedOut(agent.id, agent.commit, agent.commit)
+            base = self.base_of(agent.commit)
+            wanted = CheckedOut(agent.id, base, base)
             if agent.unmerged:
                 earlier, work = agent.unmerged
                 wanted = structs.replace(earlier, commit=work)

@@ -22,6 +22,10 @@ class Placement:
         """Where a check of this commit runs."""
         return self
 
+    def base_of(self, start: str) -> str:
+        """The commit that an agent's files build on, if its work began at `start`."""
+        return start
+
     async def prepare(
         self,
         workspace: Workspace,
@@ -68,6 +72,9 @@ class InPlace(Placement):
 
     def for_commit(self, commit: str) -> Placement:
         return self if commit == self._head else Placement()
+
+    def base_of(self, start: str) -> str:
+        return self._head  # The one directory holds whatever has been merged since.
 
     async def prepare(
         self,

@@ -57,3 +57,15 @@ async def test_a_conflict_is_shown_until_it_is_resolved_also_after_a_rebuild(
         imported = await import_run(there.session, tmp_path / "run.zip")
         files = imported.files.workspaces / imported.run.agents["sub-2"].workspace / "files"
         assert git(files, "status", "--short") == "AA list"
+
+
+async def test_in_place_pieces_that_were_dispatched_together_build_on_each_other(world):
+    script = play(
+        lead=[[dispatch("apple"), dispatch("pear")], report()],
+        apple=[write("list", "apple\n"), report()],
+        pear=[bash("echo pear >> list"), report()],
+    )
+
+    view = await world.run(script, "grep -q pear list", in_place=True)
+
+    assert view.run.state == "achieved" and world.result(view, "list") == "apple\npear\n"
