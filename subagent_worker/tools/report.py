@@ -12,7 +12,7 @@ from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
-from subagent_worker.workspace.git import Conflict, unresolved
+from subagent_worker.workspace.git import Conflict, unheeded, unresolved
 
 
 class Report(Struct):
@@ -52,6 +52,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     merge = agent.checkout.merge
     if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
         raise Refused(f"Both sides of a conflict are still in: {', '.join(left)}. Resolve that.")
+    if merge and (left := await asyncio.to_thread(unheeded, workspace.repository, work, merge)):
+        return _ask_once(context, left, v.CheckedOut(agent.id, base, work))
     if crossed := await asyncio.to_thread(breaches, context.view, work, base):
         return _hand_back(context, "; ".join(crossed))
     authors = {
@@ -111,6 +113,15 @@ def _hand_back(context: ToolContext, breach: str) -> ToolResult:
     )
     handed_back = v.HandedBack(context.agent.id, context.view.blobs.keep(breach))
     return ToolResult(text, failed=True, events=(handed_back,))
+
+
+def _ask_once(context: ToolContext, paths: list[str], settled: v.CheckedOut) -> ToolResult:
+    """To keep such a file may be right, and nothing in the files would show that it was meant."""
+    text = (
+        "Not merged: one side deleted or renamed these files, and you have not touched them since "
+        f"the conflict: {', '.join(paths)}. If they should stay as they are, `report` again."
+    )
+    return ToolResult(text, failed=True, events=(settled,))
 
 
 async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:

@@ -10,4 +10,4 @@ from subagent_worker.workspace.git.conflicts import Conflict
 from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError
-from subagent_worker.workspace.git.repository import FileChange, Repository, unresolved
+from subagent_worker.workspace.git.repository import FileChange, Repository, unheeded, unresolved

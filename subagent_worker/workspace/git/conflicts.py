@@ -77,19 +77,44 @@ def commit_conflict(
 
 def in_progress(store: Store, conflict: str, files: str) -> MergeInProgress | None:
     """The state of a conflict once the agent's files have become the commit `files`."""
-    if len(sides := store.parents(conflict)) != 2:  # Release 0.1 did not keep the agent's side.
+    if not (unmerged := _unmerged(store, conflict)):
         return None
-    head, work = sides
-    merge = merging.merge(store, head, f"{work}^", work)
-    unmerged = {_with_names(merge, path): stages for path, stages in merge.unmerged.items()}
+    head, work = store.parents(conflict)
     changed = {each.path for each in store.differences(conflict, files)}
     dealt_with = {_MOVED_ASIDE.sub("", path) for path in changed} | changed
-    dealt_with -= set(unresolved(store, files, unmerged, conflict))
+    dealt_with -= set(_with_both_sides(store, files, unmerged, conflict))
     left = {path: stages for path, stages in unmerged.items() if path not in dealt_with}
     return MergeInProgress(head, work, left, [path + _OWN_SUFFIX for path in left])
 
 
 def unresolved(store: Store, commit: str, paths: Iterable[str], conflict: str | None) -> list[str]:
+    """`paths` count only if `conflict` cannot tell its own: stored text loses odd names."""
+    own = _unmerged(store, conflict) if conflict else None
+    return _with_both_sides(store, commit, own or paths, conflict)
+
+
+def unheeded(store: Store, commit: str, conflict: str) -> list[str]:
+    """The files in conflict that show no sign of it, if `commit` has changed none of them.
+
+    One side deleted or renamed each. To change only some is a choice, as between two new names.
+    """
+    present = store.entries(conflict).keys() & _unmerged(store, conflict)
+    silent = present - set(_with_both_sides(store, conflict, present, conflict))
+    is_heeded = any(each.path in silent for each in store.differences(conflict, commit))
+    return [] if is_heeded else sorted(silent)
+
+
+def _unmerged(store: Store, conflict: str) -> dict[str, Stages]:
+    if len(sides := store.parents(conflict)) != 2:  # Release 0.1 did not keep the agent's side.
+        return {}
+    head, work = sides
+    merge = merging.merge(store, head, f"{work}^", work)
+    return {_with_names(merge, path): stages for path, stages in merge.unmerged.items()}
+
+
+def _with_both_sides(
+    store: Store, commit: str, paths: Iterable[str], conflict: str | None
+) -> list[str]:
     entries = store.entries(commit)
     markers = _markers(store, entries, paths)
     for side in store.parents(conflict) if conflict else ():  # A side may have example markers.

@@ -132,6 +132,11 @@ def unresolved(
     return conflicts.unresolved(repository.store, commit, paths, conflict)
 
 
+def unheeded(repository: Repository, commit: str, conflict: str) -> list[str]:
+    """Return the deleted or renamed files of a conflict, if `commit` leaves them all as given."""
+    return conflicts.unheeded(repository.store, commit, conflict)
+
+
 def _summary(difference: TreeDifference) -> FileChange:
     path, old, new = difference
     return FileChange(path, "added" if old is None else "deleted" if new is None else "modified")
