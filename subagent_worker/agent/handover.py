@@ -73,7 +73,7 @@ async def _changes(session: AgentSession, old: str, new: str) -> str:
 
 def _conflict(session: AgentSession, checkout: v.CheckedOut | None) -> str:
     paths = session.view.text(checkout.conflicts).splitlines() if checkout else []
-    listed = abridge(", ".join(paths), FILES_CHARACTERS)
+    listed = abridge(", ".join(map(session.workspace.as_seen, paths)), FILES_CHARACTERS)
     return f"Your last `report` met a conflict, which you must resolve: {listed}" if paths else ""
 
 

@@ -51,7 +51,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
     merge = agent.checkout.merge
     if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
-        raise Refused(f"Both sides of a conflict are still in: {', '.join(left)}. Resolve that.")
+        names = _listed(context, left)
+        raise Refused(f"Both sides of a conflict are still in: {names}. Resolve that.")
     if merge and (left := await asyncio.to_thread(unheeded, workspace.repository, work, merge)):
         return _ask_once(context, left, v.CheckedOut(agent.id, base, work))
     if crossed := await asyncio.to_thread(breaches, context.view, work, base):
@@ -88,6 +89,10 @@ def _subject(context: ToolContext) -> str:
     return agent.start.title if agent.kind == "subagent" else context.run.title
 
 
+def _listed(context: ToolContext, paths: list[str]) -> str:
+    return ", ".join(map(context.workspace.as_seen, paths))
+
+
 def _refuse_if_early(context: ToolContext) -> None:
     if context.agent.kind != "subagent" and context.run.dispatches.open:
         busy = ", ".join(context.run.dispatches.open)
@@ -119,7 +124,7 @@ def _ask_once(context: ToolContext, paths: list[str], settled: v.CheckedOut) -> 
     """To keep such a file may be right, and nothing in the files would show that it was meant."""
     text = (
         "Not merged: one side deleted or renamed these files, and you have not touched them since "
-        f"the conflict: {', '.join(paths)}. If they should stay as they are, `report` again."
+        f"the conflict: {_listed(context, paths)}. If they should stay so, `report` again."
     )
     return ToolResult(text, failed=True, events=(settled,))
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec import structs
 
@@ -13,6 +14,7 @@ from events.store.log import ClaimLost
 from events.text import Text
 from events.vocabulary import CheckedOut
 from subagent_worker.refusal import Refused
+from subagent_worker.workspace.git import Origin
 from subagent_worker.workspace.host import Host, WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
 from subagent_worker.workspace.preparing import Problems
@@ -75,15 +77,23 @@ class AgentWorkspace:
         checkout = (await self.open()).checkout
         return await asyncio.to_thread(checkout.snapshot, self.agent.checkout.base, message)
 
+    def as_seen(self, path: str) -> str:
+        """A path of the repository as the agent writes it, from the run's directory."""
+        return self._origin.from_top(path)
+
+    @cached_property
+    def _origin(self) -> Origin:
+        return WorkspaceSpec.of(self.view).origin
+
     async def describe_changes(self, old: str, new: str) -> Text | None:
         changes = await asyncio.to_thread(repository_of(self.view).changes, old, new)
-        listed = ", ".join(f"{each.path} ({each.status})" for each in changes)
+        listed = ", ".join(f"{self.as_seen(each.path)} ({each.status})" for each in changes)
         return self.view.blobs.keep(listed) if changes else None
 
     async def top_level(self) -> list[str]:
         """The names in the project's folder, with a slash after a folder's."""
         paths = await asyncio.to_thread(repository_of(self.view).files, self.agent.commit)
-        folder = f"{WorkspaceSpec.of(self.view).origin.subdirectory}/".removeprefix("/")
+        folder = f"{self._origin.subdirectory}/".removeprefix("/")
         inside = (path.removeprefix(folder) for path in paths if path.startswith(folder))
         return sorted({"".join(path.partition("/")[:2]) for path in inside})
 

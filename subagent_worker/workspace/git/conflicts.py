@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from subagent_worker.workspace.git import merging
 from subagent_worker.workspace.git.merging import BASE, OURS, THEIRS, Merge, Stages
+from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.store import Store, TreeDifference, TreeEntry
 
 OWN_BRANCH = "your-work"  # In a checkout with a conflict, the agent's files as it reported them.
@@ -46,7 +47,7 @@ class MergeInProgress(NamedTuple):
 
 
 def commit_conflict(
-    store: Store, merge: Merge, head: str, base: str, authors: Mapping[str, str]
+    store: Store, origin: Origin, merge: Merge, head: str, base: str, authors: Mapping[str, str]
 ) -> Conflict:
     """`authors` says whose work each of the run's commits is."""
     merged, history = store.entries(merge.tree), _history(store, base, head, authors)
@@ -59,16 +60,17 @@ def commit_conflict(
         if entry and merge.theirs.encode() in (content := contents[entry.oid]):
             entry = TreeEntry(entry.mode, store.add_blob(_relabelled(merge, content, whose)))
         edits |= {path: None} | {named: entry}
-        lines.append(f"- {named}, with {_RUNS_WORK}{whose}")
+        shown = origin.from_top(named)
+        lines.append(f"- {shown}, with {_RUNS_WORK}{whose}")
         if THEIRS in stages and entry == stages.get(OURS) != stages[THEIRS]:
-            edits[copy := named + _OWN_SUFFIX] = stages[THEIRS]
+            edits[named + _OWN_SUFFIX] = stages[THEIRS]
             lines[-1] += (
-                f". It cannot hold markers, so it is the run's version, and {copy} is yours. "
-                "Move that over it, or delete that."
+                f". It cannot hold markers, so it is the run's version, and {shown}{_OWN_SUFFIX} "
+                "is yours. Move that over it, or delete that."
             )
         elif named != path:
             lines[-1] += ". It was moved out of the way. Give it a proper name, or delete it."
-    notes = (_in_words(merge, note) for note in merge.notes if "(content)" not in note)
+    notes = (_in_words(merge, origin, note) for note in merge.notes if "(content)" not in note)
     facts = "\n".join([_HOW_TO_RESOLVE, "", "These files conflict:", *lines, *notes])
     commit = store.commit(store.edited(merge.tree, edits), head, "Both sides", merge.theirs)
     paths = tuple(_with_names(merge, path) for path in merge.unmerged)
@@ -170,5 +172,6 @@ def _with_names(merge: Merge, text: str) -> str:
     return text.replace(f"~{merge.ours}", _RUNS_SUFFIX).replace(f"~{merge.theirs}", _OWN_SUFFIX)
 
 
-def _in_words(merge: Merge, note: str) -> str:
+def _in_words(merge: Merge, origin: Origin, note: str) -> str:
+    note = note.replace(f" {origin.subdirectory}/", " ") if origin.subdirectory else note
     return _with_names(merge, note).replace(merge.ours, _RUNS_WORK).replace(merge.theirs, _OWN_WORK)

@@ -46,7 +46,7 @@ class Repository:
         merge = merging.merge(self.store, head, base, work)
         if merge.is_clean:
             return self.store.advance(head, merge.tree, message)
-        return conflicts.commit_conflict(self.store, merge, head, base, authors or {})
+        return conflicts.commit_conflict(self.store, self.origin, merge, head, base, authors or {})
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         return [_summary(difference) for difference in self.store.differences(old, new)]

@@ -69,3 +69,20 @@ async def test_in_place_pieces_that_were_dispatched_together_build_on_each_other
     view = await world.run(script, "grep -q pear list", in_place=True)
 
     assert view.run.state == "achieved" and world.result(view, "list") == "apple\npear\n"
+
+
+async def test_a_deleted_file_is_asked_about_once_by_its_path_from_the_runs_directory(world):
+    world.files({"app/list": "old\n"})
+    world.project /= "app"
+    script = play(
+        lead=[[dispatch("apple"), dispatch("pear")], report()],
+        apple=[bash("rm list"), report()],
+        pear=[write("list", "pear\n"), report()],
+    )
+
+    view = await world.run(script, "grep -q pear list", flags={"parallel": "1"})
+
+    _, _, conflict, asked = (request.latest for request in world.requests("pear"))
+    assert "\n- list, with" in conflict and "app/" not in conflict
+    assert "since the conflict: list." in asked and view.run.state == "achieved"
+    assert "Merged: list (added)" in world.requests("lead")[-1].latest
