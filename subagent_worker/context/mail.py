@@ -39,7 +39,9 @@ def next_delivery(
         tokens = conversation.tokens + size // BYTES_PER_TOKEN
         if not room.has_room_for_mail(tokens, conversation.unanswered_mail_bytes + size):
             break
-    return Delivery("\n\n".join(dict.fromkeys(texts.values())), tuple(texts), bool(instructions))
+    # Of equal messages the last is kept, since it may take back one between them.
+    distinct = reversed(dict.fromkeys(reversed(texts.values())))
+    return Delivery("\n\n".join(distinct), tuple(texts), bool(instructions))
 
 
 def render_report(view: RunView, reader: AgentState, ending: v.AgentEnded) -> str:

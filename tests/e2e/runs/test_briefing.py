@@ -92,11 +92,13 @@ async def test_a_message_that_no_reply_followed_is_delivered_again_after_a_resta
     turns = in_turn(call("ask", question="Ready?"), *refused, write("a"), report())
     view = await world.run(play(subagent=turns), CHECK, solo=True)
 
-    await steering.say(world.session, view, "Use tabs")
+    for text in ("Use tabs", "Use spaces", "Use tabs"):
+        await steering.say(world.session, view, text)
     await steering.answer(world.session, view, "Yes")
     await world.settle(view)
 
-    assert world.api.requests[3].turn == 0 and world.api.requests[3].text.count("Use tabs") == 1
+    again = world.api.requests[3]
+    assert again.turn == 0 and re.findall("Use (tabs|spaces)", again.text) == ["spaces", "tabs"]
 
 
 async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(world):
