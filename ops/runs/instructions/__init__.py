@@ -32,7 +32,7 @@ def for_run(
     hidden = [host.home, *host.hidden, *credentials, *map(Path, rules.hide)]
     # A hidden folder around the project does not hide it: agents work in a copy.
     inside = [path for path in hidden if not root.is_relative_to(path)]
-    # At one character for each token, instructions take at most a third of a context.
+    # At one byte for each token, instructions take at most a third of a context.
     found = gather(root, origin.subdirectory, files, inside, room=context_tokens)
     shown, rest = found.notices[:MOST_NOTICES], len(found.notices) - MOST_NOTICES
     more = [f"There are {rest} more such notices about instructions."] * (rest > 0)
@@ -44,11 +44,11 @@ def gather(
     start: str,
     files: Iterable[str],
     hidden: Iterable[Path] = (),
-    room: int = prompt.INSTRUCTION_CHARACTERS,
+    room: int = prompt.INSTRUCTION_BYTES,
 ) -> ProjectInstructions:
     """Find instructions and skills. `files` and the run's folder `start` are relative to `root`.
 
-    Nothing in `hidden` is read. `room` is the most characters of instructions that the roles'
+    Nothing in `hidden` is read. `room` is the most bytes of instructions that the roles'
     contexts can take.
     """
     project = ProjectFiles(root, start, hidden)

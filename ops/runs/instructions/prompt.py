@@ -6,8 +6,9 @@ from events.spec import ScopedInstruction
 from events.text import one_line, tagged
 from ops.runs.instructions.discovery import DESCRIPTION_CHARACTERS, Instruction, ProjectSkill, Scope
 
-FILE_CHARACTERS = 32_000
-INSTRUCTION_CHARACTERS = 48_000
+# Bytes follow tokens in every script. A character of Japanese costs three of English.
+FILE_BYTES = 32_000
+INSTRUCTION_BYTES = 48_000
 MOST_LISTED = 60
 _LEAST_EXCERPT = 1_000
 _LEAST_DESCRIPTION = 80
@@ -18,7 +19,7 @@ def always_on(
     instructions: Sequence[Instruction], skills: Sequence[ProjectSkill], room: int
 ) -> tuple[str, list[str]]:
     """The text for every role's prompt, and notices of what did not fit in it."""
-    room = min(room, INSTRUCTION_CHARACTERS)
+    room = min(room, INSTRUCTION_BYTES)
     general = _general(instructions)
     shares = _shares(general, room)
     texts = [_excerpt(each, shares[each]) for each in general if shares[each]]
@@ -37,7 +38,7 @@ def always_on(
         _listing("skills", _READ_SKILL, _skill_lines(offered, room // 3)),
     ]
     notices = []
-    if cut := [each.name for each in general if shares[each] < len(each.text)]:
+    if cut := [each.name for each in general if shares[each] < _size(each.text)]:
         notices.append(
             f"The prompt has no room for all of {one_line(', '.join(cut), 300)}. Agents are told "
             "to read the rest. Shorten your instructions, or give rules `paths`."
@@ -51,7 +52,9 @@ def always_on(
 def on_demand(
     instructions: Sequence[Instruction], skills: Sequence[ProjectSkill]
 ) -> tuple[ScopedInstruction, ...]:
-    texts = [(each.name, each.text[:FILE_CHARACTERS], each.scope) for each in _scoped(instructions)]
+    texts = [
+        (each.name, _start(each.text, FILE_BYTES), each.scope) for each in _scoped(instructions)
+    ]
     lead_in = "A skill for these files. If it fits your work, read its file first."
     texts += [
         (file, f"{lead_in}\n{skill.name}: {skill.description}", scope)
@@ -79,19 +82,27 @@ def _distinct(instructions: Sequence[Instruction]) -> list[Instruction]:
 
 
 def _shares(instructions: Sequence[Instruction], room: int) -> dict[Instruction, int]:
-    """How many characters of each file are shown. A long import displaces nothing nearer."""
+    """How many bytes of each file are shown. A long import displaces nothing nearer."""
     shares = {}
     for each in sorted(instructions, key=lambda each: each.hops):
-        share = min(len(each.text), FILE_CHARACTERS, room)
-        shares[each] = share if share >= min(len(each.text), _LEAST_EXCERPT) else 0
+        share = min(_size(each.text), FILE_BYTES, room)
+        shares[each] = share if share >= min(_size(each.text), _LEAST_EXCERPT) else 0
         room -= shares[each]
     return shares
 
 
-def _excerpt(instruction: Instruction, characters: int) -> str:
+def _excerpt(instruction: Instruction, size: int) -> str:
     name, text = instruction.name, instruction.text
-    rest = f"\n[Read {name} for the rest.]" * (len(text) > characters)
-    return f"From {name}:\n{text[:characters]}{rest}"
+    rest = f"\n[Read {name} for the rest.]" * (_size(text) > size)
+    return f"From {name}:\n{_start(text, size)}{rest}"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _start(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")
 
 
 def _with_globs(instruction: Instruction) -> str:
@@ -102,7 +113,7 @@ def _with_globs(instruction: Instruction) -> str:
 def _skill_lines(skills: Sequence[ProjectSkill], room: int) -> list[str]:
     """A line for each skill. If the descriptions exceed `room`, they share it equally."""
     listed = [each.skill.description for each in skills[:MOST_LISTED]]
-    fits = sum(map(len, listed)) <= room
+    fits = sum(map(_size, listed)) <= room
     limit = DESCRIPTION_CHARACTERS if fits else max(_LEAST_DESCRIPTION, room // len(listed))
     return [
         f"- {skill.name} ({file}): {one_line(skill.description, limit)}"

@@ -269,13 +269,14 @@ def test_a_skill_is_offered_once_and_with_paths_only_for_its_files(project):
     assert "b: Sql" in shown_for(found, "db/x.sql") and not shown_for(found, "x.sql")
 
 
+@pytest.mark.parametrize("word", [" ", "住"])
 @pytest.mark.parametrize(("room", "most"), [(200_000, 72_000), (8_000, 20_000)])
-def test_the_prompt_stays_small_and_says_what_it_lacks(project, room, most):
-    files = {f"{n}.md": f"{n} " * 15_000 for n in range(5)}
+def test_the_prompt_stays_small_and_says_what_it_lacks(project, room, most, word):
+    files = {f"{n}.md": f"{n}{word}" * 15_000 for n in range(5)}
     files["CLAUDE.md"] = " ".join(f"@{name}" for name in files)
     files |= {f"skills/{n:02}/SKILL.md": skill("word " * 300) for n in range(62)}
     found = project(files | {"CLAUDE.local.md": "Mine."}, room=room)
-    assert len(found.prompt) < most and "Mine." in found.prompt
+    assert len(found.prompt.encode()) < most and "Mine." in found.prompt
     assert "4.md\n</more-instructions>" in found.prompt
     assert "4.md" in found.notices[0] and found.notices[1].endswith("leaves out 60, 61.")
 
