@@ -83,8 +83,8 @@ class Briefing:
     def _notes(self) -> str:
         run, text, can_recall = self._view.run, self._view.text, "recall" in self._role.tools
         if self._role.delegates:
-            return tagged("ledger", ledger.ledger(run, text, can_recall))
-        return tagged("notes", ledger.notes(run, text, can_recall))
+            return tagged("ledger", ledger.ledger(run, text, can_recall, self._room))
+        return tagged("notes", ledger.notes(run, text, can_recall, self._room))
 
     def _newest(self, messages: Sequence[str]) -> str:
         """The newest messages that fit, verbatim, and where to find them all."""

@@ -12,12 +12,10 @@ from events.state.run import RunState
 from events.text import Text, one_line
 
 RECENT_DISPATCHES = 16
-NOTE_CHARACTERS = 12_000
-SUBAGENTS_NOTE_CHARACTERS = 4_000
-RISK_CHARACTERS = 3_000
 
 
-def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> str:
+def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool, room: int) -> str:
+    """Notes and risks each take a share of `room`, which is in bytes."""
     finished = [dispatch for dispatch in run.dispatches.all if dispatch.ending]
     older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
     risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.agents.risks) if end.risks)
@@ -30,27 +28,27 @@ def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> s
             for question in run.dialogue.open.values()
         ],
         "Disclosed risks, which later work may have settled": _newest(
-            risks, len(run.agents.risks), RISK_CHARACTERS, can_recall
+            risks, len(run.agents.risks), room // 8, can_recall
         ),
     }
-    return _listed(sections | _notes(run, text_of, "Your notes", can_recall))
+    return _listed(sections | _notes(run, text_of, "Your notes", can_recall, room))
 
 
-def notes(run: RunState, text_of: Callable[[Text], str], can_recall: bool) -> str:
+def notes(run: RunState, text_of: Callable[[Text], str], can_recall: bool, room: int) -> str:
     """The newest notes of all agents, for an agent that has no ledger."""
     author = "The lead's notes" if run.dispatches.all else "Notes"
-    return _listed(_notes(run, text_of, author, can_recall))
+    return _listed(_notes(run, text_of, author, can_recall, room))
 
 
 def _notes(
-    run: RunState, text_of: Callable[[Text], str], heading: str, can_recall: bool
+    run: RunState, text_of: Callable[[Text], str], heading: str, can_recall: bool, room: int
 ) -> dict[str, list[str]]:
     main, others = run.agents.notes, run.agents.subagents_notes
     own = (text_of(note.text) for note in reversed(main))
     theirs = (f"{note.agent}: {text_of(note.text)}" for note in reversed(others))
     return {
-        heading: _newest(own, len(main), NOTE_CHARACTERS, can_recall),
-        "Subagents' notes": _newest(theirs, len(others), SUBAGENTS_NOTE_CHARACTERS, can_recall),
+        heading: _newest(own, len(main), room // 2, can_recall),
+        "Subagents' notes": _newest(theirs, len(others), room // 6, can_recall),
     }
 
 
@@ -92,8 +90,8 @@ def _open_line(run: RunState, child: str) -> str:
 def _newest(newest_first: Iterator[str], total: int, room: int, can_recall: bool) -> list[str]:
     kept: list[str] = []
     for line in newest_first:
-        room -= len(line)
-        if room < 0:
+        room -= len(line.encode())
+        if room < 0 and kept:  # One long note must not leave none.
             break
         kept.append(line)
     older = f"({total - len(kept)} older ones{': `recall` finds them' * can_recall})"
