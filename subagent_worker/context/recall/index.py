@@ -8,7 +8,8 @@ from typing import TypeVar
 from cachetools.func import lru_cache
 
 from events.state.view import RunView
-from events.vocabulary import Event
+from events.store.blobs import DamagedBlobError, MissingBlobError
+from events.vocabulary import Entry, Event
 from subagent_worker.context.recall import storage
 from subagent_worker.context.recall.excerpts import excerpt
 from subagent_worker.context.recall.ranking import RESULTS, rank
@@ -56,8 +57,15 @@ class SearchIndex:
             self._segments[loaded:] = [*await self._store.load(loaded, full), Segment()]
             self._position = full * storage.SPAN
         entries = await self._store.read(self._position, position)
-        await asyncio.to_thread(self._segments[-1].add, entries, self._view.blobs, self._skipped)
+        await asyncio.to_thread(self._add, entries)
         self._position = position
+
+    def _add(self, entries: list[Entry]) -> None:
+        *full, last = self._segments
+        for segment in full:
+            if segment.unreadable:
+                segment.add([], self._view.blobs, self._skipped)
+        last.add(entries, self._view.blobs, self._skipped)
 
     def _by_id(self, name: str) -> str:
         if re.fullmatch(r"#\d{1,15}", name):
@@ -84,7 +92,10 @@ class SearchIndex:
         return self._record(event) if event else None
 
     def _record(self, event: Event) -> Record | None:
-        return record_of(event, self._view.blobs, self._skipped)
+        try:
+            return record_of(event, self._view.blobs, self._skipped)
+        except (MissingBlobError, DamagedBlobError):  # It was lost after it was indexed.
+            return None
 
 
 @lru_cache(CACHED_INDEXES)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from events import vocabulary as v
-from events.store.blobs import Blobs
+from events.store.blobs import Blobs, DamagedBlobError, MissingBlobError
 from subagent_worker.context.recall.records import Record, record_of, without_secrets
 from subagent_worker.context.recall.terms import TOKENIZER, Term, indexable, sentences
 
@@ -69,6 +69,7 @@ class Segment:
     """Only one thread may use it at a time."""
 
     def __init__(self, stored: bytes | None = None) -> None:
+        self.unreadable: list[v.Entry] = []  # Those whose blobs were missing or damaged.
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         if stored:
             self._db.deserialize(stored)
@@ -79,11 +80,16 @@ class Segment:
         self._db.close()
 
     def add(self, entries: Iterable[v.Entry], blobs: Blobs, skipped_tools: frozenset[str]) -> None:
-        """Index all of the entries or, after an error, none."""
+        """Index these entries and the unreadable ones or, after another error, none."""
+        unreadable = []
         with self._db:
-            for entry in entries:
-                if record := record_of(entry.event, blobs, skipped_tools):
-                    self._insert(entry, record)
+            for entry in (*self.unreadable, *entries):
+                try:
+                    if record := record_of(entry.event, blobs, skipped_tools):
+                        self._insert(entry, record)
+                except (MissingBlobError, DamagedBlobError):
+                    unreadable.append(entry)
+        self.unreadable = unreadable
 
     def to_bytes(self) -> bytes:
         with self._db:

@@ -107,6 +107,8 @@ class SegmentStore:
     def _build(self, span: Span) -> Segment:
         segment = Segment()
         segment.add(span.entries, self._view.blobs, self._skipped)
+        if segment.unreadable:  # Once stored, it would lack them even after they are restored.
+            return segment
         body = span.previous.encode() + b"\n" + segment.to_bytes()
         try:
             self._folder.mkdir(exist_ok=True)  # Not its parents: the run may have been purged.

@@ -7,7 +7,6 @@ import pytest
 
 from events import vocabulary as v
 from events.state.view import LogReplacedError
-from events.store.blobs import MissingBlobError
 from events.store.connection import PREFIX
 from events.text import Text
 from subagent_worker.context.recall import storage
@@ -205,21 +204,23 @@ async def test_segments_of_another_format_or_other_tools_are_not_used(view, monk
 
 
 @pytest.mark.parametrize("length", [7, 11], ids=["at the end", "in a full span"])
-async def test_a_blob_that_comes_late_is_indexed_then(view, length):
+async def test_a_missing_blob_hides_only_its_record_and_only_while_it_is_missing(view, length):
     await grow(view, 5)
     late = "mango " * 100
     await view.append(v.Noted("lead", Text.of(late)))
     await grow(view, length)
     index = SearchIndex(view, NO_TOOLS)
     await in_background(view)
-    with pytest.raises(MissingBlobError):
-        await index.catch_up()
-
-    view.blobs.keep(late)
     await index.catch_up()
+    await assert_complete(index, 7, length)
 
-    assert (await index.search("mango", 6000)).startswith("#6 note")
-    await assert_complete(index, 4, 5)
+    name = view.blobs.keep(late).blob
+    await index.catch_up()
+    for each in (index, await new_index(view)):
+        assert (await each.search("mango", 6000)).startswith("#6 note")
+
+    (view.blobs.folder / name).write_text("damaged")
+    assert await index.search("mango n4", 6000) == "#4 note, lead: kiwi n4"
 
 
 async def test_an_id_shows_records_whole_from_any_segment(view):
