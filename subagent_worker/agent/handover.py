@@ -52,7 +52,7 @@ async def _changes_since_it_ended(session: AgentSession) -> str:
     agent, head = session.agent, session.run.branch.head
     base = session.workspace.base_of(agent.commit)
     assert agent.last_files
-    if agent.unmerged:
+    if agent.unmerged and session.role.writes != "nothing":  # A reader always sees the head.
         others = await _changes(session, agent.unmerged[0].base, head)
         text = "Your files are as you left them."
         text += f" They lack what has been merged since: {others}" if others else ""
@@ -60,7 +60,7 @@ async def _changes_since_it_ended(session: AgentSession) -> str:
     elif others := await _changes(session, agent.last_files, base):
         text = f"Your copy now holds the merged work. Others have changed: {others}"
     else:
-        text = "The project's files are as they were when you reported, with all that was merged."
+        text = "The project's files are as you last saw them, with all that was merged."
     had_commands = session.role.writes != "nothing" and not session.view.spec.in_place
     stopped = "\nYour commands were stopped. $TMPDIR, build output and git's state are as new."
     return tagged("meanwhile", text + stopped * had_commands)

@@ -38,7 +38,7 @@ class Situation:
         ]
         network = "" if self.spec.confinement.network else ", with no network"
         sentences = [
-            f"Today is {self._date}.",
+            f"Today is {self._date} (UTC).",
             f"Commands run on {_this_system()}{network}." * is_first,
             f"This is round {self._round}; a failed verdict uses one up." * bool(self._round),
             f"Left for all agents together, before the run pauses: {'; '.join(left)}."

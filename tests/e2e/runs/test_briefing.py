@@ -207,3 +207,15 @@ async def test_a_handoff_marks_finished_instructions_and_an_agent_may_finish_ins
     _, due, _, fresh = world.requests("one")
     assert "at most 1,500 characters" in due.latest and view.run.state == "achieved"
     assert "You have reported on that" in fresh.opening
+
+
+async def test_a_reader_that_did_not_report_is_told_that_it_sees_the_merged_work(world):
+    world.settings('[roles.subagent]\ntools = ["read", "handoff", "report"]\nwrites = "nothing"')
+    script = play(
+        lead=[dispatch("one"), dispatch("More.", agent="sub-1"), report()],
+        one=[call("read", path="README.md"), *["I give up."] * 3, report()],
+    )
+
+    await world.run(script, "true")
+
+    assert "with all that was merged" in world.requests("one")[-1].latest
