@@ -12,7 +12,7 @@ from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
-from subagent_worker.workspace.git import Conflict, unresolved
+from subagent_worker.workspace.git import Conflict, unheeded, unresolved
 
 
 class Report(Struct):
@@ -45,13 +45,16 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
 
     workspace = await context.workspace.ready()
     assert agent.checkout
-    base, head = agent.checkout.base, context.run.branch.head
+    base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
     message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
     work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
     merge = agent.checkout.merge
     if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
-        raise Refused(f"Both sides of a conflict are still in: {', '.join(left)}. Resolve that.")
+        names = _listed(context, left)
+        raise Refused(f"Both sides of a conflict are still in: {names}. Resolve that.")
+    if merge and (left := await asyncio.to_thread(unheeded, workspace.repository, work, merge)):
+        return _ask_once(context, left, v.CheckedOut(agent.id, base, work))
     if crossed := await asyncio.to_thread(breaches, context.view, work, base):
         return _hand_back(context, "; ".join(crossed))
     authors = {
@@ -86,6 +89,10 @@ def _subject(context: ToolContext) -> str:
     return agent.start.title if agent.kind == "subagent" else context.run.title
 
 
+def _listed(context: ToolContext, paths: list[str]) -> str:
+    return ", ".join(map(context.workspace.as_seen, paths))
+
+
 def _refuse_if_early(context: ToolContext) -> None:
     if context.agent.kind != "subagent" and context.run.dispatches.open:
         busy = ", ".join(context.run.dispatches.open)
@@ -111,6 +118,15 @@ def _hand_back(context: ToolContext, breach: str) -> ToolResult:
     )
     handed_back = v.HandedBack(context.agent.id, context.view.blobs.keep(breach))
     return ToolResult(text, failed=True, events=(handed_back,))
+
+
+def _ask_once(context: ToolContext, paths: list[str], settled: v.CheckedOut) -> ToolResult:
+    """To keep such a file may be right, and nothing in the files would show that it was meant."""
+    text = (
+        "Not merged: one side deleted or renamed these files, and you have not touched them since "
+        f"the conflict: {_listed(context, paths)}. If they should stay so, `report` again."
+    )
+    return ToolResult(text, failed=True, events=(settled,))
 
 
 async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:

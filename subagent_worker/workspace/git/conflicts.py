@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from subagent_worker.workspace.git import merging
 from subagent_worker.workspace.git.merging import BASE, OURS, THEIRS, Merge, Stages
+from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.store import Store, TreeDifference, TreeEntry
 
 OWN_BRANCH = "your-work"  # In a checkout with a conflict, the agent's files as it reported them.
@@ -46,7 +47,7 @@ class MergeInProgress(NamedTuple):
 
 
 def commit_conflict(
-    store: Store, merge: Merge, head: str, base: str, authors: Mapping[str, str]
+    store: Store, origin: Origin, merge: Merge, head: str, base: str, authors: Mapping[str, str]
 ) -> Conflict:
     """`authors` says whose work each of the run's commits is."""
     merged, history = store.entries(merge.tree), _history(store, base, head, authors)
@@ -59,16 +60,17 @@ def commit_conflict(
         if entry and merge.theirs.encode() in (content := contents[entry.oid]):
             entry = TreeEntry(entry.mode, store.add_blob(_relabelled(merge, content, whose)))
         edits |= {path: None} | {named: entry}
-        lines.append(f"- {named}, with {_RUNS_WORK}{whose}")
+        shown = origin.from_top(named)
+        lines.append(f"- {shown}, with {_RUNS_WORK}{whose}")
         if THEIRS in stages and entry == stages.get(OURS) != stages[THEIRS]:
-            edits[copy := named + _OWN_SUFFIX] = stages[THEIRS]
+            edits[named + _OWN_SUFFIX] = stages[THEIRS]
             lines[-1] += (
-                f". It cannot hold markers, so it is the run's version, and {copy} is yours. "
-                "Move that over it, or delete that."
+                f". It cannot hold markers, so it is the run's version, and {shown}{_OWN_SUFFIX} "
+                "is yours. Move that over it, or delete that."
             )
         elif named != path:
             lines[-1] += ". It was moved out of the way. Give it a proper name, or delete it."
-    notes = (_in_words(merge, note) for note in merge.notes if "(content)" not in note)
+    notes = (_in_words(merge, origin, note) for note in merge.notes if "(content)" not in note)
     facts = "\n".join([_HOW_TO_RESOLVE, "", "These files conflict:", *lines, *notes])
     commit = store.commit(store.edited(merge.tree, edits), head, "Both sides", merge.theirs)
     paths = tuple(_with_names(merge, path) for path in merge.unmerged)
@@ -77,19 +79,44 @@ def commit_conflict(
 
 def in_progress(store: Store, conflict: str, files: str) -> MergeInProgress | None:
     """The state of a conflict once the agent's files have become the commit `files`."""
-    if len(sides := store.parents(conflict)) != 2:  # Release 0.1 did not keep the agent's side.
+    if not (unmerged := _unmerged(store, conflict)):
         return None
-    head, work = sides
-    merge = merging.merge(store, head, f"{work}^", work)
-    unmerged = {_with_names(merge, path): stages for path, stages in merge.unmerged.items()}
+    head, work = store.parents(conflict)
     changed = {each.path for each in store.differences(conflict, files)}
     dealt_with = {_MOVED_ASIDE.sub("", path) for path in changed} | changed
-    dealt_with -= set(unresolved(store, files, unmerged, conflict))
+    dealt_with -= set(_with_both_sides(store, files, unmerged, conflict))
     left = {path: stages for path, stages in unmerged.items() if path not in dealt_with}
     return MergeInProgress(head, work, left, [path + _OWN_SUFFIX for path in left])
 
 
 def unresolved(store: Store, commit: str, paths: Iterable[str], conflict: str | None) -> list[str]:
+    """`paths` count only if `conflict` cannot tell its own: stored text loses odd names."""
+    own = _unmerged(store, conflict) if conflict else None
+    return _with_both_sides(store, commit, own or paths, conflict)
+
+
+def unheeded(store: Store, commit: str, conflict: str) -> list[str]:
+    """The files in conflict that show no sign of it, if `commit` has changed none of them.
+
+    One side deleted or renamed each. To change only some is a choice, as between two new names.
+    """
+    present = store.entries(conflict).keys() & _unmerged(store, conflict)
+    silent = present - set(_with_both_sides(store, conflict, present, conflict))
+    is_heeded = any(each.path in silent for each in store.differences(conflict, commit))
+    return [] if is_heeded else sorted(silent)
+
+
+def _unmerged(store: Store, conflict: str) -> dict[str, Stages]:
+    if len(sides := store.parents(conflict)) != 2:  # Release 0.1 did not keep the agent's side.
+        return {}
+    head, work = sides
+    merge = merging.merge(store, head, f"{work}^", work)
+    return {_with_names(merge, path): stages for path, stages in merge.unmerged.items()}
+
+
+def _with_both_sides(
+    store: Store, commit: str, paths: Iterable[str], conflict: str | None
+) -> list[str]:
     entries = store.entries(commit)
     markers = _markers(store, entries, paths)
     for side in store.parents(conflict) if conflict else ():  # A side may have example markers.
@@ -145,5 +172,6 @@ def _with_names(merge: Merge, text: str) -> str:
     return text.replace(f"~{merge.ours}", _RUNS_SUFFIX).replace(f"~{merge.theirs}", _OWN_SUFFIX)
 
 
-def _in_words(merge: Merge, note: str) -> str:
+def _in_words(merge: Merge, origin: Origin, note: str) -> str:
+    note = note.replace(f" {origin.subdirectory}/", " ") if origin.subdirectory else note
     return _with_names(merge, note).replace(merge.ours, _RUNS_WORK).replace(merge.theirs, _OWN_WORK)

@@ -46,7 +46,7 @@ class Repository:
         merge = merging.merge(self.store, head, base, work)
         if merge.is_clean:
             return self.store.advance(head, merge.tree, message)
-        return conflicts.commit_conflict(self.store, merge, head, base, authors or {})
+        return conflicts.commit_conflict(self.store, self.origin, merge, head, base, authors or {})
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         return [_summary(difference) for difference in self.store.differences(old, new)]
@@ -130,6 +130,11 @@ def unresolved(
 ) -> list[str]:
     """Return those of a conflict's paths that are still unresolved in `commit`."""
     return conflicts.unresolved(repository.store, commit, paths, conflict)
+
+
+def unheeded(repository: Repository, commit: str, conflict: str) -> list[str]:
+    """Return the deleted or renamed files of a conflict, if `commit` leaves them all as given."""
+    return conflicts.unheeded(repository.store, commit, conflict)
 
 
 def _summary(difference: TreeDifference) -> FileChange:

@@ -92,11 +92,13 @@ async def test_a_message_that_no_reply_followed_is_delivered_again_after_a_resta
     turns = in_turn(call("ask", question="Ready?"), *refused, write("a"), report())
     view = await world.run(play(subagent=turns), CHECK, solo=True)
 
-    await steering.say(world.session, view, "Use tabs")
+    for text in ("Use tabs", "Use spaces", "Use tabs"):
+        await steering.say(world.session, view, text)
     await steering.answer(world.session, view, "Yes")
     await world.settle(view)
 
-    assert world.api.requests[3].turn == 0 and world.api.requests[3].text.count("Use tabs") == 1
+    again = world.api.requests[3]
+    assert again.turn == 0 and re.findall("Use (tabs|spaces)", again.text) == ["spaces", "tabs"]
 
 
 async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(world):
@@ -205,3 +207,15 @@ async def test_a_handoff_marks_finished_instructions_and_an_agent_may_finish_ins
     _, due, _, fresh = world.requests("one")
     assert "at most 1,500 characters" in due.latest and view.run.state == "achieved"
     assert "You have reported on that" in fresh.opening
+
+
+async def test_a_reader_that_did_not_report_is_told_that_it_sees_the_merged_work(world):
+    world.settings('[roles.subagent]\ntools = ["read", "handoff", "report"]\nwrites = "nothing"')
+    script = play(
+        lead=[dispatch("one"), dispatch("More.", agent="sub-1"), report()],
+        one=[call("read", path="README.md"), *["I give up."] * 3, report()],
+    )
+
+    await world.run(script, "true")
+
+    assert "with all that was merged" in world.requests("one")[-1].latest

@@ -57,3 +57,32 @@ async def test_a_conflict_is_shown_until_it_is_resolved_also_after_a_rebuild(
         imported = await import_run(there.session, tmp_path / "run.zip")
         files = imported.files.workspaces / imported.run.agents["sub-2"].workspace / "files"
         assert git(files, "status", "--short") == "AA list"
+
+
+async def test_in_place_pieces_that_were_dispatched_together_build_on_each_other(world):
+    script = play(
+        lead=[[dispatch("apple"), dispatch("pear")], report()],
+        apple=[write("list", "apple\n"), report()],
+        pear=[bash("echo pear >> list"), report()],
+    )
+
+    view = await world.run(script, "grep -q pear list", in_place=True)
+
+    assert view.run.state == "achieved" and world.result(view, "list") == "apple\npear\n"
+
+
+async def test_a_deleted_file_is_asked_about_once_by_its_path_from_the_runs_directory(world):
+    world.files({"app/list": "old\n"})
+    world.project /= "app"
+    script = play(
+        lead=[[dispatch("apple"), dispatch("pear")], report()],
+        apple=[bash("rm list"), report()],
+        pear=[write("list", "pear\n"), report()],
+    )
+
+    view = await world.run(script, "grep -q pear list", flags={"parallel": "1"})
+
+    _, _, conflict, asked = (request.latest for request in world.requests("pear"))
+    assert "\n- list, with" in conflict and "app/" not in conflict
+    assert "since the conflict: list." in asked and view.run.state == "achieved"
+    assert "Merged: list (added)" in world.requests("lead")[-1].latest
