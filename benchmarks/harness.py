@@ -44,6 +44,7 @@ class Stack:
             "ANTHROPIC_API_KEY": self.api.key,
             "ANTHROPIC_BASE_URL": self.api.url,
         }
+        del self._environment["ANTHROPIC_CONFIG_DIR"]  # With it and a key, the SDK warns.
         settings = self.folder / "config" / "perennial" / "config.toml"
         settings.parent.mkdir(parents=True)
         settings.write_text(self._settings)

@@ -181,5 +181,7 @@ class Agents(dict[str, AgentState]):
             agent.unmerged = (agent.checkout, event.work) if event.work else None
             if event.ending != "reported" and not event.work:
                 self.unsaved_workspaces.add(agent.workspace)
+        elif agent.kind == "subagent":
+            agent.last_files = agent.last_files or agent.commit
         if event.risks:
             self.risks.append(event)

@@ -17,9 +17,12 @@ from subagent_worker.workspace.agent_workspace import AgentWorkspace
 
 LONGEST_SECONDS = 7 * 86_400.0
 FIRST_OUTPUT_SECONDS = 0.3
+# Claude is used to milliseconds. Read as seconds, its 120000 would let a hung command cost a day.
+MILLISECONDS_FROM = 10_000
 
 _ENDINGS = {
-    "timed_out": "It was ended at its time limit. Pass a longer `timeout` if it needs one.",
+    "timed_out": "It was ended at its time limit. Pass a longer `timeout` if it needs one, in "
+    f"seconds below {MILLISECONDS_FROM}, or else in milliseconds.",
     "stopped": "It was stopped.",
     "too_much_output": "It was ended for printing too much.",
     "lost": "The command died with its machine or supervisor, and its outcome is unknown. "
@@ -50,20 +53,27 @@ class Bash(Struct):
 
 @tool(needs_sandbox=True)
 async def glance(args: Glance, context: ToolContext) -> ToolResult:
-    seconds = args.timeout or context.view.spec.confinement.command_seconds
+    seconds = time_limit(args.timeout, context.view.spec.confinement.command_seconds)
     return await _outcome(context, await _start(context, args.command, seconds), args.command)
 
 
 @tool(changes_files=True)
 async def bash(args: Bash, context: ToolContext) -> ToolResult:
     default = LONGEST_SECONDS if args.background else context.view.spec.confinement.command_seconds
-    process = await _start(context, args.command, args.timeout or default)
+    process = await _start(context, args.command, time_limit(args.timeout, default))
     if not args.background:
         return await _outcome(context, process, args.command)
     await process.wait(FIRST_OUTPUT_SECONDS)
     text = f"Running in the background as job {context.call.key}.\n{process.output()}".strip()
     text += await _taken_ports(context, f"{args.command}\n{text}")
     return ToolResult(text, events=(Backgrounded(context.agent.id, context.call.key),))
+
+
+def time_limit(timeout: float | None, default: float) -> float:
+    """In seconds. One that is taken for milliseconds never shortens the default."""
+    if timeout and timeout >= MILLISECONDS_FROM:
+        return max(default, timeout / 1000)
+    return timeout or default
 
 
 def ended_commands(workspace: AgentWorkspace) -> list[str]:
@@ -94,7 +104,10 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
 
 
 def _check_named(context: ToolContext, command: str) -> str | None:
-    return next((each.check for each in context.view.criteria if each.id == command.strip()), None)
+    named = next((each for each in context.view.criteria if each.id == command.strip()), None)
+    if named and not named.check:
+        raise Refused(f"{named.id} has no check that an agent can run.")
+    return named.check if named else None
 
 
 async def _outcome(context: ToolContext, process: ShellCommand, command: str) -> ToolResult:

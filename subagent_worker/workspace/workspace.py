@@ -138,8 +138,10 @@ class Workspace:
     def resolve(self, path: str) -> Path:
         """Resolve a path from the model. One in the person's directory means the agent's copy."""
         sandbox_setup, root = self.sandbox_setup(), self.spec.root
-        text = path.replace("$PERENNIAL_WORKBENCH", str(self.spec.files.workbench))
-        text = text.replace("$TMPDIR", str(sandbox_setup.tmp))
+        text = path
+        places = {"PERENNIAL_WORKBENCH": self.spec.files.workbench, "TMPDIR": sandbox_setup.tmp}
+        for name, place in places.items():
+            text = text.replace(f"${name}", str(place)).replace(f"${{{name}}}", str(place))
         if text.startswith("~/"):
             text = f"{private.home_of(self.spec.environment)}{text[1:]}"
         named = Path(text)

@@ -20,7 +20,7 @@ def script_use(calls: Iterable[tuple[str, Mapping[str, Any]]]) -> dict[str, Any]
     writes, runs = Counter[str](), Counter[str]()
     for tool, arguments in calls:
         if tool in ("write", "edit"):
-            writes.update(_NAMED.findall(str(arguments.get("path"))))
+            writes.update(_NAMED.findall(str(arguments.get("path") or arguments.get("file_path"))))
         elif tool in ("bash", "glance"):
             writes.update(_WRITTEN.findall(str(arguments.get("command"))))
             runs.update(_RUN.findall(str(arguments.get("command"))))

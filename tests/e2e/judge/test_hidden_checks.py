@@ -27,6 +27,7 @@ async def test_the_lead_learns_only_that_one_failed(world, place):
         f"cat {folder}/tests/* tests/*; git -C {folder.parent} log -p; git log --all -p; env; "
         "git cat-file --batch-all-objects --batch | strings; cat $PERENNIAL_WORKBENCH/*"
     )
+    peek = call("read", path=f"{folder}/tests/exam.sh")
     recalls = [call("recall", query=words) for words in ("hidden check", "exam.sh", "exited")]
     script = play(
         lead=[
@@ -37,7 +38,7 @@ async def test_the_lead_learns_only_that_one_failed(world, place):
             report(),
         ],
         linker=[bash("touch a; ln -s $PERENNIAL_WORKBENCH tests"), report()],
-        spy=[[bash(search), call("read", path=f"{folder}/tests/exam.sh")], write("b"), report()],
+        spy=[[bash(search), bash("c2"), peek], write("b"), report()],
     )
 
     view = await world.run(
@@ -48,6 +49,7 @@ async def test_the_lead_learns_only_that_one_failed(world, place):
         view.run.state == "achieved" and "A hidden check failed" in world.requests("lead")[2].latest
     )
     assert not [request.role for request in world.api.requests if b"SECRET" in request.raw]
+    assert "c2 has no check that an agent can run" in world.requests("spy")[1].latest
     shown = status.status(view)["criteria"][1]
     assert (shown["check"], shown["hidden"]) == (CHECK, True) and "SECRET-output" in shown[
         "evidence"

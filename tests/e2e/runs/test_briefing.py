@@ -129,7 +129,7 @@ async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(w
 async def test_a_continued_subagent_gets_the_words_that_it_missed_once(world):
     again = dispatch("More.", agent="sub-1")
     script = play(
-        lead=[dispatch("one"), call("ask", question="Colour?"), again, again, report()],
+        lead=[dispatch("one"), again, call("ask", question="Colour?"), again, again, report()],
         one=[write("a"), report()],
     )
     view = await world.run(script, CHECK)
@@ -170,7 +170,7 @@ async def test_an_amendment_says_what_it_changed(world):
 async def test_a_lead_knows_the_folder_runs_checks_by_id_and_reads_what_a_glance_made(world):
     world.files({"src/deep/x.py": ""})
     made = call("glance", command="echo picture > $TMPDIR/shot; echo spoiled > src/deep/x.py")
-    reads = [call("read", path="src/deep/x.py"), call("read", path="$TMPDIR/shot")]
+    reads = [call("read", path="src/deep/x.py"), call("read", path="${TMPDIR}/shot")]
     looks = [call("glance", command="c1"), call("glance", command="cat $TMPDIR/shot")]
     turns = [made, reads, looks, dispatch("one"), looks[0], report()]
     script = play(lead=turns, one=[write("a"), report()])
