@@ -1,7 +1,13 @@
+import gc
+
 import pytest
 
 from tests.support.shell import PersonsShell
 from tests.support.world import World
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks every module and test.
 
 
 @pytest.fixture

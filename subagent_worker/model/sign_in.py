@@ -2,15 +2,19 @@
 
 import importlib
 import os
+import ssl
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import anthropic
+import httpx2
 
 from events.text import one_line
 from subagent_worker.model.faults import ModelFault
 
 KEY, URL = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+_TRUST = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 class Provider(NamedTuple):
@@ -66,12 +70,18 @@ def sign_in(provider: str) -> anthropic.AsyncAnthropic:
         importlib.import_module(library)
     try:
         # The default transport looks at every open connection twice for each request.
-        http = anthropic.DefaultAioHttpClient()
+        http = anthropic.DefaultAioHttpClient(verify=_certificates(*map(os.environ.get, _TRUST)))
         # Retries go through the log, so that a wait frees its slot and survives a crash.
         sdk: anthropic.AsyncAnthropic = PROVIDERS[provider].client(max_retries=0, http_client=http)
     except ValueError as error:  # The SDK's only type for a missing region or a bad proxy.
         raise cannot_sign_in(provider, error) from error
     return sdk
+
+
+@cache
+def _certificates(*_places: str | None) -> ssl.SSLContext:
+    """Loading them holds up the event loop, so clients share them."""
+    return httpx2.create_ssl_context()
 
 
 def for_provider(provider: str, advice: str) -> str:

@@ -73,7 +73,7 @@ async def eventually(condition, what="the condition"):
         if found := (await found if hasattr(found, "__await__") else found):
             return found
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.03)
 
 
 def free_port():

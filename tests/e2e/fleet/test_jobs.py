@@ -322,7 +322,8 @@ async def test_jobs_that_the_release_queued_run_once(world, inbox, redis):
     assert [each["report"] for each in inbox.received] == [str(view.files.html_report)]
     assert not heard.exists() and list(view.files.workspaces.iterdir()) == []
     assert {each.name for each in Queue.all(redis)} == {queues.FILES, queues.NOTIFICATIONS}
-    assert redis.keys(f"rq:*{run.id}*") == []
+    # RQ may leave a mark of when it first saw a job, which expires.
+    assert [key for key in redis.keys(f"rq:*{run.id}*") if b":first_seen:" not in key] == []
 
 
 async def test_a_purge_removes_the_runs_jobs_and_no_others(world, notifications, redis):
