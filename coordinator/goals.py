@@ -9,24 +9,32 @@ from msgspec import json, structs
 from coordinator import needs
 from events.decision import Decision, record
 from events.documents import Brief, Goal, GoalCriterion
+from events.errors import InputError
 from events.spec import Spec
-from events.text import name_of
+from events.state.run import RunState
+from events.text import name_of, one_line
 from events.vocabulary import BriefFrozen, GoalFrozen
 
 _DRAFT = ""  # A criterion has no id until it joins a goal.
+MESSAGES = "What the person asked for in messages is done, unless they took it back. The latest:"
+MESSAGES_QUOTED = 5
 
 
 def of_check(check: str) -> GoalCriterion:
-    return GoalCriterion(_DRAFT, f"`{check}` exits 0", check)
+    return GoalCriterion(_DRAFT, f"`{check}` exits 0", check, origin="person")
 
 
 def of_text(text: str) -> GoalCriterion:
     """A criterion in the person's words. Whether a platform in it matters is left to the judge."""
-    return GoalCriterion(_DRAFT, text, mentions=needs.platforms_named(text))
+    return GoalCriterion(_DRAFT, text, mentions=needs.platforms_named(text), origin="person")
 
 
 def of_plan(
-    text: str, check: str | None, declared: Iterable[str], any_machine: str | None
+    text: str,
+    check: str | None,
+    declared: Iterable[str],
+    any_machine: str | None,
+    milestone: str | None = None,
 ) -> list[GoalCriterion]:
     """A planner's criterion, once for each machine that it needs."""
     stated = [needs.normalise(need) for need in declared if need.strip()]
@@ -42,6 +50,7 @@ def of_plan(
             part,
             tuple(need for need in part if need in mentions),
             waiver,
+            milestone=milestone,
         )
         for platform, part in needs.by_machine([*dict.fromkeys(stated), *mentions]).items()
     ]
@@ -50,7 +59,7 @@ def of_plan(
 def make_goal(spec: Spec, brief: Brief, planned: Sequence[GoalCriterion] = ()) -> Goal:
     """The person's checks come first. The task is the fallback if none can prove new work."""
     hidden = [
-        GoalCriterion(_DRAFT, "A hidden check passes", hidden_check=check)
+        GoalCriterion(_DRAFT, "A hidden check passes", hidden_check=check, origin="person")
         for check in spec.hidden_checks
     ]
     drafts = [*map(of_check, spec.checks), *hidden, *planned, of_text(_as_criterion(brief))]
@@ -59,19 +68,41 @@ def make_goal(spec: Spec, brief: Brief, planned: Sequence[GoalCriterion] = ()) -
 
 
 def amend_goal(
-    goal: Goal,
-    current: Sequence[GoalCriterion],
-    add: Sequence[GoalCriterion] = (),
-    drop: Sequence[str] = (),
-    retired: Iterable[str] = (),
+    run: RunState, goal: Goal, add: Sequence[GoalCriterion] = (), drop: Sequence[str] = ()
 ) -> Goal:
     """Add and drop criteria. No id is reused, so no old finding can count for a new criterion."""
-    ids = [*retired, *(each.id for each in (*current, goal.fallback) if each)]
+    current = goal.in_force(run.exams.guards)
+    examined = (each for exam in run.exams.values() for each in exam.opened.criteria)
+    ids = {*examined, *(each.id for each in (*current, goal.fallback) if each)}
     last = max(int(each[1:]) for each in ids if re.fullmatch(r"c\d+", each))
     kept = tuple(criterion for criterion in current if criterion.id not in drop)
     fallback = None if goal.fallback in current else goal.fallback
     criteria = kept + _numbered(add, first=last + 1)
+    if all(each.origin == "messages" for each in criteria):
+        raise InputError("That would leave no criterion. Another must take its place.")
     return structs.replace(goal, criteria=criteria, fallback=fallback)
+
+
+def require_known(ids: Iterable[str], criteria: Sequence[GoalCriterion]) -> None:
+    known = [criterion.id for criterion in criteria]
+    if unknown := set(ids).difference(known):
+        raise InputError(f"There is no criterion {min(unknown)}. The goal has {', '.join(known)}.")
+
+
+def with_message(run: RunState, goal: Goal, words: str) -> Goal:
+    """Add to the one criterion that stands for the person's messages.
+
+    Its text is bounded, however many there are. The judge is given the messages themselves too.
+    """
+    if not any(each.origin == "messages" for each in goal.criteria):
+        goal = amend_goal(run, goal, [GoalCriterion(_DRAFT, MESSAGES, origin="messages")])
+
+    def extended(criterion: GoalCriterion) -> GoalCriterion:
+        quoted = [*criterion.text.splitlines()[1:], f"  - {one_line(words, 200)}"]
+        return structs.replace(criterion, text="\n".join([MESSAGES, *quoted[-MESSAGES_QUOTED:]]))
+
+    criteria = (extended(each) if each.origin == "messages" else each for each in goal.criteria)
+    return structs.replace(goal, criteria=tuple(criteria))
 
 
 def follow_brief(goal: Goal, old: Brief, new: Brief) -> Goal:

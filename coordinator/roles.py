@@ -6,7 +6,19 @@ from events.spec import Role
 
 LEAD = Role(
     prompt=Path(__file__).with_name("lead.md").read_text(),
-    tools=("read", "glance", "dispatch", "wait", "recall", "note", "ask", "handoff", "report"),
+    tools=(
+        "read",
+        "glance",
+        "dispatch",
+        "wait",
+        "recall",
+        "note",
+        "todo",
+        "ask",
+        "propose",
+        "handoff",
+        "report",
+    ),
     effort="high",
     ceiling=64_000,
 )

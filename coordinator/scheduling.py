@@ -20,7 +20,7 @@ def wake(run: RunState, _: Facts) -> Decision:
     ]
     exams = [
         Command(exam.opened.stream, run.id, exam.id)
-        for exam in (run.attempt.exams if run.attempt else [])
+        for exam in (*(run.attempt.exams if run.attempt else ()), *run.checks.head_exams.values())
         if not exam.closed and exam.woken < run.resumed
     ]
     commands = (*agents, *exams)

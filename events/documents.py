@@ -1,6 +1,7 @@
 """The brief, which says what is wanted, and the goal, whose criteria decide whether it is done."""
 
 from collections.abc import Collection, Set
+from typing import Literal
 
 from msgspec import Struct
 
@@ -41,6 +42,9 @@ class GoalCriterion(Struct, frozen=True):
     any_machine: str | None = None  # The planner's reason for waiving them.
     # A field of its own, so that code which shows `check` to an agent cannot show this.
     hidden_check: str | None = None
+    milestone: str | None = None  # Its title. A criterion with none is due at the last.
+    # A planner may replace only what was planned. "messages" stands for all that `say` sent.
+    origin: Literal["plan", "person", "follow_up", "messages"] = "plan"
 
     @property
     def command(self) -> str | None:
@@ -69,9 +73,19 @@ class Goal(Struct, frozen=True):
 
     def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
         """The criteria to judge by. `guards` are those that passed before any work."""
-        if self.fallback and all(each.id in guards for each in self.criteria):
+        stated = (each for each in self.criteria if each.origin != "messages")
+        if self.fallback and all(each.id in guards for each in stated):
             return (*self.criteria, self.fallback)
         return self.criteria
+
+
+class Proposal(Struct, frozen=True):
+    """A change to the goal that an agent wants. The criteria to add have no ids yet."""
+
+    reason: str
+    drop: tuple[str, ...] = ()
+    add: tuple[GoalCriterion, ...] = ()
+    may_change: tuple[str, ...] = ()
 
 
 class HiddenFile(Struct, frozen=True):

@@ -29,9 +29,17 @@ class Justification(Struct, frozen=True):
     quote: str
 
 
+class Settlement(Struct, frozen=True):
+    """A disclosed risk that no longer stands, and what showed that."""
+
+    risk: str
+    by: str
+
+
 class Review(Struct, frozen=True):
     findings: tuple[ReviewFinding, ...] = ()
     cleared: tuple[Justification, ...] = ()
+    settled: tuple[Settlement, ...] = ()
 
     @property
     def objections(self) -> list[ReviewFinding]:

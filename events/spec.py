@@ -90,7 +90,9 @@ class Step(Struct, frozen=True, kw_only=True):
     produces: Annotated[
         Document | None, Meta(description="What the agent submits; skipped if the run has it.")
     ] = None
-    confirm: Annotated[bool, Meta(description="The person confirms the result.")] = False
+    confirm: Annotated[
+        bool, Meta(description="The person confirms the result; a brief, together with the goal.")
+    ] = False
     when: Annotated[str | None, Meta(description="A command; skipped unless it exits 0.")] = None
     gate: Annotated[str | None, Meta(description="A command; failed unless it exits 0.")] = None
     retries: Annotated[
@@ -113,8 +115,17 @@ class Workflow(Struct, frozen=True):
         return self.steps[self.steps.index(step) + 1 :]
 
     @property
+    def verdicts(self) -> list[Step]:
+        return [step for step in self.steps if step.exam == "verdict"]
+
+    @property
     def has_verdict(self) -> bool:
-        return any(step.exam == "verdict" for step in self.steps)
+        return bool(self.verdicts)
+
+    @property
+    def first_work(self) -> Step | None:
+        """The first step that neither writes the brief or the goal, nor is an exam."""
+        return next((step for step in self.steps if not (step.produces or step.exam)), None)
 
 
 class Confinement(Struct, frozen=True, kw_only=True):
@@ -171,6 +182,9 @@ class Spec(Struct, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()
     review: bool = False  # A run that release 0.1 started has a judge whose prompt asks for none.
     changed_tests: Literal["judge", "ask"] = "judge"
+    follow_head: bool = False  # Release 0.1 ran checks only in verdicts, and its runs still do.
+    plan_only: bool = False
+    ask_timeout: float | None = None  # In minutes.
     unattended: bool = False
     in_place: bool = False
     parallel: int = 4

@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from events import vocabulary as v
+from events.state import risks
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.state.view import RunView
@@ -19,6 +20,9 @@ MOST_DIFF_CHARACTERS = 80_000
 EVIDENCE_CHARACTERS = 1_500
 
 REVIEW = "Review the work against the brief, then call `verdict`."
+SINCE_MILESTONE = "The diff above starts at the last milestone, whose work has been reviewed."
+INTERIM = "This verdict is on the milestone “{}”. What belongs to a later one is not missing yet."
+SETTLE = "List in `settled` each that a check, later work or your own trial has put to rest."
 NO_REVIEW = "The person has switched the review off, so a finding is only a remark."
 EARLIER = (
     "A judge can be wrong. To uphold one of these, give it again in `findings`, with grounds that "
@@ -40,7 +44,7 @@ async def add_to(
     view, exam = work.view, work.exam
     tokens = ContextBudget.of(view.spec.roles[role], view.spec.model_of(role)).limit
     room = min(MOST_DIFF_CHARACTERS, tokens // 2)
-    diff = await work.diff()
+    diff = await work.new_diff()
     whole = view.blobs.put(diff.encode()) if len(diff) > room else None
     sections = {
         "checks": "\n\n".join(_decided(view, found) for found in exam.findings.values()),
@@ -54,6 +58,8 @@ async def add_to(
         tagged("diff", await _guide(work, suspects, whole, room) if whole else diff),
         *(tagged(tag, abridge(text, room // 3)) for tag, text in sections.items()),
         placement_of(view).tell_judge(work.base, work.commit),
+        SINCE_MILESTONE if work.reviewed_to != work.base else "",
+        INTERIM.format(exam.opened.milestone) if exam.opened.milestone else "",
         REVIEW if exam.opened.review else "",
         "" if view.spec.review else NO_REVIEW,
     ]
@@ -71,11 +77,11 @@ def last_review(run: RunState) -> StepAttempt | None:
 async def _guide(work: ExaminedWork, suspects: Suspects, whole: BlobName, room: int) -> str:
     lines = [
         f"It is too large to show. {pointer(whole)}",
-        abridge(await work.diff(stat=True), room // 2),
+        abridge(await work.new_diff(stat=True), room // 2),
     ]
     if existing := [path for path in suspects.all if work.changes[path] != "added"]:
         lines.append("The changes to existing tests and check files:")
-        lines.append(abridge(await work.diff(*existing), room // 2))
+        lines.append(abridge(await work.new_diff(*existing), room // 2))
     return "\n".join(lines)
 
 
@@ -87,12 +93,13 @@ def _decided(view: RunView, found: v.Found) -> str:
 
 
 def _risks(view: RunView) -> str:
-    lines = [f"- {end.agent}: {view.text(end.risks)}" for end in view.run.agents.risks]
-    return "\n".join(["Oldest first. Later work may have settled some.", *lines] if lines else [])
+    lines = [f"- {risk.id}, from {risk.agent}: {risk.text}" for risk in risks.still_open(view)]
+    return "\n".join([*lines, SETTLE] if lines else [])
 
 
 def _earlier_rounds(view: RunView) -> str:
-    rounds = [attempt for attempt in view.run.attempts[:-1] if attempt.exams_for("verdict")]
+    since = max((each.position for each in view.run.milestone_verdicts), default=0)
+    rounds = [a for a in view.run.attempts[:-1] if a.exams_for("verdict") and a.position > since]
     lines = []
     for attempt in rounds:
         faults = shortfalls(view, attempt, EVIDENCE_CHARACTERS)

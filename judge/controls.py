@@ -70,7 +70,9 @@ async def passes_without(
         added = (await work.suspects(criterion.command)).added
         checked = await _run_without(work, criterion, trial, paths, added)
     else:
-        checked = await work.run_check(criterion, "check")
+        output = work.view.run.exams.output(work.exam.findings[criterion.id])
+        assert output, "Only a check that has passed can be cleared."
+        checked = CheckResult(0, work.stored_output(output))
     before = work.output_before(criterion) or ""
     return checked.passed and not (
         counts.count_run(before) and counts.losses(before, checked.output)

@@ -2,7 +2,9 @@
 
 import asyncio
 import shlex
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from msgspec import structs
@@ -19,8 +21,9 @@ from events.state.view import RunView
 from events.text import Text, well_formed
 from judge import briefing, diagnosis
 from judge.check_runner import CheckRunner
+from judge.check_runs import run_once
 from judge.controls import run_controls
-from judge.rules import checks, environment, tampering
+from judge.rules import checks, tampering
 from judge.rules.check_result import CheckResult
 from judge.rules.counts import count_tests
 from judge.rules.foreseen import is_ordered
@@ -37,29 +40,33 @@ _HIDDEN = {
     "or has assumed; if you find nothing, they can tell you.",
     "unverifiable": "A hidden check could not decide. Only the person can see why.",
 }
+FLAKY = "This check is flaky: it has passed, and failed in this way, on one and the same commit."
 _HIDDEN_MISMATCH = "A hidden check gives another result on a clean copy than in the person's files."
 
 
 async def examine(view: RunView, exam: Exam, runner: CheckRunner, machine: Machine) -> None:
-    """Each finding is recorded as it is made, so a successor goes on with the next."""
+    """Each run and finding is recorded as it is made, so a successor goes on with the next."""
     if not (view.run.active and _is_open(view.run, exam)):
         return
     examiner = _Examiner(await ExaminedWork.load(view, exam, runner), machine)
     for criterion in examiner.criteria():
-        if criterion.id not in exam.findings:
-            await _record(view, exam, await examiner.decide(criterion), criterion.id)
-        if not (view.run.active and _is_open(view.run, exam)):
-            return
-    await _record(view, exam, [await examiner.close()])
+        while await _record(view, exam, partial(examiner.advance, criterion)):
+            if not (view.run.active and _is_open(view.run, exam)):
+                return
+    await _record(view, exam, examiner.close)
 
 
-async def _record(view: RunView, exam: Exam, events: list[v.Event], criterion: str = "") -> None:
+async def _record(view: RunView, exam: Exam, step: Callable[[], Awaitable[list[v.Event]]]) -> bool:
+    """Record a step's events, unless another judge was quicker. Return whether it had any."""
+    before = len(exam.runs), len(exam.findings)
+
     def decide(run: RunState) -> Decision:
-        return (
-            record(*events) if _is_open(run, exam) and criterion not in exam.findings else NOTHING
-        )
+        is_next = _is_open(run, exam) and before == (len(exam.runs), len(exam.findings))
+        return record(*events) if is_next else NOTHING
 
-    await view.change(decide)
+    if events := await step():
+        await view.change(decide)
+    return bool(events)
 
 
 def _is_open(run: RunState, exam: Exam) -> bool:
@@ -77,30 +84,38 @@ class _Examiner:
         self.purpose = self.exam.opened.purpose
 
     def criteria(self) -> list[GoalCriterion]:
-        if self.purpose in ("baseline", "verdict"):
+        if self.purpose not in ("condition", "gate"):
             return [each for each in self.view.criteria if each.id in self.exam.opened.criteria]
         command = self._step.gate if self.purpose == "gate" else self._step.when
         return [GoalCriterion(self.purpose, self.purpose, command)]
 
-    async def decide(self, criterion: GoalCriterion) -> list[v.Event]:
-        """The finding, with its check's output. Nothing if the criterion is for the judge agent."""
+    async def advance(self, criterion: GoalCriterion) -> list[v.Event]:
+        """The next run of its check, or the finding. Nothing once code has done all it can."""
+        own = [ran for ran in self.exam.runs if ran.criterion == criterion.id]
+        if self.purpose == "head":
+            return [] if own or self._is_overtaken else [await run_once(self.work, criterion, 0)]
+        if criterion.id in self.exam.findings:
+            return []
         unmet = await self._unmet(criterion)
         if unmet and not (self._judge_may_settle and {*unmet} <= {*criterion.mentions}):
             return [self._found(criterion, "unverifiable", _no_judge_offers(unmet))]
         if not criterion.command:
             found = self._without_check(criterion) if self.purpose == "verdict" else None
             return [found] if found else []
-        checked = await self.work.run_check(criterion, "check")
-        found = await self._finding(criterion, criterion.command, checked)
-        found = await self._diagnosed(criterion, criterion.command, checked, found)
+        runs = [*self._reused(criterion), *own]
+        if not runs or (len(runs) == 1 and runs[0].result == "fail" and self._may_run_twice):
+            return [await run_once(self.work, criterion, len(own))]
+        ran = next((each for each in reversed(runs) if each.result == "fail"), runs[-1])
+        found = await self._finding(criterion, ran)
         if unmet:
             found = self._on_another_platform(criterion, found, unmet)
-        output = await asyncio.to_thread(self.view.blobs.put, checked.whole_output.encode())
-        return [v.Attached(self.exam.id, criterion.id, "output", output, is_output=True), found]
+        return [v.Attached(self.exam.id, criterion.id, "output", ran.output, is_output=True), found]
 
-    async def close(self) -> v.ExamClosed:
-        if self.purpose != "verdict":
-            return v.ExamClosed(self.exam.id)
+    async def close(self) -> list[v.Event]:
+        is_verdict = self.purpose == "verdict"
+        return [await self._close_verdict() if is_verdict else v.ExamClosed(self.exam.id)]
+
+    async def _close_verdict(self) -> v.ExamClosed:
         blobs, exam = self.view.blobs, self.exam
         crossed = await asyncio.to_thread(breaches, self.view, self.work.commit)
         suspects = await self.work.suspects("\n".join(c.command or "" for c in self.view.criteria))
@@ -124,6 +139,21 @@ class _Examiner:
     def _judge_may_settle(self) -> bool:
         """Whether a judge agent reads this result, and so can settle a doubt about a pass."""
         return self.purpose == "verdict" and self.view.spec.review and bool(self._step.role)
+
+    @property
+    def _is_overtaken(self) -> bool:
+        """Whether a verdict is under way, which makes news of an older commit useless."""
+        return bool(self.view.run.attempts[-1].exams_for("verdict"))
+
+    @property
+    def _may_run_twice(self) -> bool:
+        """A second run tells a flaky check from a broken one. A dear check is spared it."""
+        return self.purpose == "verdict" and self.view.spec.follow_head
+
+    def _reused(self, criterion: GoalCriterion) -> list[v.CheckRan]:
+        if not (self.purpose == "verdict" and self.view.spec.follow_head):
+            return []
+        return self.view.run.checks.reusable(criterion.id, self.work.height, self.exam)
 
     async def _unmet(self, criterion: GoalCriterion) -> list[str]:
         unmet = []
@@ -162,25 +192,17 @@ class _Examiner:
     def _is_new_pass(self, found: v.Found) -> bool:
         return found.result == "pass" and found.criterion not in self.view.run.exams.guards
 
-    async def _finding(self, criterion: GoalCriterion, check: str, checked: CheckResult) -> v.Found:
-        shown = checked.output if checked.setup_failed else checked.transcript(check)
-        shown = "\n".join(filter(None, [shown, checked.install_failure]))
-        if self.purpose == "baseline":
-            why = environment.baseline_problem(checked)
+    async def _finding(self, criterion: GoalCriterion, ran: v.CheckRan) -> v.Found:
+        assert criterion.command
+        shown, history = self.view.text(ran.evidence), self.view.run.checks.histories[criterion.id]
+        if self.purpose == "verdict" and history.answer(self.work.height) == "flaky":
+            return self._found(criterion, "unverifiable", f"{FLAKY}\n{shown}")
+        checked = CheckResult(ran.status, self.work.stored_output(ran.output), ran.setup_failed)
+        if ran.result == "pass" and self.purpose in ("verdict", "gate"):
+            found = await self._controlled(criterion, checked, shown)
         else:
-            why = environment.obstacle(checked, self.view.run.exams.baseline.get(criterion.id))
-        if why:
-            return self._found(criterion, "unverifiable", f"{why}\n{shown}")
-        if checked.setup_failed:
-            return self._found(criterion, "fail", shown)
-        if missing := checks.missing_tools(checked.output):
-            result = self._when_missing(criterion, missing, checked)
-            return self._found(criterion, result, f"Not found: {', '.join(missing)}.\n{shown}")
-        if checked.status != 0:
-            return self._found(criterion, "fail", shown, "check")
-        if self.purpose in ("baseline", "condition"):
-            return self._found(criterion, "pass", shown, "check")
-        return await self._controlled(criterion, checked, shown)
+            found = self._found(criterion, ran.result, shown, ran.by)
+        return await self._diagnosed(criterion, criterion.command, checked, found)
 
     async def _controlled(
         self, criterion: GoalCriterion, checked: CheckResult, shown: str
@@ -239,17 +261,6 @@ class _Examiner:
             depends_on=found.depends_on,
             provisional=found.provisional or found.result == "pass",
         )
-
-    def _when_missing(
-        self, criterion: GoalCriterion, missing: list[str], checked: CheckResult
-    ) -> v.Result:
-        """The result of a check that lacks a program: "fail" only if the work could provide it."""
-        if all(checks.is_to_be_made(tool, self.work.wanted) for tool in missing):
-            return "fail"
-        before = self.view.run.exams.baseline.get(criterion.id)
-        was_missing = before and before.result == "unverifiable"
-        known = self.purpose == "baseline" or was_missing
-        return "unverifiable" if known or checked.status == 0 else "fail"
 
     def _changed_tests(self, suspects: tampering.Suspects) -> list[ChangedTest]:
         doubted = {p for found in self.exam.findings.values() for p in self.view.depends_on(found)}

@@ -18,7 +18,8 @@ async def try_grounds(work: ExaminedWork, finding: ReviewFinding) -> tuple[bool,
         is_grounded = could_run and checked.status != 0
         lines.append(checked.transcript(finding.check))
     if finding.quote:
-        is_there = citations.is_in_diff(finding.quote, await _diff_of(work, finding.path))
+        diffs = await _diffs_of(work, finding.path)
+        is_there = any(citations.is_in_diff(finding.quote, diff) for diff in diffs)
         is_grounded |= is_there
         place = f"diff of {finding.path}" if finding.path else "diff"
         lines.append(f"The {place} {'has' if is_there else 'does not have'}: {finding.quote}")
@@ -49,8 +50,10 @@ async def withdrawn(
     return remarks
 
 
-async def _diff_of(work: ExaminedWork, name: str | None) -> str:
-    if not name:
-        return await work.diff()
-    path = work.changed_path(name)
-    return await work.diff(path) if path else ""
+async def _diffs_of(work: ExaminedWork, name: str | None) -> list[str]:
+    """The diff of all the work, and after a milestone the part of it that the judge was shown."""
+    path = work.changed_path(name) if name else None
+    if name and not path:
+        return []
+    diffs = [work.diff] if work.reviewed_to == work.base else [work.diff, work.new_diff]
+    return [await diff(*filter(None, [path])) for diff in diffs]

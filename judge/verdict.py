@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from events import vocabulary as v
 from events.documents import GoalCriterion
-from events.review import Justification, Review, ReviewFinding
+from events.review import Justification, Review, ReviewFinding, Settlement
+from events.state import risks
 from events.state.steps import Exam
 from judge import clearing, objections
 from judge.attachments import attach
@@ -24,6 +25,7 @@ from subagent_worker.tools.report import submit
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 
 MOST_FINDINGS = MOST_FILES = 20
+NOTHING_MISSING = "The judge reviewed the work with these messages at hand, and did not object."
 
 
 class Ruling(Struct):
@@ -45,11 +47,13 @@ class Verdict(Struct):
     """Give your verdict. This ends your work. `criteria`: those that are yours to decide, with
     any `files` to keep as evidence. `findings`: one with a `check` that fails on the result, or a
     `quote` from the diff of `path`, sends the work back; one with neither is a remark for the
-    person. `justified`: changed tests, each with the person's whole sentence that calls for it."""
+    person. `justified`: changed tests, each with the person's whole sentence that calls for it.
+    `settled`: the id of each `risk` that no longer stands, and `by` what."""
 
     criteria: list[Ruling] = []
     findings: list[ProposedFinding] = []
     justified: list[Justification] = []
+    settled: list[Settlement] = []
 
 
 @tool(submits="verdict")
@@ -63,7 +67,7 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
     calls = await _finished_calls(context)
 
     attached, unreadable = await _attachments(args, context, exam)
-    complaints = [*_malformed(args, exam), *_unsupported(args, context, exam, calls), *unreadable]
+    complaints = [*_malformed(args, work), *_unsupported(args, context, exam, calls), *unreadable]
     async with context.waiting():
         cleared, unjustified = await clearing.clear(work, args.justified)
     # A justification that fails only leaves the test to the person, so it is sent back just once.
@@ -76,20 +80,30 @@ async def verdict(args: Verdict, context: ToolContext) -> ToolResult:
 
     async with context.waiting():
         findings = await _findings(args, work)
+    still_open = {risk.id for risk in risks.still_open(view)}
+    settled = tuple(each for each in args.settled if each.risk in still_open)
+    review = Review(findings, tuple(dict.fromkeys(chain(*cleared.values()))), settled)
     rulings = {ruling.id: ruling for ruling in args.criteria}
+    if not review.objections:
+        rulings = {id_: Ruling(id_, "pass", NOTHING_MISSING) for id_ in _optional(work)} | rulings
     found = [
         _result(work, criterion, rulings.get(criterion.id), cleared.get(criterion.id))
         for criterion in view.criteria
-        if criterion.id in exam.undecided
+        if criterion.id in exam.undecided and criterion.id in {*rulings, *exam.findings}
     ]
-    review = Review(findings, tuple(dict.fromkeys(chain(*cleared.values()))))
     signature = checks.signature("\n".join(sorted(each.evidence for each in review.objections)))
     reviewed = v.Reviewed(exam.id, view.blobs.save(review), len(review.objections), signature)
     return await submit(context, *attached, *found, reviewed)
 
 
-def _malformed(args: Verdict, exam: Exam) -> list[str]:
-    counts = Counter(ruling.id for ruling in args.criteria)
+def _optional(work: ExaminedWork) -> list[str]:
+    """The criterion of the person's messages needs no ruling, since the review covers them."""
+    return [each.id for each in work.view.criteria if each.origin == "messages"]
+
+
+def _malformed(args: Verdict, work: ExaminedWork) -> list[str]:
+    exam, counts = work.exam, Counter(ruling.id for ruling in args.criteria)
+    counts |= Counter(_optional(work))
     unclear = [each for each in exam.undecided if each not in exam.findings and counts[each] != 1]
     problems = {
         f"Give exactly one result for each of: {', '.join(unclear)}.": unclear,

@@ -8,7 +8,7 @@ from functools import cached_property
 from events.documents import GoalCriterion, HiddenFile
 from events.state.steps import Exam
 from events.state.view import RunView
-from events.text import abridge, name_of
+from events.text import BlobName, abridge, name_of
 from judge import diagnosis
 from judge.check_runner import CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
@@ -49,6 +49,16 @@ class ExaminedWork:
         return self.exam.opened.commit
 
     @property
+    def height(self) -> int:
+        return self.view.run.branch.height(self.commit)
+
+    @property
+    def reviewed_to(self) -> str:
+        """The commit up to which the work was reviewed at earlier milestones, or else the base."""
+        reviewed = (each.commit for each in self.view.run.milestone_verdicts if each.reviews)
+        return [self.base, *reviewed][-1]
+
+    @property
     def wanted(self) -> str:
         return "\n\n".join(
             [self.view.spec.task, self.view.wanted.goal, *self.view.wanted.acceptance]
@@ -66,6 +76,10 @@ class ExaminedWork:
 
     async def diff(self, *paths: str, stat: bool = False) -> str:
         return await self.runner.diff(self.base, self.commit, paths, stat)
+
+    async def new_diff(self, *paths: str, stat: bool = False) -> str:
+        """The part of the work that no earlier milestone's review has seen."""
+        return await self.runner.diff(self.reviewed_to, self.commit, paths, stat)
 
     async def without(self, paths: Sequence[str]) -> str:
         """A commit of the work, except for its changes to these tests."""
@@ -113,8 +127,11 @@ class ExaminedWork:
         if (found := exams.baseline.get(criterion.id)) is None:
             return None
         if output := exams.output(found):
-            return abridge(self.view.blobs.get(output).decode(), EXAMINED_CHARACTERS)
+            return self.stored_output(output)
         return self.view.text(found.evidence) if found.by == "check" else None
+
+    def stored_output(self, output: BlobName) -> str:
+        return abridge(self.view.blobs.get(output).decode(), EXAMINED_CHARACTERS)
 
     async def suspects(self, check: str) -> tampering.Suspects:
         """The changed tests and check files that bear on this command."""

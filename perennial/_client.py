@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Unpack
 
 from perennial._command import Cli, CliCall, Options
-from perennial._types import Event, Finding, Status, parse_event, parse_findings, parse_status
+from perennial._types import (
+    Event,
+    Finding,
+    Status,
+    parse_changes,
+    parse_event,
+    parse_findings,
+    parse_status,
+)
 
 
 class _BaseClient:
@@ -90,6 +98,11 @@ class Run(_BaseRun):
     def cancel(self) -> Status:
         return _status(self._cli, CliCall("cancel", self.id))
 
+    def apply(self, *, last_good: bool = False) -> dict[str, str]:
+        """Bring the work into the project's files. Returns how each path changed."""
+        call = _call("apply", self.id, None, last_good=last_good)
+        return parse_changes(b"".join(self._cli.lines(call)))
+
 
 class AsyncClient(_BaseClient):
     """`Client` for asyncio. Cancelling a call leaves the run going."""
@@ -145,6 +158,10 @@ class AsyncRun(_BaseRun):
 
     async def cancel(self) -> Status:
         return await _async_status(self._cli, CliCall("cancel", self.id))
+
+    async def apply(self, *, last_good: bool = False) -> dict[str, str]:
+        lines = self._cli.async_lines(_call("apply", self.id, None, last_good=last_good))
+        return parse_changes(b"".join([line async for line in lines]))
 
 
 def _call(name: str, run: str | None, text: str | None, /, **options: object) -> CliCall:

@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     brief: str | Path
     no_clarify: bool
     yes: bool
+    plan_only: bool
+    ask_timeout: float
     solo: bool
     rounds: int
     budget: float | str

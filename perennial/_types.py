@@ -35,6 +35,15 @@ class Criterion:
     result: Literal["pass", "fail", "unverifiable", "pending"]
     evidence: str
     by: Literal["check", "judge", "rule"] | None = None  # What decided it.
+    milestone: str | None = None
+    flaky: bool = False
+
+
+@dataclass(frozen=True)
+class Milestone:
+    title: str
+    state: Literal["pending", "working", "achieved"]
+    usage: Usage
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,9 @@ class Status:
     usage: Usage
     findings: list[JudgeFinding] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Each fallback, and each feature given up.
+    milestones: list[Milestone] = field(default_factory=list)
+    remaining_work: list[str] = field(default_factory=list)
+    last_good: str | None = None  # The newest commit on which no criterion had regressed.
 
     @property
     def succeeded(self) -> bool:
@@ -101,10 +113,18 @@ def parse_status(text: bytes) -> Status:
         "question": shown["question"] and _pick(Question, shown["question"]),
         "criteria": [_pick(Criterion, each) for each in shown["criteria"]],
         "findings": [_pick(JudgeFinding, each) for each in shown.get("findings", ())],
+        "milestones": [
+            _pick(Milestone, each | {"usage": _pick(Usage, each["usage"])})
+            for each in shown.get("milestones", ())
+        ],
         "agents": [_pick(Agent, each) for each in shown["agents"]],
         "usage": _pick(Usage, shown["usage"]),
     }
     return _pick(Status, shown | parts)
+
+
+def parse_changes(text: bytes) -> dict[str, str]:
+    return {each["path"]: each["status"] for each in json.loads(text)["changes"]}
 
 
 def parse_event(line: bytes) -> Event:

@@ -8,7 +8,7 @@ from msgspec import inspect
 
 from events import commands
 from events import vocabulary as v
-from events.documents import Brief, Goal, HiddenFile
+from events.documents import Brief, Goal, HiddenFile, Proposal
 from events.review import ChangedTest, Review
 from events.spec import Spec
 from events.store.home import Identity, RunFiles
@@ -25,6 +25,7 @@ STORED = {
     "spec": Spec,
     "brief": Brief,
     "goal": Goal,
+    "proposal": Proposal,
     "review": Review,
     "changed_test": ChangedTest,
     "hidden_file": HiddenFile,

@@ -49,15 +49,9 @@ def amended_goal(run: RunState, facts: Facts, change: Amendment) -> Goal | None:
         if change.changes_goal:
             raise InputError("The run has no goal yet. Amend its brief, or wait for the planner.")
         return None
-    current = facts.criteria(run)
-    ids = [criterion.id for criterion in current]
-    if unknown := set(change.drop).difference(ids):
-        raise InputError(f"There is no criterion {min(unknown)}. The goal has {', '.join(ids)}.")
+    goals.require_known(change.drop, facts.criteria(run))
     add = [*map(goals.of_check, change.checks), *map(goals.of_text, change.criteria)]
-    used = [each for exam in run.exams.values() for each in exam.opened.criteria]
-    goal = goals.amend_goal(facts.goal, current, add, change.drop, used)
-    if not goal.criteria:
-        raise InputError("That would leave no criterion. Add one, or use `perennial accept`.")
+    goal = goals.amend_goal(run, facts.goal, add, change.drop)
     old = facts.brief or Brief(facts.spec.task)
     goal = goals.follow_brief(goal, old, change.brief or old)
     return structs.replace(

@@ -4,7 +4,8 @@ from coordinator.workflow.transitions import close
 from events.decision import NOTHING, Decision, record
 from events.errors import InputError
 from events.state.run import RunState
-from events.vocabulary import RunPaused
+from events.text import Text
+from events.vocabulary import Answered, RunPaused
 
 
 def pause(run: RunState) -> Decision:
@@ -24,8 +25,12 @@ def cancel(run: RunState) -> Decision:
 
 
 def accept(run: RunState) -> Decision:
+    """End the run as accepted. If it asks about a milestone that is not the last, it goes on."""
     if (end := run.closing or run.ended) and end.outcome == "accepted":
         return NOTHING
+    attempt = run.attempt
+    if run.dialogue.asks_about_verdict and attempt and attempt.milestone and attempt.question:
+        return record(Answered(attempt.question.asked.question, Text("accept"), agreed=True))
     if not (run.dialogue.asks_about_verdict or run.state == "not_achieved"):
         raise InputError(
             f"Run {run.id} is {run.state}. Only a result that was judged and not proved can be "

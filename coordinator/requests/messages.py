@@ -3,27 +3,34 @@
 import re
 import unicodedata
 
+from coordinator import goals, proposals
+from coordinator.facts import Facts
 from coordinator.requests.lifecycle import accept, require_open
-from events.decision import Decision, record
+from events.decision import NOTHING, Decision, record
 from events.errors import InputError
+from events.spec import Spec
 from events.state.dialogue import QuestionState
 from events.state.run import RunState
 from events.text import Text, well_formed
-from events.vocabulary import Answered, Said
+from events.vocabulary import Answered, Asked, Said
 
 _YES = re.compile(
     "y|yes|yep|ok(ay)?|sure|(yes )?please|go( on| ahead)?( anyway)?|continue|proceed|confirm|lgtm"
-    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네"
+    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네|(drop|apply|do|change) (it|that)"
 )
 _NO = frozenset(("n", "no", "stop"))
 
 
-def say(run: RunState, text: str, to: str | None = None) -> Decision:
+def say(run: RunState, facts: Facts, text: str, to: str | None = None) -> Decision:
     require_open(run)
     if to and to not in run.agents.live:
         at_work = ", ".join(run.agents.live) or "none"
         raise InputError(f"No agent {to!r} is at work in run {run.id}. At work: {at_work}.")
-    return message(text, to if to and run.agents[to].kind != "step" else None)
+    kind = run.agents[to].kind if to else "step"
+    said = message(text, None if kind == "step" else to)
+    if facts.goal and kind != "examiner" and _is_review_ahead(run, facts.spec):
+        return said + goals.freeze(goals.with_message(run, facts.goal, tidy(text)), amended=False)
+    return said
 
 
 def message(text: str, to: str | None = None) -> Decision:
@@ -31,20 +38,24 @@ def message(text: str, to: str | None = None) -> Decision:
     return record(Said(Text.of(words), to), blobs=[words.encode()])
 
 
-def answer(run: RunState, question: str, text: str) -> Decision:
+def answer(run: RunState, facts: Facts, question: str, text: str) -> Decision:
     """A number picks one of the question's options, unless it is an option itself."""
     asked, words = open_question(run, question).asked, tidy(text)
     if words not in asked.options:
         words = {str(n): option for n, option in enumerate(asked.options, 1)}.get(words, words)
-    plain, is_yes_or_no = words.lower().rstrip(".!"), asked.topic in ("confirm", "baseline")
+    plain = words.lower().rstrip(".!")
     if asked.topic == "verdict" and plain == "accept":
         return accept(run)
-    if is_yes_or_no and plain in _NO:
+    if asked.topic in ("confirm", "baseline") and plain in _NO:
         raise InputError(
             "Say what should change, or use `perennial amend`. `perennial cancel` ends the run."
         )
-    agreed = is_yes_or_no and _is_plain_yes(words)
-    return record(Answered(question, Text.of(words), agreed), blobs=[words.encode()])
+    agreed = asked.topic in ("confirm", "baseline", "proposal") and _is_plain_yes(words)
+    replans = _is_about_plan(run, facts.spec, asked) and not (agreed or plain in _NO)
+    answered = record(Answered(question, Text.of(words), agreed, replans), blobs=[words.encode()])
+    proposal = facts.proposals.get(question) if agreed else None
+    goal = proposals.applied(run, facts, proposal) if proposal else facts.goal
+    return answered + (goals.freeze(goal) if goal and goal != facts.goal else NOTHING)
 
 
 def open_question(run: RunState, name: str | None = None) -> QuestionState:
@@ -58,6 +69,18 @@ def tidy(text: str) -> str:
     if not text.strip():
         raise InputError("The text is empty. Say what you want the run to know.")
     return well_formed(text.strip())
+
+
+def _is_review_ahead(run: RunState, spec: Spec) -> bool:
+    steps = spec.workflow.steps
+    ahead = steps[steps.index(spec.workflow.step(run.attempt.step)) :] if run.attempt else steps
+    return spec.review and any(step.exam == "verdict" and step.role for step in ahead)
+
+
+def _is_about_plan(run: RunState, spec: Spec, asked: Asked) -> bool:
+    if asked.topic == "confirm" and run.attempt:
+        return spec.workflow.step(run.attempt.step).produces == "goal"
+    return asked.topic == "proposal" and asked.agent is None
 
 
 def _is_plain_yes(text: str) -> bool:

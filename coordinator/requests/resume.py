@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 from msgspec import Struct, json, structs
 
-from coordinator import limits
+from coordinator import goals, limits
 from coordinator.facts import Facts
 from coordinator.goals import freeze
-from coordinator.requests.amend import Amendment, amended_goal
-from coordinator.requests.messages import message, tidy
+from coordinator.requests.messages import message, say, tidy
 from events.decision import NOTHING, Decision, record
 from events.errors import InputError
 from events.spec import McpServer, Model, Role, Spec
@@ -52,9 +51,10 @@ def resume(
     if text is None:
         return decision + record(RunResumed())
     if not run.ended:
-        return decision + message(text) + record(RunResumed())
-    if facts.goal and (goal := amended_goal(run, facts, Amendment(criteria=(tidy(text),)))):
-        decision += freeze(goal)  # A follow-up is judged too.
+        return decision + say(run, facts, text) + record(RunResumed())
+    if facts.goal:  # A follow-up is judged too.
+        criterion = structs.replace(goals.of_text(tidy(text)), origin="follow_up")
+        decision += freeze(goals.amend_goal(run, facts.goal, [criterion]))
     return decision + record(RunReopened()) + message(text)
 
 

@@ -24,6 +24,7 @@ class StartOptions(Struct, frozen=True):
     brief: Brief | None = None
     clarify: bool = True
     unattended: bool = False
+    plan_only: bool = False
     solo: bool = False
     in_place: bool = False
     may_change: tuple[str, ...] = ()
@@ -50,6 +51,8 @@ class StartOptions(Struct, frozen=True):
             raise InputError(
                 f"The workflow {workflow.name} has no verdict, so no --check would run."
             )
+        if self.plan_only and not workflow.first_work:
+            raise InputError(f"The workflow {workflow.name} only plans. Leave out --plan-only.")
 
 
 def start(

@@ -1,18 +1,16 @@
 """Opens exams, and decides from their findings whether a round passed, failed or needs a person."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import structs
 
-from coordinator import scheduling
+from coordinator import routing, scheduling
 from coordinator.workflow.transitions import StepContext, ask, give_up, redo, redo_if_unread, retry
-from events.commands import JUDGE, Command, judge_stream
 from events.decision import NOTHING, Decision, record
-from events.documents import GoalCriterion, Machine
+from events.documents import GoalCriterion
 from events.state.steps import Exam, StepAttempt
 from events.text import Text, clip, one_line
-from events.vocabulary import Assumed, ExamOpened, Found, Purpose, StopRequested
+from events.vocabulary import Assumed, Found, Purpose, StopRequested
 
 STALLED_ROUNDS = 2
 
@@ -50,7 +48,9 @@ def verdict(context: StepContext) -> Decision | None:
     """Have the result examined. A failed criterion, a breach or an objection fails the round."""
     run, attempt = context.run, context.attempt
     if not attempt.exams_for("verdict"):
-        return _open(context, "verdict", attempt.commit, context.facts.criteria(run))
+        if any(each.opened.commit == attempt.commit for each in run.checks.head_exams.values()):
+            return NOTHING  # The verdict will use its results.
+        return _open(context, "verdict", attempt.commit, context.roadmap.due)
     if run.documents.amended > attempt.position:
         busy = [StopRequested(agent.id) for agent in run.agents.live.values() if not agent.stopping]
         return record(*busy) if _under_way(context) else redo_if_unread(context) or redo(context)
@@ -64,8 +64,7 @@ def verdict(context: StepContext) -> Decision | None:
     if opinion := _ask_judge_agent(context):
         return opinion
     undecided = _with_result(attempt, "verdict", "unverifiable")
-    is_unreviewed = any(exam.awaits_review for exam in attempt.exams)
-    return _put_to_person(context, undecided, is_unreviewed) if undecided or is_unreviewed else None
+    return _put_to_person(context, undecided) if undecided or attempt.is_unreviewed else None
 
 
 def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
@@ -75,19 +74,6 @@ def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
     if _under_way(context) and not context.attempt.findings(purpose):
         return NOTHING
     return bool(_with_result(context.attempt, purpose, "pass"))
-
-
-def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
-    """The stream of a machine that offers all that the criterion needs.
-
-    A program may be on the run's PATH without being on the judge's, so it is a preference here,
-    and the judge looks for it. So is a platform that is only mentioned, which the judge may waive.
-    """
-    needs = {*criterion.needs, *criterion.mentions}
-    fixed = {need for need in needs - {*criterion.mentions} if not need.startswith("program:")}
-    able = [machine for machine in machines if fixed <= machine.offers]
-    best = min(able, key=lambda machine: (len(needs - machine.offers), machine.name), default=None)
-    return judge_stream(best.name) if best and needs else None
 
 
 def made_progress(round_: StepAttempt, earlier: Sequence[StepAttempt]) -> bool:
@@ -109,31 +95,13 @@ def _open(
         return give_up(context, "There is no goal to judge.", "failed")
     if any(each.needs or each.mentions for each in criteria) and not context.facts.machines:
         return Decision(look_again=True)
-    needed = {each.id: route(each, context.facts.machines) for each in criteria}
-    # A judge agent that must work on some machine also decides what any machine could.
-    agents = next(filter(None, (needed[each.id] for each in criteria if not each.command)), JUDGE)
-    routes: dict[str, list[str]] = defaultdict(list)
-    for criterion in criteria:
-        anywhere = _baseline_route(context, criterion) if criterion.command else agents
-        routes[needed[criterion.id] or anywhere].append(criterion.id)
+    streams = routing.streams_for(context.run, criteria, context.facts.machines)
+    if purpose != "verdict":
+        return routing.open_exams(context.run, purpose, commit, streams)
     # The work is reviewed once, if possible by an agent that has a criterion to decide anyway.
-    is_reviewed = purpose == "verdict" and context.facts.spec.review and context.step.role
+    is_reviewed = context.facts.spec.review and context.step.role
     first = min(criteria, key=lambda criterion: bool(criterion.command)).id if is_reviewed else None
-    opened = tuple(
-        ExamOpened(f"exam-{number}", purpose, commit, stream, tuple(ids), first in ids)
-        for number, (stream, ids) in enumerate(routes.items(), len(context.run.exams) + 1)
-    )
-    return Decision(opened, tuple(Command(e.stream, context.run.id, e.exam) for e in opened))
-
-
-def _baseline_route(context: StepContext, criterion: GoalCriterion) -> str:
-    """The judge stream that ran this criterion's baseline, or else the shared one."""
-    streams = [
-        exam.opened.stream
-        for exam in context.run.exams.values()
-        if exam.opened.purpose == "baseline" and criterion.id in exam.opened.criteria
-    ]
-    return streams[-1] if streams else JUDGE
+    return routing.open_exams(context.run, purpose, commit, streams, first, context.roadmap.interim)
 
 
 def _under_way(context: StepContext) -> bool:
@@ -181,21 +149,38 @@ def _fail_round(context: StepContext) -> Decision:
     return retry(context, what)
 
 
-def _put_to_person(context: StepContext, undecided: list[Found], is_unreviewed: bool) -> Decision:
-    question = context.attempt.question
+def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision | None:
+    attempt, question = context.attempt, context.attempt.question
+    doubts = ["the judge's review did not finish"] if attempt.is_unreviewed else []
+    doubts += [f"this cannot be decided here: {_listed(undecided)}"] if undecided else []
+    standing = f"Nothing failed, but {', and '.join(doubts)}"
+    if attempt.milestone and _may_wait_for_last_verdict(context, undecided):
+        text = f"Going on after the milestone “{attempt.milestone}”. {standing}"
+        return None if attempt.assumed else record(Assumed(Text(clip(text, 1400))))
     if question is None:
-        doubts = ["the judge's review did not finish"] if is_unreviewed else []
-        doubts += [f"this cannot be decided here: {_listed(undecided)}"] if undecided else []
-        text = (
-            f"Nothing failed, but {', and '.join(doubts)}\n"
-            "Accept the result, amend the goal, or answer with what the judge got wrong."
-        )
-        return ask(context, "verdict", text, "accept")
+        what = f"the milestone “{attempt.milestone}”" if attempt.milestone else "the result"
+        choices = f"Accept {what}, amend the goal, or answer with what the judge got wrong."
+        return ask(context, "verdict", f"{standing}\n{choices}", "accept")
     if question.asked.question in context.run.dialogue.open:
         return NOTHING
+    if question.answer and question.answer.agreed:
+        return None
     # An answer can change a model's opinion. A rule's finding changes only with the work.
-    is_opinion = is_unreviewed or any(each.by == "model" for each in undecided)
+    is_opinion = attempt.is_unreviewed or any(each.by == "model" for each in undecided)
     return redo(context, None if question.answer and is_opinion else context.step.back_to)
+
+
+def _may_wait_for_last_verdict(context: StepContext, undecided: list[Found]) -> bool:
+    """The last verdict decides everything again, so a doubt need not hold up the work until then.
+
+    It does only if the person is there, and has not heard of it before.
+    """
+    run = context.run
+    known = {id_ for id_, found in run.exams.baseline.items() if found.result == "unverifiable"}
+    is_known = all(
+        each.criterion in known or each.criterion in run.checks.flaky for each in undecided
+    )
+    return context.facts.spec.unattended or (is_known and not context.attempt.is_unreviewed)
 
 
 def _is_problem(found: Found) -> bool:

@@ -6,27 +6,32 @@ otherwise what to do now, which may be nothing.
 
 from coordinator import scheduling
 from coordinator.facts import Facts
-from coordinator.workflow import exams, transitions
+from coordinator.workflow import agreeing, exams, transitions
 from coordinator.workflow.transitions import StepContext, give_up, next_step, retry
 from events.decision import NOTHING, Decision, record
 from events.state.run import RunState
-from events.vocabulary import StepBegan
+from events.vocabulary import MilestoneEnded, StepBegan, StepEnded
 
 
 def advance(run: RunState, facts: Facts) -> Decision:
     workflow = facts.spec.workflow
     if run.attempt is None:
         return record(StepBegan(workflow.steps[0].name))
+    if run.dialogue.asks_about_new_plan:
+        return NOTHING
     context = StepContext(run, facts, workflow.step(run.attempt.step), run.attempt)
     act = {"baseline": exams.baseline, "verdict": exams.verdict, None: _work}[context.step.exam]
-    for stage in (_skip_if_done, _condition, act, _gate, _confirm):
+    before = (_skip_if_done, agreeing.stop_after_plan, _condition)
+    for stage in (*before, act, _gate, agreeing.confirm, _end_milestone):
         if (decision := stage(context)) is not None:
             return decision
     return next_step(context)
 
 
 def _has_its_document(context: StepContext) -> bool:
-    return bool(context.step.produces and getattr(context.run.documents, context.step.produces))
+    produces, documents = context.step.produces, context.run.documents
+    is_outdated = produces == "goal" and documents.needs_plan
+    return bool(produces and getattr(documents, produces)) and not is_outdated
 
 
 def _skip_if_done(context: StepContext) -> Decision | None:
@@ -61,6 +66,8 @@ def _work(context: StepContext) -> Decision | None:
     if step.produces:
         if _has_its_document(context):
             return None
+        if run.documents.needs_plan:
+            return transitions.redo(context)
         if len(context.earlier_failures) >= step.retries:
             return give_up(context, f"{ending.agent} gave no {step.produces}.", "failed")
         return retry(context, f"There was no {step.produces}")
@@ -82,16 +89,19 @@ def _gate(context: StepContext) -> Decision | None:
     return None if passed else retry(context, f"The gate of {context.step.name} still fails")
 
 
-def _confirm(context: StepContext) -> Decision | None:
-    if not context.step.confirm or context.facts.spec.unattended:
+def _end_milestone(context: StepContext) -> Decision | None:
+    """After a milestone's last verdict, publish the branch and go back to work on the next."""
+    run, verdicts, title = (
+        context.run,
+        context.facts.spec.workflow.verdicts,
+        context.roadmap.current,
+    )
+    if title is None or context.step not in verdicts[-1:]:
         return None
-    question = context.attempt.question
-    if question is None:
-        step = context.step
-        what = f"this {step.produces}" if step.produces else f"the result of {step.name}"
-        return transitions.ask(
-            context, "confirm", f"Is {what} right? Say yes, or what to change.", "yes"
-        )
-    if question.answer:
-        return None if question.answer.agreed else transitions.redo(context)
-    return None if context.run.documents.amended > question.position else NOTHING
+    if not context.roadmap.interim:
+        return record(MilestoneEnded(title))
+    if run.branch.awaits_publishing:
+        return transitions.publish(run)
+    assert verdicts[0].back_to, "A verdict without it is not valid."
+    ended = StepEnded(context.step.name, "done")
+    return record(MilestoneEnded(title), ended, StepBegan(verdicts[0].back_to))

@@ -8,6 +8,7 @@ from events import vocabulary as v
 from events.commands import WORK, Command
 from events.decision import NOTHING, Decision, record
 from events.spec import Step
+from events.state.roadmap import Roadmap
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.text import Text, clip
@@ -29,6 +30,10 @@ class StepContext:
         return self.facts.spec.workflow.after(self.step)
 
     @property
+    def roadmap(self) -> Roadmap:
+        return Roadmap(self.run, self.facts.criteria(self.run))
+
+    @property
     def earlier_failures(self) -> list[StepAttempt]:
         return self.run.failures(self.step.name)
 
@@ -46,7 +51,8 @@ def retry(context: StepContext, why: str) -> Decision:
     if tries > context.step.retries:
         return give_up(context, f"{why} after {tries} {'round' if tries == 1 else 'rounds'}.")
     back = context.step.back_to or context.step.name
-    return record(v.StepEnded(context.step.name, "failed"), v.StepBegan(back, again=True))
+    standing = clip(f"Round {tries} of {context.step.retries + 1}: {why}.", 900)
+    return record(v.StepEnded(context.step.name, "failed", standing), v.StepBegan(back, again=True))
 
 
 def redo(context: StepContext, step: str | None = None) -> Decision:
@@ -66,6 +72,8 @@ def redo_if_unread(context: StepContext) -> Decision | None:
 
 
 def give_up(context: StepContext, reason: str, outcome: v.Outcome = "not_achieved") -> Decision:
+    if len(context.roadmap.titles) > 1 and (milestone := context.roadmap.current):
+        reason = f"At the milestone “{milestone}”: {reason}"
     return record(v.StepEnded(context.step.name, "failed")) + close(context.run, outcome, reason)
 
 
@@ -77,10 +85,14 @@ def ask(context: StepContext, topic: v.Topic, text: str, *options: str) -> Decis
     """Ask the person, once the branch is published, so that they can look at the work."""
     run, attempt = context.run, context.attempt
     if run.branch.awaits_publishing:
-        is_queued = run.woken > max(attempt.position, run.resumed)
-        return NOTHING if is_queued else wake_run(run)
+        return publish(run)
     name = f"q{run.position if attempt.question else attempt.position}"
-    return record(v.Asked(name, topic, Text(clip(text, 1200)), options))
+    return record(v.Asked(name, topic, Text(clip(text, 1400)), options))
+
+
+def publish(run: RunState) -> Decision:
+    """Have a worker publish the branch, unless one was told to since the last merge or resume."""
+    return NOTHING if run.woken > max(run.branch.moved, run.resumed) else wake_run(run)
 
 
 def wake_run(run: RunState) -> Decision:

@@ -20,6 +20,7 @@ class AgentState:
     ended_at: float | None = None
     ending: v.AgentEnded | None = None
     stopping: bool = False
+    merged: int = 0  # The height of its latest merge.
 
     inbox: dict[int, v.Event] = field(default_factory=dict)  # Messages to deliver, by position.
     delivered: dict[int, v.Event] = field(default_factory=dict)  # Those that no reply has followed.
@@ -74,6 +75,12 @@ class AgentState:
         if self.parked and self.parked.on != "slot":
             return "paused" if self.parked.on == "pause" else "waiting"
         return "queued"
+
+    @property
+    def has_pressing_mail(self) -> bool:
+        """Whether it must read something before it may finish. Good news of checks can be left."""
+        unread = (*self.inbox.values(), *self.delivered.values())
+        return any(not isinstance(mail, v.CriterionHeld | v.Flaked) for mail in unread)
 
     @property
     def conversation_start(self) -> int:
@@ -142,7 +149,8 @@ class Agents(dict[str, AgentState]):
         self.subagents_notes: list[v.Noted] = []
         self.refused_features: set[tuple[str, Feature]] = set()  # Each with its model.
         self.downgrades: dict[str, None] = {}  # What the person is told of them, once each.
-        self.risks: list[v.AgentEnded] = []
+        self.risks: list[tuple[v.AgentEnded, int]] = []  # Each with the height of the head then.
+        self.remaining_work = Text("")  # The lead's list.
 
     @property
     def waiting_for_api(self) -> list[v.Parked]:
@@ -170,10 +178,11 @@ class Agents(dict[str, AgentState]):
             self.takeovers.add(position)
         agent.claim, agent.parked = position, None
 
-    def end(self, agent: AgentState, event: v.AgentEnded, at: float) -> None:
+    def end(self, agent: AgentState, event: v.AgentEnded, at: float, height: int) -> None:
         agent.ending, agent.ended_at = event, at
         agent.claim, agent.parked, agent.action = 0, None, ""
         self.live.pop(agent.id, None)
+        agent.inbox = {at: m for at, m in agent.inbox.items() if not isinstance(m, v.CheckNews)}
         if event.ending == "reported":
             agent.breach = None
         if agent.checkout:
@@ -184,4 +193,4 @@ class Agents(dict[str, AgentState]):
         elif agent.kind == "subagent":
             agent.last_files = agent.last_files or agent.commit
         if event.risks:
-            self.risks.append(event)
+            self.risks.append((event, height))

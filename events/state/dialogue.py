@@ -13,6 +13,10 @@ class QuestionState:
     at: float
     answer: Answered | None = None
 
+    def deadline(self, minutes: float | None) -> float | None:
+        """When its agent goes on without an answer. The run's own questions never expire."""
+        return self.at + 60 * minutes if minutes and self.asked.agent else None
+
 
 @dataclass(slots=True)
 class Dialogue:
@@ -24,6 +28,15 @@ class Dialogue:
     @property
     def asks_about_verdict(self) -> bool:
         return any(each.asked.topic == "verdict" for each in self.open.values())
+
+    @property
+    def is_plan_confirmed(self) -> bool:
+        confirmations = (each for each in self.questions.values() if each.asked.topic == "confirm")
+        return any(each.answer and each.answer.agreed for each in confirmations)
+
+    @property
+    def asks_about_new_plan(self) -> bool:
+        return any(each.asked.proposal and not each.asked.agent for each in self.open.values())
 
     def withdraw(self, agent: str | None) -> None:
         """Withdraw an agent's open questions, or with None the workflow's own."""

@@ -12,9 +12,12 @@ from events import vocabulary as v
 from events.errors import NewerFormatError
 from events.money import Tally
 from events.state.agents import Agents, AgentState
+from events.state.branch import Branch
 from events.state.budget import Budget
+from events.state.checks import Checks
 from events.state.dialogue import Dialogue, QuestionState
 from events.state.dispatches import Dispatches
+from events.state.milestones import Milestones
 from events.state.steps import Exam, Exams, StepAttempt
 from events.text import BlobName, Text
 
@@ -31,19 +34,11 @@ class Documents:
     hidden_files: BlobName | None = None
     goal_position: int = 0
     amended: int = 0  # The position of the person's last change to the brief or the goal.
+    planner: str | None = None  # The agent that wrote the goal.
+    needs_plan: bool = False  # What is wanted has changed since that agent last ended.
 
-
-@dataclass(slots=True)
-class Branch:
-    base: str = ""
-    head: str = ""
-    applied: str | None = None  # The last commit that was brought into the person's files.
-    merges: list[v.Merged] = field(default_factory=list)
-    published: v.Published | None = None
-
-    @property
-    def awaits_publishing(self) -> bool:
-        return self.head != (self.published.commit if self.published else self.base)
+    def outdate_plan(self) -> None:
+        self.needs_plan = self.planner is not None
 
 
 @dataclass
@@ -56,6 +51,7 @@ class RunState:
     parent: str | None = None
 
     paused: str | None = None  # The reason.
+    paused_after_plan: int = 0  # The position of the pause that `--plan-only` asked for.
     resumed: int = 0  # The position of the last resume or follow-up.
     reopened: int = 0  # The position of the last follow-up.
     closing: v.RunClosing | None = None
@@ -63,6 +59,9 @@ class RunState:
     ended: v.RunEnded | None = None
     stopped_since: float | None = None
     stopped_seconds: float = 0.0
+    usd_at_progress: float = (
+        0.0  # What had been spent when a criterion last held for the first time.
+    )
 
     documents: Documents = field(default_factory=Documents)
     branch: Branch = field(default_factory=Branch)
@@ -71,6 +70,8 @@ class RunState:
     agents: Agents = field(default_factory=Agents)
     dispatches: Dispatches = field(default_factory=Dispatches)
     exams: Exams = field(default_factory=Exams)
+    checks: Checks = field(default_factory=Checks)
+    milestones: Milestones = field(default_factory=Milestones)
     dialogue: Dialogue = field(default_factory=Dialogue)
 
     @classmethod
@@ -99,9 +100,20 @@ class RunState:
 
     @property
     def findings(self) -> dict[str, v.Found]:
-        """That verdict's result for each criterion."""
-        verdict = self.verdict
-        return {found.criterion: found for found in verdict.findings("verdict")} if verdict else {}
+        """Each criterion's result in that verdict, or else in that of an earlier milestone."""
+        verdicts = filter(None, [*self.milestone_verdicts, self.verdict])
+        return {found.criterion: found for each in verdicts for found in each.findings("verdict")}
+
+    @property
+    def milestone_verdicts(self) -> list[StepAttempt]:
+        """Those that have ended a milestone since the last follow-up, oldest first."""
+        ended = self.milestones.ended.values()
+        return [each.verdict for each in ended if each.position > self.reopened]
+
+    @property
+    def step_agent(self) -> AgentState | None:
+        """The agent of the current step, if it is at work."""
+        return self.agents.live.get(self.attempt.agent or "") if self.attempt else None
 
     @property
     def is_published(self) -> bool:
@@ -128,9 +140,10 @@ class RunState:
         return "waiting" if is_waiting else "running"
 
     def failures(self, step: str) -> list[StepAttempt]:
-        """A step's failed attempts since the last follow-up."""
+        """A step's failed attempts since the last follow-up or milestone."""
+        since = max(self.reopened, self.milestones.position)
         failed = (each for each in self.attempts if each.step == step and each.result == "failed")
-        return [attempt for attempt in failed if attempt.position > self.reopened]
+        return [attempt for attempt in failed if attempt.position > since]
 
     def seconds(self, now: float) -> float:
         """How long it has run, not counting pauses."""
@@ -149,6 +162,7 @@ class RunState:
                 self.budget.reserve(self.agents[event.agent], event, entry.at)
             case v.Billed():
                 self.budget.bill(self.agents[event.agent], event)
+                self.milestones.tally.add(event.usage, event.cost, event.partial)
             case v.Parked() | v.CheckedOut() | v.FileStaged() | v.Backgrounded() | v.Collected():
                 self.agents[event.agent].apply(self.position, event)
             case v.HandedBack():
@@ -170,9 +184,13 @@ class RunState:
             case v.Noted():
                 is_subagent = self.agents[event.agent].kind == "subagent"
                 (self.agents.subagents_notes if is_subagent else self.agents.notes).append(event)
+            case v.WorkListed():
+                self.agents.remaining_work = event.items
             case v.Merged():
-                self.branch.head = event.commit
-                self.branch.merges.append(event)
+                agent = self.agents[event.agent]
+                built_on = agent.checkout.base if agent.checkout else agent.commit
+                self.branch.advance(event, self.position, built_on)
+                agent.merged = len(self.branch.merges)
             case v.Applied():
                 self.branch.applied = event.commit
 
@@ -199,32 +217,55 @@ class RunState:
             case v.StepEnded():
                 self.attempts[-1].result, self.attempts[-1].ended_at = event.result, entry.at
                 self.dialogue.withdraw(None)
+            case v.MilestoneEnded():
+                self.milestones.end(event.title, self.attempts[-1], self.position)
             case v.ExamOpened():
-                self.exams[event.exam] = Exam(event, self.position, self.position)
-                self.attempts[-1].exams.append(self.exams[event.exam])
+                exam = self.exams[event.exam] = Exam(event, self.position, self.position)
+                if event.purpose == "head":
+                    self.checks.head_exams[exam.id] = exam
+                else:
+                    self.attempts[-1].exams.append(exam)
+            case v.CheckRan():
+                (exam := self.exams[event.exam]).runs.append(event)
+                if exam.opened.purpose not in ("condition", "gate"):
+                    self.checks.ran(event, exam, self.branch.height(exam.opened.commit), entry.at)
             case v.Found():
                 self.exams.record(event)
+                is_of_goal = self.exams[event.exam].opened.purpose in ("baseline", "verdict")
+                if is_of_goal and event.result == "pass":
+                    self._hold(event.criterion)
             case v.ExamClosed():
-                self.exams[event.exam].closed = event
-
+                (exam := self.exams[event.exam]).closed = event
+                self.checks.head_exams.pop(exam.id, None)
+                if exam.opened.purpose == "verdict" and exam.runs:
+                    self.checks.judged_to = self.branch.height(exam.opened.commit)
             case v.Attached():
                 self.exams[event.exam].attachments.append(event)
             case v.Reviewed():
                 self.exams[event.exam].reviewed = event
+            case v.CriterionHeld() | v.Regressed() | v.Flaked():
+                self._tell_of_check(event)
+            case v.HeadChecked():
+                self.checks.followed_to = self.branch.height(event.commit)
+                if lead := self.step_agent:  # A report may have been waiting for this.
+                    lead.last_mail = self.position
+
             case v.BriefFrozen():
                 self.documents.brief = event.brief
                 self.documents.brief_is_persons = entry.writer is None
+                self.documents.outdate_plan()
                 self._amend(event)
             case v.GoalFrozen():
                 if self.documents.goal:
                     self.documents.goals_before[event.goal] = self.documents.goal
                 self.documents.goal, self.documents.goal_position = event.goal, self.position
+                self.documents.planner = entry.writer or self.documents.planner
                 self._amend(event)
             case v.Asked():
                 question = QuestionState(event, self.position, entry.at)
                 self.dialogue.questions[event.question] = question
                 self.dialogue.open[event.question] = question
-                if event.agent is None:
+                if event.agent is None and event.proposal is None:
                     self.attempts[-1].question = question
             case v.Answered():
                 self._answer(self.dialogue.questions[event.question], event)
@@ -236,6 +277,7 @@ class RunState:
                     self.dialogue.withdraw(None)
             case v.Assumed():
                 self.dialogue.assumptions.append(event.text)
+                self.dialogue.open.pop(event.question or "", None)
                 self.attempts[-1].assumed = True
 
             case v.RunStarted():
@@ -255,6 +297,9 @@ class RunState:
             case v.RunPaused():
                 if self.active:  # The first reason stands, and a late pause cannot undo an ending.
                     self.paused, self.stopped_since = event.reason, self.stopped_since or entry.at
+                    self.paused_after_plan = (
+                        self.position * event.after_plan or self.paused_after_plan
+                    )
             case v.RunResumed():
                 self._resume()
             case v.RunClosing():
@@ -266,6 +311,9 @@ class RunState:
                 self._stop_all(list(self.agents.live.values()), "The run ended.")
             case v.RunReopened():
                 self.ended, self.reopened = None, self.position
+                self.usd_at_progress = self.budget.usd_used
+                self.checks.head_exams.clear()
+                self.documents.outdate_plan()
                 self._resume()
             case v.Forked():
                 self._fork(event)
@@ -284,8 +332,23 @@ class RunState:
         elif agent.kind == "subagent":
             agent.commit = self.dispatches.open[agent.id][-1].commit
         else:
-            agent.commit, agent.step = self.branch.head, self.attempts[-1].step
-            self.attempts[-1].agent, self.agents.by_step[agent.step] = agent.id, agent
+            agent.commit, self.agents.by_step[agent.step] = self.branch.head, agent
+            if agent.step == self.attempts[-1].step:  # A planner may work beside a later step.
+                self.attempts[-1].agent = agent.id
+
+    def _hold(self, criterion: str) -> None:
+        if self.checks.hold(criterion):
+            self.usd_at_progress = self.budget.usd_used
+
+    def _tell_of_check(self, news: v.CheckNews) -> None:
+        match news:
+            case v.CriterionHeld():
+                self._hold(news.criterion)
+            case v.Regressed():
+                self.checks.regress(news)
+            case v.Flaked():
+                self.checks.flaky[news.criterion] = news
+        self._post(news, filter(None, [self.step_agent]))
 
     def _continue(self, agent: AgentState, event: v.AgentContinued) -> None:
         agent.workspace, agent.woken = event.workspace, self.position
@@ -302,7 +365,11 @@ class RunState:
             self.dispatches.close(v.AgentEnded(name, "stopped", Text("It never started.")))
 
     def _end_agent(self, agent: AgentState, event: v.AgentEnded) -> None:
-        self.agents.end(agent, event, self.updated_at)
+        self.agents.end(agent, event, self.updated_at, len(self.branch.merges))
+        if (planner := self.documents.planner) and agent.step == self.agents[planner].step:
+            self.documents.needs_plan = False
+        elif agent.kind == "subagent" or (agent.kind == "step" and not self.dispatches.all):
+            self.checks.disturbed = self.position
         self.budget.release(agent)
         self.dialogue.withdraw(agent.id)
         if self.attempts[-1].agent == agent.id:
@@ -317,15 +384,18 @@ class RunState:
 
     def _amend(self, event: v.BriefFrozen | v.GoalFrozen) -> None:
         if event.amended:
-            self.documents.amended = self.position
+            self.documents.amended = self.checks.disturbed = self.position
             self.dialogue.withdraw(None)
             self._post(event, [*self.agents.by_step.values(), *self.agents.live.values()])
 
     def _answer(self, question: QuestionState, event: v.Answered) -> None:
         question.answer, asker = event, question.asked.agent
         self.dialogue.open.pop(event.question, None)
+        self.checks.disturbed = self.position
         if event.agreed and question.asked.topic == "confirm":
             self.documents.brief_is_persons = True
+        if event.replans:
+            self.documents.outdate_plan()
         if asker or not event.agreed:
             self.dialogue.words.append(event)
             self._post(event, self.agents.by_step.values())
@@ -335,6 +405,7 @@ class RunState:
     def _resume(self) -> None:
         self.stopped_seconds += self.updated_at - (self.stopped_since or self.updated_at)
         self.paused, self.stopped_since, self.resumed = None, None, self.position
+        self.checks.disturbed = self.position
         for agent in self.agents.live.values():
             agent.stalled_generations = agent.crashes = 0
 
@@ -354,7 +425,8 @@ class RunState:
         for agent in self.agents.live.values():
             if agent.checkout and agent.checkout.commit != agent.checkout.base:
                 agent.unmerged = (agent.checkout, agent.checkout.commit)
-        self.budget = Budget(self.budget.limits)
+        self.budget, self.usd_at_progress = Budget(self.budget.limits), 0.0
+        self.milestones.forget_costs()
         for agent in self.agents.values():
             agent.tally, agent.reservation, agent.checkout, agent.claim = Tally(), None, None, 0
         self._resume()

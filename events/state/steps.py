@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from events.state.dialogue import QuestionState
 from events.text import BlobName, Text
-from events.vocabulary import AgentEnded, ExamClosed, ExamOpened, Found
+from events.vocabulary import AgentEnded, CheckRan, ExamClosed, ExamOpened, Found
 from events.vocabulary.judge import Attached, Reviewed
 
 
@@ -14,6 +14,7 @@ class Exam:
     position: int
     woken: int  # The position at which it was last queued.
     findings: dict[str, Found] = field(default_factory=dict)
+    runs: list[CheckRan] = field(default_factory=list)
     closed: ExamClosed | None = None
     agent: str | None = None
     attachments: list[Attached] = field(default_factory=list)
@@ -79,6 +80,15 @@ class StepAttempt:
 
     def findings(self, purpose: str) -> list[Found]:
         return [found for exam in self.exams_for(purpose) for found in exam.findings.values()]
+
+    @property
+    def milestone(self) -> str | None:
+        """The milestone that it judges, unless that is the last."""
+        return next((exam.opened.milestone for exam in self.exams_for("verdict")), None)
+
+    @property
+    def is_unreviewed(self) -> bool:
+        return any(exam.awaits_review for exam in self.exams)
 
     @property
     def breach(self) -> Text | None:

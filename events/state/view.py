@@ -13,6 +13,8 @@ from events.documents import Brief, Goal, GoalCriterion
 from events.errors import ReportableError
 from events.review import Review, ReviewFinding
 from events.spec import Spec
+from events.state.following import followed
+from events.state.roadmap import Roadmap
 from events.state.run import RunState
 from events.state.steps import StepAttempt
 from events.store.log import PAGE, ConflictError, Log, Writer
@@ -56,6 +58,20 @@ class RunView:
     @property
     def criteria(self) -> tuple[GoalCriterion, ...]:
         return self.goal.in_force(self.run.exams.guards) if self.goal else ()
+
+    @property
+    def roadmap(self) -> Roadmap:
+        return Roadmap(self.run, self.criteria)
+
+    @property
+    def followed(self) -> list[GoalCriterion]:
+        return followed(self.run, self.spec, self.criteria)
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether a question is open that will not time out."""
+        questions = self.run.dialogue.open.values()
+        return any(each.deadline(self.spec.ask_timeout) is None for each in questions)
 
     @property
     def setup(self) -> str | None:

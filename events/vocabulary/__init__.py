@@ -16,6 +16,14 @@ from events.vocabulary.agent import (
     StopRequested,
 )
 from events.vocabulary.base import RoutineEvent
+from events.vocabulary.checks import (
+    CheckNews,
+    CheckRan,
+    CriterionHeld,
+    Flaked,
+    HeadChecked,
+    Regressed,
+)
 from events.vocabulary.conversation import (
     Adapted,
     Billed,
@@ -47,6 +55,7 @@ from events.vocabulary.run import (
     Forked,
     HandoffRequested,
     LimitsSet,
+    MilestoneEnded,
     Outcome,
     Published,
     Respecified,
@@ -70,6 +79,7 @@ from events.vocabulary.tools import (
     HandedBack,
     Merged,
     Noted,
+    WorkListed,
 )
 
 FORMAT = 1
@@ -89,6 +99,7 @@ Event = (
     | Published
     | StepBegan
     | StepEnded
+    | MilestoneEnded
     | Woken
     | BriefFrozen
     | GoalFrozen
@@ -119,6 +130,7 @@ Event = (
     | Collected
     | Dispatched
     | Noted
+    | WorkListed
     | CheckedOut
     | Conflicted
     | HandedBack
@@ -128,6 +140,11 @@ Event = (
     | ExamClosed
     | Attached
     | Reviewed
+    | CheckRan
+    | CriterionHeld
+    | Regressed
+    | Flaked
+    | HeadChecked
 )
 
 # The events that may call for a notification.

@@ -47,6 +47,7 @@ class AgentEnded(BaseEvent, frozen=True, tag="agent_ended"):
     work: Commit | None = None
     set_aside: bool = False  # It was ended for crashing workers repeatedly.
     files: Commit | None = None  # Its own files when it reported, before they were merged.
+    settled_by: str | None = None  # The criterion whose check would settle its risks.
 
 
 class Claimed(RoutineEvent, frozen=True, tag="claimed"):

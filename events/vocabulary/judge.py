@@ -9,7 +9,7 @@ from events.vocabulary.base import BaseEvent, Commit, Id, StreamName
 
 Result = Literal["pass", "fail", "unverifiable"]
 MediaType = Literal["text/plain", "image/png", "image/jpeg"]
-Purpose = Literal["baseline", "verdict", "condition", "gate"]
+Purpose = Literal["baseline", "verdict", "condition", "gate", "head"]
 
 
 class ExamOpened(BaseEvent, frozen=True, tag="exam_opened"):
@@ -21,6 +21,7 @@ class ExamOpened(BaseEvent, frozen=True, tag="exam_opened"):
     stream: StreamName
     criteria: tuple[str, ...]
     review: bool = False
+    milestone: str | None = None  # Set if this verdict's milestone is not the last.
 
 
 class Found(BaseEvent, frozen=True, tag="found"):

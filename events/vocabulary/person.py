@@ -5,7 +5,7 @@ from typing import Literal
 from events.text import BlobName, Text
 from events.vocabulary.base import BaseEvent, Id
 
-Topic = Literal["agent", "confirm", "baseline", "verdict"]
+Topic = Literal["agent", "confirm", "baseline", "verdict", "proposal"]
 
 
 class BriefFrozen(BaseEvent, frozen=True, tag="brief_frozen"):
@@ -31,6 +31,7 @@ class Asked(BaseEvent, frozen=True, tag="asked"):
     options: tuple[str, ...] = ()
     agent: Id | None = None
     call: Id | None = None
+    proposal: BlobName | None = None  # The change to the goal that a yes applies.
 
 
 class Answered(BaseEvent, frozen=True, tag="answered"):
@@ -39,6 +40,7 @@ class Answered(BaseEvent, frozen=True, tag="answered"):
     question: Id
     text: Text
     agreed: bool = False
+    replans: bool = False  # It objects to a plan, so the planner has to work again.
 
 
 class Said(BaseEvent, frozen=True, tag="said"):
@@ -49,6 +51,7 @@ class Said(BaseEvent, frozen=True, tag="said"):
 
 
 class Assumed(BaseEvent, frozen=True, tag="assumed"):
-    """An unattended run went on where it would have asked."""
+    """The run went on where it would have asked, or where `question` got no answer in time."""
 
     text: Text
+    question: Id | None = None

@@ -43,6 +43,7 @@ class RunPaused(BaseEvent, frozen=True, tag="run_paused"):
     """Nothing more is spent until the run is resumed."""
 
     reason: str
+    after_plan: bool = False  # This is the pause of `--plan-only`.
 
 
 class RunResumed(BaseEvent, frozen=True, tag="run_resumed"):
@@ -83,7 +84,7 @@ class Applied(BaseEvent, frozen=True, tag="applied"):
 
 
 class Published(BaseEvent, frozen=True, tag="published"):
-    """Before a question, the branch was published at this commit, or could not be."""
+    """While the run was open, the branch was published at this commit, or could not be."""
 
     commit: Commit
     succeeded: bool
@@ -101,6 +102,13 @@ class StepEnded(BaseEvent, frozen=True, tag="step_ended"):
 
     step: str
     result: Literal["done", "skipped", "failed", "redo"]
+    why: str = ""  # Which round failed, and of what.
+
+
+class MilestoneEnded(BaseEvent, frozen=True, tag="milestone_ended"):
+    """Nothing failed in a milestone's verdict, and the work moves on."""
+
+    title: str
 
 
 class Woken(BaseEvent, frozen=True, tag="woken"):

@@ -46,6 +46,13 @@ class Noted(RoutineEvent, frozen=True, tag="noted"):
     text: Text
 
 
+class WorkListed(RoutineEvent, frozen=True, tag="work_listed"):
+    """The lead replaced its list of the work that remains, which has an item a line."""
+
+    agent: Id
+    items: Text
+
+
 class CheckedOut(RoutineEvent, frozen=True, tag="checked_out"):
     """The agent's checkout now holds `commit`, and its work is measured from `base`."""
 

@@ -28,7 +28,7 @@ _MARKDOWN = MarkdownIt("commonmark").disable("code")
 _LABEL = re.compile(r"([^:]*)(?::[*_]*\s*(.*))?")
 _MARKER = re.compile(r"^\s*(?:[-*+•–]|\d+[.)])(?:\s+(?:\[[ xX]\]\s*)?|$)")  # noqa: RUF001
 _NOTHING = re.compile(r"\(?(none|n/?a|-)?\.?\)?", re.IGNORECASE)
-_FEWEST_CRITERIA, _MOST_CRITERIA = 5, 60
+_FEWEST_CRITERIA, _MOST_CRITERIA, _EACH_MILESTONE = 5, 60, 3
 
 
 def parse_brief(markdown: str) -> Brief:
@@ -46,13 +46,13 @@ def parse_brief(markdown: str) -> Brief:
     return brief if source == brief.markdown() else structs.replace(brief, source=source)
 
 
-def most_criteria(brief: Brief) -> int:
+def most_criteria(brief: Brief, milestones: int = 1) -> int:
     """The most criteria that a planner may propose, so that checking stays in proportion.
 
     Under a heading that is not known, as in another language, acceptance items are in the goal.
     """
     size = max(len(brief.acceptance), len(sentences(brief.goal)))
-    return min(_MOST_CRITERIA, max(_FEWEST_CRITERIA, size + 2))
+    return min(_MOST_CRITERIA, max(_FEWEST_CRITERIA, size + 2, _EACH_MILESTONE * milestones))
 
 
 def _by_section(markdown: str) -> dict[str, list[str]]:

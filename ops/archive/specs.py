@@ -30,6 +30,9 @@ def portable(spec: Spec) -> Spec:
         only=spec.only,
         review=spec.review,
         changed_tests=spec.changed_tests,
+        follow_head=spec.follow_head,
+        plan_only=spec.plan_only,
+        ask_timeout=spec.ask_timeout,
         unattended=spec.unattended,
         questions=spec.questions,
     )

@@ -30,14 +30,19 @@ async def diff(_: Session, view: RunView, stat: bool, as_json: bool) -> None:
         sys.stdout.buffer.write(patch)
 
 
-@command("perennial apply last")
+@command("perennial apply last", "perennial apply last --last-good")
 @with_run
+@click.option("--last-good", is_flag=True, help="Take the newest commit without a regression.")
 @json_option
-async def apply(_: Session, view: RunView, as_json: bool) -> None:
+async def apply(_: Session, view: RunView, last_good: bool, as_json: bool) -> None:
     """Bring a run's work into your files. On a conflict it names the files and changes nothing."""
-    if view.run.state not in ("achieved", "accepted"):
+    branch, commit = view.run.branch, work.require_last_good(view) if last_good else None
+    if commit:
+        pieces = f"{branch.height(commit)} of {len(branch.merges)} pieces"
+        tell(f"Taking {pieces}, up to {commit[:12]}. No criterion had regressed there.")
+    elif view.run.state not in ("achieved", "accepted"):
         tell(f"The run is {view.run.state}, so this work is not proved.")
-    changes = await work.apply(view)
+    changes = await work.apply(view, commit)
     if as_json:
         return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})
     lines = [f"{change.status:<9} {change.path}" for change in changes]

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from coordinator.requests import lifecycle
 from coordinator.requests.start import StartOptions
 from events.state.view import RunView
 from judge.rules.brief import parse_brief
@@ -54,6 +53,8 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--brief", type=Path, metavar="FILE", help="Take the brief from this Markdown file.")
 @click.option("--no-clarify", is_flag=True, help="The task is the brief, the checks the goal.")
 @click.option("--yes", is_flag=True, help="Never wait for a person; record assumptions.")
+@click.option("--plan-only", is_flag=True, help="Pause once the plan and the baseline exist.")
+@click.option("--ask-timeout", metavar="MINUTES", help="Then an agent goes on without an answer.")
 @click.option("--solo", is_flag=True, help="One subagent and no lead.")
 @click.option("--rounds", metavar="N", help="Verdicts before the run gives up: 3.")
 @click.option("--model", metavar="NAME", help="For every role that names none.")
@@ -129,7 +130,7 @@ async def resume(
 @json_option
 async def watch(session: Session, view: RunView, as_json: bool) -> int:
     """Follow a run to its end, and exit as `run` would. Ctrl-C leaves it running."""
-    if not view.run.dialogue.open:
+    if not view.needs_person:
         await session.wake_stack(view)
     await watching.watch(session, view, view.run.position)
     show_run(view, as_json)
@@ -172,7 +173,7 @@ async def _follow(session: Session, view: RunView, after: int, detach: bool, as_
             await watching.watch(session, view, after)
             status = exit_status(view.run)
     except asyncio.CancelledError:
-        await view.change(lifecycle.interrupt)
+        await steering.interrupt(view)
         tell(f"\nGo on with: perennial resume {view.run.id}" if as_json else "")
         status = 130
     show_run(view, as_json)

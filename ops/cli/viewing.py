@@ -67,11 +67,11 @@ async def log(session: Session, view: RunView, agent: str | None, as_json: bool)
 @click.option("--after", type=click.IntRange(0), default=0, metavar="N", help="Skip N events.")
 async def stream(session: Session, view: RunView, after: int) -> None:
     """Print events as `log --json` does, as they come, until the run ends, pauses or asks."""
-    if not view.run.dialogue.open:
+    if not view.needs_person:
         await session.wake_stack(view)
     async with aclosing(following.entries(session, view, after)) as batches:
         async for batch in batches:
             for entry in batch:
                 click.echo(json.dumps(event_json(entry)))
-            if view.run.ended or view.run.paused or view.run.dialogue.open:
+            if view.run.ended or view.run.paused or view.needs_person:
                 return

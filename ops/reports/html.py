@@ -30,6 +30,8 @@ async def page(view: RunView) -> str:
     patch = await work.diff(view) if view.files.repository.exists() else b""
     sections = {
         "The agents' own account": _block(shown["result"]),
+        "Milestones": _list(wording.milestones(view)),
+        "Work that remains": _list(shown["remaining_work"]),
         "Criteria": "".join(_criterion(view, each) for each in shown["criteria"]),
         "Findings": "".join(
             f"<p>{escape(wording.finding(each))}</p>{_block(each['evidence'])}"
@@ -38,6 +40,7 @@ async def page(view: RunView) -> str:
         "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
         "Boundaries": _list(shown["boundaries"]),
         "Open risks": _list(shown["risks"]),
+        "Settled risks": _list(map(wording.settled_risk, shown["settled_risks"])),
         "Assumptions": _list(shown["assumptions"]),
         "Notices": _list(shown["notices"]),
         "What changed": _diff(abridge(patch.decode(errors="replace"), DIFF_CHARACTERS)),
@@ -47,7 +50,7 @@ async def page(view: RunView) -> str:
         title=escape(run.title),
         run=escape(run.id),
         state=run.state,
-        reason=escape(shown["reason"]),
+        reason=escape(f"{shown['reason']} {wording.proved_and_left(shown)}".strip()),
         cost=f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}",
         sections="\n".join(f"<h2>{title}</h2>{body}" for title, body in sections.items() if body),
     )

@@ -1,6 +1,7 @@
 """A run's short report, in Markdown."""
 
 import re
+from collections.abc import Iterable
 
 from events.state.view import RunView
 from events.text import abridge
@@ -24,22 +25,24 @@ async def markdown(view: RunView) -> str:
             filter(None, ["\n".join(commits), _fenced(stat.decode(errors="replace"))])
         )
         or "Nothing.",
-        "Taken from your working tree": "\n".join(
-            f"- {_plain(line)}" for line in work.taken_from_working_tree(repository_of(view).origin)
+        "Taken from your working tree": _list(
+            work.taken_from_working_tree(repository_of(view).origin)
         ),
         "The agents' own account": _fenced(shown["result"]),
+        "Milestones": _list(wording.milestones(view)),
+        "Work that remains": _list(shown["remaining_work"]),
         "Criteria": "\n\n".join(map(_criterion, shown["criteria"])),
         "Findings": "\n\n".join(map(_finding, shown["findings"])),
-        "Changed tests": "\n".join(
-            f"- {_plain(wording.changed_test(each))}" for each in shown["changed_tests"]
-        ),
-        "Boundaries": "\n".join(f"- {_plain(each)}" for each in shown["boundaries"]),
-        "Open risks": "\n".join(f"- {_plain(risk)}" for risk in shown["risks"]),
-        "Assumptions": "\n".join(f"- {_plain(each)}" for each in shown["assumptions"]),
-        "Notices": "\n".join(f"- {_plain(each)}" for each in shown["notices"]),
+        "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
+        "Boundaries": _list(shown["boundaries"]),
+        "Open risks": _list(shown["risks"]),
+        "Settled risks": _list(map(wording.settled_risk, shown["settled_risks"])),
+        "Assumptions": _list(shown["assumptions"]),
+        "Notices": _list(shown["notices"]),
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
     }
-    head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {_plain(shown['reason'])}"
+    reason = _plain(f"{shown['reason']} {wording.proved_and_left(shown)}")
+    head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {reason}"
     body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join([head.strip(), *body]) + "\n"
 
@@ -58,6 +61,10 @@ def _criterion(shown: Json) -> str:
 def _finding(shown: Json) -> str:
     evidence = _fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS))
     return f"{_plain(wording.finding(shown))}\n\n{evidence}".strip()
+
+
+def _list(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_plain(item)}" for item in items)
 
 
 def _plain(text: str) -> str:

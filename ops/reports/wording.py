@@ -1,5 +1,8 @@
 """The phrases in which the terminal and the reports describe a verdict's JSON."""
 
+from events.state.view import RunView
+from ops.reports.numbers import dollars
+from ops.runs import progress
 from ops.runs.outcome import Json
 
 _STANDINGS = {
@@ -12,9 +15,14 @@ _STANDINGS = {
 
 def qualifiers(criterion: Json) -> str:
     """What limits a criterion's result, in brackets."""
+    merge = criterion["regression"] or {}
     notes = {
         "held before the work": criterion["guard"],
         "judged, not proved": (criterion["result"], criterion["by"]) == ("pass", "judge"),
+        "flaky": criterion["flaky"],
+        f"broken by {merge.get('agent')}, “{merge.get('title')}”": merge,
+        "holds as last checked": criterion["latest"] == "pass"
+        and criterion["result"] in ("pending", "fail"),
         f"platform waived: {criterion['any_machine']}": criterion["any_machine"],
     }
     said = "; ".join(note for note, applies in notes.items() if applies)
@@ -27,3 +35,26 @@ def finding(shown: Json) -> str:
 
 def changed_test(shown: Json) -> str:
     return f"{shown['path']} ({shown['status']}): {_STANDINGS[shown['standing']].format(**shown)}"
+
+
+def milestones(view: RunView) -> list[str]:
+    """A line for each, unless the whole job is one."""
+    lines = [
+        f"{each.title}: {each.state}, {dollars(each.tally)} ({', '.join(each.criteria)})"
+        for each in progress.milestones(view)
+    ]
+    return lines if len(lines) > 1 else []
+
+
+def proved_and_left(shown: Json) -> str:
+    """For a run that has stopped short of its goal."""
+    criteria = shown["criteria"]
+    proved = [c["id"] for c in criteria if c["result"] == "pass" and not c["regression"]]
+    left = [c["id"] for c in criteria if c["id"] not in proved]
+    if not left or shown["state"] in ("running", "waiting") or shown["commit"] == shown["base"]:
+        return ""
+    return f"Proved: {', '.join(proved) or 'nothing yet'}. Left: {', '.join(left)}."
+
+
+def settled_risk(shown: Json) -> str:
+    return f"{shown['text']} (settled by {shown['by']})"

@@ -27,6 +27,8 @@ def criteria(view: RunView) -> list[Json]:
             "hidden": bool(criterion.hidden_check),
             "needs": list(criterion.needs),
             "guard": criterion.id in guards,
+            "milestone": criterion.milestone,
+            **_along_branch(view.run, criterion.id),
         }
         for criterion in view.criteria
     ]
@@ -87,6 +89,17 @@ def _result(view: RunView, criterion: GoalCriterion, found: Found | None) -> Jso
             {"id": each.content, "name": each.name, "media_type": each.media_type}
             for each in attachments
         ],
+    }
+
+
+def _along_branch(run: RunState, criterion: str) -> Json:
+    history, regression = run.checks.histories.get(criterion), run.checks.regressions.get(criterion)
+    height, answer = history.latest if history else (0, None)
+    merge = run.branch.merge_of(regression.commit) if regression else None
+    return {
+        "latest": answer if height else None,
+        "flaky": criterion in run.checks.flaky,
+        "regression": merge and structs.asdict(merge),
     }
 
 

@@ -1,16 +1,19 @@
 """A run as the public JSON shows it."""
 
 import time
+from itertools import groupby
 
 import msgspec
 
 from events.money import Tally
+from events.state import risks
 from events.state.agents import AgentState
 from events.state.dialogue import QuestionState
+from events.state.following import last_good
 from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Entry
-from ops.runs import outcome
+from ops.runs import outcome, progress
 from ops.runs.outcome import Json
 from subagent_worker.boundaries.enforcing import boundaries_of
 
@@ -47,13 +50,17 @@ def status(view: RunView) -> Json:
         "published": run.is_published,
         "question": questions[0] if questions else None,
         "questions": questions,
+        "last_good": None if view.spec.in_place else last_good(run, view.criteria),
+        "brief": view.brief.markdown() if view.brief else None,
+        "milestones": list(map(_milestone, progress.milestones(view))),
+        "remaining_work": view.text(run.agents.remaining_work).splitlines(),
         "criteria": outcome.criteria(view),
         "boundaries": boundaries_of(view),
         "findings": outcome.findings(view),
         "changed_tests": outcome.changed_tests(view),
         "agents": [_agent(agent) for agent in run.agents.values()],
         "result": result(view),
-        "risks": [view.text(ending.risks) for ending in run.agents.risks],
+        **_risks(view),
         "assumptions": [
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
@@ -104,6 +111,25 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 
+def _milestone(each: progress.MilestoneProgress) -> Json:
+    return {
+        "title": each.title,
+        "state": each.state,
+        "criteria": each.criteria,
+        "usage": usage(each.tally),
+    }
+
+
+def _risks(view: RunView) -> Json:
+    """The open risks of one report are one text."""
+    disclosed = risks.disclosed(view)
+    reports = groupby((each for each in disclosed if not each.settled_by), lambda each: each.report)
+    return {
+        "risks": ["\n".join(each.text for each in group) for _, group in reports],
+        "settled_risks": [{"text": r.text, "by": r.settled_by} for r in disclosed if r.settled_by],
+    }
+
+
 def _agent(agent: AgentState) -> Json:
     return {
         "id": agent.id,
@@ -124,11 +150,8 @@ def _question(view: RunView, question: QuestionState) -> Json:
     asked, attempt = question.asked, view.run.attempt
     details = ""
     if attempt and asked.topic == "confirm":
-        details = {
-            "brief": view.brief.markdown() if view.brief else "",
-            "goal": "\n".join(criterion.markdown() for criterion in view.criteria),
-            None: result(view),
-        }[view.spec.workflow.step(attempt.step).produces]
+        is_plan = view.spec.workflow.step(attempt.step).produces
+        details = progress.plan(view) if is_plan else result(view)
     elif attempt and asked.topic in ("baseline", "verdict"):
         texts = {criterion.id: outcome.text_of(criterion) for criterion in view.criteria}
         details = "\n\n".join(
@@ -144,4 +167,5 @@ def _question(view: RunView, question: QuestionState) -> Json:
         "text": view.text(asked.text),
         "details": details,
         "options": list(asked.options),
+        "deadline": question.deadline(view.spec.ask_timeout),
     }

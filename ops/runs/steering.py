@@ -12,7 +12,7 @@ from events.state.view import RunView
 from ops.runs import models, planning, starting, terms
 from ops.runs.session import Session
 from ops.settings import Config, mcp
-from subagent_worker.closing import close_run
+from subagent_worker.closing import close_run, publish_so_far
 from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
@@ -20,6 +20,12 @@ _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"
 
 async def pause(view: RunView) -> None:
     await view.change(lifecycle.pause)
+    await publish_so_far(view)  # The coordinator has a worker do this too, but none may be up.
+
+
+async def interrupt(view: RunView) -> None:
+    await view.change(lifecycle.interrupt)
+    await publish_so_far(view)
 
 
 async def cancel(view: RunView) -> None:
@@ -33,14 +39,14 @@ async def accept(view: RunView) -> None:
 
 
 async def say(session: Session, view: RunView, text: str, agent: str | None = None) -> None:
-    await view.change(lambda run: messages.say(run, text, agent))
+    await view.change(lambda run: messages.say(run, Facts.of(view), text, agent))
     await session.wake_stack(view)
 
 
 async def answer(session: Session, view: RunView, text: str, question: str | None = None) -> None:
     # Chosen once, so that a retry cannot give the answer to another question.
     meant = messages.open_question(view.run, question).asked.question
-    await view.change(lambda run: messages.answer(run, meant, text))
+    await view.change(lambda run: messages.answer(run, Facts.of(view), meant, text))
     await close_run(view)
     await session.wake_stack(view)
 

@@ -4,6 +4,7 @@ import asyncio
 
 from events.decision import NOTHING, record
 from events.errors import InputError
+from events.state.following import last_good
 from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import Applied
@@ -41,10 +42,23 @@ async def diff(view: RunView, *, stat: bool = False) -> bytes:
     return await asyncio.to_thread(repository(view).diff, branch.base, branch.head, (), stat)
 
 
-async def apply(view: RunView) -> list[FileChange]:
-    run, head = view.run, view.run.branch.head
-    if view.is_delivered:
+async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
+    """Bring the person's files to a commit of the work, by default the newest."""
+    branch = view.run.branch
+    commit = commit or branch.head
+    if view.spec.in_place or commit == (branch.applied or branch.base):
         return []
-    changes = await asyncio.to_thread(repository(view).apply, head, run.branch.applied)
-    await view.change(lambda run: record(Applied(head)) if run.branch.applied != head else NOTHING)
+    changes = await asyncio.to_thread(repository(view).apply, commit, branch.applied)
+    await view.change(lambda _: record(Applied(commit)) if branch.applied != commit else NOTHING)
     return changes
+
+
+def require_last_good(view: RunView) -> str:
+    if view.spec.in_place:
+        raise InputError(f"Run {view.run.id} works in place, so your files have all of its work.")
+    if commit := last_good(view.run, view.criteria):
+        return commit
+    raise InputError(
+        "No commit of this run has been checked and found free of regressions. "
+        "`perennial apply` without --last-good takes the work as it is."
+    )

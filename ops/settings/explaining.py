@@ -14,6 +14,7 @@ from ops.settings.sign_in import KEY_VARIABLES
 
 _EXAMPLES = {
     "fallback_model": "claude-opus-4-8",
+    "ask_timeout": 30,
     "max_tokens": 20_000_000,
     "max_hours": 8,
     "setup": "npm ci",

@@ -82,8 +82,15 @@ class Settings(Struct, frozen=True):
         Literal["judge", "ask"],
         _about("Who clears a changed test that `--may-change` does not name: the judge, or you."),
     ] = "judge"
+    follow_head: Annotated[
+        bool,
+        _about("Run the checks after each merge. Turn it off if they are dear or have effects."),
+    ] = True
     parallel: Annotated[Count, _about("The most subagents that work at the same time.")] = 4
     questions: Annotated[int, _about("The most clarifying questions to ask you.", ge=0)] = 6
+    ask_timeout: Annotated[
+        Amount | None, _about("Minutes until an agent goes on without your answer.")
+    ] = None
     budget: Annotated[
         Amount | Literal["none"], _about('Pause at this many dollars, or "none".')
     ] = 50.0

@@ -1,12 +1,11 @@
 """What the person can do from the page."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Literal, assert_never
 
 from msgspec import Struct
 
-from coordinator.requests import lifecycle, messages
+from coordinator.requests import lifecycle
 from events.decision import Decision
 from events.errors import InputError
 from events.state.run import RunState
@@ -24,14 +23,15 @@ class Action(Struct, frozen=True, forbid_unknown_fields=True):
     budget: str = ""
 
 
-def possible(run: RunState) -> list[str]:
+def possible(view: RunView) -> list[str]:
     """The actions that the run allows now, found by trying the coordinator's rules."""
+    run = view.run
     has_effect = {
         "accept": _has_effect(lifecycle.accept, run),
         "resume": bool(run.paused),
         "pause": _has_effect(lifecycle.pause, run),
         "cancel": _has_effect(lifecycle.cancel, run),
-        "say": _has_effect(partial(messages.say, text="Anything"), run),
+        "say": not (run.closing or run.ended),
     }
     return [name for name in has_effect if has_effect[name]]
 

@@ -32,7 +32,7 @@ def update(history: AgentHistory, after: int) -> Json:
         **status.status(history),
         **line(history),
         "updated_at": run.updated_at,
-        "actions": actions.possible(run),
+        "actions": actions.possible(history),
         "steps": [(each.step, each.started_at, each.ended_at) for each in run.attempts],
         "agents": [_lane(history, agent) for agent in history.changed_since(after)],
     }

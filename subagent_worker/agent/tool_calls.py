@@ -36,9 +36,9 @@ INTERRUPTED = (
 async def run_tools(session: AgentSession) -> None:
     """Run the reply's calls in order until one has a result, or park if all must wait."""
     calls = [(call, _find(session, call.tool)) for call in session.conversation.unfinished]
-    waiting: Waiting | None = None
+    waits: list[Waiting] = []
     for call, tool in sorted(calls, key=lambda pair: bool(pair[1] and pair[1].runs_last)):
-        if waiting and not (waiting.on == "others" and tool and tool.traits.concurrent):
+        if waits and not (waits[-1].on == "others" and tool and tool.traits.concurrent):
             break
         again = call.key in session.conversation.started
         if not again:
@@ -55,10 +55,10 @@ async def run_tools(session: AgentSession) -> None:
         if isinstance(outcome, ToolResult):
             await _finish(session, call, outcome, refused, bool(tool and tool.traits.repeatable))
             return
-        waiting = outcome
-    assert waiting
-    until = await model_turn.keep_warm(session)
-    await session.record(v.Parked(session.agent.id, waiting.on, clip(waiting.detail), until))
+        waits.append(outcome)
+    times = [await model_turn.keep_warm(session), *(each.until for each in waits)]
+    until = min(filter(None, times), default=None)
+    await session.record(v.Parked(session.agent.id, waits[-1].on, clip(waits[-1].detail), until))
 
 
 def room_for_result(session: AgentSession) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from events import vocabulary as v
 from events.state.agents import AgentState
+from events.state.risks import still_open
 from events.state.view import RunView
 from events.text import BlobName, abridge_bytes, pointer, tagged
 from subagent_worker.context import documents, ledger
@@ -38,7 +39,9 @@ class Briefing:
             parts = [*self._assignment(), *self._whole_job(), self._words(), self._notes()]
         else:
             parts = [documents.all_that_is_wanted(view), *self._step(), self._words()]
-            parts += [documents.sent_back(view), self._notes()]
+            plans_again = documents.plans_again(view, agent)
+            parts.append(documents.PLAN_AGAIN if plans_again else documents.sent_back(view))
+            parts.append(self._notes())
         return "\n\n".join(filter(None, parts))
 
     def _others(self) -> str:
@@ -83,7 +86,11 @@ class Briefing:
     def _notes(self) -> str:
         run, text, can_recall = self._view.run, self._view.text, "recall" in self._role.tools
         if self._role.delegates:
-            return tagged("ledger", ledger.ledger(run, text, can_recall, self._room))
+            risks = still_open(self._view)
+            return tagged(
+                "ledger",
+                ledger.ledger(run, text, can_recall, self._room, risks, self._view.criteria),
+            )
         return tagged("notes", ledger.notes(run, text, can_recall, self._room))
 
     def _newest(self, messages: Sequence[str]) -> str:

@@ -17,6 +17,11 @@ DISPUTE = (
 )
 BY_ID = "To run a criterion's check, give its id, such as `{id}`, as the whole command."
 HIDDEN = "Only the person can see a hidden check. No agent can run one, or learn why it fails."
+PLAN_AGAIN = (
+    "The person has changed what they want, so plan again, and give `submit_goal` the whole list. "
+    "Repeat each criterion that still applies, with the same check. Leave out each that the change "
+    "contradicts, and add what it calls for."
+)
 LONG_CHECK_CHARACTERS = 100
 
 
@@ -32,10 +37,10 @@ def boundaries_and_goal(view: RunView) -> str:
     if boundaries := boundaries_of(view):
         parts.append(tagged("boundaries", "\n".join(f"- {each}" for each in boundaries)))
     if view.criteria:
-        lines = [
-            each.markdown() + "\n  (passed before any work)" * (each.id in view.run.exams.guards)
-            for each in view.criteria
-        ]
+        guards = view.run.exams.guards
+        lines = view.roadmap.outline(
+            lambda each: each.markdown() + "\n  (passed before any work)" * (each.id in guards)
+        )
         if long := [c for c in view.criteria if len(c.check or "") > LONG_CHECK_CHARACTERS]:
             lines.append(BY_ID.format(id=long[0].id))
         if any(each.hidden_check for each in view.criteria):
@@ -107,6 +112,22 @@ def sent_back(view: RunView) -> str:
     return "The last try ended unfinished. Finish it."
 
 
+def plans_again(view: RunView, agent: AgentState) -> bool:
+    return view.spec.workflow.step(agent.step).produces == "goal" and view.goal is not None
+
+
+def next_milestone(view: RunView) -> str:
+    title = view.roadmap.current
+    if not (title and view.run.milestone_verdicts):
+        return ""
+    criteria = "\n".join(each.markdown() for each in view.roadmap.of(title))
+    last = "" if view.roadmap.interim else " It is the last, so all of the goal is judged with it."
+    return (
+        "That milestone is done, and its checks guard all later work. "
+        f"The next is “{title}”.{last}\n{criteria}"
+    )
+
+
 def last_held(view: RunView) -> str:
     """For the agent of a run that a follow-up has reopened."""
     before = [a for a in view.run.attempts if a.position < view.run.reopened]
@@ -118,7 +139,7 @@ def last_held(view: RunView) -> str:
 def _standing(view: RunView, attempt: StepAttempt) -> str:
     results = {found.criterion: found.result for found in attempt.findings("verdict")}
     held = ", ".join(each for each, result in results.items() if result == "pass")
-    unjudged = ", ".join(each.id for each in view.criteria if results and each.id not in results)
+    unjudged = ", ".join(each.id for each in view.roadmap.due if results and each.id not in results)
     sentences = [
         "The result was examined, and it is not done.",
         "More work has been merged since." if attempt.commit != view.run.branch.head else "",

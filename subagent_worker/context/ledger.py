@@ -7,18 +7,28 @@ grows with the logarithm of the run. `recall` reaches whatever is left out.
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from events.documents import GoalCriterion
 from events.state.dispatches import Assignment
+from events.state.risks import Risk
 from events.state.run import RunState
 from events.text import Text, one_line
+from subagent_worker.context.check_news import blame
 
 RECENT_DISPATCHES = 16
 
 
-def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool, room: int) -> str:
+def ledger(
+    run: RunState,
+    text_of: Callable[[Text], str],
+    can_recall: bool,
+    room: int,
+    risks: Sequence[Risk] = (),
+    criteria: Sequence[GoalCriterion] = (),
+) -> str:
     """Notes and risks each take a share of `room`, which is in bytes."""
     finished = [dispatch for dispatch in run.dispatches.all if dispatch.ending]
     older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
-    risks = (f"{end.agent}: {end.risks.head}" for end in reversed(run.agents.risks) if end.risks)
+    open_risks = (f"{risk.agent}: {one_line(risk.text, 300)}" for risk in reversed(risks))
     sections = {
         "Earlier work": [_rolled_up(group) for group in _doubling_groups(older)],
         "Recent work": [_line(dispatch) for dispatch in recent],
@@ -27,9 +37,9 @@ def ledger(run: RunState, text_of: Callable[[Text], str], can_recall: bool, room
             f"{question.asked.agent}: {question.asked.text.head}"
             for question in run.dialogue.open.values()
         ],
-        "Disclosed risks, which later work may have settled": _newest(
-            risks, len(run.agents.risks), room // 8, can_recall
-        ),
+        "Work that remains, from your `todo`": text_of(run.agents.remaining_work).splitlines(),
+        "Checks": _checks(run, [each.id for each in criteria]),
+        "Open risks": _newest(open_risks, len(risks), room // 8, can_recall),
     }
     return _listed(sections | _notes(run, text_of, "Your notes", can_recall, room))
 
@@ -58,6 +68,16 @@ def _listed(sections: dict[str, list[str]]) -> str:
         for heading, lines in sections.items()
         if lines
     )
+
+
+def _checks(run: RunState, ids: Sequence[str]) -> list[str]:
+    checks = run.checks
+    kinds = {"Holding": checks.holding if checks.followed_to else (), "Flaky": checks.flaky}
+    listed = {kind: [id_ for id_ in ids if id_ in these] for kind, these in kinds.items()}
+    broken = [
+        blame(run.branch, checks.regressions[id_]) for id_ in ids if id_ in checks.regressions
+    ]
+    return [*(f"{kind}: {', '.join(these)}" for kind, these in listed.items() if these), *broken]
 
 
 def _doubling_groups(dispatches: Sequence[Assignment]) -> list[Sequence[Assignment]]:

@@ -6,7 +6,7 @@ from events import vocabulary as v
 from events.state.agents import AgentState
 from events.state.view import RunView
 from events.text import Text, abridge, abridge_bytes, pointer, tagged
-from subagent_worker.context import documents
+from subagent_worker.context import check_news, documents
 from subagent_worker.context.budget import BYTES_PER_TOKEN, ContextBudget
 from subagent_worker.context.conversation import Conversation
 
@@ -28,12 +28,13 @@ class Delivery(NamedTuple):
 def next_delivery(
     view: RunView, agent: AgentState, conversation: Conversation, room: ContextBudget
 ) -> Delivery:
-    """The oldest instructions, or else the oldest other messages, that fit. At least one."""
-    instructions = {
-        at: mail for at, mail in agent.inbox.items() if isinstance(mail, Instruction | v.Answered)
-    }
+    """The oldest messages that fit, and at least one: instructions, else news, else the rest."""
+    instructions, news = (
+        {at: mail for at, mail in agent.inbox.items() if isinstance(mail, kind)}
+        for kind in (Instruction | v.Answered, v.CheckNews)
+    )
     texts, size = dict[int, str](), 0
-    for at, mail in list((instructions or agent.inbox).items())[:MOST_AT_ONCE]:
+    for at, mail in list((instructions or news or agent.inbox).items())[:MOST_AT_ONCE]:
         texts[at] = _render(view, agent, mail, room.message_bytes)
         size += len(texts[at].encode())
         tokens = conversation.tokens + size // BYTES_PER_TOKEN
@@ -81,14 +82,22 @@ def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
         case v.GoalFrozen():
             change, goal = documents.goal_change(view, mail), documents.boundaries_and_goal(view)
             return f"The person changed the goal.{change} {_ALL_ARE_TOLD}\n\n{goal}"
+        case v.CriterionHeld() | v.Regressed() | v.Flaked():
+            return check_news.render(view, mail)
         case v.AgentContinued():
-            more = f"There is more to do.{documents.last_held(view)}"
-            unread = (agent.inbox | agent.delivered).values()
-            if not any(isinstance(each, v.GoalFrozen) for each in unread):
-                more += f"\n\n{documents.all_that_is_wanted(view)}"
-            return "\n\n".join([documents.sent_back(view) or more, *documents.inputs(view, agent)])
+            return "\n\n".join([_why_continued(view, agent), *documents.inputs(view, agent)])
         case _:
             raise ValueError(f"{type(mail).__name__} is never mail")
+
+
+def _why_continued(view: RunView, agent: AgentState) -> str:
+    unread = (agent.inbox | agent.delivered).values()
+    is_told = any(isinstance(each, v.GoalFrozen) for each in unread)
+    wanted = "" if is_told else f"\n\n{documents.all_that_is_wanted(view)}"
+    if documents.plans_again(view, agent):
+        return documents.PLAN_AGAIN + wanted
+    more = f"There is more to do.{documents.last_held(view)}{wanted}"
+    return documents.sent_back(view) or documents.next_milestone(view) or more
 
 
 def _within(size: int, text: str, source: Text) -> str:

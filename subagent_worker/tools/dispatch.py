@@ -6,7 +6,7 @@ from events import vocabulary as v
 from events.text import one_line
 from subagent_worker.refusal import Refused
 from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
-from subagent_worker.tools.wait import is_addressed, report_of
+from subagent_worker.tools.wait import is_addressed, report_of, wait_for_checks
 
 
 class Dispatch(Struct):
@@ -39,6 +39,8 @@ async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting
     if args.background:
         return ToolResult(f"{sent.child} works in the background. `wait` returns its report.")
     if sent.child not in run.dispatches.open:
+        if checking := wait_for_checks(context, sent.child):
+            return checking
         report = report_of(context, sent.child)
         if report.read and len(report.text) > context.room:  # It stays in the inbox.
             return ToolResult(f"{sent.child} has ended. Its report follows.", waited=True)

@@ -1,8 +1,9 @@
-"""The `recall`, `note` and `handoff` tools, which keep knowledge across conversations."""
+"""The `recall`, `note`, `todo` and `handoff` tools, which keep knowledge across conversations."""
 
 from msgspec import Struct
 
-from events.vocabulary import Noted
+from events.text import one_line
+from events.vocabulary import Noted, WorkListed
 from subagent_worker.context.recall.index import index_of
 from subagent_worker.context.recall.records import unsearchable
 from subagent_worker.refusal import Refused
@@ -11,6 +12,7 @@ from subagent_worker.workspace.files import page
 
 NOTE_CHARACTERS = 2_000
 RECALL_CHARACTERS = 6_000
+MOST_ITEMS, ITEM_BYTES = 40, 200
 
 
 class Recall(Struct):
@@ -25,6 +27,12 @@ class Note(Struct):
     """Record a decision or a fact that must survive handoffs."""
 
     text: str
+
+
+class Todo(Struct):
+    """Replace your list of the work that remains. It survives handoffs, and the person sees it."""
+
+    items: list[str]
 
 
 class Handoff(Struct):
@@ -49,6 +57,15 @@ async def note(args: Note, context: ToolContext) -> ToolResult:
         raise Refused(f"A note has 1 to {NOTE_CHARACTERS:,} characters: every generation reads it.")
     noted = Noted(context.agent.id, context.view.blobs.keep(args.text))
     return ToolResult("Noted.", events=(noted,))
+
+
+@tool(searchable=False)
+async def todo(args: Todo, context: ToolContext) -> ToolResult:
+    items = [one_line(item, ITEM_BYTES) for item in args.items if item.strip()]
+    if len(items) > MOST_ITEMS:
+        raise Refused(f"The list has {MOST_ITEMS} items at most. Group the later ones.")
+    listed = WorkListed(context.agent.id, context.view.blobs.keep("\n".join(items)))
+    return ToolResult("Listed.", events=(listed,))
 
 
 @tool(hands_off=True, searchable=False)

@@ -17,11 +17,13 @@ from subagent_worker.workspace.git import Conflict, unheeded, unresolved
 
 class Report(Struct):
     """Finish. `summary`: a few lines on what is done and how you know. `details`: anything
-    longer. `risks`: what you could not check, or doubt."""
+    longer. `risks`: what you could not check, or doubt. `settled_by`: the id of a criterion whose
+    check would put those risks to rest."""
 
     summary: str
     details: str | None = None
     risks: str | list[str] | None = None
+    settled_by: str | None = None
 
 
 @tool(submits="report", searchable=False)
@@ -38,6 +40,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         keep(args.summary.strip() or "(no summary)"),
         keep(args.details) if args.details else None,
         keep(risks) if risks else None,
+        settled_by=next((c.id for c in context.view.criteria if c.id == args.settled_by), None),
     )
     await context.workspace.placement.after_report(context.workspace.commands_dir)
     if context.workspace.role.writes != "checkout" or not (agent.checkout or agent.unmerged):
@@ -94,10 +97,10 @@ def _listed(context: ToolContext, paths: list[str]) -> str:
 
 
 def _refuse_if_early(context: ToolContext) -> None:
-    if context.agent.kind != "subagent" and context.run.dispatches.open:
+    if context.is_lead and context.run.dispatches.open:
         busy = ", ".join(context.run.dispatches.open)
         raise Refused(f"Not yet: {busy} still at work. `wait` for them, or stop them.")
-    if context.agent.inbox or context.agent.delivered:
+    if context.agent.has_pressing_mail:
         raise Refused("Not yet: a message has come since you wrote this. Take it in, then finish.")
 
 
@@ -105,7 +108,9 @@ def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> 
     """The result counts only if no message has come and the head has not moved meanwhile."""
 
     def holds(run: RunState) -> bool:
-        return run.active and not context.agent.inbox and head in (None, run.branch.head)
+        return (
+            run.active and not context.agent.has_pressing_mail and head in (None, run.branch.head)
+        )
 
     return ToolResult("Received.", waited=True, events=events, holds_if=holds)
 

@@ -61,6 +61,10 @@ class ToolContext:
     def model(self) -> Model:
         return self.agent.model(self.view.spec)
 
+    @property
+    def is_lead(self) -> bool:
+        return self.agent.kind == "step" and self.view.spec.roles[self.agent.role].delegates
+
 
 class ToolResult(Struct, frozen=True):
     text: str
@@ -79,6 +83,7 @@ class Waiting(Struct, frozen=True):
 
     on: Literal["others", "person"]
     detail: str
+    until: float | None = None  # When to run again, if nothing wakes it before.
 
 
 Handler = Callable[[Any, ToolContext], Awaitable[ToolResult | Waiting]]

@@ -15,6 +15,7 @@ BUILT_IN = (
     ask.ask,
     memory.recall,
     memory.note,
+    memory.todo,
     memory.handoff,
     report.report,
     web.web_search,

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from events import vocabulary as v
 from events.state.agents import AgentState
+from events.state.following import report_waits_until
 from events.text import abridge
 from subagent_worker.context.mail import Instruction, render_report
 from subagent_worker.refusal import Refused
@@ -17,6 +18,7 @@ from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
 
 WAIT_SECONDS = 1800.0
 POLL_SECONDS = 0.1
+CHECKING = "waiting for the checks"
 
 
 class Wait(Struct):
@@ -28,17 +30,30 @@ class Wait(Struct):
 
 @tool(collects_reports=True, searchable=False)
 async def wait(args: Wait, context: ToolContext) -> ToolResult | Waiting:
-    agent = context.agent
+    agent, run = context.agent, context.run
     for mail in agent.inbox.values():
         if isinstance(mail, v.AgentEnded):
-            return report_of(context, mail.agent)
+            return wait_for_checks(context, mail.agent) or report_of(context, mail.agent)
     if agent.background:
         return await _next_command(context, WAIT_SECONDS if args.timeout is None else args.timeout)
-    if is_addressed(agent):
+    if is_addressed(agent) or any(isinstance(mail, v.Regressed) for mail in agent.inbox.values()):
         return ToolResult("A message has come; it follows.", waited=True)
-    if agent.kind != "subagent" and context.run.dispatches.open:
-        return Waiting("others", f"waiting for {', '.join(context.run.dispatches.open)}")
-    raise Refused("Nothing runs in the background, so there is nothing to wait for.")
+    if context.is_lead and run.dispatches.open:
+        return Waiting("others", f"waiting for {', '.join(run.dispatches.open)}")
+    if not (context.is_lead and run.branch.merges and context.view.followed):
+        raise Refused("Nothing runs in the background, so there is nothing to wait for.")
+    if run.checks.followed_to < len(run.branch.merges):
+        return Waiting("others", CHECKING)
+    return ToolResult("The checks have run on all that is merged, and nothing else is under way.")
+
+
+def wait_for_checks(context: ToolContext, child: str) -> Waiting | None:
+    """Hold a report back while quick checks run on its merge, so that their news comes with it."""
+    ended = context.run.agents.get(child)
+    if ended is None or is_addressed(context.agent):
+        return None
+    until = report_waits_until(context.run, context.view.followed, ended)
+    return Waiting("others", CHECKING, until) if until and until > time.time() else None
 
 
 async def _next_command(context: ToolContext, seconds: float) -> ToolResult:

@@ -8,7 +8,7 @@ from coordinator.decide import decide
 from coordinator.facts import Facts
 from events import vocabulary as v
 from events.decision import Decision
-from events.documents import Brief, Goal, GoalCriterion, Machine
+from events.documents import Brief, Goal, GoalCriterion, Machine, Proposal
 from events.money import Cost, Price, TokenUsage
 from events.spec import Model, Spec
 from events.state.run import RunState
@@ -72,7 +72,9 @@ class Story:
     def facts(self):
         names = self.run.documents
         spec, goal = document(names.spec, Spec), document(names.goal, Goal)
-        return Facts(spec, goal, self.machines, document(names.brief, Brief))
+        asked = [each.asked for each in self.run.dialogue.open.values() if each.asked.proposal]
+        proposals = {each.question: document(each.proposal, Proposal) for each in asked}
+        return Facts(spec, goal, self.machines, document(names.brief, Brief), proposals)
 
     @property
     def own_entries(self):

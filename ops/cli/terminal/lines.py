@@ -1,71 +1,24 @@
-"""Describes a run and its events in lines of plain text."""
+"""Describes a run, and a question of its, in lines of plain text."""
 
-from events import vocabulary as v
 from events.state.view import RunView
-from events.text import Text, abridge, one_line
+from events.text import abridge, one_line
 from ops.reports import wording
-from ops.reports.numbers import count, duration, spending
-from ops.runs import status
+from ops.reports.numbers import duration, spending
+from ops.runs import progress, status
 from ops.runs.outcome import Json
 
 MOST_AGENTS = 12
 _MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
 
 
-def milestone(event: v.Event) -> str | None:
-    """A line for an event that is important enough to print above the live tree."""
-    match event:
-        case v.Merged():
-            return f"{event.agent} merged: {event.title}"
-        case v.AgentEnded() if event.ending != "reported":
-            return f"{event.agent} {event.ending}: {one_line(event.summary.head)}"
-        case v.Conflicted():
-            return f"{event.agent} has a conflict to resolve in {one_line(event.paths.head)}"
-        case v.StepBegan() if event.again:
-            return f"back to {event.step}"
-        case v.Assumed():
-            return f"assumed: {one_line(event.text.head, 300)}"
-        case v.Parked(on="api"):
-            return f"{event.agent} waits until {status.clock(event.until or 0)}: {event.detail}"
-        case v.GenerationBegan(cause="note"):
-            return f"{event.agent} handed off to a new generation"
-        case v.GenerationBegan(cause="forced"):
-            return f"{event.agent} starts a new generation without a note. {event.why}".strip()
-        case v.Adapted(cause="history"):
-            return f"{event.agent} is asked for a note on a shortened conversation. {event.detail}"
-        case v.Adapted():
-            return event.detail
-        case v.CacheMissed(expected=False):
-            return f"{event.agent} missed the cache for {count(event.tokens)} tokens: {event.cause}"
-        case v.ExamClosed(breach=Text() as breach):
-            return breach.head
-        case v.HandedBack():
-            return f"{event.agent} got its work back: {one_line(event.breach.head, 300)}"
-        case v.Reviewed() if event.objections:
-            return f"the judge objects to the work ({event.objections})"
-    return None
-
-
-def progress(view: RunView, event: v.Event) -> str | None:
-    """A line for an event when output is piped, and so there is no live tree."""
-    match event:
-        case v.AgentStarted():
-            return f"{event.agent} started: {event.title}"
-        case v.ToolStarted():
-            return f"{event.agent} {event.tool} {event.about}".strip()
-        case v.AgentEnded(ending="reported"):
-            return f"{event.agent} finished ({spending(view.run.agents[event.agent].tally)})"
-        case v.Found(provisional=False):
-            purpose = view.run.exams[event.exam].opened.purpose
-            first_line = (event.hidden_evidence or event.evidence).head.partition("\n")[0]
-            return f"{purpose} {event.criterion} {event.result}: {one_line(first_line)}"
-    return milestone(event)
-
-
 def question(shown: Json) -> str:
     asker = f"{shown['agent']} asks: " if shown["agent"] else ""
     options = [f"  {number}. {option}" for number, option in enumerate(shown["options"], 1)]
-    parts = [abridge(shown["details"], 8000), asker + shown["text"], *(options if asker else ())]
+    details = shown["details"] if shown["topic"] == "confirm" else abridge(shown["details"], 8000)
+    deadline = (
+        shown["deadline"] and f"It goes on without an answer at {status.clock(shown['deadline'])}."
+    )
+    parts = [details, asker + shown["text"], *(options if asker else ()), deadline]
     return "\n".join(part for part in parts if part)
 
 
@@ -73,11 +26,17 @@ def overview(view: RunView, *, agents: bool) -> str:
     shown, run = status.status(view), view.run
     reason = "" if shown["question"] and not run.paused else shown["reason"]
     lines = [f"Run {run.id}: {run.state}. {reason}".strip(), f"  {run.title}", ""]
-    for each in shown["criteria"]:
-        text = one_line(one_line(each["text"], 160) + wording.qualifiers(each), 400)
-        lines.append(f"{_MARKS[each['result']]} {each['id']} {text}")
-        if each["result"] == "fail":
-            lines += [f"    {line}" for line in each["evidence"].splitlines()[-12:]]
+    if run.paused and run.paused_after_plan > run.resumed:
+        lines += [progress.plan(view), "", *_baseline(view)]
+    elif not (
+        shown["question"]
+        and shown["question"]["topic"] == "confirm"
+        and shown["commit"] == shown["base"]
+    ):
+        lines += [line for each in shown["criteria"] for line in _criterion(each)]
+        lines += [f"milestone {one_line(each, 300)}" for each in wording.milestones(view)]
+    lines += filter(None, [wording.proved_and_left(shown)])
+    lines += [f"to do: {item}" for item in shown["remaining_work"]]
     if not shown["criteria"] and run.ended:
         lines.append(shown["result"])
     lines += [f"! {one_line(wording.finding(each), 400)}" for each in shown["findings"]]
@@ -96,6 +55,21 @@ def overview(view: RunView, *, agents: bool) -> str:
     if shown["question"]:
         lines += ["", question(shown["question"]), ""]
     return "\n".join([*lines, *_next_steps(view, shown)]).replace("\n\n\n", "\n\n")
+
+
+def _criterion(shown: Json) -> list[str]:
+    text = one_line(one_line(shown["text"], 160) + wording.qualifiers(shown), 400)
+    evidence = shown["evidence"].splitlines()[-12:] if shown["result"] == "fail" else []
+    return [
+        f"{_MARKS[shown['result']]} {shown['id']} {text}",
+        *(f"    {each}" for each in evidence),
+    ]
+
+
+def _baseline(view: RunView) -> list[str]:
+    found = view.run.exams.baseline
+    results = [f"{each.id} {found[each.id].result}" for each in view.criteria if each.id in found]
+    return [f"Before any work: {', '.join(results)}."] if results else []
 
 
 def _next_steps(view: RunView, shown: Json) -> list[str]:
@@ -117,4 +91,6 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
         if error := run.ended.publishing_error:
             steps.append(f"The branch was not published: {error}")
         steps.append(f"See it: perennial diff {run.id}   Take it: perennial apply {run.id}")
+    if (run.ended or run.paused) and shown["last_good"] not in (None, run.branch.head):
+        steps.append(f"Take the part without a regression: perennial apply {run.id} --last-good")
     return steps

@@ -39,6 +39,9 @@ def tree(run: RunState) -> RenderableType:
         if not exam.closed:
             doing = f"{exam.opened.purpose}: {len(exam.findings)} of {len(exam.opened.criteria)}"
             table.add_row(Text("● checks", style="cyan"), Text(doing))
+    for exam in run.checks.head_exams.values():
+        doing = f"after piece {run.branch.height(exam.opened.commit)} of {len(run.branch.merges)}"
+        table.add_row(Text("● checks", style="cyan"), Text(doing))
     step = run.attempt.step if run.attempt else "starting"
     footer = f"{step} · {duration(run.seconds(time.time()))} · {spending(run.budget.tally)}"
     return Group(table, Text(safe(footer), style="bold"))

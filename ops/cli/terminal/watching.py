@@ -13,7 +13,7 @@ from events.errors import InputError
 from events.printable import safe
 from events.state.view import RunView
 from events.vocabulary import Entry
-from ops.cli.terminal import editing, lines
+from ops.cli.terminal import editing, event_lines, lines
 from ops.cli.terminal.tree import tree
 from ops.runs import following, status, steering
 from ops.runs.outcome import Json
@@ -33,9 +33,9 @@ class _Screen:
         self.is_live = sys.stderr.isatty() and not self._console.is_dumb_terminal
 
     def show(self, batch: list[Entry]) -> None:
+        describe = event_lines.notable if self.is_live else event_lines.detailed
         for entry in batch:
-            event, view = entry.event, self._view
-            if line := lines.milestone(event) if self.is_live else lines.progress(view, event):
+            if line := describe(self._view, entry):
                 self._console.print(safe(f"{status.clock(entry.at)} {line}"), soft_wrap=True)
         if self.is_live:
             if self._live is None:
@@ -58,7 +58,7 @@ async def watch(session: Session, view: RunView, after: int) -> None:
                 screen.show(batch)
                 if run.ended or run.paused:
                     return
-                if run.dialogue.open:
+                if view.needs_person or (interactive and run.dialogue.open):
                     screen.stop_tree()
                     if not (interactive and await _ask(session, view)):
                         return
@@ -71,7 +71,8 @@ async def watch(session: Session, view: RunView, after: int) -> None:
 async def _ask(session: Session, view: RunView) -> bool:
     """Prompt until the open question is answered, here or elsewhere. False at the end of input."""
     shown = status.status(view)["question"]
-    editable = shown["topic"] == "confirm" and view.goal is None
+    step = view.spec.workflow.step(view.run.attempts[-1].step)
+    editable = shown["topic"] == "confirm" and step.produces is not None
     prompt = _HINTS.get(shown["topic"], "") + ", or edit" * editable
     click.echo(safe(f"\n{lines.question(shown)}"), err=True)
     while _is_open(view, shown):

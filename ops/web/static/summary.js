@@ -31,6 +31,8 @@ function criteriaOf(run) {
 
 function sectionsOf(run) {
   return {
+    Milestones: run.milestones.length > 1 ? run.milestones.map(milestone) : [],
+    "Work that remains": run.remaining_work,
     Report: run.result ? [run.result] : [],
     Objections: run.findings.filter((each) => each.blocking).map((each) => each.text),
     Remarks: run.findings.filter((each) => !each.blocking).map((each) => each.text),
@@ -41,6 +43,10 @@ function sectionsOf(run) {
     Assumptions: run.assumptions,
     Notices: run.notices,
   };
+}
+
+function milestone({ title, state, usage, criteria }) {
+  return `${title}: ${state}, ${cost(usage)} (${criteria.join(", ")})`;
 }
 
 function figuresOf(run) {
@@ -59,13 +65,16 @@ function figuresOf(run) {
   ];
 }
 
-function criterion({ id, text, result, by, evidence, check, guard, ...more }) {
+function criterion({ id, text, result, by, evidence, check, guard, regression: broken, ...more }) {
   return h(
     "details",
-    { open: ["fail", "unverifiable"].includes(result) ? "" : null },
+    { open: ["fail", "unverifiable"].includes(result) || broken || more.flaky ? "" : null },
     h("summary", h("span.muted", id), h("span.prose", withCode(text)), badge(result)),
     guard && h("p.muted", "It held before any work, so it proves none."),
     result === "pass" && by === "judge" && h("p.muted", "It is judged, not proved."),
+    more.flaky && h("p.muted", "Its check is flaky: it both passed and failed on one commit."),
+    broken && h("p.muted", `Broken by ${broken.agent}: ${broken.title}`),
+    result !== "pass" && more.latest === "pass" && h("p.muted", "It holds as last checked."),
     more.any_machine && h("p.muted", `Platform waived: ${more.any_machine}`),
     check && !text.includes(check) && h("pre", `$ ${check}`),
     evidence ? h("pre", evidence) : h("p.muted", "Not judged yet."),

@@ -26,13 +26,15 @@ def asked(topic, *options):
 def test_a_message_goes_to_the_lead_unless_it_names_a_subagent(to, stored, reader):
     story, said = with_subagent(), v.Said(Text("Use tabs"), stored)
 
-    story.add(say(story.run, " Use tabs\n", to))
+    story.add(say(story.run, story.facts, " Use tabs\n", to))
 
     assert [a.id for a in story.run.agents.values() if said in a.inbox.values()] == [reader]
 
 
 def test_a_long_message_is_stored_whole_and_with_its_bad_bytes_replaced():
-    decision = say(Story().run, "word " * 999 + "\udcff")
+    story = Story()
+
+    decision = say(story.run, story.facts, "word " * 999 + "\udcff")
 
     (said,), (stored,) = decision.events, decision.blobs
     assert stored.decode() == "word " * 999 + "\ufffd" and said.text.blob == name_of(stored)
@@ -49,8 +51,10 @@ def test_a_long_message_is_stored_whole_and_with_its_bad_bytes_replaced():
     ],
 )
 def test_a_message_that_no_one_would_read_is_refused(past, text, to, complaint):
+    story = with_subagent().add(past)
+
     with pytest.raises(InputError, match=complaint):
-        say(with_subagent().add(past).run, text, to)
+        say(story.run, story.facts, text, to)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,9 @@ def test_a_message_that_no_one_would_read_is_refused(past, text, to, complaint):
     ],
 )
 def test_an_answer_is_read_by_its_question(question, text, words, agreed):
-    decision = answer(asked(*question).run, "q1", text)
+    story = asked(*question)
+
+    decision = answer(story.run, story.facts, "q1", text)
 
     assert decision.events == (v.Answered("q1", Text(words), agreed),)
 
@@ -83,7 +89,7 @@ def test_an_answer_is_read_by_its_question(question, text, words, agreed):
 def test_the_answer_accept_ends_a_run_that_was_not_proved(text):
     story = asked("verdict", "accept")
 
-    assert story.add(answer(story.run, "q1", text)).run.closing.outcome == "accepted"
+    assert story.add(answer(story.run, story.facts, "q1", text)).run.closing.outcome == "accepted"
 
 
 @pytest.mark.parametrize(
@@ -97,8 +103,10 @@ def test_the_answer_accept_ends_a_run_that_was_not_proved(text):
     ],
 )
 def test_an_answer_that_cannot_be_acted_on_is_refused(past, question, text, complaint):
+    story = asked("confirm").add(past)
+
     with pytest.raises(InputError, match=complaint):
-        answer(asked("confirm").add(past).run, question, text)
+        answer(story.run, story.facts, question, text)
 
 
 def test_the_oldest_open_question_is_meant_unless_one_is_named():

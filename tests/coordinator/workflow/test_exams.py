@@ -21,7 +21,7 @@ def review(objections=0, signature=""):
 
 
 def answered(text):
-    return lambda story: answer(story.run, next(iter(story.run.dialogue.open)), text)
+    return lambda story: answer(story.run, story.facts, next(iter(story.run.dialogue.open)), text)
 
 
 def test_passing_checks_are_followed_by_a_review():

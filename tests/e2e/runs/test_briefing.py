@@ -114,7 +114,7 @@ async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(w
         play(lead=lead, one=[write("a"), report()]), CHECK, flags={"review": "false"}
     )
     for number in range(150):
-        await view.change(lambda run, n=number: messages.say(run, f"wish{n}x " + "word " * 120))
+        await view.change(lambda _, n=number: messages.message(f"wish{n}x " + "word " * 120))
     await steering.answer(world.session, view, "Yes")
     await world.settle(view)
 

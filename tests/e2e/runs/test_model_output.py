@@ -2,6 +2,7 @@
 
 import pytest
 
+from coordinator.facts import Facts
 from coordinator.requests import messages
 from events import vocabulary as v
 from ops.runs import status, steering
@@ -22,7 +23,9 @@ async def test_thinking_goes_back_exactly_as_it_came_from_any_worker(world):
     await world.process("worker").drain()
     await world.spawn("worker")
 
-    await view.change(lambda run: messages.answer(run, next(iter(run.dialogue.open)), "A"))
+    await view.change(
+        lambda run: messages.answer(run, Facts.of(view), next(iter(run.dialogue.open)), "A")
+    )
     await world.until(view, lambda run: run.ended)
 
     first, empty, redacted, _ = world.requests("subagent")[-1].messages[1]["content"]

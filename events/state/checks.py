@@ -1,0 +1,100 @@
+"""How each check has fared along a run's branch. Commits are given by their height."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from events import vocabulary as v
+from events.state.steps import Exam
+
+Answer = Literal["pass", "fail", "flaky"]
+
+
+class CheckRun(NamedTuple):
+    event: v.CheckRan
+    opened: int  # The position of its exam.
+    stream: str
+
+
+@dataclass(slots=True)
+class CheckHistory:
+    """The runs of one criterion's check."""
+
+    runs: dict[int, list[CheckRun]] = field(default_factory=dict)
+    seconds: float = 0.0  # How long the latest took.
+    flaked_at: int | None = None  # The first commit on which it both passed and failed.
+    flaky_signatures: set[str] = field(default_factory=set)  # How it failed on such commits.
+
+    def with_result(self, height: int, result: v.Result) -> list[CheckRun]:
+        return [run for run in self.runs.get(height, ()) if run.event.result == result]
+
+    def answer(self, height: int) -> Answer | None:
+        """What the check says of a commit. A failure that has been flaky before says nothing."""
+        if failures := self.with_result(height, "fail"):
+            is_flaky = all(run.event.signature in self.flaky_signatures for run in failures)
+            return "flaky" if is_flaky else "fail"
+        return "pass" if self.with_result(height, "pass") else None
+
+    def answers(self) -> dict[int, Answer]:
+        """By height, oldest first."""
+        return {height: answer for height in sorted(self.runs) if (answer := self.answer(height))}
+
+    @property
+    def latest(self) -> tuple[int, Answer | None]:
+        """The newest commit of which it says anything, and what it says."""
+        return next(reversed(self.answers().items()), (0, None))
+
+    def add(self, height: int, run: CheckRun, outdated_before: int) -> None:
+        kept = [each for each in self.runs.get(height, ()) if each.opened >= outdated_before]
+        self.runs[height], self.seconds = [*kept, run], run.event.seconds
+        if self.with_result(height, "pass") and (failures := self.with_result(height, "fail")):
+            self.flaky_signatures |= {each.event.signature for each in failures}
+            self.flaked_at = height if self.flaked_at is None else self.flaked_at
+
+
+@dataclass(slots=True)
+class Checks:
+    histories: dict[str, CheckHistory] = field(default_factory=lambda: defaultdict(CheckHistory))
+    # The position of the last event that may have changed a result without a commit: something
+    # that the person did, or the end of an agent that could write outside the project.
+    disturbed: int = 0
+    last_ran_at: float = 0.0
+    head_exams: dict[str, Exam] = field(default_factory=dict)  # Those that are open.
+    followed_to: int = 0  # The height of the last `HeadChecked`.
+    judged_to: int = 0  # That of the last verdict.
+
+    # What the lead has been told, by criterion.
+    holding: set[str] = field(default_factory=set)
+    regressions: dict[str, v.Regressed] = field(default_factory=dict)
+    flaky: dict[str, v.Flaked] = field(default_factory=dict)
+    ever_held: set[str] = field(default_factory=set)
+
+    def ran(self, event: v.CheckRan, exam: Exam, height: int, at: float) -> None:
+        # Following the head runs an old commit again in order to compare, so it outdates nothing.
+        is_fresh_start = exam.opened.purpose != "head"
+        outdated_before = min(self.disturbed, exam.position) if is_fresh_start else 0
+        run = CheckRun(event, exam.position, exam.opened.stream)
+        self.histories[event.criterion].add(height, run, outdated_before)
+        self.last_ran_at = at
+
+    def reusable(self, criterion: str, height: int, exam: Exam) -> list[v.CheckRan]:
+        """The earlier results on a commit that a verdict can take as its own."""
+        return [
+            run.event
+            for run in self.histories[criterion].runs.get(height, ())
+            if min(self.disturbed, exam.position) <= run.opened < exam.position
+            and run.stream == exam.opened.stream
+            and run.event.result != "unverifiable"
+        ]
+
+    def hold(self, criterion: str) -> bool:
+        """Note that a criterion holds. Return whether it never has before."""
+        is_new = criterion not in self.ever_held
+        self.holding.add(criterion)
+        self.ever_held.add(criterion)
+        self.regressions.pop(criterion, None)
+        return is_new
+
+    def regress(self, event: v.Regressed) -> None:
+        self.holding.discard(event.criterion)
+        self.regressions[event.criterion] = event

@@ -1,0 +1,152 @@
+"""The tools that set a goal or change it: the planner's `submit_goal`, and the lead's `propose`."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from coordinator import goals, proposals
+from coordinator.facts import Facts
+from coordinator.requests.start import require_globs
+from events import vocabulary as v
+from events.documents import Goal, GoalCriterion, Proposal
+from events.state.view import RunView
+from events.text import one_line
+from judge.arguments import given, items, refusing_bad_input
+from judge.rules.brief import most_criteria
+from subagent_worker.refusal import Refused
+from subagent_worker.tools.ask import put_to_person
+from subagent_worker.tools.report import submit
+from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
+
+STAYS = (
+    "Your proposal was recorded for the person, and the goal stays as it is. Meet what you "
+    "honestly can, and say in your report what you could not."
+)
+
+
+class ProposedCriterion(Struct):
+    text: str
+    check: str | None = None
+    needs: list[str] = []
+    any_machine: str | None = None
+    milestone: str | None = None
+
+
+class SubmitGoal(Struct):
+    """Freeze the criteria. This ends your work."""
+
+    criteria: list[ProposedCriterion]
+    may_change: list[str] = []
+    setup: str | None = None
+    protect: list[str] = []
+    only: list[str] = []
+
+
+class Propose(Struct):
+    """Ask the person to change the goal, and wait: `drop` criteria by id, or add `criteria`."""
+
+    reason: str
+    drop: list[str] = []
+    criteria: list[ProposedCriterion] = []
+
+
+@tool(submits="goal")
+async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
+    view = context.view
+    brief, own_checks = view.wanted, view.spec.checks
+    if "\0" in (args.setup or ""):
+        raise Refused("`setup` cannot contain a NUL character.")
+    # A boundary limits how to work, and is not something to prove. A check is never thrown away.
+    proposed = [
+        each
+        for each in args.criteria
+        if each.text.strip()
+        and each.check not in own_checks
+        and (each.check or not goals.restates_boundary(each.text, brief))
+    ]
+    if not (proposed or own_checks or view.spec.hidden_checks):
+        raise Refused("Give at least one criterion about the result. Boundaries are not criteria.")
+    milestones = {given(each.milestone) for each in proposed}
+    most = most_criteria(brief, len(milestones)) + len(view.criteria if view.run.exams else ())
+    if len(proposed) > most:
+        raise Refused(f"{len(proposed)} criteria are out of proportion. Keep at most {most}.")
+    may_change = items(args.may_change) if view.spec.changed_tests == "judge" else ()
+    with refusing_bad_input():
+        require_globs(*args.protect, *args.only)
+        planned = _drafts(proposed)
+        if view.goal and view.run.exams:
+            change = proposals.of_new_plan(view.run, Facts.of(view), planned, may_change)
+            return await submit(context, *_replanned(context, change))
+    goal = _first_goal(view, args, planned, may_change)
+    return await submit(context, v.GoalFrozen(view.blobs.save(goal)))
+
+
+@tool(searchable=False)
+async def propose(args: Propose, context: ToolContext) -> ToolResult | Waiting:
+    view = context.view
+    if isinstance(context.effect, v.Asked):
+        return await put_to_person(context, context.effect, STAYS)
+    if view.goal is None:
+        raise Refused("This run has no goal to change.")
+    if not args.reason.strip():
+        raise Refused("Give the reason, for the person to decide by.")
+    with refusing_bad_input():
+        goals.require_known(args.drop, view.criteria)
+        added = _drafts([each for each in args.criteria if each.text.strip()])
+        proposal = Proposal(args.reason.strip(), tuple(args.drop), tuple(added))
+        proposals.applied(view.run, Facts.of(view), proposal)  # A yes must be possible.
+    return await put_to_person(context, _question(context, proposal, context.agent.id), STAYS)
+
+
+def _drafts(proposed: Sequence[ProposedCriterion]) -> list[GoalCriterion]:
+    if any("\0" in word for each in proposed for word in (each.check or "", *each.needs)):
+        raise Refused("A check or a need cannot contain a NUL character.")
+    return [
+        part
+        for each in proposed
+        for part in goals.of_plan(
+            each.text.strip(),
+            given(each.check),
+            each.needs,
+            given(each.any_machine),
+            given(one_line(each.milestone or "", 150)),
+        )
+    ]
+
+
+def _first_goal(
+    view: RunView, args: SubmitGoal, planned: list[GoalCriterion], may_change: tuple[str, ...]
+) -> Goal:
+    """Until anything is examined, a plan replaces the last, except for what the person added."""
+    spec, old = view.spec, view.goal or Goal((), may_change=view.spec.may_change)
+    flags = (*spec.checks, *spec.hidden_checks)
+    added = [each for each in old.criteria if each.origin != "plan" and each.command not in flags]
+    return structs.replace(
+        goals.make_goal(spec, view.wanted, [*planned, *added]),
+        may_change=tuple(dict.fromkeys((*old.may_change, *may_change))),
+        setup=(None if spec.setup else given(args.setup)) or old.setup,  # The person's wins.
+        protect=items(args.protect),
+        only=items(args.only),
+        unprotect=old.unprotect,
+    )
+
+
+def _replanned(context: ToolContext, change: Proposal) -> list[v.Event]:
+    """A new plan that only adds applies at once. One that drops anything is put to the person."""
+    view, facts = context.view, Facts.of(context.view)
+    goal = proposals.applied(view.run, facts, change)
+    if not proposals.weakens(view.run, facts, change):
+        is_new = change.add or goal.may_change != (view.goal and view.goal.may_change)
+        return [v.GoalFrozen(view.blobs.save(goal), amended=True)] if is_new else []
+    if not view.spec.unattended:
+        return [_question(context, change, None)]
+    assumed = v.Assumed(view.blobs.keep(proposals.describe(change, view.criteria)))
+    return [assumed, v.GoalFrozen(view.blobs.save(goal), amended=True)]
+
+
+def _question(context: ToolContext, proposal: Proposal, asker: str | None) -> v.Asked:
+    """Without an `asker`, it outlives the agent that proposes."""
+    view, call = context.view, context.call.key
+    text = view.blobs.keep(f"{proposals.describe(proposal, view.criteria)}\nChange the goal so?")
+    stored = view.blobs.save(proposal)
+    return v.Asked(f"q{call}", "proposal", text, ("yes", "no"), asker, asker and call, stored)

@@ -1,0 +1,102 @@
+"""Describes a run's events in lines of plain text, as they happen."""
+
+from events import vocabulary as v
+from events.state.view import RunView
+from events.text import Text, one_line
+from judge.rules.counts import failed_tests
+from ops.reports.numbers import count, spending
+from ops.runs import outcome, progress, status
+from subagent_worker.context.check_news import blame
+
+
+def notable(view: RunView, entry: v.Entry) -> str | None:
+    """A line for an event that is important enough to print above the live tree."""
+    match event := entry.event:
+        case v.Merged():
+            return f"{event.agent} merged: {event.title}"
+        case v.AgentEnded() if event.ending != "reported":
+            return f"{event.agent} {event.ending}: {one_line(event.summary.head)}"
+        case v.Conflicted():
+            return f"{event.agent} has a conflict to resolve in {one_line(event.paths.head)}"
+        case v.StepBegan() if event.again:
+            return f"back to {event.step}"
+        case v.StepBegan():
+            return _plan_if_unseen(view, entry.position)
+        case v.StepEnded() if event.why:
+            return "\n  ".join([event.why, *_causes(view, entry.position)])
+        case v.MilestoneEnded():
+            return f"milestone done: {event.title}"
+        case v.CriterionHeld():
+            return f"{event.criterion} now holds"
+        case v.Regressed():
+            return f"{blame(view.run.branch, event)} {_cause(view.text(event.evidence))}"
+        case v.Flaked():
+            return f"{event.criterion} is flaky: it both passed and failed on {event.commit[:12]}"
+        case v.Assumed():
+            return f"assumed: {one_line(event.text.head, 300)}"
+        case v.Parked(on="api"):
+            return f"{event.agent} waits until {status.clock(event.until or 0)}: {event.detail}"
+        case v.GenerationBegan(cause="note"):
+            return f"{event.agent} handed off to a new generation"
+        case v.GenerationBegan(cause="forced"):
+            return f"{event.agent} starts a new generation without a note. {event.why}".strip()
+        case v.Adapted(cause="history"):
+            return f"{event.agent} is asked for a note on a shortened conversation. {event.detail}"
+        case v.Adapted():
+            return event.detail
+        case v.CacheMissed(expected=False):
+            return f"{event.agent} missed the cache for {count(event.tokens)} tokens: {event.cause}"
+        case v.ExamClosed(breach=Text() as breach):
+            return breach.head
+        case v.HandedBack():
+            return f"{event.agent} got its work back: {one_line(event.breach.head, 300)}"
+        case v.Reviewed() if event.objections:
+            return f"the judge objects to the work ({event.objections})"
+    return None
+
+
+def detailed(view: RunView, entry: v.Entry) -> str | None:
+    """A line for an event when output is piped, and so there is no live tree."""
+    match event := entry.event:
+        case v.AgentStarted():
+            return f"{event.agent} started: {event.title}"
+        case v.ToolStarted():
+            return f"{event.agent} {event.tool} {event.about}".strip()
+        case v.AgentEnded(ending="reported"):
+            return f"{event.agent} finished ({spending(view.run.agents[event.agent].tally)})"
+        case v.Asked(agent=str()) if view.spec.ask_timeout:
+            return f"{event.agent} asks: {one_line(event.text.head, 300)}"
+        case v.Found(provisional=False):
+            purpose = view.run.exams[event.exam].opened.purpose
+            first_line = (event.hidden_evidence or event.evidence).head.partition("\n")[0]
+            return f"{purpose} {event.criterion} {event.result}: {one_line(first_line)}"
+    return notable(view, entry)
+
+
+def _plan_if_unseen(view: RunView, position: int) -> str | None:
+    """The plan, as the work begins, unless the person was asked about it or is about to be."""
+    run, first = view.run, view.spec.workflow.first_work
+    began = next((each.position for each in run.attempts if first and each.step == first.name), 0)
+    is_seen = run.dialogue.is_plan_confirmed or view.spec.plan_only
+    return (
+        f"the plan:\n{progress.plan(view)}\n"
+        if began == position and view.goal and not is_seen
+        else None
+    )
+
+
+def _causes(view: RunView, position: int) -> list[str]:
+    """What failed in the attempt that ended at this position."""
+    attempt = next(each for each in reversed(view.run.attempts) if each.position < position)
+    failures = [f for exam in attempt.exams for f in exam.findings.values() if f.result == "fail"]
+    causes = [
+        f"{found.criterion}: {_cause(outcome.evidence_of(view, found), found.by == 'model')}"
+        for found in failures
+    ]
+    return causes + [f"objection: {one_line(each.text, 200)}" for each in view.objections(attempt)]
+
+
+def _cause(evidence: str, is_prose: bool = False) -> str:
+    """The tests that failed, or else the last thing that the check printed."""
+    last_line = evidence.strip().rpartition("\n")[2]
+    return one_line(evidence if is_prose else ", ".join(failed_tests(evidence)) or last_line, 200)

@@ -1,0 +1,73 @@
+"""How far a run has come: the state of its milestones, and its plan as the person reads it."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import structs
+
+from events.documents import Brief, GoalCriterion
+from events.money import Tally
+from events.state.roadmap import Roadmap
+from events.state.view import RunView
+from ops.runs.outcome import text_of
+from subagent_worker.boundaries.enforcing import boundaries_of
+
+MilestoneState = Literal["pending", "working", "achieved"]
+
+
+class MilestoneProgress(NamedTuple):
+    title: str
+    state: MilestoneState
+    criteria: list[str]
+    tally: Tally
+
+
+def milestones(view: RunView) -> list[MilestoneProgress]:
+    """Work that belongs to no milestone of the planner's is one, with the run's title."""
+    run, roadmap = view.run, view.roadmap
+    if view.goal is None:
+        return []
+    titles: list[str | None] = [*roadmap.titles]
+    if not titles or (not roadmap.remaining and run.reopened > run.milestones.position):
+        titles.append(None)
+    return [_milestone(view, title, roadmap.of(title), roadmap.current) for title in titles]
+
+
+def plan(view: RunView) -> str:
+    """The brief, the milestones with their checks, and the boundaries, in Markdown."""
+    shown = (structs.replace(each, text=text_of(each)) for each in view.criteria)
+    goal = Roadmap(view.run, list(shown)).outline(GoalCriterion.markdown)
+    may_change = ", ".join(view.goal.may_change if view.goal else ())
+    sections = {
+        "Criteria": goal,
+        "A clean copy is first set up with": [view.setup] if view.setup else [],
+        "Existing tests that may change": [may_change] if may_change else [],
+        "Boundaries that code enforces": [f"- {each}" for each in boundaries_of(view)],
+    }
+    brief = "" if view.wanted == Brief(view.spec.task) else view.wanted.markdown()
+    parts = ("\n".join([f"## {title}", *lines]) for title, lines in sections.items() if lines)
+    return "\n\n".join(filter(None, [brief, *parts]))
+
+
+def _milestone(
+    view: RunView, title: str | None, criteria: list[GoalCriterion], current: str | None
+) -> MilestoneProgress:
+    run, ids = view.run, [each.id for each in criteria]
+    state: MilestoneState
+    if ended := run.milestones.ended.get(title or ""):
+        # One that ended with a doubt is achieved only by the last verdict.
+        results = (
+            each.result for each in ended.verdict.findings("verdict") if each.criterion in ids
+        )
+        is_proved = all(result == "pass" for result in results) and not ended.verdict.is_unreviewed
+        state, tally = "achieved" if is_proved else "working", ended.tally
+    elif title == current:
+        first = view.spec.workflow.first_work
+        has_begun = first and any(
+            a.step == first.name and (a.agent or a.result) for a in run.attempts
+        )
+        state, tally = "working" if has_begun else "pending", run.milestones.tally
+    else:
+        state, tally = "pending", Tally()
+    return MilestoneProgress(
+        title or run.title, "achieved" if run.state == "achieved" else state, ids, tally
+    )
