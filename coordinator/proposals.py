@@ -17,7 +17,9 @@ def applied(run: RunState, facts: Facts, proposal: Proposal) -> Goal:
     assert facts.goal, "Only a goal that exists can be proposed a change."
     goal = goals.amend_goal(run, facts.goal, proposal.add, proposal.drop)
     may_change = dict.fromkeys((*goal.may_change, *proposal.may_change))
-    return structs.replace(goal, may_change=tuple(may_change))
+    # After proved work, a follow-up's check may pass on the original files, and still need work.
+    fallback = None if run.reopened and run.checks.ever_held - run.exams.guards else goal.fallback
+    return structs.replace(goal, may_change=tuple(may_change), fallback=fallback)
 
 
 def of_new_plan(

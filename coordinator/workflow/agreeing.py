@@ -4,7 +4,7 @@ from coordinator import scheduling
 from coordinator.facts import Facts
 from coordinator.workflow.transitions import StepContext, ask, redo
 from events.decision import NOTHING, Decision, record
-from events.spec import Spec, Step
+from events.spec import Step
 from events.state.run import RunState
 from events.vocabulary import RunPaused
 
@@ -12,25 +12,23 @@ PLAN_IS_READY = "The plan is ready, and no work has started."
 
 
 def confirm(context: StepContext) -> Decision | None:
-    run, step, question = context.run, context.step, context.attempt.question
-    brief_step = brief_to_confirm(run, context.facts.spec) if step.produces == "goal" else None
+    step, question = context.step, context.attempt.question
     if question is None:
-        if not (brief_step or _confirms_alone(context)):
+        if not (_brief_to_confirm(context) or _confirms_alone(context)):
             return None
         what = {"goal": "this plan", "brief": "this brief", None: f"the result of {step.name}"}
         text = f"Is {what[step.produces]} right? Say yes, or what to change."
         return ask(context, "confirm", text, "yes")
     if question.answer:
-        return None if question.answer.agreed else redo(context, (brief_step or step).name)
-    return None if run.documents.amended > question.position else NOTHING
+        return None if question.answer.agreed else revise(context)
+    return None if context.run.documents.amended > question.position else NOTHING
 
 
-def brief_to_confirm(run: RunState, spec: Spec) -> Step | None:
-    """The step whose brief the person has yet to confirm, which they do together with the goal."""
-    if spec.unattended or spec.plan_only or run.reopened or run.dialogue.is_plan_confirmed:
-        return None
-    steps = (step for step in spec.workflow.steps if step.confirm and step.produces == "brief")
-    return next((step for step in steps if step.name in run.agents.by_step), None)
+def revise(context: StepContext) -> Decision:
+    """Do the step again. An objection to a plan may be to its brief, so that is redone first."""
+    question = context.attempt.question
+    brief_step = _brief_to_confirm(context) if question and question.answer else None
+    return redo(context, (brief_step or context.step).name)
 
 
 def stop_after_plan(context: StepContext) -> Decision | None:
@@ -50,6 +48,16 @@ def replan(run: RunState, facts: Facts) -> Decision:
     step = workflow.step(run.attempt.step)
     is_later = step in workflow.after(workflow.step(planner.step))
     return scheduling.continue_agent(run, planner) if is_later and not step.exam else NOTHING
+
+
+def _brief_to_confirm(context: StepContext) -> Step | None:
+    """The step whose brief the person has yet to confirm, which they do together with the goal."""
+    run, spec = context.run, context.facts.spec
+    is_spared = spec.unattended or spec.plan_only or run.reopened or run.dialogue.is_plan_confirmed
+    if is_spared or context.step.produces != "goal":
+        return None
+    steps = (step for step in spec.workflow.steps if step.confirm and step.produces == "brief")
+    return next((step for step in steps if step.name in run.agents.by_step), None)
 
 
 def _confirms_alone(context: StepContext) -> bool:

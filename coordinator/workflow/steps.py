@@ -67,7 +67,7 @@ def _work(context: StepContext) -> Decision | None:
         if _has_its_document(context):
             return None
         if run.documents.needs_plan:
-            return transitions.redo(context)
+            return agreeing.revise(context)
         if len(context.earlier_failures) >= step.retries:
             return give_up(context, f"{ending.agent} gave no {step.produces}.", "failed")
         return retry(context, f"There was no {step.produces}")

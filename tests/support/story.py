@@ -6,6 +6,7 @@ from msgspec import json
 
 from coordinator.decide import decide
 from coordinator.facts import Facts
+from coordinator.requests.messages import answer
 from events import vocabulary as v
 from events.decision import Decision
 from events.documents import Brief, Goal, GoalCriterion, Machine, Proposal
@@ -21,6 +22,7 @@ from subagent_worker.model.request import Prefix
 from subagent_worker.model.stream import StoredReply
 
 LINUX = Machine("linux", frozenset({"os:linux"}))
+BRIEF = Brief("Task")
 GOAL = Goal((GoalCriterion("c1", "It works", "check"),))
 PRICE = Price(input=1, output=10, cache_read=0.1, cache_write=2, cache_write_1h=4)
 MODEL = Model(name="model", price=PRICE)
@@ -56,13 +58,14 @@ def spec_of(solo=False, **settings):
 
 
 class Story:
-    """It begins with a run that has a brief, and a goal unless that is None."""
+    """It begins with a run that has a brief and a goal, unless they are None."""
 
-    def __init__(self, goal=GOAL, spec=None, machines=(LINUX,)):
+    def __init__(self, goal=GOAL, spec=None, machines=(LINUX,), brief=BRIEF):
         self.run, self.entries, self.machines, self.now = RunState("r"), [], machines, 1000.0
         self.agent = None  # Whom `began`, `replied`, `finished` and `told` are about.
         self.add(v.RunStarted(v.FORMAT, "Task", blob(spec or spec_of()), "base"))
-        self.add(v.BriefFrozen(blob(Brief("Task"))), [v.GoalFrozen(blob(goal))] if goal else [])
+        self.add([v.BriefFrozen(blob(brief))] if brief else [])
+        self.add([v.GoalFrozen(blob(goal))] if goal else [])
 
     @property
     def events(self):
@@ -88,7 +91,7 @@ class Story:
         conversation.catch_up(self.own_entries[start:])
         return conversation
 
-    def add(self, *parts):
+    def add(self, *parts, writer=None):
         """A part is an event, a decision, a list of parts, or a function from the story to one."""
         for part in parts:
             if callable(part):
@@ -99,10 +102,8 @@ class Story:
             elif isinstance(part, list):
                 self.add(*part)
             else:
-                writer = (
-                    None if isinstance(part, _NOT_BY_THE_AGENT) else getattr(part, "agent", None)
-                )
-                self.entries.append(v.Entry(len(self.entries) + 1, self.now, writer, part))
+                own = None if isinstance(part, _NOT_BY_THE_AGENT) else getattr(part, "agent", None)
+                self.entries.append(v.Entry(len(self.entries) + 1, self.now, writer or own, part))
                 self.run.apply(self.entries[-1])
         return self
 
@@ -134,6 +135,11 @@ class Story:
 
 def reported(agent):
     return v.AgentEnded(agent, "reported", Text(f"{agent} is done"))
+
+
+def answered(text):
+    """The person's answer to the oldest open question."""
+    return lambda story: answer(story.run, story.facts, next(iter(story.run.dialogue.open)), text)
 
 
 def dispatched(number):

@@ -2,10 +2,9 @@
 
 from msgspec import structs
 
-from coordinator.requests.messages import answer
 from events import vocabulary as v
 from events.text import Text
-from tests.support.story import Story, blob, reported, spec_of
+from tests.support.story import Story, answered, blob, reported, spec_of
 
 
 def under_review(rounds=3):
@@ -18,10 +17,6 @@ def review(objections=0, signature=""):
         return [v.Reviewed(exam.id, blob(b"{}"), objections, signature), reported(exam.agent)]
 
     return events
-
-
-def answered(text):
-    return lambda story: answer(story.run, story.facts, next(iter(story.run.dialogue.open)), text)
 
 
 def test_passing_checks_are_followed_by_a_review():

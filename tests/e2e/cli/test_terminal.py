@@ -47,10 +47,12 @@ def test_from_the_first_question_to_an_accepted_result(shell):
 
     child.expect("Which name.*2. b.*> ")
     child.sendline("1")
-    child.expect("A file.*Is this brief right.*> ")
+    child.expect("A file.*c1: It looks lovely.*Is this plan right.*> ")
     child.sendline("no")
     child.expect("Say what should change.*> ")
     child.sendline("edit")
+    child.expect("A poem.*Is this plan right.*> ")
+    child.sendline("")
     child.expect("That takes eyes.*> ")
     child.sendline("accept")
 
@@ -58,7 +60,7 @@ def test_from_the_first_question_to_an_accepted_result(shell):
     screen = child.logfile_read.getvalue()
     assert "accepted" in screen and "achieved" not in screen and ESCAPE not in screen
     assert "└─" in screen and "cache hits" in screen
-    assert "A poem" in next(r for r in shell.api.requests if r.role == "planner").opening
+    assert "A poem" in [r for r in shell.api.requests if r.role == "planner"][-1].latest
 
 
 def test_end_of_input_ctrl_c_and_an_answer_from_elsewhere(shell):

@@ -1,0 +1,103 @@
+"""Correcting the goal from inside a run: proposals, new plans, and what `say` asks for."""
+
+import pytest
+from msgspec import structs
+
+from coordinator import goals, proposals
+from coordinator.requests.amend import Amendment, amend
+from coordinator.requests.messages import answer, say
+from events import vocabulary as v
+from events.documents import Brief, Goal, GoalCriterion, Proposal
+from events.errors import InputError
+from events.text import Text
+from tests.support.story import Story, blob, spec_of
+
+GOAL = Goal(
+    (
+        GoalCriterion("c1", "The suite passes", "suite", origin="person"),
+        GoalCriterion("c2", "X is allowed", "allowed"),
+        GoalCriterion("c3", "Y is printed", "printed"),
+    )
+)
+REFUSED = GoalCriterion("", "X is an error", "refused")
+CHANGE = Proposal("c2 is wrong", ("c2",), (REFUSED,))
+
+
+def checks(story):
+    return {each.id: each.check for each in story.facts.goal.criteria}
+
+
+def proposed():
+    asked = v.Asked("q1", "proposal", Text("So?"), ("yes", "no"), "lead", "call", blob(CHANGE))
+    return Story(GOAL).at_work().add(asked)
+
+
+@pytest.mark.parametrize("text", ["yes", "1", "Yes, drop that."])
+def test_a_yes_applies_a_proposal(text):
+    story = proposed()
+
+    story.add(answer(story.run, story.facts, "q1", text))
+
+    assert checks(story) == {"c1": "suite", "c3": "printed", "c4": "refused"}
+
+
+@pytest.mark.parametrize("text", ["no", "2", "Yes, but keep c2", "accept"])
+def test_any_other_answer_leaves_the_goal_as_it_is(text):
+    story = proposed()
+
+    story.add(answer(story.run, story.facts, "q1", text))
+
+    assert story.facts.goal == GOAL and not story.run.dialogue.open
+
+
+def test_a_proposal_cannot_leave_the_goal_empty():
+    story = Story(GOAL).at_work()
+
+    with pytest.raises(InputError, match="no criterion"):
+        proposals.applied(story.run, story.facts, Proposal("All wrong", ("c1", "c2", "c3")))
+
+
+def test_a_new_plan_replaces_only_what_was_planned_and_is_not_repeated():
+    story = Story(GOAL).at_work()
+    plan = [GoalCriterion("", "Y in other words", "printed"), REFUSED]
+
+    change = proposals.of_new_plan(story.run, story.facts, plan, ())
+
+    assert (change.drop, change.add) == (("c2",), (REFUSED,))
+    assert proposals.weakens(story.run, story.facts, change)
+
+
+def test_new_criteria_take_the_place_of_a_follow_up_without_a_question():
+    follow_up = GoalCriterion("c4", "Refuse X", origin="follow_up")
+    story = Story(Goal((*GOAL.criteria, follow_up))).at_work()
+
+    def change(*more):
+        return proposals.of_new_plan(story.run, story.facts, [*GOAL.criteria[1:], *more], ())
+
+    assert (change().drop, change(REFUSED).drop) == ((), ("c4",))
+    assert not proposals.weakens(story.run, story.facts, change(REFUSED))
+
+
+def test_messages_share_one_criterion_whose_text_is_bounded():
+    story = Story(GOAL, structs.replace(spec_of(), review=True)).at_work()
+
+    for number in range(50):
+        story.add(say(story.run, story.facts, f"Wish {number}\n" + "word " * 200))
+
+    *before, last = story.facts.goal.criteria
+    assert tuple(before) == GOAL.criteria and last.text.startswith(goals.MESSAGES)
+    assert "Wish 49" in last.text and len(last.text) < 1200
+
+
+def test_a_message_adds_no_criterion_if_no_review_would_judge_it():
+    story = Story(GOAL).at_work()
+
+    assert story.add(say(story.run, story.facts, "Use tabs")).facts.goal == GOAL
+
+
+def test_a_goal_that_no_planner_wrote_is_not_planned_again():
+    story = Story(GOAL).at_work()
+
+    story.then(amend(story.run, story.facts, Amendment(brief=Brief("Another"))))
+
+    assert list(story.run.agents.live) == ["lead"]
