@@ -75,9 +75,9 @@ def amend_goal(
     examined = (each for exam in run.exams.values() for each in exam.opened.criteria)
     ids = {*examined, *(each.id for each in (*current, goal.fallback) if each)}
     last = max(int(each[1:]) for each in ids if re.fullmatch(r"c\d+", each))
-    kept = tuple(criterion for criterion in current if criterion.id not in drop)
     fallback = None if goal.fallback in current else goal.fallback
-    criteria = kept + _numbered(add, first=last + 1)
+    merged = _in_milestone_order(current, _numbered(add, first=last + 1))
+    criteria = tuple(criterion for criterion in merged if criterion.id not in drop)
     if all(each.origin == "messages" for each in criteria):
         raise InputError("That would leave no criterion. Another must take its place.")
     return structs.replace(goal, criteria=criteria, fallback=fallback)
@@ -140,3 +140,12 @@ def _as_criterion(brief: Brief) -> str:
 
 def _numbered(drafts: Sequence[GoalCriterion], first: int) -> tuple[GoalCriterion, ...]:
     return tuple(structs.replace(draft, id=f"c{n}") for n, draft in enumerate(drafts, first))
+
+
+def _in_milestone_order(
+    old: Sequence[GoalCriterion], new: Sequence[GoalCriterion]
+) -> list[GoalCriterion]:
+    """A new criterion joins its milestone, which so keeps its place even if the old ones go."""
+    first = {each.milestone: n for n, each in reversed(list(enumerate(old))) if each.milestone}
+    places = [*enumerate(old), *((first.get(each.milestone or "", len(old)), each) for each in new)]
+    return [criterion for _, criterion in sorted(places, key=lambda pair: pair[0])]

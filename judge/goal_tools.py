@@ -92,13 +92,17 @@ async def propose(args: Propose, context: ToolContext) -> ToolResult | Waiting:
         raise Refused("Give the reason, for the person to decide by.")
     with refusing_bad_input():
         goals.require_known(args.drop, view.criteria)
-        added = _drafts([each for each in args.criteria if each.text.strip()])
+        replaced = next((each.milestone for each in view.criteria if each.id in args.drop), None)
+        added = _drafts([each for each in args.criteria if each.text.strip()], replaced)
         proposal = Proposal(args.reason.strip(), tuple(args.drop), tuple(added))
         proposals.applied(view.run, Facts.of(view), proposal)  # A yes must be possible.
     return await put_to_person(context, _question(context, proposal, context.agent.id), STAYS)
 
 
-def _drafts(proposed: Sequence[ProposedCriterion]) -> list[GoalCriterion]:
+def _drafts(
+    proposed: Sequence[ProposedCriterion], milestone: str | None = None
+) -> list[GoalCriterion]:
+    """`milestone` is for those that name none."""
     if any("\0" in word for each in proposed for word in (each.check or "", *each.needs)):
         raise Refused("A check or a need cannot contain a NUL character.")
     return [
@@ -109,7 +113,7 @@ def _drafts(proposed: Sequence[ProposedCriterion]) -> list[GoalCriterion]:
             given(each.check),
             each.needs,
             given(each.any_machine),
-            given(one_line(each.milestone or "", 150)),
+            given(one_line(each.milestone or "", 150)) or milestone,
         )
     ]
 

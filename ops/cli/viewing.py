@@ -11,7 +11,7 @@ from events.state.view import RunView
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.reports.numbers import dollars
-from ops.runs import following
+from ops.runs import following, work
 from ops.runs.session import Session
 from ops.runs.status import clock, event_json, summary
 from ops.settings import load
@@ -74,4 +74,5 @@ async def stream(session: Session, view: RunView, after: int) -> None:
             for entry in batch:
                 click.echo(json.dumps(event_json(entry)))
             if view.run.ended or view.run.paused or view.needs_person:
-                return
+                break
+    await work.publish_if_paused(view)

@@ -9,10 +9,10 @@ from coordinator.requests import lifecycle, messages
 from coordinator.requests import resume as resuming
 from events.errors import InputError
 from events.state.view import RunView
-from ops.runs import models, planning, starting, terms
+from ops.runs import models, planning, starting, terms, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
-from subagent_worker.closing import close_run, publish_so_far
+from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
@@ -20,12 +20,12 @@ _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"
 
 async def pause(view: RunView) -> None:
     await view.change(lifecycle.pause)
-    await publish_so_far(view)  # The coordinator has a worker do this too, but none may be up.
+    await work.publish_if_paused(view)
 
 
 async def interrupt(view: RunView) -> None:
     await view.change(lifecycle.interrupt)
-    await publish_so_far(view)
+    await work.publish_if_paused(view)
 
 
 async def cancel(view: RunView) -> None:

@@ -9,6 +9,7 @@ from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import Applied
 from ops.stack import programs
+from subagent_worker.closing import publish_so_far
 from subagent_worker.workspace.git import FileChange, Origin, Repository
 from subagent_worker.workspace.host import repository_of
 
@@ -62,3 +63,10 @@ def require_last_good(view: RunView) -> str:
         "No commit of this run has been checked and found free of regressions. "
         "`perennial apply` without --last-good takes the work as it is."
     )
+
+
+async def publish_if_paused(view: RunView) -> None:
+    """A worker does this too, but none may be up, and the branch should be there on return."""
+    if view.run.paused and view.run.branch.awaits_publishing:
+        programs.put_git_on_path()
+        await publish_so_far(view)

@@ -50,6 +50,17 @@ def test_any_other_answer_leaves_the_goal_as_it_is(text):
     assert story.facts.goal == GOAL and not story.run.dialogue.open
 
 
+def test_a_milestone_keeps_its_place_when_its_criteria_are_replaced():
+    titles = ["First", "Second", "Third"]
+    old = (structs.replace(c, milestone=t) for c, t in zip(GOAL.criteria, titles, strict=True))
+    story = Story(Goal(tuple(old))).at_work()
+    new = [structs.replace(REFUSED, milestone=title) for title in ("Fourth", "Second")]
+
+    goal = proposals.applied(story.run, story.facts, Proposal("Wrong", ("c2",), tuple(new)))
+
+    assert [each.milestone for each in goal.criteria] == [*titles, "Fourth"]
+
+
 def test_a_proposal_cannot_leave_the_goal_empty():
     story = Story(GOAL).at_work()
 

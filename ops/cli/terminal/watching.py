@@ -15,7 +15,7 @@ from events.state.view import RunView
 from events.vocabulary import Entry
 from ops.cli.terminal import editing, event_lines, lines
 from ops.cli.terminal.tree import tree
-from ops.runs import following, status, steering
+from ops.runs import following, status, steering, work
 from ops.runs.outcome import Json
 from ops.runs.session import Session
 
@@ -57,11 +57,11 @@ async def watch(session: Session, view: RunView, after: int) -> None:
             async for batch in batches:
                 screen.show(batch)
                 if run.ended or run.paused:
-                    return
+                    return await work.publish_if_paused(view)
                 if view.needs_person or (interactive and run.dialogue.open):
                     screen.stop_tree()
                     if not (interactive and await _ask(session, view)):
-                        return
+                        return None
                 if screen.is_live:
                     await asyncio.sleep(FRAME_SECONDS)
     finally:
