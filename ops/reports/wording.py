@@ -48,12 +48,15 @@ def milestones(view: RunView) -> list[str]:
 
 def proved_and_left(shown: Json) -> str:
     """For a run that has stopped short of its goal."""
-    criteria = shown["criteria"]
-    proved = [c["id"] for c in criteria if c["result"] == "pass" and not c["regression"]]
-    left = [c["id"] for c in criteria if c["id"] not in proved]
-    if not left or shown["state"] in ("running", "waiting") or shown["commit"] == shown["base"]:
+    ids: dict[str, list[str]] = {"Proved": [], "Judged to hold": [], "Left": []}
+    for each in shown["criteria"]:
+        holds = each["result"] == "pass" and not each["regression"]
+        kind = "Judged to hold" if each["by"] == "judge" else "Proved"
+        ids[kind if holds else "Left"].append(each["id"])
+    has_stopped = shown["state"] not in ("running", "waiting")
+    if not (has_stopped and ids["Left"] and shown["commit"] != shown["base"]):
         return ""
-    return f"Proved: {', '.join(proved) or 'nothing yet'}. Left: {', '.join(left)}."
+    return " ".join(f"{kind}: {', '.join(these)}." for kind, these in ids.items() if these)
 
 
 def settled_risk(shown: Json) -> str:
