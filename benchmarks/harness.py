@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from coordinator.requests.start import StartOptions
@@ -23,20 +24,26 @@ _spare.set_forkserver_preload([__name__, "ops.stack.wiring", "subagent_worker.mo
 
 
 class Stack:
-    """`settings` is TOML. `prepare` runs in each process before `perennial KIND` does."""
+    """`settings` is TOML. `prepare` runs in each process before `perennial KIND` does.
 
-    def __init__(self, script, settings="", *, files=None, prepare=None, api=StandIn):
+    The project holds `files`, unless `check_out` is given, which makes it in a folder.
+    """
+
+    def __init__(
+        self, script, settings="", *, files=None, check_out=None, prepare=None, api=StandIn
+    ):
         self.api = api(script, keep_requests=False)
         self.processes = []
         self._settings, self._prepare = f'budget = "none"\n{settings}', prepare
-        self._files = files or {"README.md": "A project.\n"}
+        files = files or {"README.md": "A project.\n"}
+        self._check_out = check_out or partial(commit_files, files=files)
         self._exits = AsyncExitStack()
 
     async def __aenter__(self):
         enter = self._exits.enter_context
         self.folder = Path(enter(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         self.project, self.log_file = self.folder / "project", self.folder / "stack.log"
-        commit_files(self.project, self._files)
+        self._check_out(self.project)
         self.redis = enter(RedisServer(self.folder / "redis"))
         enter(self.api)
         self._environment = clean_environment(self.folder) | {
@@ -79,8 +86,8 @@ class Stack:
     def all(self, kind):
         return [process for process in self.processes if process.name == kind]
 
-    async def start(self, task, *checks, **order):
-        return await start(self.session, StartOptions(task, checks, clarify=False, **order))
+    async def start(self, task, *checks, clarify=False, **order):
+        return await start(self.session, StartOptions(task, checks, clarify=clarify, **order))
 
     async def finish(self, view):
         """Wait for the end of a run that must succeed."""
