@@ -59,9 +59,7 @@ class RunState:
     ended: v.RunEnded | None = None
     stopped_since: float | None = None
     stopped_seconds: float = 0.0
-    usd_at_progress: float = (
-        0.0  # What had been spent when a criterion last held for the first time.
-    )
+    usd_at_progress: float = 0.0  # What was spent when a criterion last held for the first time.
 
     documents: Documents = field(default_factory=Documents)
     branch: Branch = field(default_factory=Branch)

@@ -15,6 +15,7 @@ class Metric(NamedTuple):
 
 
 _STATES = ("running", "waiting", "paused", *get_args(v.Outcome))
+_STANDINGS = ("holding", "regressed", "flaky", "open")
 _STREAMS = ("coordinator", "work", "judge", "jobs")
 _KINDS = ("coordinator", "worker", "judge", "jobs")
 _CONTEXTS = (4e3, 8e3, 16e3, 32e3, 64e3, 128e3, 200e3, 400e3, 700e3, 1e6)
@@ -37,6 +38,10 @@ METRICS = {
     "recoveries": Metric("counter", "Agents taken over from a process that had not let go."),
     "commands_set_aside": Metric("counter", "Agents ended because they kept crashing workers."),
     "verdicts": Metric("counter", "Criteria judged in verdicts.", ("result",), get_args(v.Result)),
+    "regressions": Metric("counter", "Checks that a piece broke."),
+    "flaky_checks": Metric("counter", "Checks that both passed and failed on one commit."),
+    "criteria": Metric("gauge", "Criteria of the runs at work.", ("standing",), _STANDINGS),
+    "usd_since_progress": Metric("gauge", "The most that a run has spent with nothing new held."),
     "runs": Metric("gauge", "Runs.", ("state",), _STATES),
     "seconds_since_progress": Metric("gauge", "The longest that a running run has stood still."),
     "oldest_question_seconds": Metric("gauge", "Age of the oldest open question."),

@@ -64,6 +64,10 @@ def _count(run: RunState, entry: v.Entry, added: Samples) -> None:
             added.add("commands_set_aside")
         case v.Found(provisional=False) if run.exams[event.exam].opened.purpose == "verdict":
             added.add("verdicts", event.result)
+        case v.Regressed():
+            added.add("regressions")
+        case v.Flaked():
+            added.add("flaky_checks")
 
 
 def _label(name: str) -> str:

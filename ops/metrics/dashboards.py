@@ -52,6 +52,10 @@ DASHBOARDS = {
         Chart("Recoveries an hour", _hourly("recoveries_total")),
         Chart("Commands set aside an hour", _hourly("commands_set_aside_total")),
         Chart("Replies an hour", _hourly("replies_total")),
+        Chart("Criteria of the runs at work", _level("criteria", "standing")),
+        Chart("Most spent without progress", _level("usd_since_progress"), "currencyUSD"),
+        Chart("Regressions an hour", _hourly("regressions_total")),
+        Chart("Flaky checks an hour", _hourly("flaky_checks_total")),
     ],
     ("cost", "Tokens, cache and cost"): [
         Chart("Cost an hour, by role", _hourly("cost_usd_total", "role"), "currencyUSD"),

@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from redis.asyncio import Redis
 
 from events.errors import ReportableError
+from events.state.run import RunState
 from events.state.view import RunView, RunViews
 from events.store.log import Log
 from events.store.streams import backlog, members, outstanding
@@ -29,21 +30,32 @@ class Exporter:
             if counted.counted_as != "paused":
                 with suppress(ReportableError):  # `catch_up` has logged it.
                     view = await self._views.current(run)
-                    fleet.totals.merge(_gauges(view, counted.progressed_at, time.time()))
+                    _measure(view, time.time(), counted.progressed_at, fleet.totals)
         fleet.totals.merge(await _load(self._views.log.redis))
         return generate_latest(Families(fleet.totals))
 
 
-def _gauges(view: RunView, progressed_at: float, now: float) -> Samples:
-    run, gauges = view.run, Samples()
+def _measure(view: RunView, now: float, progressed_at: float, gauges: Samples) -> None:
+    run = view.run
     if run.state == "running":
         gauges.at_least("seconds_since_progress", value=now - progressed_at)
+        gauges.at_least("usd_since_progress", value=run.budget.usd_used - run.usd_at_progress)
+    for criterion in view.criteria:
+        gauges.add("criteria", _standing(run, criterion.id))
     for question in run.dialogue.open.values():
         gauges.at_least("oldest_question_seconds", value=now - question.at)
     for agent in run.agents.live.values():
         window = agent.model(view.spec).window
         gauges.at_least("context_window_ratio", value=agent.context / window)
-    return gauges
+
+
+def _standing(run: RunState, criterion: str) -> str:
+    """By the last run of its check, or else by the judge's last word."""
+    if criterion in run.checks.regressions:
+        return "regressed"
+    history, found = run.checks.histories.get(criterion), run.findings.get(criterion)
+    result = (history.latest[1] if history else None) or (found.result if found else "")
+    return {"pass": "holding", "flaky": "flaky"}.get(result, "open")
 
 
 async def _load(redis: Redis) -> Samples:

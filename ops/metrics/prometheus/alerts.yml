@@ -21,6 +21,15 @@ groups:
             `perennial list` shows each run's cost, and `perennial analyze RUN` where it goes.
             `perennial pause RUN` stops its spending and loses nothing.
 
+      - alert: PerennialSpendWithoutProgress
+        expr: max(perennial_usd_since_progress) > 25
+        labels: {severity: warning}
+        annotations:
+          summary: A run has spent over $25 since one of its criteria last held for the first time.
+          runbook: >-
+            `perennial status RUN` shows what holds, what is broken and what the lead has left to do.
+            Steer it with `perennial say RUN TEXT`, or pause it and `perennial apply RUN --last-good`.
+
       - alert: PerennialContextNearWindow
         expr: max(perennial_context_window_ratio) > 0.9
         for: 5m

@@ -155,3 +155,39 @@ async def test_gauges_follow_a_run_through_a_crash_a_question_and_a_pause(world)
     assert asking("runs", state="waiting") == 1 <= asking("recoveries_total")
     assert asking("oldest_question_seconds") > 0 == paused("oldest_question_seconds")
     assert 0 < asking("context_window_ratio") < 0.01
+
+
+async def test_a_gauge_of_the_worst_run_does_not_add_runs_up(world):
+    world.serve(play(subagent=[call("ask", question="Which?")]))
+    await world.run(None, "false", solo=True)
+    one = await Scrape.of(world)
+
+    await world.run(None, "false", solo=True)
+
+    assert (await Scrape.of(world))("context_window_ratio") < 1.5 * one("context_window_ratio")
+
+
+async def test_a_regression_and_its_mending_are_paid_for_and_are_no_progress(world):
+    scrapes = []
+
+    async def once_scraped(request):
+        await eventually(lambda: len(scrapes) > request.turn)
+        return turns[request.turn]
+
+    turns = [dispatch("maker"), dispatch("breaker"), dispatch("maker"), call("ask", question="?")]
+    script = play(
+        lead=once_scraped, maker=[[write("a"), report()]], breaker=[[bash("rm a"), report()]]
+    )
+
+    await world.start(script, "test -f a", "test -f b")
+    for _ in turns:
+        await eventually(lambda: len(world.requests("lead")) > len(scrapes))
+        scrapes.append(await Scrape.of(world))
+
+    kinds = ("holding", "regressed", "open")
+    standings = [[each("criteria", standing=kind) for kind in kinds] for each in scrapes]
+    assert standings == [[0, 0, 2], [1, 0, 1], [0, 1, 1], [1, 0, 1]]
+    assert [each("regressions_total") for each in scrapes] == [0, 0, 1, 1]
+    spent = [each("cost_usd_total") - scrapes[1]("cost_usd_total") for each in scrapes[1:]]
+    assert [each("usd_since_progress") for each in scrapes[1:]] == pytest.approx(spent, abs=1e-6)
+    assert spent[-1] > 0

@@ -26,6 +26,7 @@ RULES = (CONFIG / "alerts.yml").read_text()
 CASES = {
     "UnexpectedCacheMisses": {'cache_missed_tokens_total{expected="false"}': ("0+1000", "0+9000")},
     "SpendTooFast": {'cost_usd_total{role="lead",model="m"}': ("0+1", "0+2")},
+    "SpendWithoutProgress": {"usd_since_progress{}": ("20+0", "0+1")},
     "ContextNearWindow": {"context_window_ratio{}": ("0.8+0", "0.95+0")},
     "RunStalled": {"seconds_since_progress{}": ("600+0", "0+60")},
     "NoWorker": {'workers{kind="worker"}': ("1+0", "0+0")},
