@@ -65,7 +65,7 @@ COMMANDS = [
     LazyCommand("list", "viewing", "List the runs of this home."),
     LazyCommand("status", "viewing", "Show a run's state, criteria, agents and cost."),
     LazyCommand("log", "viewing", "Print a run's events."),
-    LazyCommand("stream", "viewing"),
+    LazyCommand("stream", "running"),
     LazyCommand("diff", "results", "Show a run's work as a patch."),
     LazyCommand("apply", "results", "Bring a run's work into your files."),
     LazyCommand("report", "results", "Print a run's report in Markdown."),

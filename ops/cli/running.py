@@ -1,8 +1,10 @@
 """Commands that start or resume a run, and follow it."""
 
 import asyncio
+import json
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,9 @@ from judge.rules.brief import parse_brief
 from ops.cli import command, shared
 from ops.cli.shared import json_option, show_run, tell, text_argument, with_run
 from ops.cli.terminal import watching
-from ops.runs import forking, starting, steering
+from ops.runs import following, forking, starting, steering, work
 from ops.runs.session import Session
-from ops.runs.status import exit_status
+from ops.runs.status import event_json, exit_status
 from ops.settings import Config, load, trust
 from ops.settings.textfiles import read_text
 
@@ -135,6 +137,22 @@ async def watch(session: Session, view: RunView, as_json: bool) -> int:
     await watching.watch(session, view, view.run.position)
     show_run(view, as_json)
     return exit_status(view.run)
+
+
+@command("perennial stream last --after 120")
+@with_run
+@click.option("--after", type=click.IntRange(0), default=0, metavar="N", help="Skip N events.")
+async def stream(session: Session, view: RunView, after: int) -> None:
+    """Print events as `log --json` does, as they come, until the run ends, pauses or asks."""
+    if not view.needs_person:
+        await session.wake_stack(view)
+    async with aclosing(following.entries(session, view, after)) as batches:
+        async for batch in batches:
+            for entry in batch:
+                click.echo(json.dumps(event_json(entry)))
+            if view.run.ended or view.run.paused or view.needs_person:
+                break
+    await work.publish_if_paused(view)
 
 
 @command('perennial fork last --turn 3 "Try it without a new dependency"')

@@ -2,7 +2,6 @@
 
 import json
 import time
-from contextlib import aclosing
 
 import click
 
@@ -11,7 +10,6 @@ from events.state.view import RunView
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.reports.numbers import dollars
-from ops.runs import following, work
 from ops.runs.session import Session
 from ops.runs.status import clock, event_json, summary
 from ops.settings import load
@@ -60,19 +58,3 @@ async def log(session: Session, view: RunView, agent: str | None, as_json: bool)
             head = f"{fields.pop('position'):>6} {clock(fields.pop('at'))} {fields.pop('type')}"
             rest = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
             show(" ".join([head, *rest]))
-
-
-@command("perennial stream last --after 120")
-@with_run
-@click.option("--after", type=click.IntRange(0), default=0, metavar="N", help="Skip N events.")
-async def stream(session: Session, view: RunView, after: int) -> None:
-    """Print events as `log --json` does, as they come, until the run ends, pauses or asks."""
-    if not view.needs_person:
-        await session.wake_stack(view)
-    async with aclosing(following.entries(session, view, after)) as batches:
-        async for batch in batches:
-            for entry in batch:
-                click.echo(json.dumps(event_json(entry)))
-            if view.run.ended or view.run.paused or view.needs_person:
-                break
-    await work.publish_if_paused(view)

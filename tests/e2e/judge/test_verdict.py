@@ -58,9 +58,11 @@ async def test_each_phase_starts_fresh_from_the_frozen_documents(world):
     assert "A file named a" in (await answered(world, view, "Yes"))["details"]
 
     assert view.run.state == "achieved"
-    for role in ("planner", "lead"):
-        opening = world.requests(role)[0].opening
-        assert "A file named a" in opening and "Answered: a" in opening and "musing" not in opening
+    (planning, planning_again), leading = world.requests("planner"), world.requests("lead")[0]
+    assert "A file named b" in planning.opening and "A file named a" in planning_again.latest
+    assert "A file named a" in leading.opening and "A file named b" not in leading.opening
+    for opening in (planning.opening, leading.opening):
+        assert "Answered: a" in opening and "musing" not in opening
     written = await reports.markdown(view)
     assert all(
         part in written for part in ("**achieved**", "c1: pass", "Sundays", "a | 1 +", "$0.")
@@ -83,7 +85,8 @@ async def test_unattended_never_waits_and_records_what_it_assumed(world):
 
 async def test_the_clarifier_has_only_so_many_questions(world):
     world.settings("questions = 1")
-    script = play(clarifier=[call("ask", question="One?"), call("ask", question="Two?"), brief()])
+    questions = [call("ask", question="One?"), call("ask", question="Two?")]
+    script = play(clarifier=[*questions, brief()], planner=[goal()])
     view = await world.run(script, clarify=True)
 
     await answered(world, view, "Yes")

@@ -98,7 +98,8 @@ async def test_a_message_that_no_reply_followed_is_delivered_again_after_a_resta
     await world.settle(view)
 
     again = world.api.requests[3]
-    assert again.turn == 0 and re.findall("Use (tabs|spaces)", again.text) == ["spaces", "tabs"]
+    said = re.findall(r"(?<!- )Use (tabs|spaces)", again.text)  # The goal lists them too.
+    assert again.turn == 0 and said == ["spaces", "tabs"]
 
 
 async def test_the_persons_words_cannot_fill_a_context_and_all_can_be_recalled(world):

@@ -77,12 +77,8 @@ async def test_only_report_finishes_and_after_two_reminders_the_lead_is_told(wor
 
     view = await world.run(script, CHECK)
 
-    assert [told.why for told in await world.events(view, v.Told)] == [
-        "reminder",
-        "reminder",
-        "changes",
-        "mail",
-    ]
+    told = [each.why for each in await world.events(view, v.Told) if each.agent == "sub-1"]
+    assert told == ["reminder", "reminder", "changes", "mail"]
     (news,) = world.requests("lead")[1].results
     assert "sub-1 is incomplete" in news.text and "not merged: a (added)" in news.text
     assert view.run.state == "achieved"
