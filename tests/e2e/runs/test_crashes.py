@@ -3,35 +3,22 @@
 import asyncio
 import errno
 import os
-import zlib
-from collections import Counter
 
 import pytest
 
 from events import vocabulary as v
 from events.store.blobs import Blobs
-from events.store.log import Log
-from ops.runs import steering, work
+from ops.runs import steering
 from ops.testing import Reply, call
 from subagent_worker.tools import memory
 from subagent_worker.worker import SET_ASIDE_AFTER, SUSPECT_AFTER
 from subagent_worker.workspace import files
 from tests.support.machine import eventually, wait_for
-from tests.support.scripts import bash, dispatch, play, report, verdict, write
-from tests.support.world import Process
+from tests.support.scripts import bash, dispatch, play, report, write
+from tests.support.tally import counted, ran
 
 CHECK = "test -f a"
 SHORT_LEASE = 0.3
-BUCKETS = 6
-
-
-def counted(name, then="true"):
-    return bash(f'echo {name} >> "$PERENNIAL_WORKBENCH/ran"; {then}')
-
-
-def ran(view):
-    path = view.files.workbench / "ran"
-    return sorted(path.read_text().split()) if path.exists() else []
 
 
 def blocked(name):
@@ -40,78 +27,6 @@ def blocked(name):
 
 def unblock(view):
     (view.files.workbench / "go").touch()
-
-
-def eventful_script():
-    def growing(word):
-        return call("edit", path="list", old="end", new=f"{word} end")
-
-    return play(
-        lead=[
-            [dispatch("first piece"), dispatch("second piece")],
-            call("note", text="n"),
-            report(),
-        ],
-        first=[[counted("one"), growing("first")], report()],
-        second=[
-            [growing("second"), write("a")],
-            report(),
-            counted("two", "echo first second end > list"),
-            report(),
-        ],
-        judge=[call("read", path="list"), verdict("pass", "`list` has both words", "c2")],
-    )
-
-
-@pytest.mark.parametrize("bucket", [None, *range(BUCKETS)])
-async def test_a_crash_on_either_side_of_every_append_changes_nothing(world, monkeypatch, bucket):
-    """Each bucket takes its share of the boundaries; None is the undisturbed run."""
-    append, steps, crashed = Log.append, Counter(), set()
-
-    async def crash_once(log, boundary):
-        process = next((each for each in world.processes if each.service.views.log is log), None)
-        if (
-            process
-            and boundary not in crashed
-            and zlib.crc32(repr(boundary).encode()) % BUCKETS == bucket
-        ):
-            crashed.add(boundary)
-            process.task.cancel()
-            world.processes.append(Process(process.kind, process.service.config))
-            await asyncio.Future()
-
-    async def crashing_append(log, run, events, **options):
-        writer = options.get("writer")
-        who = writer.agent if writer else repr(events[0])[:40]
-        boundary = (who, steps[who], [type(event).__name__ for event in events])
-        await crash_once(log, repr(("before", boundary)))
-        entries = await append(log, run, events, **options)
-        steps[who] += any(isinstance(event, v.Replied | v.ToolFinished) for event in events)
-        await crash_once(log, repr(("after", boundary)))
-        return entries
-
-    monkeypatch.setattr(Log, "append", crashing_append)
-    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
-    world.files({"list": "end\n"})
-
-    view = await world.run(eventful_script(), "test -f list", flags={"parallel": 1})
-
-    assert view.run.state == "achieved"
-    assert (len(crashed) > 10) == (bucket is not None)
-    assert work.repository(view).files(view.run.branch.head) == ["README.md", "a", "list"]
-    assert world.result(view, "list") == "first second end\n"
-    assert ran(view) == ["one", "two"]
-    turns = {agent.id: agent.turns for agent in view.run.agents.values()}
-    assert turns == {"lead": 3, "sub-1": 2, "sub-2": 4, "judge": 2}
-    assert len({request.raw for request in world.api.requests}) == 11
-    # Only a reply that was never recorded is asked for again.
-    lost = sum("before" in boundary and "Replied" in boundary for boundary in crashed)
-    assert len(world.api.requests) == 11 + lost
-    assert [len(await world.events(view, kind)) for kind in (v.Merged, v.Noted, v.AgentEnded)] == [
-        2,
-        1,
-        4,
-    ]
 
 
 async def test_a_command_outlives_its_worker_and_runs_once(world):
