@@ -5,6 +5,7 @@ import logging
 
 from events.decision import NOTHING, record
 from events.errors import ReportableError
+from events.state.run import RunState
 from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import RunEnded
@@ -30,10 +31,17 @@ async def close_run(view: RunView) -> None:
 
 async def publish_so_far(view: RunView) -> None:
     """Publish the work that is merged, so that a person who is asked something can look at it."""
-    if view.run.branch.awaits_publishing and not (view.run.closing or view.run.ended):
-        head = view.run.branch.head
-        published, _ = await publish(view)
-        await view.change(lambda _: record(Published(head, published)))
+    head = view.run.branch.head
+
+    def is_due(run: RunState) -> bool:
+        is_open = not (run.closing or run.ended)
+        return is_open and run.branch.head == head and run.branch.awaits_publishing
+
+    if is_due(view.run):
+        succeeded, _ = await publish(view)
+        published = Published(head, succeeded)
+        # Another process may have published meanwhile, and a late record must not undo that.
+        await view.change(lambda run: record(published) if is_due(run) else NOTHING)
 
 
 async def publish(view: RunView) -> tuple[bool, str]:

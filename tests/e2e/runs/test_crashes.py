@@ -7,9 +7,11 @@ import os
 import pytest
 
 from events import vocabulary as v
+from events.state.view import RunView
 from events.store.blobs import Blobs
 from ops.runs import steering
 from ops.testing import Reply, call
+from subagent_worker.closing import publish_so_far
 from subagent_worker.tools import memory
 from subagent_worker.worker import SET_ASIDE_AFTER, SUSPECT_AFTER
 from subagent_worker.workspace import files
@@ -80,6 +82,25 @@ async def test_a_worker_that_froze_before_its_write_cannot_make_it_later(world, 
     unblock(view)
 
     assert world.result(await world.settle(view), "a") == "new\n"
+
+
+async def test_a_worker_that_froze_before_publishing_cannot_undo_a_later_publication(world):
+    script = play(
+        lead=[dispatch("A"), dispatch("B"), call("ask", question="Good?")],
+        A=[[write("a"), report()]],
+        B=[[write("b"), report()]],
+    )
+    view = await world.run(script, CHECK)
+    entries = await view.log.read(view.run.id)
+    first_merge = next(each for each in entries if isinstance(each.event, v.Merged))
+    frozen = RunView(view.log, view.run.id)
+    frozen.absorb(entries[: first_merge.position])
+
+    await publish_so_far(frozen)
+
+    await view.refresh()
+    assert view.run.is_published
+    assert await world.events(view, v.Published) == [v.Published(view.run.branch.head, True)]
 
 
 async def test_a_drained_worker_hands_its_agent_over_at_once(world):
