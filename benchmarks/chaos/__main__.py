@@ -17,6 +17,8 @@ def main(seed, process_faults, unfenced):
     prepare = remove_fencing if unfenced else None
     outcome = asyncio.run(weather(seed, process_faults, prepare=prepare))
     print(f"{outcome.runs} runs, {outcome.steps:,} model turns, {outcome.takeovers:,} takeovers")
+    for name, count in outcome.happened.items():
+        print(f"  {name}: {count}")
     print(f"{outcome.faults.total():,} faults:")
     for name, count in sorted(outcome.faults.items()):
         print(f"  {name}: {count}")

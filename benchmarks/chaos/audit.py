@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+from benchmarks.chaos import long_job
 from benchmarks.chaos.workload import COMMANDS, RESULT, Step, plan, step_signed
 from events import vocabulary as v
 from ops.runs import work
@@ -16,6 +17,7 @@ HARMS = (
     "stuck runs",
     "wrong results",
     "agents set aside",
+    *long_job.RULES,
 )
 # Reserved while its worker held the claim, but delivered after a successor had the reply.
 LATE = "late requests from thawed workers"
@@ -25,7 +27,7 @@ async def audit(stack, model, job, view):
     entries = await view.log.read(view.run.id)
     planned = {
         Step(job, part, generation, turn)
-        for part, generations in plan(job).items()
+        for part, generations in plan(job, model.folder).items()
         for generation, turns in enumerate(generations)
         for turn in range(len(turns))
     }
@@ -59,6 +61,7 @@ async def audit(stack, model, job, view):
     if view.run.ended:
         harm["lost steps"] += len(planned - recorded) + len({*COMMANDS} - {*ran}) + max(0, calls)
         harm["wrong results"] = int(not _is_right(stack, view))
+        harm.update(long_job.broken_rules(view, entries))
     else:
         harm["stuck runs"] = 1
     return +harm
