@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import pytest
@@ -41,6 +41,7 @@ class Crashes:
     def __init__(self, world):
         self.world, self.chosen, self.made = world, lambda _: False, set()
         self._append, self._steps = Log.append, Counter()
+        self._asking = defaultdict(set)  # By each process's log, the agents that await a reply.
 
     async def append(self, log, run, events, **options):
         kinds = tuple(type(event).__name__ for event in events)
@@ -49,18 +50,24 @@ class Crashes:
         await self._crash_once(log, Boundary("before", kinds, agent, step))
         entries = await self._append(log, run, events, **options)
         self._steps[agent or kinds] += not agent or "Replied" in kinds or "ToolFinished" in kinds
+        if "Replied" in kinds:
+            self._asking[log].discard(agent)
         await self._crash_once(log, Boundary("after", kinds, agent, step))
+        if "Requested" in kinds:
+            self._asking[log].add(agent)
         return entries
 
     def at(self, side, kind):
         return sum(each.side == side and kind in each.kinds for each in self.made)
 
     def assert_paid_once(self, view, turns):
-        """Only a reply that was never recorded is asked for again."""
+        """Only a request whose worker died before it recorded the reply is sent again."""
         requests, needed = self.world.api.requests, sum(turns.values())
         assert {agent.id: agent.turns for agent in view.run.agents.values()} == turns
         assert len({request.raw for request in requests}) == needed
-        assert len(requests) == needed + self.at("before", "Replied")
+        # A crash at one agent's append may also catch another's request, sent or not yet.
+        cut_off = sum(map(len, self._asking.values()))
+        assert self.at("before", "Replied") <= len(requests) - needed <= cut_off
 
     async def _crash_once(self, log, boundary):
         processes = self.world.processes
