@@ -51,11 +51,16 @@ def follow_head(run: RunState, facts: Facts) -> Decision:
     if traces:
         height = next(iter(traces.values())).height
         return _check(run, height, [each for each in traces if traces[each].height == height])
-    reached = {each: max(checks.histories[each.id].runs, default=-1) for each in criteria}
-    if (height := min(reached.values())) > checks.followed_to:
-        return record(v.HeadChecked(run.branch.commit_at(height)))
+    reached = min(max(checks.histories[each.id].runs, default=-1) for each in criteria)
+    if reached > checks.followed_to:
+        return record(v.HeadChecked(run.branch.commit_at(reached)))
     head = len(run.branch.merges)
-    return _check(run, head, [each for each in criteria if reached[each] < head])
+    # The commit before a regression is the last good one, if the other checks hold there too.
+    before = (run.branch.height(each.commit) - 1 for each in checks.regressions.values())
+    for height in filter(None, [head, *before]):
+        if untried := [each for each in criteria if height not in checks.histories[each.id].runs]:
+            return _check(run, height, untried)
+    return NOTHING
 
 
 def trace(history: CheckHistory) -> Trace | None:

@@ -73,14 +73,16 @@ def amend_goal(
     """Add and drop criteria. No id is reused, so no old finding can count for a new criterion."""
     current = goal.in_force(run.exams.guards)
     examined = (each for exam in run.exams.values() for each in exam.opened.criteria)
-    ids = {*examined, *(each.id for each in (*current, goal.fallback) if each)}
+    ids = {*examined, *goal.dropped, *(each.id for each in (*current, goal.fallback) if each)}
     last = max(int(each[1:]) for each in ids if re.fullmatch(r"c\d+", each))
     fallback = None if goal.fallback in current else goal.fallback
     merged = _in_milestone_order(current, _numbered(add, first=last + 1))
     criteria = tuple(criterion for criterion in merged if criterion.id not in drop)
     if all(each.origin == "messages" for each in criteria):
         raise InputError("That would leave no criterion. Another must take its place.")
-    return structs.replace(goal, criteria=criteria, fallback=fallback)
+    return structs.replace(
+        goal, criteria=criteria, fallback=fallback, dropped=(*goal.dropped, *drop)
+    )
 
 
 def require_known(ids: Iterable[str], criteria: Sequence[GoalCriterion]) -> None:

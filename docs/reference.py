@@ -51,7 +51,8 @@ and `attachments` with `id`, `name`, `media_type` |
 `generation`, `context_tokens`, `usage` |
 | `usage` | `input_tokens`, `output_tokens`, `cache_read_tokens`, `cache_write_tokens`, \
 `cost_usd` (null if unknown), `cost_is_lower_bound` |
-| `notices` | each fallback after a refusal, and each feature that a server refused |
+| `notices` | each fallback after a refusal, each feature that a server refused, and a planner \
+that gave no new plan |
 | `result`, `risks`, `assumptions`, `limits` | the last report, what agents disclosed and assumed, \
 and the caps |
 """

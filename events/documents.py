@@ -44,7 +44,7 @@ class GoalCriterion(Struct, frozen=True):
     hidden_check: str | None = None
     milestone: str | None = None  # Its title. A criterion with none is due at the last.
     # A planner may replace only what was planned. "messages" stands for all that `say` sent.
-    origin: Literal["plan", "person", "follow_up", "messages"] = "plan"
+    origin: Literal["plan", "person", "messages"] = "plan"
 
     @property
     def command(self) -> str | None:
@@ -70,6 +70,7 @@ class Goal(Struct, frozen=True):
     protect: tuple[str, ...] = ()  # As in a brief.
     only: tuple[str, ...] = ()
     unprotect: tuple[str, ...] = ()  # The person has lifted every boundary for these paths.
+    dropped: tuple[str, ...] = ()  # Ids that are never given again.
 
     def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
         """The criteria to judge by. `guards` are those that passed before any work."""
@@ -85,7 +86,10 @@ class Proposal(Struct, frozen=True):
     reason: str
     drop: tuple[str, ...] = ()
     add: tuple[GoalCriterion, ...] = ()
-    may_change: tuple[str, ...] = ()
+    may_change: tuple[str, ...] = ()  # These two add to the goal's.
+    protect: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()  # These two replace the goal's, if they are given.
+    setup: str | None = None
 
 
 class HiddenFile(Struct, frozen=True):

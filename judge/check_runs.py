@@ -6,15 +6,23 @@ from typing import Literal
 
 from events import vocabulary as v
 from events.documents import GoalCriterion
+from events.state.checks import CheckHistory
+from judge.check_runner import CHECK_SECONDS
 from judge.rules import checks, counts, environment
 from judge.rules.check_result import CheckResult
 from judge.work import ExaminedWork
+
+LEAST_PATIENCE = 300.0
 
 
 async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) -> v.CheckRan:
     """`number` counts this exam's earlier runs of the check."""
     began, blobs = time.monotonic(), work.view.blobs
-    checked = await work.run_check(criterion, f"check{number or ''}")
+    checks_so_far = work.view.run.checks
+    epoch = checks_so_far.epoch(work.reaches_outside_git)
+    is_head = work.exam.opened.purpose == "head"
+    limit = patience(checks_so_far.histories[criterion.id]) if is_head else CHECK_SECONDS
+    checked = await work.run_check(criterion, f"check{number or ''}", seconds=limit)
     seconds = round(time.monotonic() - began, 3)
     result, by, evidence = _classify(work, criterion, checked)
     failed = "\n".join(sorted(counts.failed_tests(checked.output)))
@@ -29,7 +37,16 @@ async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) ->
         seconds,
         checked.status,
         checked.setup_failed,
+        epoch,
+        cut_short=checked.status is None and not checked.setup_failed and limit < CHECK_SECONDS,
     )
+
+
+def patience(history: CheckHistory) -> float:
+    """How long a check may take while it follows the head, where a hang holds up the others."""
+    passes = (run for height in history.runs for run in history.with_result(height, "pass"))
+    usual = max((run.event.seconds for run in passes), default=CHECK_SECONDS)
+    return min(CHECK_SECONDS, max(LEAST_PATIENCE, 10 * usual))
 
 
 def _classify(

@@ -30,8 +30,6 @@ from judge.rules.foreseen import is_ordered
 from judge.work import ExaminedWork
 from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.boundaries.globs import matches
-from subagent_worker.workspace.host import WorkspaceSpec
-from subagent_worker.workspace.placement import placement_of
 
 # All that an agent learns of a hidden check.
 _HIDDEN = {
@@ -171,8 +169,7 @@ class _Examiner:
         return unmet
 
     def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
-        outside_git = placement_of(self.view).writable_paths(WorkspaceSpec.of(self.view))
-        if not (self.work.changes or outside_git):
+        if not (self.work.changes or self.work.reaches_outside_git):
             if any(self._is_new_pass(each) for each in self.exam.findings.values()):
                 return None
             return self._found(criterion, "fail", "No file was changed, so nothing shows new work.")

@@ -71,14 +71,15 @@ async def submit_goal(args: SubmitGoal, context: ToolContext) -> ToolResult:
     if len(proposed) > most:
         raise Refused(f"{len(proposed)} criteria are out of proportion. Keep at most {most}.")
     may_change = items(args.may_change) if view.spec.changed_tests == "judge" else ()
+    setup = None if view.spec.setup else given(args.setup)  # The person's wins.
     with refusing_bad_input():
         require_globs(*args.protect, *args.only)
-        planned = _drafts(proposed)
+        boundaries = items(args.protect), items(args.only)
+        plan = Goal(tuple(_drafts(proposed)), None, may_change, setup, *boundaries)
         if view.goal and view.run.exams:
-            change = proposals.of_new_plan(view.run, Facts.of(view), planned, may_change)
+            change = proposals.of_new_plan(view.run, Facts.of(view), plan)
             return await submit(context, *_replanned(context, change))
-    goal = _first_goal(view, args, planned, may_change)
-    return await submit(context, v.GoalFrozen(view.blobs.save(goal)))
+    return await submit(context, v.GoalFrozen(view.blobs.save(_first_goal(view, plan))))
 
 
 @tool(searchable=False)
@@ -118,34 +119,38 @@ def _drafts(
     ]
 
 
-def _first_goal(
-    view: RunView, args: SubmitGoal, planned: list[GoalCriterion], may_change: tuple[str, ...]
-) -> Goal:
+def _first_goal(view: RunView, plan: Goal) -> Goal:
     """Until anything is examined, a plan replaces the last, except for what the person added."""
     spec, old = view.spec, view.goal or Goal((), may_change=view.spec.may_change)
     flags = (*spec.checks, *spec.hidden_checks)
     added = [each for each in old.criteria if each.origin != "plan" and each.command not in flags]
     return structs.replace(
-        goals.make_goal(spec, view.wanted, [*planned, *added]),
-        may_change=tuple(dict.fromkeys((*old.may_change, *may_change))),
-        setup=(None if spec.setup else given(args.setup)) or old.setup,  # The person's wins.
-        protect=items(args.protect),
-        only=items(args.only),
+        goals.make_goal(spec, view.wanted, [*plan.criteria, *added]),
+        may_change=tuple(dict.fromkeys((*old.may_change, *plan.may_change))),
+        setup=plan.setup or old.setup,
+        protect=plan.protect,
+        only=plan.only,
         unprotect=old.unprotect,
     )
 
 
 def _replanned(context: ToolContext, change: Proposal) -> list[v.Event]:
-    """A new plan that only adds applies at once. One that drops anything is put to the person."""
+    """New criteria apply at once. All else is put to the person, or recorded if they are away."""
     view, facts = context.view, Facts.of(context.view)
-    goal = proposals.applied(view.run, facts, change)
-    if not proposals.weakens(view.run, facts, change):
-        is_new = change.add or goal.may_change != (view.goal and view.goal.may_change)
-        return [v.GoalFrozen(view.blobs.save(goal), amended=True)] if is_new else []
-    if not view.spec.unattended:
-        return [_question(context, change, None)]
-    assumed = v.Assumed(view.blobs.keep(proposals.describe(change, view.criteria)))
-    return [assumed, v.GoalFrozen(view.blobs.save(goal), amended=True)]
+
+    def frozen(part: Proposal) -> list[v.Event]:
+        goal = proposals.applied(view.run, facts, part)
+        return [v.GoalFrozen(view.blobs.save(goal), amended=True)] if goal != view.goal else []
+
+    if proposals.only_adds(change):
+        return frozen(change)
+    if view.spec.unattended:
+        return [
+            v.Assumed(view.blobs.keep(proposals.describe(change, view.criteria))),
+            *frozen(change),
+        ]
+    now, rest = proposals.split(change)
+    return [*frozen(now), _question(context, rest, None)]
 
 
 def _question(context: ToolContext, proposal: Proposal, asker: str | None) -> v.Asked:

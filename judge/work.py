@@ -10,10 +10,11 @@ from events.state.steps import Exam
 from events.state.view import RunView
 from events.text import BlobName, abridge, name_of
 from judge import diagnosis
-from judge.check_runner import CheckRunner
+from judge.check_runner import CHECK_SECONDS, CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
-from subagent_worker.workspace.host import repository_of
+from subagent_worker.workspace.host import WorkspaceSpec, repository_of
+from subagent_worker.workspace.placement import placement_of
 
 
 @dataclass
@@ -68,6 +69,10 @@ class ExaminedWork:
     def may_change(self) -> tuple[str, ...]:
         return self.view.goal.may_change if self.view.goal else self.view.spec.may_change
 
+    @property
+    def reaches_outside_git(self) -> bool:
+        return bool(placement_of(self.view).writable_paths(WorkspaceSpec.of(self.view)))
+
     def changed_path(self, name: str) -> str | None:
         """The changed file that a model means. The diff names files from the repository's top."""
         from_top, path = repository_of(self.view).origin.from_top, posixpath.normpath(name)
@@ -100,7 +105,11 @@ class ExaminedWork:
         return await self.runner.with_originals(self.base, self.commit, paths, mixed)
 
     async def run_check(
-        self, criterion: GoalCriterion, trial: str, commit: str | None = None
+        self,
+        criterion: GoalCriterion,
+        trial: str,
+        commit: str | None = None,
+        seconds: float = CHECK_SECONDS,
     ) -> CheckResult:
         """Run a criterion's check. It runs once for each `trial`, however often it is asked for."""
         assert criterion.command
@@ -108,7 +117,9 @@ class ExaminedWork:
         command = await diagnosis.wrap_check(
             self.runner, self.base, self.originals, criterion.command
         )
-        return await self.runner.run(name, commit or self.commit, command, hidden=hidden)
+        return await self.runner.run(
+            name, commit or self.commit, command, hidden=hidden, seconds=seconds
+        )
 
     async def run_objection(self, check: str) -> CheckResult:
         """Run a command of the judge's on a fresh copy, within a command's usual time limit."""

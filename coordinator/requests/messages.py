@@ -16,8 +16,9 @@ from events.vocabulary import Answered, Asked, Said
 
 _YES = re.compile(
     "y|yes|yep|ok(ay)?|sure|(yes )?please|go( on| ahead)?( anyway)?|continue|proceed|confirm|lgtm"
-    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네|(drop|apply|do|change) (it|that)"
+    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네"
 )
+_YES_TO_PROPOSAL = re.compile(f"{_YES.pattern}|(drop|apply|do|change) (it|that)")
 _NO = frozenset(("n", "no", "stop"))
 
 
@@ -50,7 +51,7 @@ def answer(run: RunState, facts: Facts, question: str, text: str) -> Decision:
         raise InputError(
             "Say what should change, or use `perennial amend`. `perennial cancel` ends the run."
         )
-    agreed = asked.topic in ("confirm", "baseline", "proposal") and _is_plain_yes(words)
+    agreed = asked.topic in ("confirm", "baseline", "proposal") and _is_plain_yes(words, asked)
     replans = _is_about_plan(run, facts.spec, asked) and not (agreed or plain in _NO)
     answered = record(Answered(question, Text.of(words), agreed, replans), blobs=[words.encode()])
     proposal = facts.proposals.get(question) if agreed else None
@@ -83,8 +84,9 @@ def _is_about_plan(run: RunState, spec: Spec, asked: Asked) -> bool:
     return asked.topic == "proposal" and asked.agent is None
 
 
-def _is_plain_yes(text: str) -> bool:
+def _is_plain_yes(text: str, asked: Asked) -> bool:
     """Whether it says yes and nothing else: "Yes, go on." does, and "yes, but later" does not."""
     parts = re.split("[,.!、。]", unicodedata.normalize("NFKC", text).casefold())
     said = [part.strip() for part in parts if part.strip()]
-    return bool(said) and all(map(_YES.fullmatch, said))
+    further = _YES_TO_PROPOSAL if asked.proposal else _YES
+    return bool(said and _YES.fullmatch(said[0])) and all(map(further.fullmatch, said[1:]))

@@ -53,8 +53,7 @@ def resume(
     if not run.ended:
         return decision + say(run, facts, text) + record(RunResumed())
     if facts.goal:  # A follow-up is judged too.
-        criterion = structs.replace(goals.of_text(tidy(text)), origin="follow_up")
-        decision += freeze(goals.amend_goal(run, facts.goal, [criterion]))
+        decision += freeze(goals.amend_goal(run, facts.goal, [goals.of_text(tidy(text))]))
     return decision + record(RunReopened()) + message(text)
 
 

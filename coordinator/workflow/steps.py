@@ -4,6 +4,8 @@ Each step passes through the stages in `advance`. A stage returns None once it i
 otherwise what to do now, which may be nothing.
 """
 
+from typing import Literal
+
 from coordinator import scheduling
 from coordinator.facts import Facts
 from coordinator.workflow import agreeing, exams, transitions
@@ -45,7 +47,7 @@ def _condition(context: StepContext) -> Decision | None:
     passed = exams.probe(context, "condition")
     if isinstance(passed, Decision):
         return passed
-    return None if passed else next_step(context, "skipped")
+    return None if passed else _end_milestone(context, "skipped") or next_step(context, "skipped")
 
 
 def _work(context: StepContext) -> Decision | None:
@@ -89,13 +91,12 @@ def _gate(context: StepContext) -> Decision | None:
     return None if passed else retry(context, f"The gate of {context.step.name} still fails")
 
 
-def _end_milestone(context: StepContext) -> Decision | None:
+def _end_milestone(
+    context: StepContext, result: Literal["done", "skipped"] = "done"
+) -> Decision | None:
     """After a milestone's last verdict, publish the branch and go back to work on the next."""
-    run, verdicts, title = (
-        context.run,
-        context.facts.spec.workflow.verdicts,
-        context.roadmap.current,
-    )
+    run, title = context.run, context.roadmap.current
+    verdicts = context.facts.spec.workflow.verdicts
     if title is None or context.step not in verdicts[-1:]:
         return None
     if not context.roadmap.interim:
@@ -103,5 +104,5 @@ def _end_milestone(context: StepContext) -> Decision | None:
     if run.branch.awaits_publishing:
         return transitions.publish(run)
     assert verdicts[0].back_to, "A verdict without it is not valid."
-    ended = StepEnded(context.step.name, "done")
+    ended = StepEnded(context.step.name, result)
     return record(MilestoneEnded(title), ended, StepBegan(verdicts[0].back_to))

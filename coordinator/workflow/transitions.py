@@ -101,7 +101,7 @@ def wake_run(run: RunState) -> Decision:
 
 
 def _what_proves_it(context: StepContext) -> str:
-    if verdict := context.run.verdict:
+    if (verdict := context.run.verdict) and not verdict.milestone:
         is_reviewed = any(exam.opened.review for exam in verdict.exams)
         return "Every criterion holds." if is_reviewed else NOT_REVIEWED
     if any(attempt.findings("gate") for attempt in context.run.attempts):

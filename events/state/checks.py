@@ -1,6 +1,5 @@
 """How each check has fared along a run's branch. Commits are given by their height."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -44,24 +43,42 @@ class CheckHistory:
         """The newest commit of which it says anything, and what it says."""
         return next(reversed(self.answers().items()), (0, None))
 
-    def add(self, height: int, run: CheckRun, outdated_before: int) -> None:
-        kept = [each for each in self.runs.get(height, ()) if each.opened >= outdated_before]
-        self.runs[height], self.seconds = [*kept, run], run.event.seconds
+    def add(self, height: int, run: CheckRun) -> None:
+        """An answer that changes with the epoch is not flaky. It makes the older runs useless."""
+        new = run.event
+        if not new.cut_short:
+            self.runs[height] = [
+                old for old in self.runs.get(height, ()) if not old.event.cut_short
+            ]
+        opposite = self.with_result(height, "pass" if new.result == "fail" else "fail")
+        if new.result != "unverifiable" and any(each.event.epoch != new.epoch for each in opposite):
+            self._forget_before(new.epoch)
+        self.runs.setdefault(height, []).append(run)
+        self.seconds = new.seconds
         if self.with_result(height, "pass") and (failures := self.with_result(height, "fail")):
             self.flaky_signatures |= {each.event.signature for each in failures}
             self.flaked_at = height if self.flaked_at is None else self.flaked_at
 
+    def _forget_before(self, epoch: int) -> None:
+        kept = {at: [r for r in runs if r.event.epoch >= epoch] for at, runs in self.runs.items()}
+        self.runs = {at: runs for at, runs in kept.items() if runs}
+
+
+class _Histories(dict[str, CheckHistory]):
+    def __missing__(self, _: str) -> CheckHistory:
+        return CheckHistory()  # Not stored: reading a run's state must not change it.
+
 
 @dataclass(slots=True)
 class Checks:
-    histories: dict[str, CheckHistory] = field(default_factory=lambda: defaultdict(CheckHistory))
-    # The position of the last event that may have changed a result without a commit: something
-    # that the person did, or the end of an agent that could write outside the project.
-    disturbed: int = 0
+    histories: dict[str, CheckHistory] = field(default_factory=_Histories)
+    # Positions after which a result may differ on the same commit.
+    person_acted: int = 0
+    work_ended: int = 0
+    stale_before: int = 0  # A verdict reuses no run from before this one.
     last_ran_at: float = 0.0
     head_exams: dict[str, Exam] = field(default_factory=dict)  # Those that are open.
     followed_to: int = 0  # The height of the last `HeadChecked`.
-    judged_to: int = 0  # That of the last verdict.
 
     # What the lead has been told, by criterion.
     holding: set[str] = field(default_factory=set)
@@ -70,21 +87,29 @@ class Checks:
     ever_held: set[str] = field(default_factory=set)
 
     def ran(self, event: v.CheckRan, exam: Exam, height: int, at: float) -> None:
-        # Following the head runs an old commit again in order to compare, so it outdates nothing.
-        is_fresh_start = exam.opened.purpose != "head"
-        outdated_before = min(self.disturbed, exam.position) if is_fresh_start else 0
         run = CheckRun(event, exam.position, exam.opened.stream)
-        self.histories[event.criterion].add(height, run, outdated_before)
+        self.histories.setdefault(event.criterion, CheckHistory()).add(height, run)
         self.last_ran_at = at
+
+    def person_acts(self, position: int) -> None:
+        self.person_acted = self.stale_before = position
+
+    def work_ends(self, position: int) -> None:
+        self.work_ended = self.stale_before = position
+
+    def epoch(self, agents_write_outside_git: bool) -> int:
+        """The position since which runs on one commit ought to agree."""
+        return max(self.person_acted, self.work_ended if agents_write_outside_git else 0)
 
     def reusable(self, criterion: str, height: int, exam: Exam) -> list[v.CheckRan]:
         """The earlier results on a commit that a verdict can take as its own."""
         return [
             run.event
             for run in self.histories[criterion].runs.get(height, ())
-            if min(self.disturbed, exam.position) <= run.opened < exam.position
+            if self.stale_before <= run.opened < exam.position
             and run.stream == exam.opened.stream
             and run.event.result != "unverifiable"
+            and not run.event.cut_short
         ]
 
     def hold(self, criterion: str) -> bool:

@@ -38,6 +38,10 @@ class Dialogue:
     def asks_about_new_plan(self) -> bool:
         return any(each.asked.proposal and not each.asked.agent for each in self.open.values())
 
-    def withdraw(self, agent: str | None) -> None:
+    def withdraw(self, agent: str | None, *, but_proposals: bool = False) -> None:
         """Withdraw an agent's open questions, or with None the workflow's own."""
-        self.open = {key: each for key, each in self.open.items() if each.asked.agent != agent}
+        self.open = {
+            key: each
+            for key, each in self.open.items()
+            if each.asked.agent != agent or (but_proposals and each.asked.proposal)
+        }

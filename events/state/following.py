@@ -1,13 +1,14 @@
 """What the checks that follow the head say about a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import pairwise
 
 from events.documents import GoalCriterion
 from events.spec import Spec
 from events.state.agents import AgentState
-from events.state.checks import CheckHistory
+from events.state.checks import Answer
 from events.state.run import RunState
+from events.vocabulary import Found
 
 QUICK_SECONDS = 60.0
 
@@ -40,19 +41,33 @@ def last_good(run: RunState, criteria: Sequence[GoalCriterion]) -> str | None:
     """The newest commit of the work that was checked, and on which no criterion had regressed."""
     if run.state == "achieved":
         return run.branch.head
-    checked = max(run.checks.followed_to, run.checks.judged_to)
-    broken = {
-        height for each in criteria for height in _broken(run.checks.histories[each.id], checked)
+    answers = [run.checks.histories[each.id].answers() for each in criteria if each.check]
+    suspect = _suspect(run, {each.id for each in criteria if each.hidden_check})
+    checked = {height for each in criteria for height in run.checks.histories[each.id].answers()}
+    good = (h for h in checked - suspect if h and all(_is_sound(each, h) for each in answers))
+    return run.branch.commit_at(height) if (height := max(good, default=0)) else None
+
+
+def _is_sound(answers: Mapping[int, Answer], height: int) -> bool:
+    """Whether a check holds on a commit, or had never held before it."""
+    held = [each for each, answer in answers.items() if answer != "fail" and each <= height]
+    return height in held or not held
+
+
+def _suspect(run: RunState, hidden: Set[str]) -> set[int]:
+    """Only a verdict sees a hidden check break, or a pass rest on a changed test. Such a fault
+    may have come in at any commit since the verdict before, and may last until the next."""
+
+    def is_fault(found: Found) -> bool:
+        has_broken = found.criterion in hidden & run.checks.ever_held
+        return found.result != "pass" and bool(has_broken or found.depends_on)
+
+    faulty = {
+        run.branch.height(attempt.commit): any(map(is_fault, findings))
+        for attempt in run.attempts
+        if (findings := attempt.findings("verdict"))
     }
-    good = next((height for height in range(checked, 0, -1) if height not in broken), None)
-    return run.branch.commit_at(good) if good else None
-
-
-def _broken(history: CheckHistory, newest: int) -> list[int]:
-    """After a check's first pass: where it failed, and the skipped commits on either side."""
-    answers = history.answers()
-    first = next((height for height, answer in answers.items() if answer != "fail"), None)
-    known = [height for height in answers if first is not None and height >= first]
-    failed = [height for height in known if answers[height] == "fail"]
-    gaps = [gap for gap in pairwise([*known, newest + 1]) if "fail" in map(answers.get, gap)]
-    return [*failed, *(height for low, high in gaps for height in range(low + 1, high))]
+    ends = [0, *faulty, len(run.branch.merges) + 1]
+    gaps = (gap for gap in pairwise(ends) if any(map(faulty.get, gap)))
+    between = {height for low, high in gaps for height in range(low + 1, high)}
+    return between | {height for height, is_faulty in faulty.items() if is_faulty}

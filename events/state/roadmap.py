@@ -57,8 +57,7 @@ class Roadmap:
     def _is_due_early(self, criterion: GoalCriterion) -> bool:
         """A milestone's own criteria, and as guards the checks that held at the start or at an
         earlier one. What a model judged is not judged again until the last."""
-        if criterion.milestone in self.remaining:
-            return criterion.milestone == self.current
-        if criterion.milestone is None:
-            return criterion.id in self.run.exams.guards
-        return bool(criterion.command) and criterion.id in self.run.checks.ever_held
+        if criterion.milestone == self.current or criterion.id in self.run.exams.guards:
+            return True
+        is_behind = criterion.milestone in self.run.milestones.ended
+        return is_behind and bool(criterion.command) and criterion.id in self.run.checks.ever_held

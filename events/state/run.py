@@ -215,8 +215,10 @@ class RunState:
             case v.StepEnded():
                 self.attempts[-1].result, self.attempts[-1].ended_at = event.result, entry.at
                 self.dialogue.withdraw(None)
+                if event.result == "failed":  # The cause may pass, as an outage does.
+                    self.checks.stale_before = self.position
             case v.MilestoneEnded():
-                self.milestones.end(event.title, self.attempts[-1], self.position)
+                self.milestones.end(event.title, self.verdict or self.attempts[-1], self.position)
             case v.ExamOpened():
                 exam = self.exams[event.exam] = Exam(event, self.position, self.position)
                 if event.purpose == "head":
@@ -235,8 +237,6 @@ class RunState:
             case v.ExamClosed():
                 (exam := self.exams[event.exam]).closed = event
                 self.checks.head_exams.pop(exam.id, None)
-                if exam.opened.purpose == "verdict" and exam.runs:
-                    self.checks.judged_to = self.branch.height(exam.opened.commit)
             case v.Attached():
                 self.exams[event.exam].attachments.append(event)
             case v.Reviewed():
@@ -269,6 +269,7 @@ class RunState:
                 self._answer(self.dialogue.questions[event.question], event)
             case v.Said():
                 self.dialogue.words.append(event)
+                self.checks.person_acts(self.position)
                 leads = self.agents.by_step.values()
                 self._post(event, [self.agents[event.to]] if event.to else leads)
                 if self.dialogue.asks_about_verdict:  # The message stands in for an answer.
@@ -295,9 +296,8 @@ class RunState:
             case v.RunPaused():
                 if self.active:  # The first reason stands, and a late pause cannot undo an ending.
                     self.paused, self.stopped_since = event.reason, self.stopped_since or entry.at
-                    self.paused_after_plan = (
-                        self.position * event.after_plan or self.paused_after_plan
-                    )
+                    if event.after_plan:
+                        self.paused_after_plan = self.position
             case v.RunResumed():
                 self._resume()
             case v.RunClosing():
@@ -367,7 +367,7 @@ class RunState:
         if (planner := self.documents.planner) and agent.step == self.agents[planner].step:
             self.documents.needs_plan = False
         elif agent.kind == "subagent" or (agent.kind == "step" and not self.dispatches.all):
-            self.checks.disturbed = self.position
+            self.checks.work_ends(self.position)
         self.budget.release(agent)
         self.dialogue.withdraw(agent.id)
         if self.attempts[-1].agent == agent.id:
@@ -382,14 +382,16 @@ class RunState:
 
     def _amend(self, event: v.BriefFrozen | v.GoalFrozen) -> None:
         if event.amended:
-            self.documents.amended = self.checks.disturbed = self.position
-            self.dialogue.withdraw(None)
+            self.documents.amended = self.position
+            self.checks.person_acts(self.position)
+            # What a new plan asks still stands, unless there is a newer brief to plan for.
+            self.dialogue.withdraw(None, but_proposals=isinstance(event, v.GoalFrozen))
             self._post(event, [*self.agents.by_step.values(), *self.agents.live.values()])
 
     def _answer(self, question: QuestionState, event: v.Answered) -> None:
         question.answer, asker = event, question.asked.agent
         self.dialogue.open.pop(event.question, None)
-        self.checks.disturbed = self.position
+        self.checks.person_acts(self.position)
         if event.agreed and question.asked.topic == "confirm":
             self.documents.brief_is_persons = True
         if event.replans:
@@ -403,7 +405,7 @@ class RunState:
     def _resume(self) -> None:
         self.stopped_seconds += self.updated_at - (self.stopped_since or self.updated_at)
         self.paused, self.stopped_since, self.resumed = None, None, self.position
-        self.checks.disturbed = self.position
+        self.checks.person_acts(self.position)
         for agent in self.agents.live.values():
             agent.stalled_generations = agent.crashes = 0
 

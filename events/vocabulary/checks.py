@@ -20,6 +20,8 @@ class CheckRan(BaseEvent, frozen=True, tag="check_ran"):
     seconds: float
     status: int | None = None
     setup_failed: bool = False
+    epoch: int = 0  # The position of the last event that may have changed what git does not hold.
+    cut_short: bool = False  # It was stopped sooner than a verdict would stop it.
 
 
 class CriterionHeld(BaseEvent, frozen=True, tag="criterion_held"):

@@ -54,10 +54,12 @@ async def cancel(_: Session, view: RunView) -> None:
 
 @command("perennial accept last")
 @with_run
-@then_print("Accepted. Take it: perennial apply {run}")
-async def accept(_: Session, view: RunView) -> None:
+@json_option
+async def accept(session: Session, view: RunView, as_json: bool) -> None:
     """Accept a result that the judge could not prove. It is shown as accepted, not achieved."""
-    await steering.accept(view)
+    await steering.accept(session, view)
+    then = "The run goes on: perennial watch" if view.run.active else "Take it: perennial apply"
+    return show_run(view, as_json) if as_json else show(f"Accepted. {then} {view.run.id}")
 
 
 @command('perennial answer last "Use PostgreSQL"')

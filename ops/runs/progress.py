@@ -55,10 +55,8 @@ def _milestone(
     state: MilestoneState
     if ended := run.milestones.ended.get(title or ""):
         # One that ended with a doubt is achieved only by the last verdict.
-        results = (
-            each.result for each in ended.verdict.findings("verdict") if each.criterion in ids
-        )
-        is_proved = all(result == "pass" for result in results) and not ended.verdict.is_unreviewed
+        passed = {f.criterion for f in ended.verdict.findings("verdict") if f.result == "pass"}
+        is_proved = passed.issuperset(ids) and not ended.verdict.is_unreviewed
         state, tally = "achieved" if is_proved else "working", ended.tally
     elif title == current:
         first = view.spec.workflow.first_work

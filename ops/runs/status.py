@@ -65,9 +65,17 @@ def status(view: RunView) -> Json:
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
         ],
-        "notices": list(run.agents.downgrades),
+        "notices": [*run.agents.downgrades, *_missing_plan(run)],
         "limits": msgspec.structs.asdict(run.budget.limits),
     }
+
+
+def _missing_plan(run: RunState) -> list[str]:
+    planner = run.agents.get(run.documents.planner or "")
+    has_failed = planner and planner.ending and planner.ending.ending != "reported"
+    return ["The planner gave no new plan, so the criteria are the earlier ones."] * bool(
+        has_failed
+    )
 
 
 def reason(view: RunView) -> str:

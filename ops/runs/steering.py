@@ -33,9 +33,10 @@ async def cancel(view: RunView) -> None:
     await close_run(view)  # The decision asks a worker to do this too, but none may be up.
 
 
-async def accept(view: RunView) -> None:
+async def accept(session: Session, view: RunView) -> None:
     await view.change(lifecycle.accept)
     await close_run(view)
+    await session.wake_stack(view)  # After a milestone, the run goes on.
 
 
 async def say(session: Session, view: RunView, text: str, agent: str | None = None) -> None:

@@ -49,7 +49,7 @@ async def perform(session: Session, view: RunView, action: Action) -> None:
         case "cancel":
             await steering.cancel(view)
         case "accept":
-            await steering.accept(view)
+            await steering.accept(session, view)
         case _:
             assert_never(action.do)
 

@@ -32,6 +32,9 @@ def blame(branch: Branch, regression: v.Regressed) -> str:
 def _regression(view: RunView, news: v.Regressed) -> str:
     branch, evidence = view.run.branch, view.text(news.evidence)
     lines = [blame(branch, news)]
+    if unchecked := _unchecked_before(view, news):
+        pieces = ", ".join(map(_piece, unchecked[-MOST_UNSEEN:]))
+        lines.append(f"The check could not run after {pieces}, so the cause may lie there.")
     if unseen := branch.unseen_by(news.commit)[-MOST_UNSEEN:]:
         pieces = ", ".join(map(_piece, unseen))
         lines.append(f"It may clash with what was merged while it worked: {pieces}.")
@@ -39,6 +42,15 @@ def _regression(view: RunView, news: v.Regressed) -> str:
         lines.append(f"`dispatch` with agent={agent} continues it, with the merged files.")
     lines.append(abridge(evidence, OUTPUT_CHARACTERS))
     return "\n".join([*lines, pointer(news.output)] if len(evidence) > OUTPUT_CHARACTERS else lines)
+
+
+def _unchecked_before(view: RunView, news: v.Regressed) -> list[v.Merged]:
+    height, answers = (
+        view.run.branch.height(news.commit),
+        view.run.checks.histories[news.criterion].answers(),
+    )
+    known = max((each for each in answers if each < height), default=height)
+    return view.run.branch.merges[known : height - 1]
 
 
 def _piece(merge: v.Merged) -> str:

@@ -20,7 +20,8 @@ HIDDEN = "Only the person can see a hidden check. No agent can run one, or learn
 PLAN_AGAIN = (
     "The person has changed what they want, so plan again, and give `submit_goal` the whole list. "
     "Repeat each criterion that still applies, with the same check. Leave out each that the change "
-    "contradicts, and add what it calls for."
+    "contradicts, and add what it calls for. Boundaries count from the start of the run, so give "
+    "none that the work so far has crossed."
 )
 LONG_CHECK_CHARACTERS = 100
 

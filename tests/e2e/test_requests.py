@@ -56,7 +56,7 @@ REQUESTS = {
     "cancel": (asking, lambda _, view: steering.cancel(view), state_is("cancelled")),
     "accept": (
         lambda world: finished(world, "false"),
-        lambda _, view: steering.accept(view),
+        steering.accept,
         state_is("accepted"),
     ),
     "say": (

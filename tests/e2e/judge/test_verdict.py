@@ -152,7 +152,7 @@ async def test_what_no_judge_can_decide_goes_to_the_person_before_work_and_after
     assert (
         status.status(view)["question"]["topic"] == "verdict" and status.exit_status(view.run) == 3
     )
-    await steering.accept(view)
+    await steering.accept(world.session, view)
     assert (view.run.state, outcome.criteria(view)[0]["result"]) == ("accepted", "unverifiable")
 
 

@@ -94,7 +94,7 @@ async def test_the_list_follows_changes_and_outlives_archiving_and_damage(world,
     log = world.session.log
     async with client.get("/api/runs/events") as response:
         _, before = await next_message(response)
-        await steering.accept(view)
+        await steering.accept(world.session, view)
         _, after = await next_message(response)
     assert [run["state"] for run in before + after] == ["not_achieved", "accepted"]
 
