@@ -12,8 +12,6 @@ from judge.rules import checks, counts, environment
 from judge.rules.check_result import CheckResult
 from judge.work import ExaminedWork
 
-LEAST_PATIENCE = 300.0
-
 
 async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) -> v.CheckRan:
     """`number` counts this exam's earlier runs of the check."""
@@ -43,10 +41,13 @@ async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) ->
 
 
 def patience(history: CheckHistory) -> float:
-    """How long a check may take while it follows the head, where a hang holds up the others."""
+    """How long a check may take while it follows the head, where a hang holds up the others.
+
+    The runner allows at least as long as for any command.
+    """
     passes = (run for height in history.runs for run in history.with_result(height, "pass"))
     usual = max((run.event.seconds for run in passes), default=CHECK_SECONDS)
-    return min(CHECK_SECONDS, max(LEAST_PATIENCE, 10 * usual))
+    return min(CHECK_SECONDS, 10 * usual)
 
 
 def _classify(

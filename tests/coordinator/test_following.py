@@ -2,24 +2,30 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import pytest
 from msgspec import structs
 
 from events import vocabulary as v
 from events.documents import Goal, GoalCriterion
+from events.state.checks import CheckHistory, CheckRun
 from events.state.following import last_good, report_waits_until
 from events.text import Text
+from judge.check_runs import patience
+from subagent_worker.context import check_news
 from tests.support.story import GOAL, Story, blob, dispatched, reported, spec_of
 
 FOLLOWING = structs.replace(spec_of(), follow_head=True)
+UNABLE = "It cannot run"
 
 
 class Branch(Story):
     """`failure` gives the signature with which the check fails at a height, or None for a pass."""
 
-    def __init__(self, failure, seconds=1.0, spec=FOLLOWING, goal=GOAL):
+    def __init__(self, failure, seconds=1.0, spec=FOLLOWING, goal=GOAL, others=None):
         super().__init__(goal, spec)
+        self.others = others
         self.failure, self.seconds, self.tried = failure, seconds, []
         self.then()
         exam = self.run.attempt.exams[-1]
@@ -29,10 +35,11 @@ class Branch(Story):
 
     def ran(self, exam, criterion):
         self.tried.append(height := self.run.branch.height(exam.opened.commit))
-        signature = self.failure(height)
-        result, output = "fail" if signature else "pass", (Text("output"), blob(b"output"))
+        signature = (self.others if criterion != "c1" else self.failure)(height)
+        result = {None: "pass", UNABLE: "unverifiable"}.get(signature, "fail")
+        output, epoch = (Text("output"), blob(b"output")), self.run.checks.epoch(False)
         return v.CheckRan(
-            exam.id, criterion, result, "check", *output, signature or "", self.seconds
+            exam.id, criterion, result, "check", *output, signature or "", self.seconds, epoch=epoch
         )
 
     def merge(self, pieces=1):
@@ -123,6 +130,58 @@ def test_a_piece_is_not_blamed_if_the_commit_before_it_now_fails_too():
     assert branch.merge().check() == [("Flaked", "commit1")]
 
 
+def test_a_check_that_the_person_has_broken_is_not_flaky_and_blames_nobody():
+    branch = Branch(fails_at())
+    branch.merge().check()
+    branch.then(v.Said(Text("I have dropped the database")))
+    branch.failure = lambda _: "no database"
+
+    assert branch.merge().check() == [] and branch.tried == [1, 2, 2, 2, 1]
+
+
+def test_a_failure_stands_against_a_later_pass_unless_only_impatience_caused_it():
+    def history(**first):
+        made, event = CheckHistory(), v.CheckRan("e", "c1", "fail", "check", Text(""), "", "", 40.0)
+        for each in (structs.replace(event, **first), structs.replace(event, result="pass")):
+            made.add(1, CheckRun(each, 0, ""))
+        return made
+
+    assert (history().answer(1), history(cut_short=True).answer(1)) == ("flaky", "pass")
+    assert (patience(CheckHistory()), patience(history())) == (3600, 400)
+
+
+@pytest.mark.parametrize(("others", "good"), [(fails_at(), "commit3"), (fails_at(3), "commit1")])
+def test_the_commit_before_a_regression_is_good_only_if_the_other_checks_hold_there(others, good):
+    goal = Goal((*GOAL.criteria, GoalCriterion("c2", "It is fast", "other")))
+    branch = Branch(fails_at(4, 5), goal=goal, others=others).merge(5)
+
+    assert branch.check()[-1] == ("Regressed", "commit4") and branch.last_good == good
+
+
+def test_a_commit_on_which_the_check_cannot_run_is_not_good_and_is_named_with_the_next():
+    branch = Branch({2: UNABLE, 3: "broken"}.get)
+    for _ in range(3):
+        branch.merge().check()
+
+    told = check_news.render(
+        SimpleNamespace(run=branch.run, text=str), branch.run.checks.regressions["c1"]
+    )
+    assert "broke when sub-3" in told and "could not run after sub-2 (“Piece 2”), so" in told
+    assert branch.last_good == "commit1"
+
+
+def test_no_commit_is_good_around_a_verdict_that_doubts_a_changed_test():
+    branch = Branch(fails_at()).merge(2)
+    branch.check()
+    branch.then(reported("lead"))
+    assert branch.last_good == "commit2"
+
+    exam, paths = branch.run.attempt.exams[0].id, blob(["test.py"])
+    branch.add(v.Found(exam, "c1", "unverifiable", Text(""), "rule", depends_on=paths))
+
+    assert branch.last_good is None
+
+
 def test_no_commit_is_good_if_the_first_piece_broke_a_guard():
     branch = Branch(fails_at(1, 2))
     assert branch.merge().last_good is None
@@ -164,11 +223,25 @@ def test_the_verdict_waits_for_the_checks_of_its_commit_and_can_reuse_them():
     assert [each.result for each in branch.run.checks.reusable("c1", 1, verdict)] == ["pass"]
 
 
-def test_a_result_from_before_the_person_stepped_in_is_not_reused():
+@pytest.mark.parametrize(
+    "act", [[v.RunPaused(""), v.RunResumed()], v.Said(Text("Mended"), "sub-1")]
+)
+def test_a_result_from_before_the_person_stepped_in_is_not_reused(act):
     branch = Branch(fails_at(0, 1)).merge()
     branch.check()
 
-    branch.then(v.RunPaused(""), v.RunResumed(), reported("lead"))
+    branch.then(act, reported("lead"))
+
+    assert branch.run.checks.reusable("c1", 1, branch.run.attempt.exams[0]) == []
+
+
+def test_a_failure_is_not_reused_for_a_second_round():
+    branch = Branch(fails_at(0, 1)).merge()
+    branch.check()
+    branch.then(reported("lead"))
+    branch.examine("fail")
+
+    branch.then(reported("lead"))
 
     assert branch.run.checks.reusable("c1", 1, branch.run.attempt.exams[0]) == []
 

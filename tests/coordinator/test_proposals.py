@@ -6,11 +6,12 @@ from msgspec import structs
 from coordinator import goals, proposals
 from coordinator.requests.amend import Amendment, amend
 from coordinator.requests.messages import answer, say
+from coordinator.requests.resume import resume
 from events import vocabulary as v
 from events.documents import Brief, Goal, GoalCriterion, Proposal
 from events.errors import InputError
 from events.text import Text
-from tests.support.story import Story, blob, spec_of
+from tests.support.story import Story, blob, reported, spec_of
 
 GOAL = Goal(
     (
@@ -41,7 +42,7 @@ def test_a_yes_applies_a_proposal(text):
     assert checks(story) == {"c1": "suite", "c3": "printed", "c4": "refused"}
 
 
-@pytest.mark.parametrize("text", ["no", "2", "Yes, but keep c2", "accept"])
+@pytest.mark.parametrize("text", ["no", "2", "Yes, but keep c2", "accept", "Drop it"])
 def test_any_other_answer_leaves_the_goal_as_it_is(text):
     story = proposed()
 
@@ -70,23 +71,49 @@ def test_a_proposal_cannot_leave_the_goal_empty():
 
 def test_a_new_plan_replaces_only_what_was_planned_and_is_not_repeated():
     story = Story(GOAL).at_work()
-    plan = [GoalCriterion("", "Y in other words", "printed"), REFUSED]
+    plan = Goal((GoalCriterion("", "Y in other words", "printed"), REFUSED))
 
-    change = proposals.of_new_plan(story.run, story.facts, plan, ())
+    now, asked = proposals.split(proposals.of_new_plan(story.run, story.facts, plan))
 
-    assert (change.drop, change.add) == (("c2",), (REFUSED,))
-    assert proposals.weakens(story.run, story.facts, change)
+    assert (now.drop, now.add, asked.drop, asked.add) == ((), (REFUSED,), ("c2",), ())
+    assert "Added:\n- new: X is an error" in asked.reason
 
 
-def test_new_criteria_take_the_place_of_a_follow_up_without_a_question():
-    follow_up = GoalCriterion("c4", "Refuse X", origin="follow_up")
-    story = Story(Goal((*GOAL.criteria, follow_up))).at_work()
+@pytest.mark.parametrize(
+    "terms", [{"may_change": ("t",)}, {"protect": ("t",)}, {"only": ("t",)}, {"setup": "t"}]
+)
+def test_a_new_plan_changes_nothing_but_criteria_unseen(terms):
+    story, plan = Story(GOAL).at_work(), structs.replace(GOAL, **terms)
 
-    def change(*more):
-        return proposals.of_new_plan(story.run, story.facts, [*GOAL.criteria[1:], *more], ())
+    change = proposals.of_new_plan(story.run, story.facts, plan)
 
-    assert (change().drop, change(REFUSED).drop) == ((), ("c4",))
-    assert not proposals.weakens(story.run, story.facts, change(REFUSED))
+    assert not proposals.only_adds(change) and proposals.describe(change, ()).endswith(": t")
+    assert proposals.applied(story.run, story.facts, change) == plan
+
+
+@pytest.mark.parametrize(("unattended", "dropped"), [(False, ("c2", "c3")), (True, ("c2",))])
+def test_a_follow_up_stays_and_with_yes_so_does_a_criterion_that_is_not_met(unattended, dropped):
+    story = Story(GOAL, structs.replace(spec_of(rounds=1), unattended=unattended)).at_work()
+    story.then(reported("lead"))
+    story.add(v.Found(story.run.attempt.exams[0].id, "c2", "pass", Text(""), "check"))
+    story.examine("fail")
+    story.add(v.RunEnded("not_achieved", "", published=True))
+    story.add(resume(story.run, story.facts, "Keep going"), v.StepBegan("plan"))
+
+    assert proposals.of_new_plan(story.run, story.facts, Goal((REFUSED,))).drop == dropped
+
+
+def test_a_yes_does_not_drop_a_criterion_that_came_after_the_proposal():
+    story = Story(GOAL).at_work()
+    asked = v.Asked("q1", "proposal", Text("So?"), proposal=blob(Proposal("Wrong", ("c5",))))
+    changes = [{"checks": ("a", "b")}, {"drop": ("c5",)}, {"checks": ("new",)}]
+    for change in changes:
+        story.add(amend(story.run, story.facts, Amendment(**change)))
+        story.add([asked] if "q1" not in story.run.dialogue.questions else [])
+
+    story.add(answer(story.run, story.facts, "q1", "yes"))
+
+    assert checks(story)["c6"] == "new"
 
 
 def test_messages_share_one_criterion_whose_text_is_bounded():

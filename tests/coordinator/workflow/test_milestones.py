@@ -101,3 +101,22 @@ def test_unattended_a_doubt_is_recorded_and_waits_for_the_last_verdict():
         judge(story, "unverifiable")
 
     assert len(story.run.dialogue.assumptions) == 2 and story.run.dialogue.asks_about_verdict
+
+
+def test_a_check_that_held_at_the_start_guards_the_milestones_before_its_own():
+    story = at_work()
+    story.add(v.Found("exam-1", "c5", "pass", Text(""), "check"))
+
+    assert judge(story)[0] == ("c1", "c2", "c3", "c5")
+
+
+def test_a_last_verdict_that_is_skipped_skips_no_milestone():
+    workflow = spec_of().workflow
+    audit = structs.replace(workflow.steps[-1], name="audit", when="test -d migrations")
+    story = at_work(workflow=structs.replace(workflow, steps=(*workflow.steps, audit)))
+    judge(story)
+
+    assert story.examine("fail") == [v.Woken("run")]
+    story.then(v.Published(story.run.branch.head, succeeded=True))
+
+    assert story.run.attempt.step == "work" and story.run.findings["c3"].result == "pass"

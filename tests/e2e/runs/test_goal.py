@@ -3,6 +3,7 @@
 import pytest
 
 from events import vocabulary as v
+from events.documents import Brief
 from ops.cli.terminal import lines
 from ops.runs import status, steering
 from ops.testing import call
@@ -70,7 +71,8 @@ async def test_plan_only_shows_the_plan_and_a_follow_up_replaces_what_it_contrad
         planner=[plan(exists("a")), plan(gone)],
         lead=[dispatch("A"), report(), dispatch("remover"), report()],
         A=makes("a"),
-        remover=[[call("bash", command="mv a b"), report()]],
+        remover=[[call("bash", command="rm a; echo Gone for good > b"), report()]],
+        judge=in_turn(call("verdict"), verdict("pass", 'b has "Gone for good"', "c3")),
     )
     view = await world.run(script, clarify=True, plan_only=True)
     assert view.run.paused and not world.requests("lead")
@@ -85,7 +87,21 @@ async def test_plan_only_shows_the_plan_and_a_follow_up_replaces_what_it_contrad
     await steering.answer(world.session, view, "Yes, drop that")
     shown = status.status(await world.settle(view))
     assert shown["state"] == "achieved"
-    assert [each["text"] for each in shown["criteria"]] == ["a is gone"]
+    assert [each["by"] for each in shown["criteria"]] == ["judge", "check"]
+    assert shown["criteria"][1]["text"] == "a is gone"
+
+
+async def test_the_person_is_told_if_an_amended_brief_gets_no_new_plan(world):
+    script = play(
+        clarifier=[BRIEF], planner=[plan(exists("a")), "No."], lead=[call("ask", question="?")]
+    )
+    view = await world.run(script, clarify=True, plan_only=True)
+
+    await steering.amend(world.session, view, brief=Brief("Make b"))
+    await steering.resume(world.session, view)
+    await world.until(view, lambda run: not run.documents.needs_plan)
+
+    assert "no new plan" in status.status(view)["notices"][0]
 
 
 async def test_a_proposal_is_one_answer(world):

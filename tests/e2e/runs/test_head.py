@@ -6,7 +6,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from coordinator import following
 from events import vocabulary as v
+from judge import check_runs
 from ops.cli.terminal import event_lines, lines
 from ops.runs import status, steering, work
 from ops.testing import call
@@ -68,23 +70,41 @@ async def test_a_run_that_fails_says_why_and_what_is_left_and_its_good_part_can_
 
 
 @pytest.mark.parametrize("solo", [False, True])
-async def test_a_flaky_check_blames_nobody_uses_no_round_and_is_not_passed(world, solo):
-    statuses = itertools.cycle([200, 500])
+async def test_a_flaky_check_blames_nobody_and_is_not_tried_until_it_passes(world, solo):
+    statuses = itertools.chain([200, 500, 500], itertools.repeat(200))
 
     async def answer(_):
         return web.Response(status=next(statuses))
 
     world.settings("private_loopback = false")
     maker = [[write("made"), report()]]
-    script = play(lead=[dispatch("maker"), report()], maker=maker, subagent=maker)
+    lead = [dispatch("maker"), dispatch("reader"), report()]
+    script = play(lead=lead, maker=maker, reader=[report()], subagent=maker)
     async with RawTestServer(answer) as server:
         fetch = f"python3 -c 'import urllib.request as r; r.urlopen(\"{server.make_url('/')}\")'"
         view = await world.run(script, fetch, MADE, solo=solo)
 
     flaky, _ = status.status(view)["criteria"]
     assert (flaky["result"], flaky["flaky"]) == ("unverifiable", True)
-    assert view.run.dialogue.asks_about_verdict and not view.run.failures("verdict")
+    # Alone, an agent's first verdict sees two failures, and only its second sees the pass.
+    assert view.run.dialogue.asks_about_verdict and len(view.run.failures("verdict")) == solo
     assert await world.events(view, v.Regressed) == []
+
+
+async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monkeypatch):
+    monkeypatch.setattr(check_runs, "patience", lambda history: 1 if len(history.runs) == 1 else 60)
+    monkeypatch.setattr(following, "FAILURES_TO_BLAME", 1)
+    world.settings("command_seconds = 1")
+    world.files({"check": "true\n"})
+    script = play(
+        lead=[dispatch("hang"), call("ask", question="Now what?")],
+        hang=[[write("check", "sleep 600\n"), report()]],
+    )
+
+    await world.run(script, "sh check")
+
+    told = world.requests("lead")[1].latest
+    assert "c1 broke when sub-1" in told and "did not finish" in told
 
 
 async def test_with_the_setting_off_a_check_runs_only_at_the_start_and_in_the_verdict(world):
