@@ -18,7 +18,6 @@ from benchmarks.replay import cache
 from benchmarks.replay.shell import ReplayError, Shell
 from tests.support.machine import clean_environment
 
-RUNS = ("seeded-on", "seeded-off", "clean-on", "clean-off")
 _COUNT = click.IntRange(0)
 
 
@@ -33,7 +32,7 @@ _COUNT = click.IntRange(0)
 @click.option("--flaky", type=click.FloatRange(0, 1), default=0.25, help="How often it fails.")
 @click.option("--random-seed", default=0, help="Places the seeds, and decides the flaky test.")
 @click.option("--eager", is_flag=True, help="The lead dispatches in the background.")
-@click.option("--only", type=click.Choice(RUNS), multiple=True, help="Leave the other runs out.")
+@click.option("--compare/--no-compare", default=True, help="Run it again with following off.")
 @click.option("--cache", "folder", type=Path, default=cache.DEFAULT)
 def main(path, commits, folder, **options):
     """Replay a range of a Python project's commits, such as v1.0..v2.0, as one job.
@@ -56,29 +55,21 @@ def main(path, commits, folder, **options):
     raise SystemExit(bool(missed))
 
 
-def measure(
-    upstream, pieces, check, may_change, milestones, regressions, clashes, flaky, only, **options
-):
+def measure(upstream, pieces, check, may_change, milestones, regressions, clashes, compare, **how):
     plan = make_plan(upstream, pieces, check, milestones, may_change)
     showing.show_plan(plan)
-    sown = Sower(upstream, plan, random.Random(options["random_seed"])).sow(regressions, clashes)
-    runs, missed = {}, []
-    for name in only or RUNS:
-        print(f"\n{name}")
-        follow = name.endswith("on")
-        seeds, rate = (sown, flaky) if name.startswith("seeded") else ((), 0)
-        played = runs[name] = asyncio.run(
-            play(upstream, plan, seeds, rate, follow=follow, **options)
-        )
+    seeds = Sower(upstream, plan, random.Random(how["random_seed"])).sow(regressions, clashes)
+
+    def run(follow):
+        print(f"\nfollowing {'on' if follow else 'off'}")
+        played = asyncio.run(play(upstream, plan, seeds, follow=follow, **how))
         of_run = showing.show_run(played, seeds, plan, upstream)
-        of_seeds = showing.show_seeds(played, seeds) if seeds else []
-        of_flaky = showing.show_flaky(played) if rate else []
-        # Without following, the faults are only there for comparison.
-        missed += [f"{name}: {each}" for each in of_run + (of_seeds + of_flaky) * follow]
-    print()
-    for kind in ("seeded", "clean"):
-        if (on := runs.get(f"{kind}-on")) and (off := runs.get(f"{kind}-off")):
-            showing.show_overhead(kind, on, off, plan)
+        of_seeds = showing.show_seeds(played, seeds)
+        return played, of_run + of_seeds + (showing.show_flaky(played) if how["flaky"] else [])
+
+    on, missed = run(follow=True)
+    if compare:  # The targets are not for this run.
+        showing.show_overhead(on, run(follow=False)[0], plan)
     return missed
 
 

@@ -32,9 +32,9 @@ class Played:
         return [entry for entry in self.entries if isinstance(entry.event, kind)]
 
 
-async def play(upstream, plan, seeds=(), flaky_rate=0, *, follow, eager, random_seed):
-    async with flaky_test(upstream, plan, random.Random(random_seed), flaky_rate) as flaky:
-        model = Model(upstream, plan, seeds, flaky, eager)
+async def play(upstream, plan, seeds, *, follow, flaky, eager, random_seed):
+    async with flaky_test(upstream, plan, random.Random(random_seed), flaky) as test:
+        model = Model(upstream, plan, seeds, test, eager)
         settings = f"follow_head = {str(follow).lower()}"
         async with Stack(model, settings, check_out=upstream.check_out_start) as stack:
             view = await stack.start(TASK, plan.suite, clarify=True, unattended=True)

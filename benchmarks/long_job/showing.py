@@ -70,11 +70,11 @@ def show_flaky(played):
     )
 
 
-def show_overhead(name, on, off, plan):
+def show_overhead(on, off, plan):
     with_it, without = findings.seconds(on), findings.seconds(off)
     added = with_it - without
     print(
-        f"{name}: {with_it:.0f} s with following and {without:.0f} s without; it adds "
+        f"\n{with_it:.0f} s with following and {without:.0f} s without; it adds "
         f"{added:.0f} s, or {added / len(plan.groups):.1f} s a group"
     )
 
