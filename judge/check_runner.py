@@ -19,6 +19,7 @@ from events.store.log import ClaimLost
 from events.text import abridge
 from judge.roles import JUDGE
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
+from judge.rules.patience import FULL_SECONDS
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.workspace.git.checkout import remove
@@ -27,7 +28,6 @@ from subagent_worker.workspace.placement import Placement, placement_of
 from subagent_worker.workspace.preparing import Problems
 from subagent_worker.workspace.workspace import Workspace
 
-CHECK_SECONDS = 3600.0
 TRIES = 3
 
 
@@ -63,7 +63,7 @@ class CheckRunner:
         *,
         clean: bool = True,
         hidden: Sequence[HiddenFile] = (),
-        seconds: float = CHECK_SECONDS,
+        seconds: float | None = None,
     ) -> CheckResult:
         """Run a command on a commit, once for each `name`, however often that is asked for.
 
@@ -133,7 +133,7 @@ class CheckRunner:
         notes: Path,
         problems: Problems,
         command: str,
-        seconds: float,
+        seconds: float | None,
     ) -> ShellCommand:
         shell = await workspace.shell()
         taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
@@ -141,7 +141,9 @@ class CheckRunner:
         notes.parent.mkdir(parents=True, exist_ok=True)
         known = _Notes(problems.install, port_notice(named) if named else "")
         notes.write_text(json.dumps(known._asdict()))
-        limits = workspace.limits(max(seconds, self._spec.confinement.command_seconds))
+        limits = workspace.limits(
+            seconds or max(FULL_SECONDS, self._spec.confinement.command_seconds)
+        )
         limits = structs.replace(limits, kept_bytes=limits.output_bytes)
         command = _aimed_at(workspace.sandbox_setup().top, command, self._spec.root)
         return await shell.start(process.directory, command, limits)

@@ -6,8 +6,6 @@ from typing import Literal
 
 from events import vocabulary as v
 from events.documents import GoalCriterion
-from events.state.checks import CheckHistory
-from judge.check_runner import CHECK_SECONDS
 from judge.rules import checks, counts, environment
 from judge.rules.check_result import CheckResult
 from judge.work import ExaminedWork
@@ -16,11 +14,9 @@ from judge.work import ExaminedWork
 async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) -> v.CheckRan:
     """`number` counts this exam's earlier runs of the check."""
     began, blobs = time.monotonic(), work.view.blobs
-    checks_so_far = work.view.run.checks
-    epoch = checks_so_far.epoch(work.reaches_outside_git)
-    is_head = work.exam.opened.purpose == "head"
-    limit = patience(checks_so_far.histories[criterion.id]) if is_head else CHECK_SECONDS
-    checked = await work.run_check(criterion, f"check{number or ''}", seconds=limit)
+    epoch = work.view.run.checks.epoch(work.reaches_outside_git)
+    limit = work.patience_for(criterion) if work.exam.opened.purpose == "head" else None
+    checked = await work.run_check(criterion, f"check{number or ''}", work.commit, limit)
     seconds = round(time.monotonic() - began, 3)
     result, by, evidence = _classify(work, criterion, checked)
     failed = "\n".join(sorted(counts.failed_tests(checked.output)))
@@ -36,18 +32,8 @@ async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) ->
         checked.status,
         checked.setup_failed,
         epoch,
-        cut_short=checked.status is None and not checked.setup_failed and limit < CHECK_SECONDS,
+        cut_short=bool(limit) and checked.status is None and not checked.setup_failed,
     )
-
-
-def patience(history: CheckHistory) -> float:
-    """How long a check may take while it follows the head, where a hang holds up the others.
-
-    The runner allows at least as long as for any command.
-    """
-    passes = (run for height in history.runs for run in history.with_result(height, "pass"))
-    usual = max((run.event.seconds for run in passes), default=CHECK_SECONDS)
-    return min(CHECK_SECONDS, 10 * usual)
 
 
 def _classify(

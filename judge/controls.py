@@ -94,10 +94,10 @@ async def _run_without(
     added: Sequence[str],
 ) -> CheckResult:
     """Undo these changes. If that fails, undo the new tests too, which may have needed them."""
-    checked = await work.run_check(criterion, f"{trial}0", await work.without(paths))
+    checked = await work.run_control(criterion, f"{trial}0", await work.without(paths))
     if checked.passed or {*added} <= {*paths}:
         return checked
-    return await work.run_check(criterion, f"{trial}1", await work.without([*paths, *added]))
+    return await work.run_control(criterion, f"{trial}1", await work.without([*paths, *added]))
 
 
 async def _run_only(
@@ -109,7 +109,7 @@ async def _run_only(
 ) -> CheckResult:
     if work.changes.keys() <= {*paths} - work.inline_tests.keys():
         return checked
-    return await work.run_check(criterion, trial, await work.only(paths))
+    return await work.run_control(criterion, trial, await work.only(paths))
 
 
 async def _is_explained(

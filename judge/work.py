@@ -10,9 +10,10 @@ from events.state.steps import Exam
 from events.state.view import RunView
 from events.text import BlobName, abridge, name_of
 from judge import diagnosis
-from judge.check_runner import CHECK_SECONDS, CheckRunner
+from judge.check_runner import CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
+from judge.rules.patience import patience
 from subagent_worker.workspace.host import WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
 
@@ -104,12 +105,14 @@ class ExaminedWork:
         }
         return await self.runner.with_originals(self.base, self.commit, paths, mixed)
 
+    def patience_for(self, criterion: GoalCriterion) -> float | None:
+        return patience(self.view.run.checks.histories[criterion.id])
+
+    async def run_control(self, criterion: GoalCriterion, trial: str, commit: str) -> CheckResult:
+        return await self.run_check(criterion, trial, commit, self.patience_for(criterion))
+
     async def run_check(
-        self,
-        criterion: GoalCriterion,
-        trial: str,
-        commit: str | None = None,
-        seconds: float = CHECK_SECONDS,
+        self, criterion: GoalCriterion, trial: str, commit: str, seconds: float | None
     ) -> CheckResult:
         """Run a criterion's check. It runs once for each `trial`, however often it is asked for."""
         assert criterion.command
@@ -117,14 +120,13 @@ class ExaminedWork:
         command = await diagnosis.wrap_check(
             self.runner, self.base, self.originals, criterion.command
         )
-        return await self.runner.run(
-            name, commit or self.commit, command, hidden=hidden, seconds=seconds
-        )
+        return await self.runner.run(name, commit, command, hidden=hidden, seconds=seconds)
 
     async def run_objection(self, check: str) -> CheckResult:
         """Run a command of the judge's on a fresh copy, within a command's usual time limit."""
         name = self.name_of("objection", name_of(check.encode())[:12])
-        return await self.runner.run(name, self.commit, checks.wrap_check(check), seconds=0)
+        seconds = self.view.spec.confinement.command_seconds
+        return await self.runner.run(name, self.commit, checks.wrap_check(check), seconds=seconds)
 
     def name_of(self, subject: str, trial: str) -> str:
         return f"{self.exam.id}-{subject}-{trial}"

@@ -8,7 +8,6 @@ from aiohttp.test_utils import RawTestServer
 
 from coordinator import following
 from events import vocabulary as v
-from judge import check_runs
 from ops.cli.terminal import event_lines, lines
 from ops.runs import status, steering, work
 from ops.testing import call
@@ -92,9 +91,8 @@ async def test_a_flaky_check_blames_nobody_and_is_not_tried_until_it_passes(worl
 
 
 async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monkeypatch):
-    monkeypatch.setattr(check_runs, "patience", lambda history: 1 if len(history.runs) == 1 else 60)
+    monkeypatch.setattr("judge.work.patience", lambda history: 1 if len(history.runs) == 1 else 60)
     monkeypatch.setattr(following, "FAILURES_TO_BLAME", 1)
-    world.settings("command_seconds = 1")
     world.files({"check": "true\n"})
     script = play(
         lead=[dispatch("hang"), call("ask", question="Now what?")],
@@ -105,6 +103,16 @@ async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monke
 
     told = world.requests("lead")[1].latest
     assert "c1 broke when sub-1" in told and "did not finish" in told
+
+
+async def test_the_test_of_a_mended_hang_does_not_hold_up_the_verdict(world, monkeypatch):
+    monkeypatch.setattr("judge.work.patience", lambda _: 1)
+    world.files({"serve.sh": "sleep 600\n"})
+    mend = [write("serve.sh", "true\n"), write("tests/test_serve.sh", "sh serve.sh\n"), report()]
+
+    view = await world.run(play(subagent=[mend]), "sh tests/test_serve.sh", solo=True)
+
+    assert view.run.state == "achieved"
 
 
 async def test_with_the_setting_off_a_check_runs_only_at_the_start_and_in_the_verdict(world):
