@@ -141,3 +141,19 @@ async def test_what_the_person_asks_for_in_a_message_is_judged(world):
     *_, judged = status.status(await world.settle(view))["criteria"]
     assert "There is no b." in world.requests("lead")[3].latest
     assert "Make b too" in judged["text"] and (judged["result"], judged["by"]) == ("pass", "judge")
+
+
+async def test_a_one_line_fix_takes_six_requests(world):
+    script = play(
+        clarifier=[BRIEF],
+        planner=[plan({"text": "a exists", "check": "test -f a"})],
+        lead=[dispatch("A"), report()],
+        A=makes("a"),
+    )
+    view = await world.run(script, clarify=True)
+
+    await steering.answer(world.session, view, "yes")
+
+    assert (await world.settle(view)).run.state == "achieved"
+    roles = [request.role for request in world.api.requests]
+    assert roles == ["clarifier", "planner", "lead", "subagent", "lead", "judge"]
