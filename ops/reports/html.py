@@ -37,12 +37,7 @@ async def page(view: RunView) -> str:
             f"<p>{escape(wording.finding(each))}</p>{_block(each['evidence'])}"
             for each in shown["findings"]
         ),
-        "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
-        "Boundaries": _list(shown["boundaries"]),
-        "Open risks": _list(shown["risks"]),
-        "Settled risks": _list(map(wording.settled_risk, shown["settled_risks"])),
-        "Assumptions": _list(shown["assumptions"]),
-        "Notices": _list(shown["notices"]),
+        **{title: _list(lines) for title, lines in wording.caveats(shown).items()},
         "What changed": _diff(abridge(patch.decode(errors="replace"), DIFF_CHARACTERS)),
         "Figures": _block(as_text(await analyze(view))),
     }

@@ -33,12 +33,7 @@ async def markdown(view: RunView) -> str:
         "Work that remains": _list(shown["remaining_work"]),
         "Criteria": "\n\n".join(map(_criterion, shown["criteria"])),
         "Findings": "\n\n".join(map(_finding, shown["findings"])),
-        "Changed tests": _list(map(wording.changed_test, shown["changed_tests"])),
-        "Boundaries": _list(shown["boundaries"]),
-        "Open risks": _list(shown["risks"]),
-        "Settled risks": _list(map(wording.settled_risk, shown["settled_risks"])),
-        "Assumptions": _list(shown["assumptions"]),
-        "Notices": _list(shown["notices"]),
+        **{title: _list(lines) for title, lines in wording.caveats(shown).items()},
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
     }
     reason = _plain(f"{shown['reason']} {wording.proved_and_left(shown)}")

@@ -59,5 +59,13 @@ def proved_and_left(shown: Json) -> str:
     return " ".join(f"{kind}: {', '.join(these)}." for kind, these in ids.items() if these)
 
 
-def settled_risk(shown: Json) -> str:
-    return f"{shown['text']} (settled by {shown['by']})"
+def caveats(shown: Json) -> dict[str, list[str]]:
+    """The lists with which a report ends, by heading."""
+    return {
+        "Changed tests": list(map(changed_test, shown["changed_tests"])),
+        "Boundaries": shown["boundaries"],
+        "Open risks": shown["risks"],
+        "Settled risks": ["{text} (settled by {by})".format(**r) for r in shown["settled_risks"]],
+        "Assumptions": shown["assumptions"],
+        "Notices": shown["notices"],
+    }

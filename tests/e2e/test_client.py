@@ -88,6 +88,20 @@ async def test_the_async_client_steers_follows_and_cancels(world):
         await run.answer("x")
 
 
+async def test_the_client_stops_at_the_plan_waits_out_a_question_and_applies_the_work(world):
+    await staffed(world)
+    client = perennial.AsyncClient(world.project, executable=BIN / "perennial")
+    options = {"no_clarify": True, "solo": True, "plan_only": True, "ask_timeout": 0.001}
+
+    run = await client.start("Make a", check=["test -f a"], **options)
+    planned = await run.result()
+    await run.resume()
+
+    assert (planned.state, [each.state for each in planned.milestones]) == ("paused", ["pending"])
+    assert (await run.result()).state == "achieved"
+    assert await run.apply(last_good=True) == {"a": "added"}
+
+
 def test_a_missing_command_is_a_usage_error(tmp_path):
     with pytest.raises(perennial.UsageError, match="Cannot run perennial"):
         perennial.Client(executable=tmp_path / "absent").attach("last")

@@ -100,6 +100,24 @@ async def test_accepted_is_not_achieved_and_unknown_cost_is_not_zero(world, site
     await expect(page.locator("a.row")).to_contain_text("unknown")
 
 
+async def test_milestones_the_work_that_remains_and_a_regression_are_shown(world, site, page):
+    criteria = [
+        {"text": name, "check": f"test -f {name}", "milestone": f"{name} {MARKUP}"}
+        for name in ("a", "b")
+    ]
+    script = play(
+        clarifier=[call("submit_brief", goal="Two", acceptance=[], boundaries=[], assumptions=[])],
+        planner=[call("submit_goal", criteria=criteria)],
+        lead=[[call("todo", items=["Mend it"]), dispatch("breaker")], report()],
+        breaker=[[bash("rm README.md"), report()]],
+    )
+    options = {"clarify": True, "unattended": True, "flags": {"rounds": 1}}
+    await page.goto(site.address_of(await world.run(script, "test -f README.md", **options)))
+
+    for text in (f"b {MARKUP}: pending", "Mend it", "Broken by sub-1: breaker"):
+        await expect(page.get_by_text(text).first).to_be_visible()
+
+
 async def test_a_long_transcript_is_paged_and_a_refusal_keeps_the_words(world, site, page):
     notes = [call("note", text=f"Fact {n}") for n in range(40)]
     view = await world.run(play(lead=[*notes, call("ask", question="More?")]), "false")
