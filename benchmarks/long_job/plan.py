@@ -87,8 +87,10 @@ def _check(upstream, suite, first, last, final):
         names = ["::".join(each) for each in chosen]
     else:
         names = [".".join([module_of(path), *rest]) for path, *rest in chosen]
+    # One that is defined in a mixin cannot be run by that name.
+    names = [name for name in names if upstream.passes(final, f"{suite} {shlex.quote(name)}")]
     check = f"{suite} {shlex.join(names)}"
-    holds = new and upstream.passes(last.commit, check) and upstream.passes(final, check)
+    holds = names and upstream.passes(last.commit, check)
     return check if holds and not upstream.passes(first.parent, check) else None
 
 
