@@ -6,6 +6,10 @@ from tests.support.shell import PersonsShell
 from tests.support.world import World
 
 
+def pytest_configure():
+    gc.set_threshold(100_000)  # As in the command, whose processes these tests hold as tasks.
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection walks every module and test.
 

@@ -1,6 +1,6 @@
 """The `perennial` command. Only the module of the subcommand that runs is imported."""
 
-import ast
+import atexit
 import gc
 import importlib
 import inspect
@@ -108,6 +108,7 @@ def perennial() -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # At the default of 700, collecting slows imports and long logs.
+    atexit.register(gc.freeze)  # Collecting the SDK's classes would add half a second to the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a character that we print.
         sys.stdout.reconfigure(errors="replace")
     try:

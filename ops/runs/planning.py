@@ -104,7 +104,7 @@ def _as_run(role: Role, model: str, lacking: Collection[str]) -> Role:
     prompt = role.prompt
     if any(prompt == each.prompt for each in BUILT_IN_ROLES.values()):
         for tool in TOOLS.keys() - tools:
-            prompt = re.sub(rf" ?[^.\n]*`{tool}`[^.\n]*\.", "", prompt)
+            prompt = re.sub(rf"(?:^|(?<=[.\n]))[^.\n]*`{tool}`[^.\n]*\.", "", prompt)
     return structs.replace(role, model=model, tools=tools, prompt=prompt)
 
 
