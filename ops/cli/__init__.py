@@ -8,8 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 

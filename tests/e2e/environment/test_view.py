@@ -134,8 +134,10 @@ async def test_an_allowed_path_is_written_through_also_inside_the_project(world,
 async def test_glance_can_build_and_nothing_that_it_writes_lasts(world, machine):
     add_ignored(world, {"node_modules/dep": "theirs\n"})
     world.files({"main.c": "int main() { return 7; }\n"})
-    build = "cc main.c && ./a.out; echo $?; echo x | tee -a main.c node_modules/dep > $TMPDIR/x"
-    look = "ls a.out $TMPDIR/x 2>&-; git status --porcelain; cat node_modules/dep"
+    build = (
+        "cc main.c && ./a.out; echo $?; echo x | tee -a main.c node_modules/dep > $TMPDIR/glanced"
+    )
+    look = "ls a.out $TMPDIR/glanced 2>&-; git status --porcelain; cat node_modules/dep"
     turns = [
         call("glance", command=build),
         call("read", path="main.c"),
