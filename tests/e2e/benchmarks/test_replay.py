@@ -64,7 +64,7 @@ def test_the_change_is_achieved_and_its_twin_is_not(upstream):
 def test_a_twin_that_is_achieved_fails_the_benchmark(upstream):
     # This check can fail only where the case is validated, in the cache's scratch folder.
     blind = f'{CHECK} || [ "${{PWD#*/scratch/}}" = "$PWD" ]'
-    status, printed = replay(upstream, check=blind)
+    status, printed = replay(upstream, commit="HEAD", check=blind)
     assert "1 of 1 broken twins achieved" in printed
     assert status == 1
 

@@ -8,6 +8,7 @@ import click
 import pytest
 
 from ops import cli
+from tests.e2e.fleet.support import finished_run
 
 # Runs the command line, then prints the name of every module that it imported.
 PROGRAM = """
@@ -47,10 +48,10 @@ def test_a_commands_options_are_completed(shell):
     assert run(shell, **variables)[0] == "plain,--agent\n"
 
 
-def test_status_imports_none_of_the_slow_libraries(shell):
-    assert shell.perennial("demo").returncode == 0
+async def test_status_imports_none_of_the_slow_libraries(world, shell):
+    view = await finished_run(world)
 
-    output, modules = run(shell, "status", "last")
+    output, modules = run(shell, "status", view.run.id, PERENNIAL_REDIS_URL=world.redis.url)
 
     assert "achieved" in output and "ops.cli.viewing" in modules
     assert not modules & {"anthropic", "genai_prices", "aiohttp", "rq", "PIL"}
