@@ -16,8 +16,6 @@ from ops.settings.textfiles import read_text
 
 Values = dict[str, Any]
 
-_SETTINGS = inspect.type_info(Settings)
-
 
 class _BadSetting(Exception):
     def __init__(self, keys: tuple[str, ...], message: str) -> None:
@@ -27,7 +25,7 @@ class _BadSetting(Exception):
 def parse_file(path: Path) -> Values:
     text = read_text(path, "the settings file").replace("\N{NO-BREAK SPACE}", " ")
     try:
-        values: Values = _checked(tomllib.loads(text), _SETTINGS, ())
+        values = _checked_table(tomllib.loads(text), Settings, ())
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from None
     except _BadSetting as error:
@@ -44,7 +42,7 @@ def parse_value(name: str, value: Any, source: str) -> Any:
     if isinstance(value, str) and isinstance(kind, inspect.VarTupleType):
         value = [part.strip() for part in value.split(",") if part.strip()]
     try:
-        return _checked({name: value}, _SETTINGS, ())[name]
+        return _checked_table({name: value}, Settings, ())[name]
     except _BadSetting as error:
         raise InputError(f"{source}: {error.message}") from None
 
