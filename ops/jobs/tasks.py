@@ -5,8 +5,9 @@ from pathlib import Path
 
 from events.errors import ReportableError
 from events.state.view import RunView
-from events.store.connection import connect, pair
+from events.store.connection import connect
 from events.store.log import Log
+from events.store.pairing import pair
 from ops.jobs import notifying
 from ops.jobs.kinds import EventName, Kind, RunJob, events_to_announce
 from ops.reports import html

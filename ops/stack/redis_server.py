@@ -75,7 +75,7 @@ def _refuse_if_open(url: str, config: Config) -> None:
             "PERENNIAL_REDIS_URL is not a URL. Use redis://:PASSWORD@HOST:PORT."
         ) from None
     guarded = parts.password or {"password", "ssl_certfile"} & parse_qs(parts.query).keys()
-    if parts.scheme in ("redis", "rediss") and not (guarded or config.settings.allow_open_redis):
+    if parts.scheme.startswith("redis") and not (guarded or config.settings.allow_open_redis):
         raise InputError(
             f"The Redis at {parts.netloc} has no password, so a command could reach it and "
             "forge a verdict. Give it one (redis://:PASSWORD@HOST), or set "

@@ -8,8 +8,9 @@ from redis.asyncio import Redis
 from redis.exceptions import AuthenticationError, ResponseError
 
 from events.errors import InputError
-from events.store.connection import OUTAGE, address_of, connect, pair
+from events.store.connection import OUTAGE, address_of, connect
 from events.store.home import Home
+from events.store.pairing import pair
 
 QUIET_SECONDS = 3.0
 

@@ -3,9 +3,10 @@ from contextlib import aclosing
 import pytest
 
 from events import vocabulary as v
-from events.store.connection import connect, pair
+from events.store.connection import connect
 from events.store.home import Home
 from events.store.log import Log
+from events.store.pairing import pair
 from tests.support.machine import RedisServer
 
 

@@ -11,10 +11,10 @@ from events import vocabulary as v
 from events.commands import WORK, Command
 from events.errors import InputError, NewerFormatError
 from events.state.run import RunState
-from events.store.connection import pair
 from events.store.consumer import Consumer
 from events.store.home import Home
 from events.store.log import ClaimLost, ConflictError, Writer
+from events.store.pairing import pair
 from events.store.streams import GROUP, Member, outstanding, stream_key
 from events.text import Text
 from tests.support.machine import eventually
