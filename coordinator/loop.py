@@ -1,9 +1,8 @@
 """The coordinator's handler: it decides and appends until there is nothing left to decide."""
 
-import time
-
 from coordinator.decide import decide
 from coordinator.facts import Facts
+from events import clock
 from events.commands import Command
 from events.documents import Machine
 from events.state.view import RunView, RunViews
@@ -19,7 +18,7 @@ async def coordinate(views: RunViews, command: Command) -> float | None:
         machines = await _machines(view)
         decision = decide(view.run, Facts.of(view, machines))
         if not decision.events:
-            return time.time() + LOOK_AGAIN_SECONDS if decision.look_again else None
+            return clock.now() + LOOK_AGAIN_SECONDS if decision.look_again else None
         try:
             await view.commit(decision)
         except ConflictError:

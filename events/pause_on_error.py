@@ -1,16 +1,17 @@
 """Pauses a run, with the cause, when handling a command fails. An error is never a verdict."""
 
 import logging
-import time
 
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
+from events import clock
 from events.commands import Command
 from events.decision import NOTHING, record
 from events.errors import NewerFormatError, ReportableError
-from events.state.view import LogReplacedError, RunViews
+from events.state.view import RunViews
 from events.store.blobs import MissingBlobError
-from events.store.consumer import AT_ONCE, Handler
+from events.store.consumer import AT_ONCE, Disposal, Handler
+from events.store.log import LogReplacedError
 from events.text import one_line
 from events.vocabulary import RunPaused
 
@@ -18,6 +19,10 @@ logger = logging.getLogger(__name__)
 
 BLOB_RETRY_SECONDS = 0.5
 UPGRADE_RETRY_SECONDS = 30.0
+REDIS_IS_FULL = (
+    "Redis has reached its maxmemory. Raise that, or run `perennial gc`, which moves the logs of "
+    "finished runs out of it."
+)
 
 
 def is_environmental(error: Exception) -> bool:
@@ -28,23 +33,25 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
     """Wrap a handler. `patience` is how long a blob may take to appear, as on a shared disk."""
     missing_since: dict[str, float] = {}
 
-    async def guarded(command: Command) -> float | None:
+    async def guarded(command: Command) -> Disposal:
         context = {"run": command.run, "agent": command.subject}
         since = missing_since.pop(command.key, None)
         try:
             return await handle(command)
         except NewerFormatError as error:
             logger.error("%s", error, extra=context)
-            return time.time() + UPGRADE_RETRY_SECONDS
+            return clock.now() + UPGRADE_RETRY_SECONDS
         except LogReplacedError:
             return AT_ONCE  # The next try gets a new view.
+        except OutOfMemoryError:
+            reason = REDIS_IS_FULL
         except RedisError:
             raise
         except MissingBlobError as error:
-            since = since or time.time()
-            if time.time() - since < patience:
+            since = since or clock.now()
+            if clock.now() - since < patience:
                 missing_since[command.key] = since
-                return time.time() + BLOB_RETRY_SECONDS
+                return clock.now() + BLOB_RETRY_SECONDS
             reason = str(error)
         except ReportableError as error:
             reason = str(error)
@@ -57,6 +64,6 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
         logger.warning("Pausing: %s", reason, extra=context)
         paused = RunPaused(one_line(reason, 800))
         await view.change(lambda run: record(paused) if run.position and run.active else NOTHING)
-        return time.time() + patience if view.run.closing else None
+        return clock.now() + patience if view.run.closing else None
 
     return guarded

@@ -1,4 +1,4 @@
-"""Finds what a log refers to, by the types of its events' fields."""
+"""Finds what entries or events refer to, by the types of their fields."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -7,21 +7,23 @@ from typing import Any, get_args, get_type_hints
 from msgspec import Struct
 
 from events.text import BlobName
-from events.vocabulary import Entry
+from events.vocabulary import Entry, Event
 from events.vocabulary.base import Commit
 
+Referrer = Entry | Event
 
-def blobs(entries: Iterable[Entry]) -> set[BlobName]:
+
+def blobs(entries: Iterable[Referrer]) -> set[BlobName]:
     return find(entries, BlobName)
 
 
-def commits(entries: Iterable[Entry]) -> set[str]:
+def commits(entries: Iterable[Referrer]) -> set[str]:
     return find(entries, Commit)
 
 
-def find(entries: Iterable[Entry], kind: object) -> set[Any]:
+def find(entries: Iterable[Referrer], kind: object) -> set[Any]:
     """Every value whose field is declared as `kind`, also in tuples and nested structs."""
-    return {value for entry in entries for value in _values(entry.event, kind)}
+    return {value for entry in entries for value in _values(entry, kind)}
 
 
 def _values(struct: Struct, kind: object) -> Iterator[object]:
@@ -36,8 +38,14 @@ def _values(struct: Struct, kind: object) -> Iterator[object]:
 
 @cache
 def _fields(struct: type, kind: object) -> dict[str, bool]:
+    """The fields that are worth a look, and whether each is itself of this kind."""
+
     def mentions(hint: object) -> bool:
         return hint == kind or any(map(mentions, get_args(hint)))
 
+    def nests(hint: object) -> bool:
+        is_struct = isinstance(hint, type) and issubclass(hint, Struct)
+        return is_struct or any(map(nests, get_args(hint)))
+
     hints = get_type_hints(struct, include_extras=True)
-    return {name: mentions(hint) for name, hint in hints.items()}
+    return {name: mentions(hint) for name, hint in hints.items() if mentions(hint) or nests(hint)}

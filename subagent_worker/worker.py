@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 from cachetools import LRUCache
 
+from events import clock
 from events import vocabulary as v
 from events.commands import Command
 from events.decision import NOTHING, record
@@ -164,4 +165,4 @@ def _waits_until(agent: AgentState, resumed: int) -> float | None:
     parked = agent.parked
     if parked is None or parked.on != "api" or agent.stopping or resumed > agent.parked_position:
         return None
-    return parked.until if parked.until and parked.until > time.time() else None
+    return parked.until if parked.until and parked.until > clock.now() else None

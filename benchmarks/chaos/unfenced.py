@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from events.store import connection
+from events.store import scripts
 from subagent_worker.agent.session import AgentSession
 
 _CHECKS = {"append": "version ~= header.version", "heartbeat": "{ ARGV[n], ARGV[n + 1] }"}
 
 
 def remove_fencing():
-    connection.lua = partial(_without_checks, connection.lua)
+    scripts.lua = partial(_without_checks, scripts.lua)
     AgentSession.superseded = property(lambda session: not session.agent.claim)
 
 

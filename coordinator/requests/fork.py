@@ -37,6 +37,7 @@ def fork(
     turn: int | None,
     tools: Traits,
     now: float,
+    drift: float = 0.0,
 ) -> Fork:
     """Copy the parent's log up to just before a turn. The fold of `Forked` drops its costs."""
     if spec.in_place:
@@ -47,7 +48,7 @@ def fork(
     agent = _main_agent(parent, spec)
     turn = agent.turns if turn is None else turn
     cut = _before_turn(entries, agent, turn)
-    draft = LogDraft(run, entries[:cut], now)
+    draft = LogDraft(run, entries[:cut], now, drift)
     if draft.run.closing or draft.run.ended:
         raise InputError(f"The run was ending at turn {turn}. Give an earlier --turn.")
 

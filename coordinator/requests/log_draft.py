@@ -16,14 +16,16 @@ CUT_OFF = (
 
 
 class LogDraft:
-    def __init__(self, run: str, entries: Iterable[v.Entry], now: float) -> None:
-        self.entries, self.now = list(entries), round(now, 3)
+    def __init__(self, run: str, entries: Iterable[v.Entry], now: float, drift: float = 0) -> None:
+        """`now` is by the steady clock, and the wall clock is ahead of that by `drift`."""
+        self.entries, self._now, self._drift = list(entries), now, drift
         self.run = RunState.of(run, self.entries)
         self.blobs: list[bytes] = []  # New ones, which the caller must store.
 
     def add(self, *events: v.Event, writer: str | None = None, at: float | None = None) -> None:
+        at = round((at or self._now) + self._drift, 3)
         for event in events:
-            self.entries.append(v.Entry(len(self.entries) + 1, at or self.now, writer, event))
+            self.entries.append(v.Entry(len(self.entries) + 1, at, writer, event, self._drift))
             self.run.apply(self.entries[-1])
 
     def leave_commands_behind(self, tools: Traits) -> None:

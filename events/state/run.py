@@ -46,6 +46,7 @@ class RunState:
     id: str
     position: int = 0
     title: str = ""
+    created_at: float = 0.0  # The time of day. All other times are by the steady clock.
     started_at: float = 0.0
     updated_at: float = 0.0
     parent: str | None = None
@@ -148,7 +149,7 @@ class RunState:
         return (self.stopped_since or now) - self.started_at - self.stopped_seconds
 
     def apply(self, entry: v.Entry) -> None:
-        self.position, self.updated_at = entry.position, entry.at
+        self.position, self.updated_at = entry.position, entry.time
         match event := entry.event:  # The frequent events come first.
             case v.ToolStarted() | v.ToolFinished() | v.Replied():
                 self.agents[event.agent].apply(self.position, event)
@@ -157,7 +158,7 @@ class RunState:
                 if isinstance(event, v.GenerationBegan) or event.why == "changes":
                     agent.briefed, agent.words_known = self.position, len(self.dialogue.words)
             case v.Requested():
-                self.budget.reserve(self.agents[event.agent], event, entry.at)
+                self.budget.reserve(self.agents[event.agent], event, entry.time)
             case v.Billed():
                 self.budget.bill(self.agents[event.agent], event)
                 self.milestones.tally.add(event.usage, event.cost, event.partial)
@@ -201,7 +202,7 @@ class RunState:
                     self.dispatches.pending.setdefault(event.child, event)
             case v.AgentStarted():
                 step = self.attempts[-1].step
-                self._go_live(AgentState(event, step, event.workspace, entry.at, self.position))
+                self._go_live(AgentState(event, step, event.workspace, entry.time, self.position))
             case v.AgentContinued():
                 self._continue(self.agents[event.agent], event)
             case v.StopRequested():
@@ -211,9 +212,11 @@ class RunState:
 
             case v.StepBegan():
                 cause, head = self.attempt if event.again else None, self.branch.head
-                self.attempts.append(StepAttempt(event.step, self.position, entry.at, head, cause))
+                self.attempts.append(
+                    StepAttempt(event.step, self.position, entry.time, head, cause)
+                )
             case v.StepEnded():
-                self.attempts[-1].result, self.attempts[-1].ended_at = event.result, entry.at
+                self.attempts[-1].result, self.attempts[-1].ended_at = event.result, entry.time
                 self.dialogue.withdraw(None)
                 if event.result == "failed":  # The cause may pass, as an outage does.
                     self.checks.stale_before = self.position
@@ -228,7 +231,7 @@ class RunState:
             case v.CheckRan():
                 (exam := self.exams[event.exam]).runs.append(event)
                 if exam.opened.purpose not in ("condition", "gate"):
-                    self.checks.ran(event, exam, self.branch.height(exam.opened.commit), entry.at)
+                    self.checks.ran(event, exam, self.branch.height(exam.opened.commit), entry.time)
             case v.Found():
                 self.exams.record(event)
                 is_of_goal = self.exams[event.exam].opened.purpose in ("baseline", "verdict")
@@ -260,7 +263,7 @@ class RunState:
                 self.documents.planner = entry.writer or self.documents.planner
                 self._amend(event)
             case v.Asked():
-                question = QuestionState(event, self.position, entry.at)
+                question = QuestionState(event, self.position, entry.time)
                 self.dialogue.questions[event.question] = question
                 self.dialogue.open[event.question] = question
                 if event.agent is None and event.proposal is None:
@@ -282,7 +285,8 @@ class RunState:
             case v.RunStarted():
                 if event.format > v.FORMAT:
                     raise NewerFormatError(f"Run {self.id}")
-                self.title, self.documents.spec, self.started_at = event.title, event.spec, entry.at
+                self.title, self.documents.spec = event.title, event.spec
+                self.created_at, self.started_at = entry.at, entry.time
                 self.branch = Branch(event.base, event.base)
                 self.documents.hidden_files = event.hidden_files
             case v.LimitsSet():
@@ -295,7 +299,7 @@ class RunState:
                         agent.handoff = event
             case v.RunPaused():
                 if self.active:  # The first reason stands, and a late pause cannot undo an ending.
-                    self.paused, self.stopped_since = event.reason, self.stopped_since or entry.at
+                    self.paused, self.stopped_since = event.reason, self.stopped_since or entry.time
                     if event.after_plan:
                         self.paused_after_plan = self.position
             case v.RunResumed():
@@ -305,7 +309,7 @@ class RunState:
                 self.dialogue.open.clear()
             case v.RunEnded():
                 self.ended, self.closing = event, None
-                self.stopped_since = self.stopped_since or entry.at
+                self.stopped_since = self.stopped_since or entry.time
                 self._stop_all(list(self.agents.live.values()), "The run ended.")
             case v.RunReopened():
                 self.ended, self.reopened = None, self.position
@@ -314,6 +318,7 @@ class RunState:
                 self.documents.outdate_plan()
                 self._resume()
             case v.Forked():
+                self.created_at = entry.at
                 self._fork(event)
             case _:
                 assert_never(event)

@@ -10,14 +10,13 @@ from cachetools import LRUCache, cached
 from events.commands import Command
 from events.decision import Decision
 from events.documents import Brief, Goal, GoalCriterion
-from events.errors import ReportableError
 from events.review import Review, ReviewFinding
 from events.spec import Spec
 from events.state.following import followed
 from events.state.roadmap import Roadmap
 from events.state.run import RunState
 from events.state.steps import StepAttempt
-from events.store.log import PAGE, ConflictError, Log, Writer
+from events.store.log import PAGE, ConflictError, Log, LogReplacedError, Writer
 from events.text import BlobName, Text
 from events.vocabulary import Entry, Event, Found
 
@@ -25,17 +24,14 @@ T = TypeVar("T")
 CACHED_VIEWS = 512
 
 
-class LogReplacedError(ReportableError):
-    """The log no longer holds what a view has folded, as after a purge or a restore."""
-
-
 class RunView:
     def __init__(self, log: Log, run: str) -> None:
         self.log = log
         self.run = RunState(run)
-        self.files = log.home.run(run)
+        self.files = log.files(run)
         self.blobs = self.files.blobs
         self.document: Callable[[BlobName, type[T]], T] = cached({})(self.blobs.load)
+        self.last_read: Entry | None = None
         self._reading = asyncio.Lock()
 
     @property
@@ -99,11 +95,7 @@ class RunView:
     async def refresh(self) -> None:
         """Fold the events that are new."""
         async with self._reading:
-            # The last known entry is read again, to see that the log is still the same one.
-            position, at = self.run.position, self.run.updated_at
-            entries = await self.log.read(self.run.id, max(0, position - 1))
-            if position and not (entries and entries[0].at == at):
-                raise LogReplacedError(f"Run {self.run.id} was purged or restored. Try again.")
+            entries = await self.log.read_on(self.run.id, self.last_read)
             self.absorb(entries[:PAGE])
             for start in range(PAGE, len(entries), PAGE):
                 await asyncio.sleep(0)  # A long log must not block other tasks.
@@ -117,6 +109,10 @@ class RunView:
             return await type(self)(self.log, self.run.id).latest()
         return self
 
+    def start_over(self) -> None:
+        """Forget all that was folded. Whoever holds the old `run` must let go of it."""
+        self.run, self.last_read = RunState(self.run.id), None
+
     async def append(
         self,
         *events: Event,
@@ -125,20 +121,23 @@ class RunView:
         seen: int | None = None,
     ) -> list[Entry]:
         """Append, then update the view. Fail if an event that is not routine follows `seen`."""
-        entries = await self.log.append(
-            self.run.id,
-            events,
-            seen=self.run.position if seen is None else seen,
-            exclusive=seen is not None,
-            commands=commands,
-            writer=writer,
-        )
-        if entries[0].position > self.run.position + 1:
-            async with self._reading:  # Whoever held the lock may have read far enough.
-                if entries[0].position > self.run.position + 1:
-                    self.absorb(await self.log.read(self.run.id, self.run.position))
+        # Only a worker lives long enough to empty the spool behind it.
+        async with self.blobs.sharing(events, may_spool=writer is not None) as spooled:
+            entries = await self.log.append(
+                self.run.id,
+                events,
+                seen=self.run.position if seen is None else seen,
+                last_read=self.last_read,
+                exclusive=seen is not None,
+                commands=commands,
+                blobs=spooled,
+                writer=writer,
+            )
+        own = entries[-len(events) :]
+        if entries[0].position + len(entries) <= own[-1].position:  # It was over a page behind.
+            await self.refresh()
         self.absorb(entries)
-        return entries
+        return own
 
     async def commit(self, decision: Decision) -> None:
         """Store a decision. Raises `ConflictError` if the state that it came from is outdated."""
@@ -159,6 +158,7 @@ class RunView:
         new = [entry for entry in entries if entry.position > self.run.position]
         for entry in new:
             self.run.apply(entry)
+            self.last_read = entry
         return new
 
 

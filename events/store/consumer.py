@@ -9,21 +9,31 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from redis.asyncio import Redis
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import RedisError
 
+from events import clock
 from events.commands import Command
-from events.store.connection import LONGEST_BLOCK_SECONDS, script
+from events.store.connection import LONGEST_BLOCK_SECONDS, PREFIX
 from events.store.log import ClaimLost
-from events.store.streams import GROUP, MEMBERS, PRESENT, Member, stream_key
+from events.store.scripts import run_script
+from events.store.streams import FREE, GROUP, MEMBERS, PRESENT, STOPPING, Member, stream_key
 
 logger = logging.getLogger(__name__)
 
-# Returns when the command should come back: None for never, 0 for at once, else a time.
-Handler = Callable[[Command], Awaitable[float | None]]
+
+class Forward(NamedTuple):
+    """Another consumer is better placed to handle the command."""
+
+    consumer: str
+
+
+# When the command should come back: None for never, 0 for at once, else a time.
+Disposal = float | Forward | None
+Handler = Callable[[Command], Awaitable[Disposal]]
 
 AT_ONCE = 0.0
 RETRY_SECONDS = 5.0
@@ -41,28 +51,29 @@ class Consumer:
     streams: Sequence[str]
     lease: float
     stopping: asyncio.Event
+    drain_seconds: float = DRAIN_SECONDS
 
     def __post_init__(self) -> None:
         self._streams = [stream_key(stream) for stream in self.streams]
-        self._heartbeat = script(self.redis, "heartbeat")
-        self._finish = script(self.redis, "finish")
         self._held: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._slot_freed, self._beat_now = asyncio.Event(), asyncio.Event()
-        self._renewed = self._steady_since = time.time()
+        self._renewed = self._steady_since = time.monotonic()
 
     async def serve(self, handle: Handler) -> None:
         """Handle commands until `stopping` is set, then hand back whatever is unfinished."""
         self._handle = handle
         await self._join()
-        reading = asyncio.create_task(self._persist(self._read))
+        reading = [asyncio.create_task(self._persist(f)) for f in (self._read, self._receive)]
         beating = asyncio.create_task(self._persist(self._beat))
         try:
             await self.stopping.wait()
-            reading.cancel()
+            self._beat_now.set()
+            for task in reading:
+                task.cancel()
             if self._held:
-                await asyncio.wait(self._held.values(), timeout=DRAIN_SECONDS)
+                await asyncio.wait(self._held.values(), timeout=self.drain_seconds)
         finally:
-            tasks = [reading, beating, *self._held.values()]
+            tasks = [*reading, beating, *self._held.values()]
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=0.5)
@@ -71,7 +82,7 @@ class Consumer:
 
     async def confirm_claims(self) -> None:
         """Call before spending money, so that a frozen process learns which claims it lost."""
-        if time.time() - self._renewed > self.lease / 2:
+        if time.monotonic() - self._renewed > self.lease / 2:
             await self._renew()
             await asyncio.sleep(0)  # A lost claim's task has been cancelled, and ends here.
 
@@ -86,18 +97,14 @@ class Consumer:
                     await self._join()
 
     async def _join(self) -> None:
-        for stream in self._streams:
-            try:
-                await self.redis.xgroup_create(stream, GROUP, id="0", mkstream=True)
-            except ResponseError as error:
-                if "BUSYGROUP" not in str(error):
-                    raise
-        for dead in cast(list[str], await self.redis.zrangebyscore(PRESENT, 0, time.time() - 600)):
+        described = [self.member.name, msgspec.json.encode(self.member)]
+        await run_script(self.redis, "join", self._streams, described)
+        for dead in cast(list[str], await self.redis.zrangebyscore(PRESENT, 0, clock.now() - 600)):
             await self._forget(dead)
-        await self.redis.hset(MEMBERS, self.member.name, msgspec.json.encode(self.member))
 
     async def _forget(self, name: str) -> None:
         await self.redis.hdel(MEMBERS, name)
+        await self.redis.hdel(FREE, name)
         await self.redis.zrem(PRESENT, name)
         for stream in self._streams:
             # Deleting a consumer would delete its claims too.
@@ -111,7 +118,7 @@ class Consumer:
             for pending in await self.redis.xpending_range(stream, GROUP, "-", "+", 10_000, name):
                 entry = str(pending["message_id"])
                 for _, fields in cast(list[Any], await self.redis.xrange(stream, entry, entry)):
-                    await self._finish([], [name, entry, fields["key"], AT_ONCE])
+                    await self._finish(entry, fields["key"], AT_ONCE)
         await self._forget(name)
 
     @property
@@ -133,31 +140,55 @@ class Consumer:
             for entry, fields in entries:
                 await self._take(stream, entry, fields["key"])
 
+    async def _receive(self) -> None:
+        inbox = f"{PREFIX}forwarded:{self.member.name}"
+        if found := await self.redis.blpop([inbox], LONGEST_BLOCK_SECONDS):
+            entry, key = str(found[1]).split(" ", 1)
+            if (stream := stream_key(Command.from_key(key).stream), entry) not in self._held:
+                await self._take(stream, entry, key)
+
     async def _beat(self) -> None:
         self._beat_now.clear()
         expired, next_timer = await self._renew()
         # After an outage every claim looks expired. Their holders get time to renew them.
-        if expired and time.time() - self._steady_since > min(self.lease, 2.0):
+        if expired and time.monotonic() - self._steady_since > min(self.lease, 2.0):
             await self._reclaim()
-        pause = min(1.0, self.lease / 5, max(0.01, next_timer - time.time()))
+        pause = min(1.0, self.lease / 5, max(0.01, next_timer - clock.now()))
         with suppress(TimeoutError):
             async with asyncio.timeout(pause):
                 await self._beat_now.wait()
 
     async def _renew(self) -> tuple[bool, float]:
-        began = time.time()
-        held = [part for place in self._held for part in place]
-        lost, expired, next_timer = await self._heartbeat(
-            self._streams, [self.member.name, began, self.lease, *held]
-        )
-        if time.time() - self._renewed > self.lease / 2:
-            self._steady_since = time.time()
+        began = time.monotonic()
+        lost, expired, next_timer = await self._heartbeat()
+        if time.monotonic() - self._renewed > self.lease / 2:
+            self._steady_since = time.monotonic()
             await self._join()
         self._renewed = began
         for stream, entry in lost:
             if task := self._held.get((stream, entry)):
                 task.cancel()
         return bool(expired), float(next_timer or "inf")
+
+    async def _heartbeat(self) -> list[Any]:
+        held, ahead = [part for place in self._held for part in place], ""
+        while True:
+            free, sent = STOPPING if self.stopping.is_set() else self._free, time.monotonic()
+            arguments = [self.member.name, self.lease, free, ahead, *held]
+            now, *reply = await run_script(self.redis, "heartbeat", self._streams, arguments)
+            is_fresh = time.monotonic() - sent < clock.TOLERANCE_SECONDS
+            if reply:
+                if is_fresh:
+                    clock.adopt(float(now))
+                return list(reply)
+            ahead = str(float(now) - clock.now()) if is_fresh else ""
+
+    async def _finish(self, entry: str, key: str, back: Disposal) -> None:
+        arguments = [self.member.name, entry, key]
+        if isinstance(back, Forward):
+            await run_script(self.redis, "forward", [], [*arguments, back.consumer])
+        else:
+            await run_script(self.redis, "finish", [], [*arguments, "" if back is None else back])
 
     async def _reclaim(self) -> None:
         idle = int(self.lease * 1000)
@@ -176,7 +207,8 @@ class Consumer:
 
     async def _take(self, stream: str, entry: str, key: str) -> None:
         if self._free <= 0:  # Back in the queue, any free slot can take it.
-            await self._finish([], [self.member.name, entry, key, AT_ONCE])
+            await self._finish(entry, key, AT_ONCE)
+            self._beat_now.set()  # So that nothing more is forwarded here.
             return
         task = asyncio.create_task(self._carry_out(entry, Command.from_key(key)))
         self._held[stream, entry] = task
@@ -196,10 +228,8 @@ class Consumer:
             back = AT_ONCE  # Has no effect if another process holds the command now.
         except Exception:
             logger.exception("A command failed and will be tried again", extra=context)
-            back = time.time() + RETRY_SECONDS
+            back = clock.now() + RETRY_SECONDS
         with suppress(RedisError):  # Unrenewed, the claim expires and the command comes back.
-            await self._finish(
-                [], [self.member.name, entry, command.key, "" if back is None else back]
-            )
+            await self._finish(entry, command.key, back)
         if back:
             self._beat_now.set()

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from events.errors import InputError, NewerFormatError
-from events.store.blobs import Blobs, create_once
+from events.store.blobs import Blobs
+from events.store.durable import create_once, replacing, sync_path
+from events.store.objects import ObjectStore
+from events.text import name_of
 from events.vocabulary import FORMAT
 
 # Not under $TMPDIR: every shell must find the same folder, and a socket's path must be short.
@@ -31,12 +36,13 @@ class Identity(Struct, frozen=True):
 
 
 class RunFiles:
-    """Where one run's files are. The names on disk are a stored format."""
+    """Where one run's files are. The names are a stored format, on disk and in an object store."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, store: ObjectStore | None = None) -> None:
+        self.root, self.store = root, store
         self.blobs = Blobs(root / "blobs")
         self.repository = root / "repository.git"
+        self.packs = root / "packs"  # Only in an object store.
         self.workspaces = root / "seats"
         self.commands_dir = root / "jobs"
         self.workbench = root / "workbench"
@@ -50,14 +56,51 @@ class RunFiles:
         self.root.mkdir(mode=0o700, parents=True)
         self.blobs.folder.mkdir()
         self.workbench.mkdir()
+        sync_path(self.root.parent)
+        sync_path(self.root)
+
+    def key(self, path: Path) -> str:
+        return (Path("runs", self.root.name) / path.relative_to(self.root)).as_posix()
+
+    def upload(self, path: Path) -> None:
+        """Copy a file to the object store, if there is one. This blocks."""
+        if self.store:
+            self.store.put(self.key(path), path)
+
+    def download(self, path: Path) -> bool:
+        """Replace a file with the object store's, if there is such a one. This blocks."""
+        with suppress(FileNotFoundError):
+            if self.store:
+                with replacing(path) as file:
+                    if not self.store.get(self.key(path), file):
+                        raise FileNotFoundError(path)
+                return True
+        return False
+
+    def stored(self, folder: Path) -> dict[Path, int]:
+        """The size of each file that the object store has below a folder. This blocks."""
+        sizes = self.store.sizes(self.key(folder)) if self.store else {}
+        return {self.root.joinpath(*key.split("/")[2:]): size for key, size in sizes.items()}
+
+    def delete_stored(self, paths: Iterable[Path]) -> None:
+        if self.store:
+            self.store.delete([*map(self.key, paths)])
 
 
 @dataclass(frozen=True)
 class Home:
     root: Path
+    store: ObjectStore | None = None  # Without one, the home itself is the store.
+
+    @property
+    def runs(self) -> Path:
+        """A store's cache has a folder of its own, so emptying it never harms what is only here."""
+        if self.store:
+            return self.root / "cached" / name_of(self.store.url.address.encode())[:8]
+        return self.root / "runs"
 
     def run(self, run: str) -> RunFiles:
-        return RunFiles(self.root / "runs" / run)
+        return RunFiles(self.runs / run, self.store)
 
     def identify(self) -> Identity:
         """Create the home if it is new, and return its unique id."""

@@ -151,10 +151,16 @@ Event = (
 NOTABLE = (Asked, RunPaused, RunEnded)
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     """An event with its position in the run's log. `writer` is the agent that appended it."""
 
     position: int
     at: float
     writer: str | None
     event: Event
+    drift: float = 0.0  # How far `at` is ahead of the steady clock.
+
+    @property
+    def time(self) -> float:
+        """By the steady clock, for durations. `at` is the time of day on the writer's machine."""
+        return self.at - self.drift

@@ -2,13 +2,12 @@
 
 import asyncio
 import tempfile
-import time
 from pathlib import Path
 
 from msgspec import structs
 
 from coordinator.requests.log_draft import LogDraft
-from events import references
+from events import clock, references
 from events import vocabulary as v
 from events.errors import InputError
 from events.spec import Spec
@@ -42,7 +41,7 @@ def _write(
         scratch = Path(folder)
         specs = Blobs(scratch)
         impersonal = (_impersonal(entry, view.blobs, specs) for entry in entries)
-        draft = LogDraft(view.run.id, impersonal, time.time())
+        draft = LogDraft(view.run.id, impersonal, clock.now(), clock.drift())
         _save_checkouts(draft, view, repository, scratch)
         (scratch / zip_file.LOG).write_bytes(to_lines(draft.entries))
         repository.bundle(references.commits(draft.entries), scratch / zip_file.COMMITS)

@@ -2,13 +2,13 @@
 
 import asyncio
 import tempfile
-import time
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
 from coordinator.requests.log_draft import LogDraft
+from events import clock
 from events import vocabulary as v
 from events.errors import InputError
 from events.state.view import RunView
@@ -90,7 +90,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
         validation.check_spec(view)
         validation.check_conversations(view, entries)
         validation.check_commits(work.repository(view), entries)
-        draft = LogDraft(run, entries, time.time())
+        draft = LogDraft(run, entries, clock.now(), clock.drift())
         draft.leave_commands_behind(TOOLS.traits)
         for blob in draft.blobs:
             view.blobs.put(blob)
@@ -103,7 +103,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
 
 async def _already_here(session: Session, draft: LogDraft) -> RunView:
     view = await session.views.current(draft.run.id)
-    if (view.run.started_at, view.run.branch.base) != (draft.run.started_at, draft.run.branch.base):
+    if (view.run.created_at, view.run.branch.base) != (draft.run.created_at, draft.run.branch.base):
         raise InputError(f"Another run here has the id {view.run.id}. Use another PERENNIAL_HOME.")
     session.tell(f"Run {view.run.id} is here already, and is left as it is.")
     return view

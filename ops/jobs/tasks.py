@@ -6,7 +6,6 @@ from pathlib import Path
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.connection import connect
-from events.store.log import Log
 from events.store.pairing import pair
 from ops.jobs import notifying
 from ops.jobs.kinds import EventName, Kind, RunJob, events_to_announce
@@ -15,6 +14,7 @@ from ops.runs import cleanup
 from ops.settings import Config
 from ops.settings.loading import load
 from ops.stack import redis_server
+from ops.stack.connecting import log_of
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ async def perform(run: str, kind: Kind, event: EventName, position: int) -> None
         config = load_config()
         async with connect(redis_server.url_of(config), retries=REDIS_RETRIES) as redis:
             await pair(redis, config.home)
-            view = RunView(Log(redis, config.home), run)
+            view = RunView(log_of(config, redis), run)
             await view.refresh()
             await _do(job, view, config)
     except Exception as error:

@@ -28,7 +28,7 @@ class RunMetrics(Struct, omit_defaults=True):
             if isinstance(entry.event, v.Forked):
                 added = Samples()  # The parent has counted all that came before.
             if isinstance(entry.event, _PROGRESS):
-                self.progressed_at = entry.at
+                self.progressed_at = entry.time
             _count(run, entry, added)
             self.position = entry.position
         return added

@@ -1,12 +1,12 @@
 """What `GET /metrics` answers."""
 
 import asyncio
-import time
 from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from redis.asyncio import Redis
 
+from events import clock
 from events.errors import ReportableError
 from events.state.run import RunState
 from events.state.view import RunView, RunViews
@@ -30,7 +30,7 @@ class Exporter:
             if counted.counted_as != "paused":
                 with suppress(ReportableError):  # `catch_up` has logged it.
                     view = await self._views.current(run)
-                    _measure(view, time.time(), counted.progressed_at, fleet.totals)
+                    _measure(view, clock.now(), counted.progressed_at, fleet.totals)
         fleet.totals.merge(await _load(self._views.log.redis))
         return generate_latest(Families(fleet.totals))
 

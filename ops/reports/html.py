@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from events.state.view import RunView
-from events.store.blobs import write_durably
+from events.store.durable import write_durably
 from events.text import abridge
 from ops.reports import markdown, wording
 from ops.reports.analysis.figures import analyze

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from events.errors import ReportableError
 from events.state.view import RunView
-from events.store.blobs import write_durably
+from events.store.durable import write_durably
 from events.store.home import RunFiles
 from events.text import one_line
 from ops.runs import work

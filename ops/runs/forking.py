@@ -4,12 +4,11 @@ import asyncio
 import os
 import secrets
 import shutil
-import time
 from pathlib import Path
 
 from coordinator.requests import fork as request
 from coordinator.requests.log_draft import LogDraft
-from events import references
+from events import clock, references
 from events.errors import InputError
 from events.state.view import RunView
 from events.store.home import RunFiles
@@ -27,7 +26,15 @@ async def fork(
         raise InputError("The text is empty. Say what the fork should do, or leave it out.")
     run, entries = secrets.token_hex(4), await session.log.read(parent.run.id)
     draft, agent, turn, is_exact = await asyncio.to_thread(
-        request.fork, run, parent.run, parent.spec, entries, turn, TOOLS.traits, time.time()
+        request.fork,
+        run,
+        parent.run,
+        parent.spec,
+        entries,
+        turn,
+        TOOLS.traits,
+        clock.now(),
+        clock.drift(),
     )
     work.repository(parent)  # Refuses a run whose files were freed.
     require_approval(session.config)

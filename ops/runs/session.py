@@ -17,6 +17,7 @@ from events.store.streams import members, outstanding
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import embedded, redis_server
+from ops.stack.connecting import log_of
 from ops.stack.locks import ProcessLocks
 from ops.stack.wait_for_redis import wait_for_redis
 
@@ -136,7 +137,7 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
     async with connect(url, retries=RETRIES) as redis:
         try:
             await redis.ping()  # Connect now: an embedded Redis exits when it has no client.
-            yield Session(config, RunViews(Log(redis, config.home)), tell)
+            yield Session(config, RunViews(log_of(config, redis)), tell)
         except OUTAGE as error:
             raise ReportableError(f"Lost Redis at {address_of(url)}: {error} {fix}") from error
         except RedisError as error:

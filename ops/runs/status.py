@@ -5,6 +5,7 @@ from itertools import groupby
 
 import msgspec
 
+from events.clock import drift, now
 from events.money import Tally
 from events.state import risks
 from events.state.agents import AgentState
@@ -34,8 +35,8 @@ def summary(view: RunView) -> Json:
         "reason": reason(view),
         "workspace": view.spec.directory,
         "branch": view.spec.branch,
-        "started_at": run.started_at,
-        "seconds": round(run.seconds(time.time()), 3),
+        "started_at": run.created_at,
+        "seconds": round(run.seconds(now()), 3),
         "usage": usage(run.budget.tally),
     }
 
@@ -87,7 +88,7 @@ def reason(view: RunView) -> str:
     for question in run.dialogue.open.values():
         return f"A question waits for you: {question.asked.text.head}"
     for parked in run.agents.waiting_for_api:
-        return f"{parked.detail.rstrip('.')}. Trying again at {clock(parked.until or 0)}."
+        return f"{parked.detail.rstrip('.')}. Trying again at {clock(_by_wall(parked.until) or 0)}."
     return ""
 
 
@@ -119,6 +120,10 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(moment))
 
 
+def _by_wall(deadline: float | None) -> float | None:
+    return deadline and deadline + drift()
+
+
 def _milestone(each: progress.MilestoneProgress) -> Json:
     return {
         "title": each.title,
@@ -146,7 +151,9 @@ def _agent(agent: AgentState) -> Json:
         "parent": agent.start.parent,
         "state": agent.state,
         "action": agent.action,
-        "until": agent.parked.until if agent.parked and agent.parked.on == "api" else None,
+        "until": _by_wall(agent.parked.until)
+        if agent.parked and agent.parked.on == "api"
+        else None,
         "turns": agent.turns,
         "generation": max(1, agent.generations),
         "context_tokens": agent.context,
@@ -175,5 +182,5 @@ def _question(view: RunView, question: QuestionState) -> Json:
         "text": view.text(asked.text),
         "details": details,
         "options": list(asked.options),
-        "deadline": question.deadline(view.spec.ask_timeout),
+        "deadline": _by_wall(question.deadline(view.spec.ask_timeout)),
     }

@@ -11,6 +11,7 @@ from honcho import environ as dotenv
 
 from events.errors import InputError
 from events.store.home import Home
+from events.store.objects import ObjectStore, StoreUrl
 from ops.settings import trust
 from ops.settings.fields import fields_of, is_table
 from ops.settings.parsing import Values, parse_file, parse_value
@@ -76,9 +77,9 @@ def load(
         _merge(merged, values, source, sources, "")
     settings = msgspec.convert(merged, Settings, strict=False)
     combined = shell | added
-    return Config(
-        settings, sources, shell, combined, directory, _home(combined), approvals, tuple(unapproved)
-    )
+    store = ObjectStore(StoreUrl.parse(settings.store_url)) if settings.store_url else None
+    home = Home(_home(combined).root, store)
+    return Config(settings, sources, shell, combined, directory, home, approvals, tuple(unapproved))
 
 
 def user_file(environment: Mapping[str, str]) -> Path:
@@ -146,6 +147,6 @@ def _merge(into: Values, values: Values, source: str, sources: dict[str, str], p
         if isinstance(value, dict):
             _merge(into.setdefault(name, {}), value, source, sources, f"{prefix}{name}.")
             continue
-        adds_up = prefix + name in ("hide", "allow_write", "pass_env")
+        adds_up = prefix + name in ("hide", "allow_write", "pass_env", "upload")
         into[name] = [*into.get(name, ()), *value] if adds_up else value
         sources[prefix + name] = source

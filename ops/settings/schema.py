@@ -142,6 +142,21 @@ class Settings(Struct, frozen=True):
     redis_url: Annotated[
         str | None, _about("Use this Redis instead of the embedded one.", risky=True)
     ] = None
+    redis_replicas: Annotated[
+        int, _about("How many of Redis's replicas must have an event before it counts.", ge=0)
+    ] = 0
+    store_url: Annotated[
+        str | None,
+        _about("Keep runs in this object store, so that hosts share no disk.", risky=True),
+    ] = None
+    upload: Annotated[
+        tuple[str, ...],
+        _about("Ignored, secret or encrypted files (globs) that may go to the store.", risky=True),
+    ] = ()
+    cache_gb: Annotated[Amount, _about("How much of the store a host keeps in its home.")] = 20.0
+    drain_seconds: Annotated[
+        float, _about("With a store, how long a stopping worker lets commands finish.", ge=0)
+    ] = 600.0
     allow_open_redis: Annotated[
         bool, _about("Accept a Redis on TCP that has no password.", risky=True)
     ] = False

@@ -8,7 +8,7 @@ from typing import NoReturn, cast
 from urllib.parse import parse_qs, quote, urlsplit
 
 from events.errors import InputError
-from events.store.blobs import create_once, write_durably
+from events.store.durable import create_once, write_durably
 from events.store.home import Home
 from ops.settings import Config
 from ops.stack import programs

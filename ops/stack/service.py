@@ -17,11 +17,11 @@ from events.pause_on_error import pause_on_error
 from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.consumer import Consumer, Handler, process_name
-from events.store.log import Log
 from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import logs, redis_server
+from ops.stack.connecting import log_of
 from ops.stack.supervisor import stop_with_parent
 from ops.stack.wait_for_redis import wait_for_redis, warnings_about
 
@@ -81,4 +81,4 @@ async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[
     if config.settings.redis_url:
         for warning in await warnings_about(redis):
             logger.warning("%s", warning)
-    await main(Service(kind, config, RunViews(Log(redis, config.home)), stopping))
+    await main(Service(kind, config, RunViews(log_of(config, redis)), stopping))

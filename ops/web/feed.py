@@ -7,8 +7,8 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from events.state.view import LogReplacedError
 from events.store.connection import OUTAGE
+from events.store.log import LogReplacedError
 from ops.web import payloads
 from ops.web.agent_history import AgentHistory
 from ops.web.run_cache import RunCache

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from events.store.blobs import create_once
+from events.store.durable import create_once
 from events.store.home import Home
 
 _HEADERS = {

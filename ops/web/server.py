@@ -11,11 +11,11 @@ from aiohttp import web
 
 from events.state.view import RunViews
 from events.store.connection import connect
-from events.store.log import Log
 from ops.metrics.exporter import CONTENT_TYPE, Exporter
 from ops.runs.session import Session
 from ops.settings import Config
 from ops.stack import embedded, redis_server
+from ops.stack.connecting import log_of
 from ops.stack.service import Service, run_service
 from ops.web import address
 from ops.web.api import Api, explain_errors
@@ -39,7 +39,7 @@ def serve(config: Config, host: str, port: int | None, names: Sequence[str]) -> 
 async def run_web(listener: socket.socket, guard: Guard, service: Service) -> None:
     config = service.config
     async with connect(redis_server.url_of(config), retries=RETRIES) as redis:
-        session = Session(config, RunViews(Log(redis, config.home)), _announce)
+        session = Session(config, RunViews(log_of(config, redis)), _announce)
         runs_cache = RunCache(session.log)
         runner = web.AppRunner(
             _application(session, runs_cache, guard),

@@ -1,9 +1,9 @@
 """The agent loop. Each move is recorded in the log, so any worker can make the next one."""
 
-import time
 from collections.abc import Callable
 from typing import Any, assert_never
 
+from events import clock
 from events import vocabulary as v
 from events.text import abridge, clip
 from subagent_worker.agent import generations, model_turn
@@ -28,7 +28,7 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
             await end_unreported(session, "stopped", "It was told to stop.")
         elif not run.active:
             await session.record(v.Parked(agent.id, "pause"))
-        elif reason := out_of_time(run, time.time()):
+        elif reason := out_of_time(run, clock.now()):
             await session.record(v.RunPaused(reason))
         elif session.must_yield or should_yield():
             await session.record(v.Parked(agent.id, "slot", until=0.0))

@@ -5,6 +5,7 @@ import time
 
 from msgspec import structs
 
+from events import clock
 from events import vocabulary as v
 from events.money import TokenUsage
 from subagent_worker.agent import spending
@@ -21,7 +22,7 @@ FREE_TOKENS = 1_000  # A failure after so little output costs next to nothing.
 
 async def ask_model(session: AgentSession) -> None:
     agent, conversation = session.agent, session.conversation
-    now = time.time()
+    now = clock.now()
     if (held := await session.services.throttle.until(session.model.name)) > now:
         until = now + staggered(held - now, random.random())
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
@@ -73,7 +74,7 @@ def warm_at(session: AgentSession) -> float | None:
     if not caching.worth_warming(session.model.price, session.lifetime, conversation.warmings):
         return None
     lifetime = caching.SECONDS[session.lifetime]
-    if time.time() >= session.agent.last_request_at + lifetime:
+    if clock.now() >= session.agent.last_request_at + lifetime:
         return None  # It is gone already.
     return session.agent.last_request_at + lifetime * caching.WARM_AT
 
@@ -81,7 +82,7 @@ def warm_at(session: AgentSession) -> float | None:
 async def keep_warm(session: AgentSession) -> float | None:
     """Renew the prefix if that is due, and return when it next will be."""
     due, agent = warm_at(session), session.agent
-    if due is None or due > time.time():
+    if due is None or due > clock.now():
         return due
     context = session.conversation.last_reply.context if session.conversation.last_reply else 0
     if request := _reserve(session, context, 0):
@@ -175,7 +176,7 @@ async def _wait_to_retry(session: AgentSession, fault: ModelFault) -> list[v.Eve
     """After a transient fault such as a 529, park. `recovery.py` decides what comes next."""
     if fault.fault not in faults.TRANSIENT:
         return []
-    now, failures = time.time(), len(session.conversation.faults) + 1
+    now, failures = clock.now(), len(session.conversation.faults) + 1
     until = now + back_off(failures, fault.retry_after, random.random())
     if fault.fault == "rate_limit":
         shared = until if fault.retry_after is None else now + fault.retry_after

@@ -1,12 +1,12 @@
 """One worker's hold on one agent, from the claim until the agent parks or ends."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from events import clock
 from events import vocabulary as v
 from events.spec import Lifetime, Model, Role
 from events.state.agents import AgentState
@@ -64,7 +64,7 @@ class AgentSession:
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.run, self.view.spec, time.time())
+        return Situation(self.run, self.view.spec, clock.now())
 
     @property
     def model(self) -> Model:
@@ -88,7 +88,7 @@ class AgentSession:
 
     @property
     def must_stop(self) -> bool:
-        may_run = self.run.active and not out_of_time(self.run, time.time())
+        may_run = self.run.active and not out_of_time(self.run, clock.now())
         return self.must_yield or self.superseded or self.agent.stopping or not may_run
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
@@ -107,7 +107,7 @@ class AgentSession:
         A crash loses the event, so use this only if the call is safe to repeat.
         """
         self._held.append(event)
-        self.conversation.apply(v.Entry(0, time.time(), self.agent.id, event))
+        self.conversation.apply(v.Entry(0, clock.now(), self.agent.id, event))
 
     async def store(self, data: bytes) -> BlobName:
         return await asyncio.to_thread(self.view.blobs.put, data)

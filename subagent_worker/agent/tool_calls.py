@@ -2,13 +2,13 @@
 
 import base64
 import errno
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
 
+from events import clock
 from events import vocabulary as v
 from events.store.log import ConflictError
 from events.text import abridge, clip, name_of, one_line, pointer, well_formed
@@ -81,7 +81,7 @@ def _context(session: AgentSession, call: ToolCall) -> ToolContext:
     async def waiting() -> AsyncIterator[float]:
         due = await model_turn.keep_warm(session) or float("inf")
         async with session.interruptible():
-            yield due - time.time()
+            yield due - clock.now()
 
     return ToolContext(
         session.view,

@@ -1,9 +1,8 @@
 """The `ask` tool: a question for the person."""
 
-import time
-
 from msgspec import Struct, structs
 
+from events import clock
 from events import vocabulary as v
 from events.text import one_line
 from subagent_worker.closing import publish_so_far
@@ -56,7 +55,7 @@ async def put_to_person(context: ToolContext, asked: v.Asked, alone: str) -> Too
     if asked.question not in dialogue.open:
         return ToolResult("The question was withdrawn unanswered. Ask again if it still matters.")
     deadline = question.deadline(view.spec.ask_timeout)
-    if deadline is None or time.time() < deadline:
+    if deadline is None or clock.now() < deadline:
         return Waiting("person", f"asks: {asked.text.head}", deadline)
     return ToolResult(
         f"No answer came in time. {alone}",

@@ -1,11 +1,11 @@
 """The `wait` tool: waiting for a background subagent or command."""
 
 import asyncio
-import time
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from events import clock
 from events import vocabulary as v
 from events.state.agents import AgentState
 from events.state.following import report_waits_until
@@ -53,13 +53,13 @@ def wait_for_checks(context: ToolContext, child: str) -> Waiting | None:
     if ended is None or is_addressed(context.agent):
         return None
     until = report_waits_until(context.run, context.view.followed, ended)
-    return Waiting("others", CHECKING, until) if until and until > time.time() else None
+    return Waiting("others", CHECKING, until) if until and until > clock.now() else None
 
 
 async def _next_command(context: ToolContext, seconds: float) -> ToolResult:
-    deadline, folder = time.time() + seconds, context.workspace.commands_dir
+    deadline, folder = clock.now() + seconds, context.workspace.commands_dir
     while not (ended := ended_commands(context.workspace)):
-        if is_addressed(context.agent) or time.time() >= deadline:
+        if is_addressed(context.agent) or clock.now() >= deadline:
             lines = [
                 f"Job {key} ({command}) runs on.\n"
                 + abridge(ShellCommand(folder / key).output(), 2000)

@@ -20,7 +20,7 @@ from filelock import AsyncFileLock
 from msgspec import structs
 
 from events.spec import Role
-from events.store.blobs import write_durably
+from events.store.durable import write_durably
 from events.store.home import runtime_folder
 from events.text import name_of
 from subagent_worker.sandbox import private

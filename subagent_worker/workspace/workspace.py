@@ -11,7 +11,7 @@ import msgspec
 from msgspec import structs
 
 from events.spec import Role
-from events.store.blobs import write_durably
+from events.store.durable import write_durably
 from events.store.log import ClaimLost
 from subagent_worker.sandbox import Limits, Shell, private, stop_sandbox
 from subagent_worker.sandbox.policy import real_path

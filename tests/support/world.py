@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack
 from coordinator.requests.start import StartOptions
 from events.state.view import RunViews
 from events.store.connection import connect
-from events.store.log import Log
 from events.store.streams import members
 from ops.runs import status, work
 from ops.runs.session import open_session
 from ops.runs.starting import start
 from ops.settings import load
+from ops.stack.connecting import log_of
 from ops.stack.service import Service, run_coordinator
 from ops.stack.wiring import run_judge, run_worker
 from ops.testing import StandIn
@@ -28,9 +28,7 @@ class Process:
     def __init__(self, kind, config, main=None):
         self.kind = kind
         self.redis = connect(config.settings.redis_url, retries=-1)
-        self.service = Service(
-            kind, config, RunViews(Log(self.redis, config.home)), asyncio.Event()
-        )
+        self.service = Service(kind, config, RunViews(log_of(config, self.redis)), asyncio.Event())
         self.task = asyncio.create_task((main or MAINS[kind])(self.service))
 
     async def drain(self):

@@ -4,6 +4,7 @@ local GROUP = 'perennial'
 local QUEUED = PREFIX .. 'queued' -- hash: command key -> id of its entry in its stream
 local AGAIN = PREFIX .. 'again' -- set: keys that were queued again before they were finished
 local TIMERS = PREFIX .. 'timers' -- sorted set: command key by the time it is due
+local CLOCK = PREFIX .. 'clock' -- hash: when a heartbeat was last seen; how far the clock has jumped
 
 local function stream_of(key)
   return PREFIX .. 'commands:' .. string.match(key, '^[^|]+')
@@ -32,5 +33,21 @@ end
 local function last_position(log)
   local last = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
   return last and tonumber(string.match(last[1], '^%d+')) or 0
+end
+
+local function wall_time()
+  local now = redis.call('TIME')
+  return now[1] + now[2] / 1e6
+end
+
+-- Entries as one JSON array, which a client decodes in one call.
+local function page(log, after, size)
+  local entries = {}
+  if size > 0 then
+    for n, entry in ipairs(redis.call('XRANGE', log, after + 1, '+', 'COUNT', size)) do
+      entries[n] = entry[2][2]
+    end
+  end
+  return '[' .. table.concat(entries, ',') .. ']'
 end
 

@@ -35,7 +35,8 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
         case v.Assumed():
             return f"assumed: {one_line(event.text.head, 300)}"
         case v.Parked(on="api"):
-            return f"{event.agent} waits until {status.clock(event.until or 0)}: {event.detail}"
+            until = status.clock((event.until or 0) + entry.drift)
+            return f"{event.agent} waits until {until}: {event.detail}"
         case v.GenerationBegan(cause="note"):
             return f"{event.agent} handed off to a new generation"
         case v.GenerationBegan(cause="forced"):

@@ -1,11 +1,10 @@
 """The live tree of agents."""
 
-import time
-
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from events import clock
 from events.printable import safe
 from events.state.agents import AgentState
 from events.state.run import RunState
@@ -43,7 +42,7 @@ def tree(run: RunState) -> RenderableType:
         doing = f"after piece {run.branch.height(exam.opened.commit)} of {len(run.branch.merges)}"
         table.add_row(Text("● checks", style="cyan"), Text(doing))
     step = run.attempt.step if run.attempt else "starting"
-    footer = f"{step} · {duration(run.seconds(time.time()))} · {spending(run.budget.tally)}"
+    footer = f"{step} · {duration(run.seconds(clock.now()))} · {spending(run.budget.tally)}"
     return Group(table, Text(safe(footer), style="bold"))
 
 

@@ -50,15 +50,15 @@ class _Screen:
 
 
 async def watch(session: Session, view: RunView, after: int) -> None:
-    run, screen = view.run, _Screen(view)
+    screen = _Screen(view)
     interactive = sys.stdin is not None and sys.stdin.isatty() and not view.spec.unattended
     try:
         async with aclosing(following.entries(session, view, after)) as batches:
             async for batch in batches:
                 screen.show(batch)
-                if run.ended or run.paused:
+                if view.run.ended or view.run.paused:
                     return await work.publish_if_paused(view)
-                if view.needs_person or (interactive and run.dialogue.open):
+                if view.needs_person or (interactive and view.run.dialogue.open):
                     screen.stop_tree()
                     if not (interactive and await _ask(session, view)):
                         return None

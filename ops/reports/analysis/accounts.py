@@ -58,7 +58,9 @@ class Accounts:
                 self.agents[event.agent].bills.append(event)
                 self._attempt.bills.append(event)
             case v.Replied():
-                turn = TurnSample(entry.at, self.run.agents[event.agent].generations, event.context)
+                turn = TurnSample(
+                    entry.time, self.run.agents[event.agent].generations, event.context
+                )
                 self.agents[event.agent].turns.append(turn)
                 self._attempt.turns.append(turn)
                 self.replies.append(event.reply)

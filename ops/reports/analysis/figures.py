@@ -1,7 +1,6 @@
 """The figures of `perennial analyze`. One that cannot be computed for a run is None."""
 
 import asyncio
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from events import clock
 from events import vocabulary as v
 from events.money import Cost, Tally
 from events.spec import Spec
@@ -30,7 +30,7 @@ async def analyze(view: RunView) -> Json:
     def work() -> Json:
         accounts = Accounts.of(view.run.id, entries)
         workbench = script_use(_workbench_calls(view.blobs, accounts.replies))
-        return figures(accounts, view.spec, time.time()) | {"workbench": workbench}
+        return figures(accounts, view.spec, clock.now()) | {"workbench": workbench}
 
     return await asyncio.to_thread(work)
 

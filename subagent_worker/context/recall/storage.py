@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from events.state.view import LogReplacedError, RunView
-from events.store.blobs import write_durably
+from events.state.view import RunView
+from events.store.durable import write_durably
+from events.store.log import LogReplacedError
 from events.text import name_of
 from events.vocabulary import Entry
 from subagent_worker.context.recall.segment import Segment
@@ -57,7 +58,7 @@ class SegmentStore:
     async def read(self, after: int, until: int) -> list[Entry]:
         entries = await self._view.log.read(self._view.run.id, after)
         if len(entries) < until - after:
-            raise LogReplacedError(f"Run {self._view.run.id} was purged or restored. Try again.")
+            raise LogReplacedError(self._view.run.id)
         return entries[: until - after]
 
     async def _newest_spans(self, start: int, stop: int) -> list[Span]:

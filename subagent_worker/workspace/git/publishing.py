@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from events.store.blobs import create_once
+from events.store.durable import create_once
 from subagent_worker.workspace.git.conversion import Filters, convert
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import Git, GitError, terminated

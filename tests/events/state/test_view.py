@@ -5,7 +5,8 @@ from msgspec import structs
 
 from events import vocabulary as v
 from events.decision import NOTHING, record
-from events.state.view import LogReplacedError, RunView, RunViews
+from events.state.view import RunView, RunViews
+from events.store.log import LogReplacedError
 
 
 @pytest.fixture

@@ -83,9 +83,9 @@ async def test_a_fenced_writer_appends_and_queues_nothing(log):
 async def test_an_append_whose_reply_was_lost_lands_once(log, monkeypatch, writer):
     script = log._append
 
-    async def sent_twice(keys, arguments):
-        await script(keys, arguments)
-        return await script(keys, arguments)
+    async def sent_twice(*call):
+        await script(*call)
+        return await script(*call)
 
     monkeypatch.setattr(log, "_append", sent_twice)
     (entry,) = await log.append("r", [PAUSED], seen=1, writer=writer)

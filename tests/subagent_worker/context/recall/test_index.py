@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from events import vocabulary as v
-from events.state.view import LogReplacedError
 from events.store.connection import PREFIX
+from events.store.log import LogReplacedError
 from events.text import Text
 from subagent_worker.context.recall import storage
 from subagent_worker.context.recall.index import SearchIndex
