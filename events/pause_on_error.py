@@ -12,12 +12,14 @@ from events.state.view import RunViews
 from events.store.blobs import MissingBlobError
 from events.store.consumer import AT_ONCE, Disposal, Handler
 from events.store.log import LogReplacedError
+from events.store.objects import StoreUnavailableError
 from events.text import one_line
 from events.vocabulary import RunPaused
 
 logger = logging.getLogger(__name__)
 
 BLOB_RETRY_SECONDS = 0.5
+STORE_RETRY_SECONDS = 3.0
 UPGRADE_RETRY_SECONDS = 30.0
 REDIS_IS_FULL = (
     "Redis has reached its maxmemory. Raise that, or run `perennial gc`, which moves the logs of "
@@ -43,6 +45,9 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
             return clock.now() + UPGRADE_RETRY_SECONDS
         except LogReplacedError:
             return AT_ONCE  # The next try gets a new view.
+        except StoreUnavailableError as error:
+            logger.warning("%s", error, extra=context)
+            return clock.now() + STORE_RETRY_SECONDS
         except OutOfMemoryError:
             reason = REDIS_IS_FULL
         except RedisError:

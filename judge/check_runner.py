@@ -80,7 +80,7 @@ class CheckRunner:
                 workspace = self._new_workspace(name, placement)
                 problems = await placement.prepare(workspace, commit, clean=clean, hidden=hidden)
                 if problems.setup:
-                    await self._discard(workspace.folder)
+                    await self._discard(workspace.seat)
                     return await self._result(None, problems.setup, problems.install, True)
                 process = await self._start(workspace, process, notes, problems, command, seconds)
             while (outcome := await process.wait(0.2)) is None:
@@ -123,7 +123,7 @@ class CheckRunner:
         own = f"{name}.{secrets.token_hex(2)}"
         commands_dir = self._spec.files.commands_dir / own
         workspace = placement.workspace_type(self._spec, self._host, own, JUDGE, commands_dir)
-        workspace.take_fence()
+        workspace.fence.announce()
         return workspace
 
     async def _start(

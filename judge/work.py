@@ -1,5 +1,6 @@
 """The work under an exam: what it changed, and how a check fares on it or on a part of it."""
 
+import asyncio
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from judge.check_runner import CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
 from judge.rules.patience import patience
+from subagent_worker.workspace.git import packs
 from subagent_worker.workspace.host import WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
 
@@ -31,6 +33,7 @@ class ExaminedWork:
     @classmethod
     async def load(cls, view: RunView, exam: Exam, runner: CheckRunner) -> "ExaminedWork":
         base, commit = view.run.branch.base, exam.opened.commit
+        await asyncio.to_thread(packs.fetch, view.files, [commit])
         changes = await runner.changes(base, commit)
         versions = {
             path: (await runner.read(base, path), await runner.read(commit, path))
@@ -129,7 +132,9 @@ class ExaminedWork:
         return await self.runner.run(name, self.commit, checks.wrap_check(check), seconds=seconds)
 
     def name_of(self, subject: str, trial: str) -> str:
-        return f"{self.exam.id}-{subject}-{trial}"
+        """A restored log hands an exam's id out again, and must not find the old one's results."""
+        token = name_of(f"{self.commit} {self.exam.opened_at}".encode())[:8]
+        return f"{self.exam.id}-{subject}-{trial}-{token}"
 
     def hidden_files_for(self, criterion: GoalCriterion) -> list[HiddenFile]:
         return self._hidden_files if criterion.hidden_check else []

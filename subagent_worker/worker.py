@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from cachetools import LRUCache
 
@@ -11,11 +11,14 @@ from events import clock
 from events import vocabulary as v
 from events.commands import Command
 from events.decision import NOTHING, record
-from events.pause_on_error import is_environmental
+from events.pause_on_error import STORE_RETRY_SECONDS, is_environmental
 from events.state.agents import AgentState
 from events.state.view import RunView, RunViews
-from events.store.consumer import AT_ONCE, Consumer
-from events.store.streams import backlog
+from events.store.consumer import AT_ONCE, DRAIN_SECONDS, Consumer, Disposal, Forward
+from events.store.log import LogReplacedError
+from events.store.objects import StoreUnavailableError
+from events.store.streams import backlog, neighbours
+from events.text import clip
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.loop import run_agent
 from subagent_worker.agent.session import AgentSession, WorkerServices
@@ -23,11 +26,11 @@ from subagent_worker.closing import close_run, publish_so_far
 from subagent_worker.context.conversation import Conversation
 from subagent_worker.context.recall.indexer import Indexer
 from subagent_worker.context.recall.records import unsearchable
-from subagent_worker.sandbox import ShellCommand
 
 logger = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.2
+RETRY_SECONDS = 1.0
 GRACE_SECONDS = 1.5  # For a reply that is nearly paid for, when the worker is told to stop.
 TIME_SLICE_SECONDS = 10.0
 SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 8
@@ -42,9 +45,11 @@ class Worker:
         self._quarantine = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
         self._crowded: set[str] = set()  # Streams in which others wait for a slot.
+        self._stopping_for = 0.0
+        self._has_heir = False  # Another worker on this host can take over running commands.
         self._indexer = Indexer(unsearchable(services.toolbox.traits))
 
-    async def handle(self, command: Command) -> float | None:
+    async def handle(self, command: Command) -> Disposal:
         view = await self.views.current(command.run)
         if not command.subject:
             await publish_so_far(view)
@@ -55,6 +60,8 @@ class Worker:
             return None
         if later := _waits_until(agent, run.resumed):
             return later
+        if elsewhere := await self._where_its_files_are(agent):
+            return elsewhere
         if not view.spec.may_run_with(self.consumer.member.credentials):
             reason = (
                 "A worker with another API key or base URL than this run's came to serve it. "
@@ -72,6 +79,16 @@ class Worker:
             return agent.parked.until
         return AT_ONCE if agent.id in run.agents.live else None
 
+    async def _where_its_files_are(self, agent: AgentState) -> Disposal:
+        """Leave an agent to the host that has its files, unless it loses nothing by moving."""
+        host, member = agent.checkout.host if agent.checkout else "", self.consumer.member
+        if host in ("", member.host):
+            return None
+        free = await neighbours(self.views.log.redis, member, host)
+        if any(free.values()):
+            return Forward(max(free, key=free.__getitem__))
+        return clock.now() + RETRY_SECONDS if free and (agent.unsaved or agent.background) else None
+
     async def _run_session(self, view: RunView, agent: AgentState, suspect: bool) -> None:
         conversation = await self._conversation(view, agent)
         session = AgentSession(self.services, view, agent, conversation)
@@ -81,7 +98,7 @@ class Worker:
         logger.info("Claimed", extra=session.ids)
 
         def should_yield() -> bool:
-            if self.consumer.stopping.is_set() or (suspect and not agent.crashes):
+            if self._must_leave(session) or (suspect and not agent.crashes):
                 return True
             crowded = agent.start.stream in self._crowded
             return crowded and time.monotonic() - began > TIME_SLICE_SECONDS
@@ -95,6 +112,10 @@ class Worker:
                 summary = f"Set aside: its next step crashed a worker {agent.crashes} times."
                 await end_unreported(session, "failed", summary, set_aside=True)
             await run_agent(session, should_yield)
+        except StoreUnavailableError as error:
+            logger.warning("%s", error, extra=session.ids)
+            until = clock.now() + STORE_RETRY_SECONDS
+            await session.record(v.Parked(agent.id, "api", clip(str(error), 600), until))
         except Exception as error:
             if is_environmental(error):
                 if not session.superseded:
@@ -104,6 +125,7 @@ class Worker:
             logger.exception("An agent's step failed", extra=session.ids)
             return
         finally:
+            session.checkpoints.cancel()
             self._sessions.remove(session)
         if agent.ending:
             logger.info("Ended: %s", agent.ending.ending, extra=session.ids)
@@ -117,24 +139,38 @@ class Worker:
         if conversation is None or conversation.version < start:
             conversation = Conversation(start, view.blobs.get)
         entries = await view.log.read(view.run.id, conversation.version, agent=agent.id)
-        if len(entries) > 10:
-            await asyncio.to_thread(conversation.catch_up, entries)
-        else:
+
+        def load() -> None:
+            view.blobs.prefetch(entries)
             conversation.catch_up(entries)
+
+        if entries:
+            await asyncio.to_thread(load)
         return conversation
+
+    def _must_leave(self, session: AgentSession) -> bool:
+        """Whether a stopping worker lets go of an agent. Its commands would end with this host."""
+        if not self.consumer.stopping.is_set():
+            return False
+        is_last_here = session.view.files.store and not self._has_heir
+        is_in_time = self._stopping_for < self.consumer.drain_seconds - DRAIN_SECONDS
+        return not (is_last_here and is_in_time and _has_commands(session))
 
     async def _watch(self) -> None:
         """Interrupt agents that are in a wait when their run is paused or the worker must stop."""
-        log, stopping_for = self.views.log, 0.0
+        log, member = self.views.log, self.consumer.member
         while self._sessions:
             await asyncio.sleep(WATCH_SECONDS)
-            stopping_for += WATCH_SECONDS * self.consumer.stopping.is_set()
+            self._stopping_for += WATCH_SECONDS * self.consumer.stopping.is_set()
             try:
+                if self._stopping_for:
+                    self._has_heir = bool(await neighbours(log.redis, member, member.host))
                 views = list({session.view for session in self._sessions})
                 latest = await log.decisive([view.run.id for view in views]) if views else []
                 for view, position in zip(views, latest, strict=True):
                     if position > view.run.position:
-                        await view.refresh()
+                        with suppress(LogReplacedError):  # Its agents find out when they append.
+                            await view.refresh()
                     self._indexer.notice(view)  # One session can outlast many spans.
                 full = len(self._sessions) >= self.consumer.member.slots
                 streams = {session.agent.start.stream for session in self._sessions} if full else ()
@@ -146,7 +182,8 @@ class Worker:
             for session in self._sessions:
                 # Only a model request gets extra time; shell commands outlive the worker.
                 grace = GRACE_SECONDS if session.agent.reservation else 0
-                session.must_yield = stopping_for > grace or _is_cleared(session)
+                is_late = self._stopping_for > grace and self._must_leave(session)
+                session.must_yield = is_late or _is_cleared(session)
                 if session.must_stop:
                     session.interrupt()
 
@@ -156,8 +193,12 @@ def _is_cleared(session: AgentSession) -> bool:
     agent = session.agent
     if agent.crashes < SUSPECT_AFTER or agent.reservation or not session.waiting:
         return False
-    keys = (*session.conversation.started, *agent.background)
-    return any(ShellCommand(session.workspace.commands_dir / key).has_processes() for key in keys)
+    return _has_commands(session)
+
+
+def _has_commands(session: AgentSession) -> bool:
+    keys = (*session.conversation.started, *session.agent.background)
+    return any(session.workspace.command(key).has_processes() for key in keys)
 
 
 def _waits_until(agent: AgentState, resumed: int) -> float | None:

@@ -17,7 +17,7 @@ from events.tool_traits import Traits
 
 STOPPED = "This run was forked, which stopped {}. What they had not reported is not in the files."
 UNSAVED = (
-    "This run was forked. Your changes since your last handoff or report are not in the files. "
+    "This run was forked. Your changes since your last checkpoint are not in the files. "
     "Look at them before you go on."
 )
 
@@ -102,12 +102,16 @@ def _files_at(
 ) -> tuple[str, bool]:
     """The commit that is nearest to a writing agent's files at the cut, and whether it is exact.
 
-    Its checkout is recorded only when it hands off or ends, not at every turn.
+    A step's checkpoint follows the next request. Release 0.1 made one only at a handoff or an end.
     """
     saved, exact = checkout.commit, True
     for event in (entry.event for entry in entries[:cut] if entry.writer == checkout.agent):
         match event:
-            case v.CheckedOut(commit=commit) | v.GenerationBegan(files=str(commit)):
+            case (
+                v.CheckedOut(commit=commit)
+                | v.Checkpointed(commit=commit)
+                | v.GenerationBegan(files=str(commit))
+            ):
                 saved, exact = commit, True
             case v.ToolFinished() if changes_files(event.tool, tools):
                 exact = False
@@ -120,7 +124,8 @@ def _files_at(
             case v.CheckedOut():
                 break
             case (
-                v.Merged(commit=commit)
+                v.Checkpointed(commit=commit)
+                | v.Merged(commit=commit)
                 | v.AgentEnded(work=str(commit))
                 | v.GenerationBegan(files=str(commit))
             ):

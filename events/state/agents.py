@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import structs
+
 from events import vocabulary as v
 from events.money import Tally
 from events.spec import Feature, Model, Spec
@@ -46,7 +48,13 @@ class AgentState:
     reservation: v.Requested | None = None
     last_request_at: float = 0.0
 
-    checkout: v.CheckedOut | None = None  # None until its workspace is ready.
+    # None until its workspace is ready. Its commit is that of the last checkpoint.
+    checkout: v.CheckedOut | None = None
+    unsaved: dict[str, str] = field(default_factory=dict)  # The calls since then, in words.
+    changing: str | None = None  # The call that may be changing its files now.
+    # What its workspace may be stamped with. There are two while a call may not have begun.
+    tokens: tuple[str, ...] = ("",)
+    command_folders: dict[str, str] = field(default_factory=dict)  # By call.
     unmerged: tuple[v.CheckedOut, str] | None = None  # Where it left off, if it did not report.
     breach: Text | None = None  # The boundary for which its work was last handed back.
     last_files: str | None = None  # The files that it ended with, until it is told what changed.
@@ -80,7 +88,23 @@ class AgentState:
     def has_pressing_mail(self) -> bool:
         """Whether it must read something before it may finish. Good news of checks can be left."""
         unread = (*self.inbox.values(), *self.delivered.values())
-        return any(not isinstance(mail, v.CriterionHeld | v.Flaked) for mail in unread)
+        harmless = v.CriterionHeld | v.Flaked | v.FilesLost
+        return self.is_unaware_of_loss or any(not isinstance(mail, harmless) for mail in unread)
+
+    @property
+    def is_unaware_of_loss(self) -> bool:
+        """Whether its last reply counts on calls whose effects are gone."""
+        unread = (*self.inbox.values(), *self.delivered.values())
+        return any(isinstance(mail, v.FilesLost) and mail.calls for mail in unread)
+
+    @property
+    def commits(self) -> set[str]:
+        """Those from which its files are rebuilt, or with which they are compared."""
+        checkout, work = self.unmerged or (None, None)
+        checkouts = filter(None, (self.checkout, checkout))
+        named = (commit for each in checkouts for commit in (each.base, each.commit, each.merge))
+        handed_off = self.generation.files if self.generation else None
+        return set(filter(None, (*named, work, handed_off, self.commit, self.last_files)))
 
     @property
     def conversation_start(self) -> int:
@@ -105,11 +129,17 @@ class AgentState:
             self.delivered |= {at: self.inbox.pop(at) for at in event.read if at in self.inbox}
         match event:
             case v.ToolStarted():
-                self.action = f"{event.tool} {event.about}"
+                self._start_call(event)
+            case v.ToolFinished() if event.call == self.changing:
+                self.changing, self.tokens = None, self.tokens[-1:]
+                if event.refused or not self.checkout:
+                    self.unsaved.pop(event.call, None)
             case v.Replied():
                 self.turns += 1
                 self.context = event.context
                 self.delivered.clear()
+                folders = self.command_folders.items()
+                self.command_folders = {k: name for k, name in folders if k in self.background}
             case v.Told(why="changes"):
                 self.last_files = None
             case v.Adapted():
@@ -125,13 +155,38 @@ class AgentState:
                 self.generations += 1
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():
-                self.checkout = event
+                self.checkout, self.tokens = event, (event.token,) if event.token else self.tokens
+                self.unsaved = {k: text for k, text in self.unsaved.items() if k == self.changing}
+            case v.Checkpointed() if self.checkout:
+                self.checkout = structs.replace(self.checkout, commit=event.commit)
+                self.unsaved.clear()
+            case v.Conflicted():  # Its commit holds all that the agent did.
+                self.unsaved.clear()
+            case v.FilesLost():
+                self.leave_workspace()
+                self.background.clear()
+                self.post(position, event)
             case v.HandedBack():
                 self.breach = event.breach
             case v.Backgrounded():
                 self.background[event.call] = self.action.partition(" ")[2]
             case v.Collected():
-                del self.background[event.job]
+                self.unsaved[event.job] = f"bash {self.background.pop(event.job)}"
+
+    def leave_workspace(self) -> None:
+        """Its next workspace starts from the last checkpoint."""
+        if self.checkout and self.checkout.commit != self.checkout.base:
+            self.unmerged = (self.checkout, self.checkout.commit)
+        self.checkout, self.changing, self.tokens = None, None, ()
+        self.unsaved.clear()
+
+    def _start_call(self, event: v.ToolStarted) -> None:
+        self.action = f"{event.tool} {event.about}"
+        if event.token:
+            self.command_folders[event.call] = f"{event.call}.{event.token}"
+            if event.changes_files:
+                self.changing, self.unsaved[event.call] = event.call, self.action
+                self.tokens = (*self.tokens[-1:], event.token)
 
     def _redeliver(self) -> None:
         self.inbox, self.delivered = dict(sorted((self.delivered | self.inbox).items())), {}
@@ -187,10 +242,13 @@ class Agents(dict[str, AgentState]):
             agent.breach = None
         if agent.checkout:
             agent.last_files = event.files or event.work or agent.checkout.commit
-            agent.unmerged = (agent.checkout, event.work) if event.work else None
+            saved = agent.checkout.commit if agent.checkout.commit != agent.checkout.base else None
+            work = event.work or (saved if event.ending != "reported" else None)
+            agent.unmerged = (agent.checkout, work) if work else None
             if event.ending != "reported" and not event.work:
                 self.unsaved_workspaces.add(agent.workspace)
         elif agent.kind == "subagent":
             agent.last_files = agent.last_files or agent.commit
+        agent.changing = None
         if event.risks:
             self.risks.append((event, height))

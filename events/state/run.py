@@ -72,6 +72,8 @@ class RunState:
     checks: Checks = field(default_factory=Checks)
     milestones: Milestones = field(default_factory=Milestones)
     dialogue: Dialogue = field(default_factory=Dialogue)
+    # The last change to each file of the workbench, with its position.
+    workbench: dict[str, tuple[int, v.WorkbenchChanged]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: str, entries: Iterable[v.Entry]) -> "RunState":
@@ -117,9 +119,8 @@ class RunState:
     @property
     def is_published(self) -> bool:
         """Whether the person's repository has the branch, with all the work so far."""
-        if self.ended:
-            return self.ended.published
-        return self.branch.published == v.Published(self.branch.head, succeeded=True)
+        is_recorded = self.branch.published == v.Published(self.branch.head, succeeded=True)
+        return is_recorded or bool(self.ended and self.ended.published)
 
     @property
     def active(self) -> bool:
@@ -164,14 +165,16 @@ class RunState:
                 self.milestones.tally.add(event.usage, event.cost, event.partial)
             case v.Parked() | v.CheckedOut() | v.FileStaged() | v.Backgrounded() | v.Collected():
                 self.agents[event.agent].apply(self.position, event)
-            case v.HandedBack():
+            case v.HandedBack() | v.Checkpointed() | v.Conflicted() | v.FilesLost():
                 self.agents[event.agent].apply(self.position, event)
             case v.Claimed():
                 self.budget.abandon(self.agents[event.agent])
                 self.agents.claim(self.agents[event.agent], self.position)
             case v.RequestFailed() | v.Warmed():
                 self.budget.release(self.agents[event.agent])
-            case v.CacheMissed() | v.Conflicted() | v.ReplyPaused():
+            case v.WorkbenchChanged():
+                self.workbench[event.path] = (self.position, event)
+            case v.CacheMissed() | v.ReplyPaused():
                 pass
             case v.Adapted():
                 self.agents.adapt(self.agents[event.agent], self.position, event)
@@ -223,7 +226,7 @@ class RunState:
             case v.MilestoneEnded():
                 self.milestones.end(event.title, self.verdict or self.attempts[-1], self.position)
             case v.ExamOpened():
-                exam = self.exams[event.exam] = Exam(event, self.position, self.position)
+                exam = self.exams[event.exam] = Exam(event, self.position, self.position, entry.at)
                 if event.purpose == "head":
                     self.checks.head_exams[exam.id] = exam
                 else:
@@ -309,6 +312,8 @@ class RunState:
                 self.dialogue.open.clear()
             case v.RunEnded():
                 self.ended, self.closing = event, None
+                if not event.published:  # The person may have moved the branch since.
+                    self.branch.published = None
                 self.stopped_since = self.stopped_since or entry.time
                 self._stop_all(list(self.agents.live.values()), "The run ended.")
             case v.RunReopened():
@@ -428,8 +433,7 @@ class RunState:
         subagents = [agent for agent in self.agents.live.values() if agent.kind == "subagent"]
         self._stop_all(subagents, "The run was forked while it worked; its changes are not here.")
         for agent in self.agents.live.values():
-            if agent.checkout and agent.checkout.commit != agent.checkout.base:
-                agent.unmerged = (agent.checkout, agent.checkout.commit)
+            agent.leave_workspace()
         self.budget, self.usd_at_progress = Budget(self.budget.limits), 0.0
         self.milestones.forget_costs()
         for agent in self.agents.values():

@@ -13,6 +13,7 @@ class Exam:
     opened: ExamOpened
     position: int
     woken: int  # The position at which it was last queued.
+    opened_at: float
     findings: dict[str, Found] = field(default_factory=dict)
     runs: list[CheckRan] = field(default_factory=list)
     closed: ExamClosed | None = None

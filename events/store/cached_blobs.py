@@ -38,6 +38,7 @@ class CachedBlobs(Blobs):
         self._failure: ReportableError | None = None
 
     def put(self, data: bytes) -> BlobName:
+        self.folder.mkdir(parents=True, exist_ok=True)
         with replacing(self.folder / (name := name_of(data))) as file:
             file.write(data)
         return name

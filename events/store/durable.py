@@ -29,7 +29,6 @@ def sync_path(path: Path) -> None:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that takes its name once it is whole. A power cut may still damage it."""
     draft = _draft_for(path)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with _create(draft) as file:
             yield file

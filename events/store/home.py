@@ -71,6 +71,7 @@ class RunFiles:
         """Replace a file with the object store's, if there is such a one. This blocks."""
         with suppress(FileNotFoundError):
             if self.store:
+                path.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(path) as file:
                     if not self.store.get(self.key(path), file):
                         raise FileNotFoundError(path)

@@ -72,13 +72,16 @@ from events.vocabulary.run import (
 from events.vocabulary.tools import (
     Backgrounded,
     CheckedOut,
+    Checkpointed,
     Collected,
     Conflicted,
     Dispatched,
+    FilesLost,
     FileStaged,
     HandedBack,
     Merged,
     Noted,
+    WorkbenchChanged,
     WorkListed,
 )
 
@@ -132,6 +135,9 @@ Event = (
     | Noted
     | WorkListed
     | CheckedOut
+    | Checkpointed
+    | FilesLost
+    | WorkbenchChanged
     | Conflicted
     | HandedBack
     | Merged

@@ -136,12 +136,14 @@ class CacheMissed(RoutineEvent, frozen=True, tag="cache_missed"):
 
 
 class ToolStarted(RoutineEvent, frozen=True, tag="tool_started"):
-    """A tool call is about to run. `call` is unique within the agent."""
+    """A tool call is about to run. `call` is unique within the agent, until a log is restored."""
 
     agent: Id
     call: Id
     tool: str
     about: str
+    token: Id | None = None  # Never used twice. It names what the call leaves on a disk.
+    changes_files: bool = False
 
 
 class ToolFinished(RoutineEvent, frozen=True, tag="tool_finished"):

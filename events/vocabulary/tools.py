@@ -1,6 +1,6 @@
 """Events that record the effects of tools."""
 
-from events.text import Text
+from events.text import BlobName, Text
 from events.vocabulary.base import BaseEvent, Commit, Id, RoutineEvent
 
 
@@ -61,6 +61,32 @@ class CheckedOut(RoutineEvent, frozen=True, tag="checked_out"):
     commit: Commit
     conflicts: Text | None = None
     merge: Commit | None = None  # The commit of the `Conflicted` that it is resolving.
+    token: Id | None = None  # What the workspace was stamped with, if its files were replaced.
+    host: str = ""  # The one that has them.
+
+
+class Checkpointed(RoutineEvent, frozen=True, tag="checkpointed"):
+    """This commit holds the agent's files, with the effects of all its calls so far."""
+
+    agent: Id
+    commit: Commit
+
+
+class FilesLost(RoutineEvent, frozen=True, tag="files_lost"):
+    """The agent's workspace is gone. `calls` lists those whose effects no checkpoint has."""
+
+    agent: Id
+    calls: Text | None = None
+
+
+class WorkbenchChanged(RoutineEvent, frozen=True, tag="workbench_changed"):
+    """A file of the workbench was written or removed, in one host's `copy` of it."""
+
+    agent: Id
+    copy: str
+    path: str
+    content: BlobName | None = None
+    executable: bool = False
 
 
 class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):

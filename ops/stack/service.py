@@ -16,7 +16,7 @@ from events.documents import Machine
 from events.pause_on_error import pause_on_error
 from events.state.view import RunViews
 from events.store.connection import connect
-from events.store.consumer import Consumer, Handler, process_name
+from events.store.consumer import DRAIN_SECONDS, Consumer, Handler, process_name
 from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
@@ -41,13 +41,13 @@ class Service:
     stopping: asyncio.Event
 
     def consumer(
-        self, streams: Sequence[str], slots: int, machine: Machine | None = None
+        self, streams: Sequence[str], slots: int, machine: Machine | None = None, host: str = ""
     ) -> Consumer:
-        member = Member(
-            process_name(self.kind), self.kind, slots, fingerprint(self.config), machine
-        )
-        lease = self.config.settings.lease_seconds
-        return Consumer(self.views.log.redis, member, streams, lease, self.stopping)
+        settings, credentials = self.config.settings, fingerprint(self.config)
+        member = Member(process_name(self.kind), self.kind, slots, credentials, machine, host)
+        drain = DRAIN_SECONDS + settings.drain_seconds * bool(host and self.config.home.store)
+        redis = self.views.log.redis
+        return Consumer(redis, member, streams, settings.lease_seconds, self.stopping, drain)
 
     async def consume(self, consumer: Consumer, handle: Handler) -> None:
         logger.info("Serving as %s", consumer.member.name)
@@ -72,7 +72,7 @@ def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[N
 async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopping.set)
     url = redis_server.url_of(config)
     if not await wait_for_redis(url, config.home, lambda _: not stopping.is_set(), logger.info):

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
+from dataclasses import replace
 
 from events.commands import JUDGE, WORK, judge_stream
-from events.store.consumer import Consumer
+from events.documents import Machine
 from judge.machine import this_machine
 from judge.process import Judge
 from judge.tools import TOOLS
@@ -15,6 +16,7 @@ from ops.stack.service import Service
 from subagent_worker.agent.session import WorkerServices
 from subagent_worker.model.access import ModelAccess
 from subagent_worker.model.throttle import Throttle
+from subagent_worker.sandbox import Epoch
 from subagent_worker.tools.mcp.servers import Servers
 from subagent_worker.worker import Worker
 
@@ -22,25 +24,31 @@ JUDGE_SLOTS = 8
 
 
 async def run_worker(service: Service) -> None:
-    consumer = service.consumer([WORK], service.config.settings.slots)
-    async with _worker(service, consumer) as worker:
+    async with _worker(service, [WORK], service.config.settings.slots) as worker:
         loading = asyncio.ensure_future(worker.services.models.client())  # The SDK takes seconds.
-        await service.consume(consumer, worker.handle)
+        await service.consume(worker.consumer, worker.handle)
         loading.cancel()
 
 
 async def run_judge(service: Service) -> None:
     machine = this_machine(service.config.settings.judge_offers)
-    consumer = service.consumer([JUDGE, judge_stream(machine.name)], JUDGE_SLOTS, machine)
-    async with _worker(service, consumer) as worker:
-        await service.consume(consumer, Judge(worker, machine).handle)
+    streams = [JUDGE, judge_stream(machine.name)]
+    async with _worker(service, streams, JUDGE_SLOTS, machine) as worker:
+        await service.consume(worker.consumer, Judge(worker, machine).handle)
 
 
 @asynccontextmanager
-async def _worker(service: Service, consumer: Consumer) -> AsyncIterator[Worker]:
+async def _worker(
+    service: Service, streams: list[str], slots: int, machine: Machine | None = None
+) -> AsyncIterator[Worker]:
     programs.put_git_on_path()
     host, provider = host_of(service.config), service.config.settings.provider
+    consumer = service.consumer(streams, slots, machine, host.name)
     throttle = Throttle(service.views.log.redis, consumer.member.credentials)
-    async with aclosing(ModelAccess(provider)) as models, aclosing(Servers()) as servers:
-        services = WorkerServices(host, TOOLS, servers, throttle, models, consumer.confirm_claims)
-        yield Worker(services, service.views, consumer)
+    with closing(await asyncio.to_thread(Epoch, str(host.epoch_file))) as epoch:
+        host = replace(host, epoch=epoch.name)
+        async with aclosing(ModelAccess(provider)) as models, aclosing(Servers()) as servers:
+            confirm = consumer.confirm_claims
+            services = WorkerServices(host, TOOLS, servers, throttle, models, confirm)
+            yield Worker(services, service.views, consumer)
+        await asyncio.to_thread(epoch.leave)

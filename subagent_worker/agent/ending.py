@@ -5,7 +5,7 @@ import logging
 from events import vocabulary as v
 from subagent_worker.agent.session import AgentSession
 from subagent_worker.sandbox import stop_commands
-from subagent_worker.workspace.git import GitError
+from subagent_worker.workspace.git import GitError, TooLargeError
 
 logger = logging.getLogger(__name__)
 
@@ -16,13 +16,17 @@ async def end_unreported(
     """End the agent, and save its files as a commit from which it can be continued."""
     agent, workspace = session.agent, session.workspace
     await stop_commands(workspace.commands_dir)
+    await session.checkpoints.wait()
     work = changed = None
     try:
         if agent.checkout and (work := await workspace.snapshot(agent.start.title)):
             changed = await workspace.describe_changes(agent.checkout.base, work)
         elif agent.checkout:
             work = agent.checkout.commit
-    except GitError as error:
+        elif agent.unmerged and session.role.writes == "checkout":
+            work = agent.unmerged[1]
+            changed = await workspace.describe_changes(agent.unmerged[0].base, work)
+    except (GitError, TooLargeError) as error:
         logger.warning("Could not save a checkout: %s", error, extra=session.ids)
         summary += f" Its files were not saved, and stay in workspace {agent.workspace}: {error}"
     merged = workspace.placement.merge_unfinished(agent, work) if work and changed else []

@@ -20,9 +20,10 @@ async def begin(session: AgentSession, move: StartConversation) -> None:
     agent, conversation, view = session.agent, session.conversation, session.view
     model, features = session.model, session.run.agents.usable_features(session.model)
     prefix = encode(Prefix(session.role.prompt, with_flags(await _tools(session), features)))
-    files = await session.workspace.snapshot("Handoff")
+    files = await _files(session)
     before = (agent.generation.files if agent.generation else None) or agent.commit
     has_changed_files = files and await session.workspace.describe_changes(before, files)
+    await session.workspace.update_workbench()
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
     own_work = await handover(session, files, move.why) if agent.turns else ""
     project = await _project(session) if agent.kind == "step" and not agent.turns else ""
@@ -78,6 +79,15 @@ async def adapt(session: AgentSession, move: Adapt) -> None:
             refused_feature=move.refused_feature,
         )
     )
+
+
+async def _files(session: AgentSession) -> str | None:
+    """A commit of the files of an agent whose work is to be merged."""
+    workspace, agent = session.workspace, session.agent
+    if session.role.writes != "checkout" or not workspace.is_checkpointed:
+        return await workspace.snapshot("Handoff")
+    await session.checkpoints.save()
+    return agent.checkout.commit if agent.checkout else agent.unmerged and agent.unmerged[1]
 
 
 async def _project(session: AgentSession) -> str:

@@ -21,7 +21,8 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
     conversation, agent = session.conversation, session.agent
     older = session.view.text(agent.generation.note if agent.generation else None)
     note = abridge(conversation.note or older, session.context_budget.note_characters)
-    own = await _changes(session, agent.checkout.base, files) if files and agent.checkout else ""
+    checkout = agent.checkout or (agent.unmerged and agent.unmerged[0])
+    own = await _changes(session, checkout.base, files) if files and checkout else ""
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",
         f"The last one ended without a note. {why_no_note}" if why_no_note else "",
@@ -29,7 +30,7 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
         tagged("last-actions", _last_actions(session)),
         f"The files that you have changed, not yet merged: {own}" if own else "",
         await _changes_since_it_ended(session) if agent.last_files else "",
-        _conflict(session, agent.checkout),
+        _conflict(session, checkout),
         tagged("running-commands", _running_commands(session)),
     ]
     return "\n\n".join(filter(None, parts))

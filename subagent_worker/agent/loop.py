@@ -5,6 +5,7 @@ from typing import Any, assert_never
 
 from events import clock
 from events import vocabulary as v
+from events.store.disk import require_space
 from events.text import abridge, clip
 from subagent_worker.agent import generations, model_turn
 from subagent_worker.agent import move_kinds as kinds
@@ -23,6 +24,7 @@ NEWS_CHARACTERS = 6_000
 async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> None:
     """Run the agent until it parks or ends, or another worker takes it over."""
     agent, run = session.agent, session.run
+    await session.workspace.take_over()
     while not session.superseded:
         if agent.stopping:
             await end_unreported(session, "stopped", "It was told to stop.")
@@ -41,6 +43,8 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
 
 async def _move(session: AgentSession) -> None:
     conversation, agent, situation = session.conversation, session.agent, session.situation
+    require_space(session.services.host.home)
+    session.view.blobs.require_store()
     match move := next_move(conversation, agent, situation, session.services.toolbox.traits):
         case kinds.AskModel() if not conversation.is_mid_turn and (
             ended := ended_commands(session.workspace)

@@ -36,6 +36,7 @@ async def ask_model(session: AgentSession) -> None:
         return
     idle = now - agent.last_request_at
     await session.record(request)
+    session.checkpoints.begin()
     if agent.reservation is None:
         return  # Another agent reserved the remaining budget first.
 

@@ -1,18 +1,19 @@
 """One worker's hold on one agent, from the claim until the agent parks or ends."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from events import clock
+from events import clock, references
 from events import vocabulary as v
 from events.spec import Lifetime, Model, Role
 from events.state.agents import AgentState
 from events.state.view import RunView
 from events.store.log import Writer
 from events.text import BlobName
+from subagent_worker.agent.checkpoints import Checkpoints
 from subagent_worker.agent.spending import out_of_time
 from subagent_worker.context.budget import ContextBudget
 from subagent_worker.context.conversation import Conversation
@@ -22,6 +23,7 @@ from subagent_worker.model.throttle import Throttle
 from subagent_worker.tools.mcp.servers import Servers
 from subagent_worker.tools.toolbox import Toolbox
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
+from subagent_worker.workspace.git import packs
 from subagent_worker.workspace.host import Host
 
 
@@ -51,12 +53,17 @@ class AgentSession:
         self.claim = 0
         self.must_yield = False  # The worker wants its slot back now.
         self._held: list[v.Event] = []
+        self._recording = asyncio.Lock()  # A checkpoint is recorded while the agent goes on.
         self._wait: asyncio.Timeout | None = None
 
     @cached_property
     def workspace(self) -> AgentWorkspace:
         host, claim = self.services.host, self.claim
         return AgentWorkspace(self.view, self.agent, host, claim, self.record, self.interruptible)
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.workspace, self.record)
 
     @property
     def role(self) -> Role:
@@ -93,13 +100,34 @@ class AgentSession:
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
         """Append events for the agent. This fails if another worker has claimed it."""
-        held = len(self._held)
-        writer = Writer(self.agent.id, self.conversation.version - held)
-        entries = await self.view.append(*self._held, *events, writer=writer, seen=seen)
-        self._held.clear()
-        for entry in entries[held:]:
-            self.conversation.apply(entry)
-        return entries[held:]
+        if isinstance(events[-1], v.Parked):
+            await self.checkpoints.try_to_save()
+        elif isinstance(events[-1], v.AgentEnded):
+            await self.checkpoints.save_workbench()
+        await self._share_commits(events)
+        async with self._recording:
+            held, self._held = self._held, []
+            writer = Writer(self.agent.id, self.conversation.version - len(held))
+            try:
+                entries = await self.view.append(*held, *events, writer=writer, seen=seen)
+            except BaseException:
+                self._held[:0] = held
+                raise
+            for entry in entries[len(held) :]:
+                self.conversation.apply(entry)
+        return entries[len(held) :]
+
+    async def _share_commits(self, events: Sequence[v.Event]) -> None:
+        checkout, files = self.agent.checkout, self.view.files
+        commits = references.commits(events)
+        if commits and (commits := commits - {*self.agent.commits, self.run.branch.head}):
+            # Those who fetch the branch should not need an agent's checkpoints too.
+            merged = {event.commit for event in events if isinstance(event, v.Merged)}
+            like = {
+                each: None if each in merged or not checkout else checkout.commit
+                for each in commits
+            }
+            await asyncio.gather(*(asyncio.to_thread(packs.share, files, *c) for c in like.items()))
 
     def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
         """Append this with the next `record`, which saves a disk sync.

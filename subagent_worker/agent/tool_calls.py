@@ -2,11 +2,13 @@
 
 import base64
 import errno
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from events import clock
 from events import vocabulary as v
@@ -27,6 +29,7 @@ CUT_OFF = (
     "This call was not run: its arguments were cut off by the output limit, or were not valid "
     "JSON. Send it again; give long content in parts, over several calls."
 )
+FILES_LOST = "This call has left nothing in your files, because those were lost. A message follows."
 INTERRUPTED = (
     "This call was cut off with its worker, so its outcome is unknown. It was not repeated: see "
     "whether it took effect before you call it again."
@@ -42,12 +45,7 @@ async def run_tools(session: AgentSession) -> None:
             break
         again = call.key in session.conversation.started
         if not again:
-            about = one_line(call.subject, 200)
-            started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), about)
-            if tool and tool.traits.only_reads:
-                session.hold(started)
-            else:
-                await session.record(started)
+            await _start(session, call, tool)
         try:
             outcome, refused = await _run(tool, session, call, again), False
         except Refused as refusal:
@@ -59,6 +57,19 @@ async def run_tools(session: AgentSession) -> None:
     times = [await model_turn.keep_warm(session), *(each.until for each in waits)]
     until = min(filter(None, times), default=None)
     await session.record(v.Parked(session.agent.id, waits[-1].on, clip(waits[-1].detail), until))
+
+
+async def _start(session: AgentSession, call: ToolCall, tool: Tool | None) -> None:
+    about = one_line(call.subject, 200)
+    started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), about)
+    if tool and tool.traits.only_reads:
+        return session.hold(started)
+    changes_files = bool(tool and tool.traits.changes_files)
+    if changes_files or (tool and tool.runs_last):
+        await session.checkpoints.wait()
+    token = secrets.token_hex(4)
+    await session.record(structs.replace(started, token=token, changes_files=changes_files))
+    return None
 
 
 def room_for_result(session: AgentSession) -> int:
@@ -106,6 +117,10 @@ async def _run(
     if tool is None:
         names = ", ".join(each["name"] for each in session.conversation.prefix.tools)
         raise Refused(f"You have no tool named {clip(call.tool, 80)!r}. Yours are: {names}.")
+    if tool.traits.changes_files:
+        await session.workspace.note_change()
+        if session.agent.is_unaware_of_loss:
+            raise Refused(FILES_LOST)
     if again and not tool.traits.repeatable:
         return ToolResult(INTERRUPTED, failed=True)
     try:

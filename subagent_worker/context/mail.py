@@ -84,10 +84,28 @@ def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
             return f"The person changed the goal.{change} {_ALL_ARE_TOLD}\n\n{goal}"
         case v.CriterionHeld() | v.Regressed() | v.Flaked():
             return check_news.render(view, mail)
+        case v.FilesLost():
+            return tagged("files-rebuilt", _files_lost(view, agent, mail, size))
         case v.AgentContinued():
             return "\n\n".join([_why_continued(view, agent), *documents.inputs(view, agent)])
         case _:
             raise ValueError(f"{type(mail).__name__} is never mail")
+
+
+def _files_lost(view: RunView, agent: AgentState, loss: v.FilesLost, size: int) -> str:
+    effects = "Every change that you made to the project's files is there."
+    if loss.calls:
+        effects = (
+            "The effects of these calls on the project's files are gone, and those of all earlier "
+            f"ones are there:\n{_within(size, view.text(loss.calls), loss.calls)}\nWhat they did "
+            "elsewhere, as over the network, may have happened. Make them again if they are needed."
+        )
+    base = agent.unmerged and f" Your work is in its last commit, after {agent.unmerged[0].base}."
+    return (
+        "Your copy of the project is rebuilt from its last checkpoint, because its machine was lost "
+        f"or left, or the run was restored. {effects}\nNothing that you started still runs. Ignored "
+        f"files, $TMPDIR and git's state are as new.{base or ''}"
+    )
 
 
 def _why_continued(view: RunView, agent: AgentState) -> str:

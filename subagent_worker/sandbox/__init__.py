@@ -7,4 +7,5 @@ from subagent_worker.sandbox.kinds import Sandbox
 from subagent_worker.sandbox.policy import AccessPolicy, Mount
 from subagent_worker.sandbox.shell import Limits, Shell, stop_sandbox
 from subagent_worker.sandbox.shell_command import CommandOutcome, ShellCommand, stop_commands
+from subagent_worker.sandbox.supervisor.epoch import Epoch
 from subagent_worker.sandbox.supervisor.masking import mask

@@ -63,6 +63,7 @@ class Shell:
     fence: Path  # Renamed when another worker takes over; requests then raise `ClaimLost`.
     secrets: tuple[str, ...] = ()
     on_host: bool = False  # Share the host's loopback and process list.
+    epoch_file: Path | None = None  # The sandbox holds it, since its commands outlive workers.
 
     async def start(self, directory: Path, command: str, limits: Limits) -> ShellCommand:
         """Start the command, unless one was already started or stopped in `directory`."""
@@ -182,6 +183,7 @@ class Shell:
             pasta=pasta,
             confinement=confinement,
             hidden=self._hidden,
+            epoch_file=str(self.epoch_file or ""),
             idle_seconds=IDLE_SECONDS,
         )
 
@@ -206,7 +208,9 @@ class Shell:
     def _socket(self) -> Path:
         folder = runtime_folder() / "sandboxes"
         folder.mkdir(exist_ok=True)
-        return folder / _digest(repr(self.commands_dir))
+        # A home that is restored at the same path must not get the old one's sandboxes.
+        self.commands_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder / _digest(repr((self.commands_dir, self.commands_dir.stat().st_ino)))
 
     @cached_property
     def _shell(self) -> list[str]:

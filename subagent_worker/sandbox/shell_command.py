@@ -63,9 +63,10 @@ class ShellCommand:
             # sees the stop file when it returns, and ends the command.
             self._create(records.STOP, b"")
             self._create(records.OUTCOME, records.outcome_record("lost", None, 0.0))
-        with suppress(msgspec.DecodeError):  # A power cut may have left only a part of either file.
+        # A power cut may have left only a part of either file.
+        with suppress(msgspec.DecodeError, FileNotFoundError):
             record = msgspec.json.decode(self._read(records.OUTCOME) or b"", type=_OutcomeRecord)
-            if len(self._read(records.HEAD) or b"") >= record.stored:
+            if not record.stored or (self.directory / records.HEAD).stat().st_size >= record.stored:
                 return CommandOutcome(record.ending, record.status, record.seconds)
         return CommandOutcome("lost", None, 0.0)
 

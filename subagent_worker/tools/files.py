@@ -96,7 +96,7 @@ async def _change(
             return change, files.stage(filesystem, change, call, context.workspace.claim)
 
     def rename(place: Path, draft: str) -> str:
-        files.move_from_fence(workspace.fence / draft, place)
+        files.move_from_fence(workspace.fence.path / draft, place)
         with workspace.files() as filesystem:
             files.move_into_place(filesystem, place, draft)
         return _guidance(context, workspace, place)

@@ -12,7 +12,7 @@ from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
-from subagent_worker.workspace.git import Conflict, unheeded, unresolved
+from subagent_worker.workspace.git import Conflict, TooLargeError, unheeded, unresolved
 
 
 class Report(Struct):
@@ -50,14 +50,20 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     assert agent.checkout
     base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
     message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
-    work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
+    await context.workspace.fetch()
+    try:
+        work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
+    except TooLargeError as error:
+        raise Refused(f"Not merged. {error}") from None
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
     merge = agent.checkout.merge
     if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
         names = _listed(context, left)
         raise Refused(f"Both sides of a conflict are still in: {names}. Resolve that.")
     if merge and (left := await asyncio.to_thread(unheeded, workspace.repository, work, merge)):
-        return _ask_once(context, left, v.CheckedOut(agent.id, base, work))
+        return _ask_once(
+            context, left, v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
+        )
     if crossed := await asyncio.to_thread(breaches, context.view, work, base):
         return _hand_back(context, "; ".join(crossed))
     authors = {
@@ -136,13 +142,12 @@ def _ask_once(context: ToolContext, paths: list[str], settled: v.CheckedOut) -> 
 
 async def _return_conflict(context: ToolContext, conflict: v.Conflicted) -> ToolResult:
     """Put a merge conflict in the agent's files to resolve. Safe to repeat after a crash."""
-    workspace, both = await context.workspace.open(), conflict.commit
-    await asyncio.to_thread(workspace.checkout.reset, both, clean=False)
-    await workspace.show_conflict(both, both)
+    now_holds = await context.workspace.show_conflict(
+        conflict.base, conflict.commit, conflict.paths
+    )
     text = (
         "Not merged: work that others reported meanwhile conflicts with yours. Your files now hold "
         "both. Resolve the conflict so that both changes survive, check the result, and `report` "
         f"again.\n\n{context.view.text(conflict.facts)}"
     )
-    now_holds = v.CheckedOut(context.agent.id, conflict.base, both, conflict.paths, merge=both)
     return ToolResult(text, failed=True, events=(now_holds,))

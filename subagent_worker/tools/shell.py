@@ -1,16 +1,22 @@
 """The `bash` and `glance` tools.
 
-A command's folder is named after its tool call, so a worker that takes over finds it running.
+A command's folder is named by its call's token, so a worker that takes over finds it running.
 """
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 from msgspec import Meta, Struct, structs
 
 from events.vocabulary import Backgrounded, Collected
 from subagent_worker.refusal import Refused
-from subagent_worker.sandbox import CommandOutcome, ShellCommand, denial_hint, port_notice
+from subagent_worker.sandbox import (
+    CommandOutcome,
+    ShellCommand,
+    denial_hint,
+    port_notice,
+    stop_commands,
+)
 from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
@@ -79,12 +85,12 @@ def time_limit(timeout: float | None, default: float) -> float:
 def ended_commands(workspace: AgentWorkspace) -> list[str]:
     """The background commands that have ended without the agent having been told."""
     background = workspace.agent.background
-    return [key for key in background if ShellCommand(workspace.commands_dir / key).outcome()]
+    return [key for key in background if workspace.command(key).outcome()]
 
 
 async def collect(workspace: AgentWorkspace, key: str) -> ToolResult:
     """Report how a background command ended."""
-    process = ShellCommand(workspace.commands_dir / key)
+    process = workspace.command(key)
     outcome = process.outcome()
     assert outcome
     text = f"Job {key} ({workspace.agent.background[key]}) has ended.\n"
@@ -95,12 +101,22 @@ async def collect(workspace: AgentWorkspace, key: str) -> ToolResult:
 async def _start(context: ToolContext, command: str, seconds: float) -> ShellCommand:
     if "\0" in command:
         raise Refused("A command cannot contain a NUL character.")
-    if (process := ShellCommand(context.workspace.commands_dir / context.call.key)).is_claimed():
-        return process  # An earlier worker began it, so its files must stay as they are.
+    if (process := context.workspace.command(context.call.key)).is_claimed():
+        if context.agent.checkout:
+            return process  # An earlier worker began it, so its files must stay as they are.
+        return await _refuse_to_repeat(context)
     command = _check_named(context, command) or command
     workspace = await context.workspace.ready(for_commands=True)
     shell, limits = await workspace.shell(), workspace.limits(min(seconds, LONGEST_SECONDS))
     return await shell.start(process.directory, command, limits)
+
+
+async def _refuse_to_repeat(context: ToolContext) -> NoReturn:
+    """The log was restored to before the checkout in which the command ran."""
+    await stop_commands(context.workspace.commands_dir)
+    raise Refused(
+        "This command ran in files that were lost since. None of its effects is in yours."
+    )
 
 
 def _check_named(context: ToolContext, command: str) -> str | None:

@@ -12,7 +12,6 @@ from events.state.following import report_waits_until
 from events.text import abridge
 from subagent_worker.context.mail import Instruction, render_report
 from subagent_worker.refusal import Refused
-from subagent_worker.sandbox import ShellCommand
 from subagent_worker.tools.shell import collect, ended_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, Waiting, tool
 
@@ -57,12 +56,12 @@ def wait_for_checks(context: ToolContext, child: str) -> Waiting | None:
 
 
 async def _next_command(context: ToolContext, seconds: float) -> ToolResult:
-    deadline, folder = clock.now() + seconds, context.workspace.commands_dir
+    deadline = clock.now() + seconds
     while not (ended := ended_commands(context.workspace)):
         if is_addressed(context.agent) or clock.now() >= deadline:
             lines = [
                 f"Job {key} ({command}) runs on.\n"
-                + abridge(ShellCommand(folder / key).output(), 2000)
+                + abridge(context.workspace.command(key).output(), 2000)
                 for key, command in context.agent.background.items()
             ]
             return ToolResult("\n".join(lines), waited=True)

@@ -13,9 +13,11 @@ from events.errors import ReportableError
 from events.spec import Confinement
 from events.state.view import RunView
 from events.store.home import RunFiles
+from events.text import name_of
 from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, credential_paths
 from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.sandbox.private import home_of
+from subagent_worker.sandbox.supervisor.processes import host_identity
 from subagent_worker.workspace.git import Origin, Repository
 
 # Cached probe results, by preferred sandbox, helper programs and the home's device.
@@ -31,6 +33,16 @@ class Host:
     hidden: tuple[Path, ...]
     secrets: tuple[str, ...]
     programs: Programs
+    epoch: str = ""  # Only a worker or a judge has one.
+
+    @cached_property
+    def name(self) -> str:
+        """Equal for processes that share a home on one machine."""
+        return name_of(f"{host_identity()[0]} {self.home}".encode(errors="replace"))[:12]
+
+    @property
+    def epoch_file(self) -> Path:
+        return self.home / f"epoch-{self.name}"
 
     def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
         """The best sandbox that is allowed, and why others failed. The first call blocks."""

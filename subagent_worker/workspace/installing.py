@@ -11,6 +11,7 @@ import posixpath
 import secrets
 import shlex
 import shutil
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ from events.store.durable import write_durably
 from events.store.home import runtime_folder
 from events.text import name_of
 from subagent_worker.sandbox import private
+from subagent_worker.sandbox.supervisor.epoch import sync_disk
 from subagent_worker.workspace import file_kinds, installers
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import WorkspaceSpec
@@ -57,8 +59,7 @@ async def ensure_install(workspace: Workspace, commit: str) -> Install | None:
         blank = Install(secrets.token_hex(4), recipe, commit)
         install = await _by_setup(workspace, blank, script)
         install = install or await _by_tool(workspace, blank, script)
-        (spec.files.installs / install.name).mkdir(parents=True, exist_ok=True)
-        write_durably(spec.files.installs / install.name / _RECORD, msgspec.json.encode(install))
+        await asyncio.to_thread(_record, spec.files.installs / install.name, install)
         return install
 
 
@@ -102,7 +103,7 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
     spec, name = base.spec, f"install-{secrets.token_hex(4)}"
     workspace = Workspace(spec, base.host, name, _INSTALLER, spec.files.commands_dir / name)
     workspace.method = base.method
-    workspace.take_fence()
+    workspace.fence.announce()
     try:
         await workspace.reset(commit)
         if script:
@@ -114,7 +115,7 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
         yield workspace
     finally:
         await workspace.stop()
-        await asyncio.to_thread(remove, workspace.folder)
+        await asyncio.to_thread(remove, workspace.seat)
 
 
 def _script(workspace: Workspace, commit: str) -> str:
@@ -145,6 +146,15 @@ def _script(workspace: Workspace, commit: str) -> str:
     return installers.script(project)
 
 
+def _record(folder: Path, install: Install) -> None:
+    """Its files are synced first, or a power cut could leave a record of empty ones."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if install.made_at:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            sync_disk(file.fileno())
+    write_durably(folder / _RECORD, msgspec.json.encode(install))
+
+
 def _find(spec: WorkspaceSpec, recipe: str, commit: str) -> Install | None:
     for record in spec.files.installs.glob(f"*/{_RECORD}"):
         install = msgspec.json.decode(record.read_bytes(), type=Install)
@@ -173,7 +183,7 @@ def _reset_access_times(workspace: Workspace, commit: str) -> None:
 
 def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
     """Return the tracked files that were read, or None if the disk records no access times."""
-    checkout, sample = workspace.checkout, workspace.fence / "sample"
+    checkout, sample = workspace.checkout, workspace.fence.path / "sample"
     sample.write_bytes(b"-")
     os.utime(sample, (0, 1))
     if sample.read_bytes() and not sample.stat().st_atime:
@@ -184,10 +194,6 @@ def _files_read(workspace: Workspace, commit: str) -> tuple[str, ...] | None:
         return not file.is_file() or bool(file.lstat().st_atime) or any(checkout.touched(file))
 
     return tuple(filter(is_used, workspace.repository.files(commit)))
-
-    return tuple(
-        p for p in workspace.repository.files(commit) if is_used(workspace.checkout.path / p)
-    )
 
 
 def _only_installed(workspace: Workspace, commit: str) -> bool:

@@ -17,6 +17,7 @@ class Placement:
     """The default: each agent and each check has a copy, and `apply` delivers the result."""
 
     workspace_type = Workspace
+    is_disposable = True  # A workspace is checkpointed, and rebuilt if it is in doubt.
 
     def for_commit(self, commit: str) -> "Placement":
         """Where a check of this commit runs."""
@@ -66,6 +67,7 @@ class InPlace(Placement):
     """`--in-place`: every change is at once the person's, and commands outlive their agent."""
 
     workspace_type = InPlaceWorkspace
+    is_disposable = False
 
     def __init__(self, head: str) -> None:
         self._head = head

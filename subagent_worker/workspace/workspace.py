@@ -1,7 +1,6 @@
 """A workspace: a checkout, the ignored files and dependencies that it needs, and its sandbox."""
 
 import asyncio
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,9 +11,9 @@ from msgspec import structs
 
 from events.spec import Role
 from events.store.durable import write_durably
-from events.store.log import ClaimLost
 from subagent_worker.sandbox import Limits, Shell, private, stop_sandbox
 from subagent_worker.sandbox.policy import real_path
+from subagent_worker.workspace.fence import Fence
 from subagent_worker.workspace.files import Filesystem
 from subagent_worker.workspace.git import Checkout
 from subagent_worker.workspace.git.checkout import remove
@@ -26,42 +25,40 @@ from subagent_worker.workspace.sandbox_setup import SandboxSetup
 
 class Workspace:
     def __init__(
-        self,
-        spec: WorkspaceSpec,
-        host: Host,
-        name: str,
-        role: Role,
-        commands_dir: Path,
-        claim: int = 0,
+        self, spec: WorkspaceSpec, host: Host, name: str, role: Role, commands_dir: Path
     ) -> None:
         """`commands_dir` holds the agent's shell commands, and so identifies its sandbox."""
         self.spec, self.host, self.role, self.commands_dir = spec, host, role, commands_dir
         self.repository = spec.repository
-        self.folder = spec.files.workspaces / name
-        self.fence = self.folder / f"desk-{claim}"
-        # One for each agent, because a sandbox can outlive its agent and overlap with the next.
-        self.storage = self.folder / "outside" / commands_dir.name
-        self.checkout = Checkout(self.repository, self.path_of(spec, name), self.fence)
+        self.seat = spec.files.workspaces / name
+        self.fence = Fence(self.seat)
         self.told_ports: set[int] = set()
-        self._claim, self._scratch = claim, self.folder / "tmp"
         self._shells: dict[bool, tuple[SandboxSetup, Shell]] = {}
 
-    @staticmethod
-    def path_of(spec: WorkspaceSpec, name: str) -> Path:
-        return spec.files.workspaces / name / "files"
+    @cached_property
+    def checkout(self) -> Checkout:
+        return Checkout(
+            self.repository, self.path_in(self.spec, self.fence.folder), self.fence.path
+        )
 
-    def take_fence(self) -> None:
-        """Lock out earlier workers by renaming the folder that all their writes go through."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        claims = {int(each.name.removeprefix("desk-")): each for each in self.folder.glob("desk-*")}
-        if any(claim > self._claim for claim in claims):
-            raise ClaimLost(self.folder)
-        for _, fence in sorted(claims.items()):
-            if self.fence.exists() and fence != self.fence:
-                shutil.rmtree(fence, ignore_errors=True)
-            else:
-                fence.rename(self.fence)
-        self.fence.mkdir(exist_ok=True)
+    @property
+    def storage(self) -> Path:
+        """One for each agent, because a sandbox can outlive its agent and overlap with the next."""
+        return self.fence.folder / "outside" / self.commands_dir.name
+
+    @property
+    def _scratch(self) -> Path:
+        return self.fence.folder / "tmp"
+
+    @staticmethod
+    def path_in(spec: WorkspaceSpec, folder: Path) -> Path:
+        return folder / "files"
+
+    def abandon(self) -> None:
+        """Drop all that is in the workspace. This blocks."""
+        self.fence.abandon_folder()
+        self._shells.clear()
+        vars(self).pop("checkout", None)
 
     @cached_property
     def method(self) -> Method:
@@ -76,12 +73,12 @@ class Workspace:
     @property
     def layout(self) -> Layout | None:
         try:
-            return msgspec.json.decode((self.fence / "layout.json").read_bytes(), type=Layout)
+            return msgspec.json.decode((self.fence.path / "layout.json").read_bytes(), type=Layout)
         except FileNotFoundError:
             return None
 
     def set_layout(self, layout: Layout) -> None:
-        write_durably(self.fence / "layout.json", msgspec.json.encode(layout))
+        write_durably(self.fence.path / "layout.json", msgspec.json.encode(layout))
         self._shells.clear()
 
     async def reset(
@@ -105,8 +102,7 @@ class Workspace:
 
     async def stop(self) -> None:
         """End the sandbox and all that runs in it. Its files stay."""
-        if not self.fence.exists():
-            raise ClaimLost(self.folder)
+        self.fence.require()
         await stop_sandbox(self.commands_dir)
 
     def is_touched(self) -> bool:
@@ -171,9 +167,10 @@ class Workspace:
             cwd=sandbox_setup.top / spec.origin.subdirectory,
             env=sandbox_setup.environment,
             commands_dir=self.commands_dir,
-            fence=self.fence,
+            fence=self.fence.path,
             secrets=self.host.secrets,
             on_host=layout is None,
+            epoch_file=self.host.epoch_file,
         )
         self._shells[for_setup] = sandbox_setup, shell
         return sandbox_setup, shell
@@ -232,7 +229,7 @@ class InPlaceWorkspace(Workspace):
     """The person's own directory as a workspace. Nothing is laid out in it, or ever reset."""
 
     @staticmethod
-    def path_of(spec: WorkspaceSpec, name: str) -> Path:
+    def path_in(spec: WorkspaceSpec, folder: Path) -> Path:
         return spec.root
 
     @file_errors_as_git_errors()

@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 
 from . import processes, records
+from .epoch import Epoch
 from .messages import SandboxConfig
 from .server import Server
 
@@ -29,8 +30,10 @@ def main() -> None:
         os._exit(0)
 
     processes.adopt_orphans()
+    epoch = None
     try:
         if records.claim("."):
+            epoch = Epoch(config["epoch_file"]) if config["epoch_file"] else None
             server = Server(config)
             processes.close_standard_streams()
             server.serve()
@@ -44,6 +47,8 @@ def main() -> None:
     # Record this before exiting, which unmounts the overlays and waits for a sync of the disk.
     with suppress(OSError):
         records.replace(records.OUTCOME, records.outcome_record("stopped", None, 0.0))
+    if epoch:
+        epoch.leave()
     os._exit(0)
 
 

@@ -30,6 +30,7 @@ class SandboxConfig(TypedDict):
     pasta: list[str]  # The command line; empty unless the sandbox has a private loopback.
     confinement: LandlockPolicy | None
     hidden: list[str]
+    epoch_file: str
     idle_seconds: float  # A sandbox in which nothing runs ends after this long.
 
 

@@ -35,7 +35,7 @@ class OutputRecorder:
             records.replace(self._tail_path, gap + self._tail, durable=durable)
             self._is_saved = True
         if durable and self.received:
-            os.fsync(self._head)
+            records.sync_file(self._head)
 
     def close(self) -> None:
         os.close(self._head)

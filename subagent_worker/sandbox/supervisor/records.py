@@ -1,9 +1,11 @@
 """Names the record files in a command's directory, and writes them atomically without locks."""
 
 import errno
+import fcntl
 import json
 import os
 import signal
+from contextlib import suppress
 
 from . import processes
 
@@ -68,9 +70,17 @@ def replace(path: str, content: bytes, *, durable: bool = False) -> None:
 def sync(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_file(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_file(descriptor: int) -> None:
+    """As `events.store.durable.sync`, which a supervisor cannot import."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined,unused-ignore]
+        return
+    os.fsync(descriptor)
 
 
 def open_private(path: str, flags: int) -> int:
@@ -85,7 +95,7 @@ def _write_temporary(path: str, content: bytes, *, durable: bool) -> str:
             file.write(content)
             file.flush()
             if durable:
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
         except OSError:
             os.unlink(temporary)
             raise

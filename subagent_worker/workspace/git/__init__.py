@@ -8,6 +8,7 @@ from subagent_worker.workspace.git.capture import capture
 from subagent_worker.workspace.git.checkout import Checkout
 from subagent_worker.workspace.git.conflicts import Conflict
 from subagent_worker.workspace.git.conversion import Filters
+from subagent_worker.workspace.git.limits import TooLargeError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError
 from subagent_worker.workspace.git.repository import FileChange, Repository, unheeded, unresolved

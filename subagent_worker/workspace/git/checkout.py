@@ -50,6 +50,7 @@ class Checkout:
         self._git = self._store.git.over(self.path, self._index)
         self._root = Path(self._origin.root)
         self._in_place = self.path.resolve() == self._root
+        self._tracked = "", set[str]()  # The paths of the last base.
 
     @file_errors_as_git_errors()
     def reset(self, commit: str, *, clean: bool = True, keep: Set[str] = frozenset()) -> None:
@@ -103,14 +104,27 @@ class Checkout:
     @file_errors_as_git_errors()
     def snapshot(self, base: str, message: str) -> str:
         """Commit the current files as a child of `base`. Return `base` if nothing changed."""
+        tree, found = self.stage(base)
+        commit = self._store.advance(base, tree, message)
+        self._note_left_out(self._reportable_omissions(found))
+        return commit
+
+    def stage(self, base: str) -> tuple[str, Survey]:
+        """Return the tree of the current files. Those of `base` count even if they are ignored."""
         self._check_fence()
         if self.path.is_symlink() and not self._in_place:
             raise GitError(f"The checkout {self.path} was replaced by a symlink.")
-        found = self._survey(set(self._store.paths(base)))
+        if self._tracked[0] != base:
+            self._tracked = base, set(self._store.paths(base))
+        found = self._survey(self._tracked[1])
         stage(self._git, found.files)
-        commit = self._store.advance(base, self._git.text("write-tree"), message)
-        self._note_left_out(self._reportable_omissions(found))
-        return commit
+        return self._git.text("write-tree"), found
+
+    @file_errors_as_git_errors()
+    def holds(self, base: str, commit: str) -> bool:
+        """Whether the files are those of `commit`. Each is read, whatever its size and time say."""
+        self._index.unlink(missing_ok=True)
+        return self.stage(base)[0] == self._store.tree_of(commit)
 
     def left_out(self) -> list[str]:
         """List what the last snapshot left out, except caches. A folder's name ends with a slash.

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git.limits import require_within_limits
 from subagent_worker.workspace.git.process import Git, terminated
 
 
@@ -62,6 +63,7 @@ def survey(git: Git, tracked: Set[str], skipped: Set[str]) -> Survey:
 
 def stage(git: Git, files: list[str]) -> None:
     """Make git's index hold exactly these files. Unchanged ones are not read again."""
+    require_within_limits(git.cwd, files)
     if gone := set(git.fields("ls-files", "-z")).difference(files):
         git.run("update-index", "-z", "--force-remove", "--stdin", feed=terminated(gone))
     git.run("update-index", "-z", "--add", "--remove", "--stdin", feed=terminated(sorted(files)))

@@ -1,0 +1,92 @@
+"""The folder that makes one worker the owner of a workspace, and says what the workspace holds.
+
+All of the owner's writes go through it, or check for it. A successor renames it, so they fail.
+"""
+
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from events.store.durable import replacing, write_durably
+from events.store.log import ClaimLost
+from subagent_worker.workspace.git.checkout import remove
+
+
+class Stamp(Struct, frozen=True):
+    """Whose files a workspace holds, after which event, and in which epoch they were written."""
+
+    agent: str
+    token: str
+    epoch: str
+
+
+class Fence:
+    def __init__(self, seat: Path) -> None:
+        """`seat` is the workspace's folder."""
+        self._seat = seat
+        self.path = seat / f"desk-{secrets.token_hex(6)}"
+
+    def announce(self) -> list[Path]:
+        """Create the fence, and return the others. The claim must be confirmed after this."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return [each for each in self._seat.glob("desk-*") if each != self.path]
+
+    def take(self, others: list[Path]) -> bool:
+        """Lock out their owners. False if one was renamed meanwhile: announce and confirm again."""
+        try:
+            for other in others:
+                if not any(self.path.iterdir()):
+                    other.rename(self.path)
+                else:
+                    shutil.rmtree(other.rename(self.path / other.name), ignore_errors=True)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def require(self) -> None:
+        if not self.path.exists():
+            raise ClaimLost(self._seat)
+
+    @property
+    def stamp(self) -> Stamp | None:
+        """None while the files are being replaced, perhaps by a worker that is only frozen."""
+        try:
+            return msgspec.json.decode((self.path / "stamp").read_bytes(), type=Stamp)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def set_stamp(self, stamp: Stamp | None) -> None:
+        with suppress(FileNotFoundError):
+            if stamp is None:
+                (self.path / "stamp").unlink()
+            else:
+                with replacing(self.path / "stamp") as file:
+                    file.write(msgspec.json.encode(stamp))
+        self.require()
+
+    @property
+    def folder(self) -> Path:
+        """Holds the checkout and all that goes with it."""
+        return folder_of(self._seat, self.path)
+
+    def abandon_folder(self) -> None:
+        """Go on in a new folder. An earlier owner's git may still write to the old one."""
+        old = [each for each in self._seat.iterdir() if not each.name.startswith("desk-")]
+        if not (old or any(self.path.iterdir())):
+            return
+        self.set_stamp(None)
+        write_durably(self.path / "folder", secrets.token_hex(4).encode())
+        for each in (*(each for each in self.path.iterdir() if each.name != "folder"), *old):
+            with suppress(OSError):
+                remove(each)
+
+
+def folder_of(seat: Path, fence: Path | None = None) -> Path:
+    for pointer in [fence / "folder"] if fence else seat.glob("desk-*/folder"):
+        with suppress(FileNotFoundError):
+            return seat / pointer.read_text()
+    return seat

@@ -1,0 +1,112 @@
+"""Keeps this host's folder of the workbench and the log's record of it in step.
+
+Each changed file is recorded, with the copy of the workbench in which it was changed. Another copy
+takes that version once, so the last writer of a file wins. Every call blocks.
+"""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from events.store.durable import create_once
+from events.store.home import RunFiles
+from events.text import clip, name_of
+from events.vocabulary import WorkbenchChanged
+from subagent_worker.refusal import Refused
+from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.files.access import Filesystem
+
+# What is beyond these stays on the host where it was made.
+MOST_FILES, MOST_BYTES, LONGEST_PATH = 200, 16 * 2**20, 500
+
+Record = Mapping[str, tuple[int, WorkbenchChanged]]  # By path, each with its position.
+
+
+class WorkbenchCopy:
+    def __init__(self, files: RunFiles, epoch: str) -> None:
+        self._files = files
+        self._notes = files.root / "workbench.sync" / epoch  # A new epoch trusts no file.
+
+    @cached_property
+    def _top(self) -> Path:
+        self._files.workbench.mkdir(parents=True, exist_ok=True)
+        return self._files.workbench.resolve()
+
+    @cached_property
+    def name(self) -> str:
+        if not (path := self._notes / "name").exists():
+            self._notes.mkdir(parents=True, exist_ok=True)
+            create_once(path, secrets.token_hex(4).encode())
+        return path.read_text()
+
+    def due(self, record: Record) -> dict[Path, WorkbenchChanged]:
+        """The versions from other copies that this one has not taken, by the mark that it has."""
+        foreign = ((at, change) for at, change in record.values() if change.copy != self.name)
+        marks = {self._notes / name_of(repr(each).encode()): each[1] for each in foreign}
+        return {mark: change for mark, change in marks.items() if not mark.exists()}
+
+    def take(self, record: Record) -> None:
+        due = self.due(record)
+        self._files.blobs.prefetch(due.values())
+        for mark, change in due.items():
+            content = change.content and self._files.blobs.get(change.content)
+            with suppress(NotADirectoryError, IsADirectoryError):  # Something else is in its way.
+                self._write(change, content)
+            mark.touch()
+
+    def changes(self, agent: str, record: Record) -> list[WorkbenchChanged]:
+        """The events that bring the record up to date. Their blobs are stored."""
+        changes, room, here = [], MOST_BYTES, self._top
+        awaited = {change.path for change in self.due(record).values()}
+        known = {path: (c.content, c.executable) for path, (_, c) in record.items() if c.content}
+        for path in islice(self._paths(), MOST_FILES):
+            if path not in awaited and (found := self._read(path, room)):
+                content, executable = found
+                room -= len(content)
+                if known.get(path) != (name_of(content), executable):
+                    stored = self._files.blobs.put(content)
+                    changes.append(WorkbenchChanged(agent, self.name, path, stored, executable))
+        gone = (path for path in known.keys() - awaited if not os.path.lexists(here / path))
+        return changes + [WorkbenchChanged(agent, self.name, path) for path in sorted(gone)]
+
+    def _paths(self) -> Iterator[str]:
+        """The shallowest first."""
+        folders = [self._top]
+        for folder in folders:
+            with suppress(OSError):
+                for path in sorted(folder.iterdir()):
+                    if path.is_symlink() or file_kinds.is_cache(path):
+                        continue
+                    if path.is_dir():
+                        folders += [path] * (not file_kinds.is_dependency(path))
+                    elif clip(name := str(path.relative_to(self._top)), LONGEST_PATH) == name:
+                        yield name
+
+    def _read(self, path: str, room: int) -> tuple[bytes, bool] | None:
+        """No link is followed, since a command could point one at a secret."""
+        with (
+            suppress(OSError, Refused),
+            Filesystem.of_host() as host,
+            host.open_entry(self._top / path) as entry,
+        ):
+            if (status := os.fstat(entry)).st_size <= room:
+                return os.read(entry, status.st_size), bool(status.st_mode & stat.S_IXUSR)
+        return None
+
+    def _write(self, change: WorkbenchChanged, content: bytes | None) -> None:
+        target, draft = self._top / change.path, self._notes / f".{secrets.token_hex(4)}"
+        if ".." in target.parts or not target.is_relative_to(self._top):
+            return  # Only an imported run could have such a path.
+        with Filesystem.of_host() as host, host.open_folder(target.parent, create=True) as folder:
+            if content is None:
+                with suppress(FileNotFoundError):
+                    os.unlink(target.name, dir_fd=folder)
+            else:
+                draft.write_bytes(content)
+                draft.chmod(0o755 if change.executable else 0o644)
+                os.rename(draft, target.name, dst_dir_fd=folder)
