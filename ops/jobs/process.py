@@ -10,13 +10,12 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import cast
 
-from redis import Redis
 from rq import Queue
 
 from events.commands import JOBS, Command
 from events.errors import ReportableError
 from events.state.view import RunView
-from events.store.connection import PREFIX
+from events.store.connection import PREFIX, connect_sync
 from ops.jobs import queues
 from ops.jobs.kinds import RunJob, needed_jobs
 from ops.settings import Config
@@ -41,7 +40,7 @@ _JOB_SETTINGS = ("redis_url", "allow_open_redis", "notify_webhook", "notify_comm
 
 async def run_jobs(service: Service) -> None:
     config, consumer, jobs_done = service.config, service.consumer([JOBS], SLOTS), asyncio.Event()
-    redis = Redis.from_url(redis_server.url_of(config), protocol=2)
+    redis = connect_sync(redis_server.url_of(config), retries=0)
     workers: dict[str, set[asyncio.Task[None]]] = defaultdict(set)
 
     async def handle(command: Command) -> float | None:

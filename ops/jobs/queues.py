@@ -12,7 +12,7 @@ from rq import Queue, Retry
 from rq.exceptions import InvalidJobOperation
 from rq.job import Job, JobStatus
 
-from events.store.connection import PREFIX
+from events.store.connection import PREFIX, connect_sync
 from ops.jobs.kinds import Kind, RunJob
 
 NOTIFICATIONS = "perennial-notifications"  # Apart, so that a webhook that hangs delays no clean-up.
@@ -109,7 +109,7 @@ def _is_lost(job: Job, queue: Queue) -> bool:
 
 def forget(url: str, run: str) -> None:
     """Delete the run's RQ jobs, the record of which were enqueued, and release 0.1's queues."""
-    with Redis.from_url(url, protocol=2) as client:
+    with connect_sync(url, retries=0) as client:
         for prefix in (f"perennial-{run}-news", f"perennial-{run}-archive"):
             key = f"{PREFIX}handed:{prefix}"
             names = [name.decode() for name in cast(set[bytes], client.smembers(key))]

@@ -2,17 +2,15 @@
 
 import sys
 
-from redis import Redis
-from redis.backoff import ConstantBackoff
-from redis.retry import Retry
 from rq import Worker
 
+from events.store.connection import connect_sync
 from ops.jobs import tasks
 from ops.stack import logs, redis_server
 from ops.stack.supervisor import stop_with_parent
 
 IDLE_SECONDS = 60
-RECONNECT = Retry(ConstantBackoff(0.5), 20)  # Enough for a restart of Redis.
+REDIS_RETRIES = 24  # About ten seconds, which is enough for a restart of Redis.
 
 
 class QuickExitWorker(Worker):
@@ -25,7 +23,7 @@ def main(queue: str) -> None:
     logs.configure("jobs", config.settings.log_format)
     worker = QuickExitWorker(
         queue,
-        connection=Redis.from_url(redis_server.url_of(config), protocol=2, retry=RECONNECT),
+        connection=connect_sync(redis_server.url_of(config), retries=REDIS_RETRIES),
         serializer="json",
         # With RQ's defaults, a dead worker's job and scheduler are taken over after many minutes.
         worker_ttl=20,
