@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from events.commands import JUDGE, Command, judge_stream
 from events.decision import Decision
-from events.documents import GoalCriterion, Machine
+from events.documents import CHECKS_ONLY, GoalCriterion, Machine
 from events.state.run import RunState
 from events.vocabulary import ExamOpened, Purpose
 
@@ -18,8 +18,8 @@ def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
     """
     needs = {*criterion.needs, *criterion.mentions}
     fixed = {need for need in needs - {*criterion.mentions} if not need.startswith("program:")}
-    able = [machine for machine in machines if fixed <= machine.offers]
-    best = min(able, key=lambda machine: (len(needs - machine.offers), machine.name), default=None)
+    able = [m for m in machines if fixed <= m.offers and (m.has_model or criterion.command)]
+    best = min(able, key=lambda m: (len(needs - m.offers), not m.has_model, m.name), default=None)
     return judge_stream(best.name) if best and needs else None
 
 
@@ -42,20 +42,28 @@ def streams_for(
     }
 
 
+def review_stream(criteria: Sequence[GoalCriterion], streams: Mapping[str, str]) -> str:
+    """The work is reviewed once, if possible by an agent that has a criterion to decide anyway."""
+    in_order = (streams[each.id] for each in sorted(criteria, key=lambda c: bool(c.command)))
+    return next((each for each in in_order if not each.endswith(CHECKS_ONLY)), JUDGE)
+
+
 def open_exams(
     run: RunState,
     purpose: Purpose,
     commit: str,
     streams: Mapping[str, str],
-    reviewed_with: str | None = None,
+    reviewed_on: str | None = None,
     milestone: str | None = None,
 ) -> Decision:
-    """One exam for each stream. The one with the criterion `reviewed_with` has the review."""
+    """One exam for each stream. That of `reviewed_on` has the review."""
     routes: dict[str, list[str]] = defaultdict(list)
     for criterion, stream in streams.items():
         routes[stream].append(criterion)
+    if reviewed_on:
+        routes.setdefault(reviewed_on, [])
     opened = tuple(
-        ExamOpened(f"exam-{n}", purpose, commit, stream, (*ids,), reviewed_with in ids, milestone)
+        ExamOpened(f"exam-{n}", purpose, commit, stream, (*ids,), stream == reviewed_on, milestone)
         for n, (stream, ids) in enumerate(routes.items(), len(run.exams) + 1)
     )
     return Decision(opened, tuple(Command(each.stream, run.id, each.exam) for each in opened))

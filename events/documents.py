@@ -100,8 +100,15 @@ class HiddenFile(Struct, frozen=True):
     executable: bool = False
 
 
+CHECKS_ONLY = "-checks"  # Ends the name of a machine that has no API key.
+
+
 class Machine(Struct, frozen=True):
     """What a judge's machine offers, in the words of a criterion's `needs`."""
 
     name: str
     offers: frozenset[str]
+
+    @property
+    def has_model(self) -> bool:
+        return not self.name.endswith(CHECKS_ONLY)

@@ -194,7 +194,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     notify_webhook: str | None = None
     notify_command: str | None = None
     platform: str = ""
-    environment: dict[str, str] = {}
+    environment: dict[str, str] = {}  # Empty with an object store, where each host has its own.
+    passed_variables: dict[str, str] = {}  # What `pass_env` adds to that.
     credentials: str | None = None  # A fingerprint of the key and base URL; None means any.
 
     def model_of(self, role: str) -> Model:

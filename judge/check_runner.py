@@ -8,13 +8,14 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from msgspec import structs
 
 from events.decoding import to_text
 from events.documents import HiddenFile
 from events.state.view import RunView
+from events.store.disk import DiskFullError, DiskWatch, require_space
 from events.store.log import ClaimLost
 from events.text import abridge
 from judge.roles import JUDGE
@@ -53,7 +54,7 @@ class CheckRunner:
 
     @classmethod
     def of(cls, view: RunView, host: Host, stopping: asyncio.Event) -> "CheckRunner":
-        return cls(WorkspaceSpec.of(view), host, placement_of(view), stopping)
+        return cls(WorkspaceSpec.of(view, host), host, placement_of(view), stopping)
 
     async def run(
         self,
@@ -72,26 +73,34 @@ class CheckRunner:
         commands_dir = self._spec.files.commands_dir / name
         # Hidden files go into a copy, even if the run works in place.
         placement = Placement() if hidden else self._placement.for_commit(commit)
+        disk = DiskWatch(self._host.home)
         # A check changes nothing that lasts, so one that died with its machine is tried again.
         for attempt in range(TRIES):
             process = ShellCommand(commands_dir / str(attempt))
             notes = commands_dir / f"{attempt}.notes"
             if not process.is_claimed():
+                require_space(self._host.home)
                 workspace = self._new_workspace(name, placement)
                 problems = await placement.prepare(workspace, commit, clean=clean, hidden=hidden)
+                if (failure := problems.install + problems.setup) and disk.explains(failure):
+                    await self._give_up(name)
                 if problems.setup:
                     await self._discard(workspace.seat)
                     return await self._result(None, problems.setup, problems.install, True)
                 process = await self._start(workspace, process, notes, problems, command, seconds)
             while (outcome := await process.wait(0.2)) is None:
+                disk.look()
                 if self._stopping.is_set():
                     raise ClaimLost(name)  # The check runs on, and a successor takes its result.
             if outcome.ending != "lost":
                 break
-        for copy in self._spec.files.workspaces.glob(f"{name}.*"):
-            await self._discard(copy)
-        known = _Notes(**json.loads(notes.read_bytes())) if notes.exists() else _Notes()
+        known = _Notes()
+        with suppress(FileNotFoundError, ValueError):  # A power cut may have emptied it.
+            known = _Notes(**json.loads(notes.read_bytes()))
         output = "\n".join(filter(None, [process.output(), known.ports]))
+        if (outcome is None or outcome.status != 0) and disk.explains(output):
+            await self._give_up(name)
+        await self._discard_copies(name)
         return await self._result(outcome.status if outcome else None, output, known.install)
 
     async def changes(self, old: str, new: str) -> dict[str, str]:
@@ -145,7 +154,7 @@ class CheckRunner:
             seconds or max(FULL_SECONDS, self._spec.confinement.command_seconds)
         )
         limits = structs.replace(limits, kept_bytes=limits.output_bytes)
-        command = _aimed_at(workspace.sandbox_setup().top, command, self._spec.root)
+        command = _aimed_at(workspace.sandbox_setup().top, command, Path(self._spec.origin.root))
         return await shell.start(process.directory, command, limits)
 
     async def _result(
@@ -157,6 +166,16 @@ class CheckRunner:
         denial = denial_hint(failures, sandbox)
         elsewhere = not sandbox.mounts
         return CheckResult(status, output, setup_failed, install_failure, denial, elsewhere, whole)
+
+    async def _give_up(self, name: str) -> NoReturn:
+        """Forget a result that a full disk may have caused, so that a resume runs it again."""
+        await self._discard_copies(name)
+        await asyncio.to_thread(remove, self._spec.files.commands_dir / name)
+        raise DiskFullError(self._host.home)
+
+    async def _discard_copies(self, name: str) -> None:
+        for copy in self._spec.files.workspaces.glob(f"{name}.*"):
+            await self._discard(copy)
 
     async def _discard(self, copy: Path) -> None:
         await stop_commands(self._spec.files.commands_dir / copy.name)

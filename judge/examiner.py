@@ -136,7 +136,8 @@ class _Examiner:
     @property
     def _judge_may_settle(self) -> bool:
         """Whether a judge agent reads this result, and so can settle a doubt about a pass."""
-        return self.purpose == "verdict" and self.view.spec.review and bool(self._step.role)
+        is_reviewed = self.purpose == "verdict" and self.view.spec.review and bool(self._step.role)
+        return is_reviewed and self.machine.has_model
 
     @property
     def _is_overtaken(self) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from coordinator.needs import normalise
-from events.documents import Machine
+from events.documents import CHECKS_ONLY, Machine
 
 
-def this_machine(declared: Iterable[str] = ()) -> Machine:
+def this_machine(declared: Iterable[str] = (), *, has_model: bool = True) -> Machine:
     """Machines with the same system, architecture and `declared` share a name and a queue."""
     system = normalise(f"os:{platform.system()}")
     architecture = normalise(f"arch:{platform.machine()}")
@@ -22,4 +22,4 @@ def this_machine(declared: Iterable[str] = ()) -> Machine:
     for folder in os.get_exec_path():
         with suppress(OSError), os.scandir(folder) as entries:
             offers.update(f"program:{entry.name}" for entry in entries if entry.name.isascii())
-    return Machine(name, frozenset(offers))
+    return Machine(name if has_model else name + CHECKS_ONLY, frozenset(offers))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from events.commands import Command
 from events.documents import Machine
+from events.store.consumer import Disposal
 from judge.check_runner import CheckRunner
 from judge.examiner import examine
 from subagent_worker.worker import Worker
@@ -14,7 +15,7 @@ class Judge:
     worker: Worker
     machine: Machine
 
-    async def handle(self, command: Command) -> float | None:
+    async def handle(self, command: Command) -> Disposal:
         view = await self.worker.views.current(command.run)
         exam = view.run.exams.get(command.subject)
         if exam is None:

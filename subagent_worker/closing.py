@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from contextlib import suppress
+from pathlib import Path
 
 from events.decision import NOTHING, record
 from events.errors import ReportableError
@@ -24,7 +26,9 @@ async def close_run(view: RunView) -> None:
     if closing is None:
         return
     await stop_commands(view.files.commands_dir)
-    published, why_not = await publish(view)
+    with suppress(ReportableError):  # Archiving tries again.
+        await view.blobs.flush()
+    published, why_not = await _publish_if_local(view)
     ended = RunEnded(closing.outcome, closing.reason, published, why_not)
     await view.change(lambda run: record(ended) if run.closing is closing else NOTHING)
 
@@ -38,24 +42,32 @@ async def publish_so_far(view: RunView) -> None:
         return is_open and run.branch.head == head and run.branch.awaits_publishing
 
     if is_due(view.run):
-        succeeded, _ = await publish(view)
+        succeeded, _ = await _publish_if_local(view)
         published = Published(head, succeeded)
         # Another process may have published meanwhile, and a late record must not undo that.
         await view.change(lambda run: record(published) if is_due(run) else NOTHING)
 
 
-async def publish(view: RunView) -> tuple[bool, str]:
+async def _publish_if_local(view: RunView) -> tuple[bool, str]:
+    """With an object store, the person's own machine fetches the branch when it next looks."""
+    if view.files.store:
+        return False, ""
+    return await publish(view, view.run.branch.head, WorkspaceSpec.of(view).environment)
+
+
+async def publish(view: RunView, commit: str, environment: dict[str, str]) -> tuple[bool, str]:
     """Whether the branch was published, and if not why. The work stays in the run's repository."""
     spec = WorkspaceSpec.of(view)
+    root = Path(spec.origin.root)
     # Git filters run unsandboxed, so refuse them if agents could write in the project.
     is_exposed = any(
-        path.is_relative_to(spec.root) or spec.root.is_relative_to(path)
+        path.is_relative_to(root) or root.is_relative_to(path)
         for path in placement_of(view).writable_paths(spec)
     )
-    filters = None if is_exposed else Filters(spec.environment)
+    filters = None if is_exposed else Filters(environment)
     try:
         publish = spec.repository.publish
-        return await asyncio.to_thread(publish, view.run.branch.head, view.spec.branch, filters), ""
+        return await asyncio.to_thread(publish, commit, view.spec.branch, filters), ""
     except ReportableError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})
         return False, one_line(str(error), 500)

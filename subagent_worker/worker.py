@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, suppress
 
 from cachetools import LRUCache
 
-from events import clock
+from events import clock, references
 from events import vocabulary as v
 from events.commands import Command
 from events.decision import NOTHING, record
@@ -141,7 +141,7 @@ class Worker:
         entries = await view.log.read(view.run.id, conversation.version, agent=agent.id)
 
         def load() -> None:
-            view.blobs.prefetch(entries)
+            view.blobs.prefetch(references.blobs(entries))
             conversation.catch_up(entries)
 
         if entries:

@@ -38,6 +38,7 @@ def fork(
     tools: Traits,
     now: float,
     drift: float = 0.0,
+    by: str = "",
 ) -> Fork:
     """Copy the parent's log up to just before a turn. The fold of `Forked` drops its costs."""
     if spec.in_place:
@@ -63,7 +64,7 @@ def fork(
 
     own_spec = json.encode(structs.replace(spec, branch=branch_name(run, parent.title)))
     draft.blobs += [own_spec, *(text.encode() for text in news)]
-    draft.add(v.Forked(parent.id, name_of(own_spec)), parent.budget.limits)
+    draft.add(v.Forked(parent.id, name_of(own_spec), by), parent.budget.limits)
     draft.add(
         *(v.Told(agent.id, Text.of(text), "mail", len(text)) for text in news), writer=agent.id
     )

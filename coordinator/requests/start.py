@@ -61,10 +61,11 @@ def start(
     base: str,
     limits: v.LimitsSet,
     hidden_files: BlobName | None = None,
+    by: str = "",
 ) -> Decision:
     """The first events include the brief and the goal, if no step is going to produce them."""
     data = json.encode(spec)
-    started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base, hidden_files)
+    started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base, hidden_files, by)
     decision = record(started, limits, blobs=[data])
     produced = {step.produces for step in spec.workflow.steps} if options.clarify else set()
     brief = options.brief or Brief(spec.task)

@@ -98,10 +98,11 @@ def _open(
     streams = routing.streams_for(context.run, criteria, context.facts.machines)
     if purpose != "verdict":
         return routing.open_exams(context.run, purpose, commit, streams)
-    # The work is reviewed once, if possible by an agent that has a criterion to decide anyway.
     is_reviewed = context.facts.spec.review and context.step.role
-    first = min(criteria, key=lambda criterion: bool(criterion.command)).id if is_reviewed else None
-    return routing.open_exams(context.run, purpose, commit, streams, first, context.roadmap.interim)
+    review = routing.review_stream(criteria, streams) if is_reviewed else None
+    return routing.open_exams(
+        context.run, purpose, commit, streams, review, context.roadmap.interim
+    )
 
 
 def _under_way(context: StepContext) -> bool:

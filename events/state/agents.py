@@ -10,6 +10,8 @@ from events.money import Tally
 from events.spec import Feature, Model, Spec
 from events.text import Text
 
+_CHANGED_FILES_IN_0_1 = ("bash", "write", "edit")  # That release did not record the trait.
+
 
 @dataclass(slots=True)
 class AgentState:
@@ -92,6 +94,12 @@ class AgentState:
         return self.is_unaware_of_loss or any(not isinstance(mail, harmless) for mail in unread)
 
     @property
+    def was_cut_off(self) -> bool:
+        """Whether it ended with no last look at its files, as when its run was cancelled."""
+        ending = self.ending
+        return bool(self.checkout and ending and ending.ending != "reported" and not ending.work)
+
+    @property
     def is_unaware_of_loss(self) -> bool:
         """Whether its last reply counts on calls whose effects are gone."""
         unread = (*self.inbox.values(), *self.delivered.values())
@@ -156,12 +164,12 @@ class AgentState:
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():
                 self.checkout, self.tokens = event, (event.token,) if event.token else self.tokens
-                self.unsaved = {k: text for k, text in self.unsaved.items() if k == self.changing}
+                self._note_saved()
             case v.Checkpointed() if self.checkout:
                 self.checkout = structs.replace(self.checkout, commit=event.commit)
-                self.unsaved.clear()
+                self._note_saved()
             case v.Conflicted():  # Its commit holds all that the agent did.
-                self.unsaved.clear()
+                self._note_saved()
             case v.FilesLost():
                 self.leave_workspace()
                 self.background.clear()
@@ -180,13 +188,16 @@ class AgentState:
         self.checkout, self.changing, self.tokens = None, None, ()
         self.unsaved.clear()
 
+    def _note_saved(self) -> None:
+        self.unsaved = {call: text for call, text in self.unsaved.items() if call == self.changing}
+
     def _start_call(self, event: v.ToolStarted) -> None:
         self.action = f"{event.tool} {event.about}"
         if event.token:
             self.command_folders[event.call] = f"{event.call}.{event.token}"
-            if event.changes_files:
-                self.changing, self.unsaved[event.call] = event.call, self.action
-                self.tokens = (*self.tokens[-1:], event.token)
+        if event.changes_files or (not event.token and event.tool in _CHANGED_FILES_IN_0_1):
+            self.changing, self.unsaved[event.call] = event.call, self.action
+            self.tokens = (*self.tokens[-1:], event.token or "")
 
     def _redeliver(self) -> None:
         self.inbox, self.delivered = dict(sorted((self.delivered | self.inbox).items())), {}
@@ -245,7 +256,7 @@ class Agents(dict[str, AgentState]):
             saved = agent.checkout.commit if agent.checkout.commit != agent.checkout.base else None
             work = event.work or (saved if event.ending != "reported" else None)
             agent.unmerged = (agent.checkout, work) if work else None
-            if event.ending != "reported" and not event.work:
+            if agent.was_cut_off:
                 self.unsaved_workspaces.add(agent.workspace)
         elif agent.kind == "subagent":
             agent.last_files = agent.last_files or agent.commit

@@ -49,6 +49,7 @@ class RunState:
     created_at: float = 0.0  # The time of day. All other times are by the steady clock.
     started_at: float = 0.0
     updated_at: float = 0.0
+    started_by: str = ""
     parent: str | None = None
 
     paused: str | None = None  # The reason.
@@ -289,6 +290,7 @@ class RunState:
                 if event.format > v.FORMAT:
                     raise NewerFormatError(f"Run {self.id}")
                 self.title, self.documents.spec = event.title, event.spec
+                self.started_by = event.by
                 self.created_at, self.started_at = entry.at, entry.time
                 self.branch = Branch(event.base, event.base)
                 self.documents.hidden_files = event.hidden_files
@@ -323,7 +325,7 @@ class RunState:
                 self.documents.outdate_plan()
                 self._resume()
             case v.Forked():
-                self.created_at = entry.at
+                self.created_at, self.started_by = entry.at, event.by
                 self._fork(event)
             case _:
                 assert_never(event)

@@ -9,7 +9,6 @@ from typing import TypeVar
 import msgspec
 
 from events.errors import ReportableError
-from events.references import Referrer
 from events.store.durable import write_durably
 from events.text import BlobName, Text, name_of, well_formed
 from events.vocabulary import Event
@@ -68,8 +67,8 @@ class Blobs:
     def text(self, text: Text) -> str:
         return self.get(text.blob).decode() if text.blob else text.head
 
-    def prefetch(self, entries: Iterable[Referrer]) -> None:
-        """Fetch their blobs side by side, before they are read one by one. This blocks."""
+    def prefetch(self, names: Iterable[BlobName]) -> None:
+        """Fetch blobs side by side, before they are read one by one. This blocks."""
 
     def upload(self, names: Iterable[BlobName]) -> None:
         """Make blobs that were put here available to every host. This blocks."""

@@ -57,12 +57,12 @@ class CachedBlobs(Blobs):
             self.put(data)
         return data
 
-    def prefetch(self, entries: Iterable[references.Referrer]) -> None:
+    def prefetch(self, names: Iterable[BlobName]) -> None:
         def fetch(name: BlobName) -> None:
             with suppress(MissingBlobError, DamagedBlobError):  # Its reader will say so.
                 self.get(name)
 
-        _for_each(fetch, (n for n in references.blobs(entries) if not (self.folder / n).exists()))
+        _for_each(fetch, (name for name in names if not (self.folder / name).exists()))
 
     @asynccontextmanager
     async def sharing(

@@ -1,11 +1,9 @@
-"""Connections to Redis, direct or through Sentinel, and the Lua scripts that run there."""
+"""Connections to Redis, direct or through Sentinel."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
 
@@ -62,17 +60,6 @@ def address_of(url: str) -> str:
     """The URL without its passwords, for messages. It may be malformed."""
     url = re.sub(r"password=[^&]*", "", url)
     return re.sub(r"^([\w+]+://)?(?:.*@)?([^?#]*).*", r"\1\2", url, flags=re.DOTALL)
-
-
-@cache
-def lua(name: str) -> str:
-    folder = Path(__file__).with_name("lua")
-    return (folder / "shared.lua").read_text() + (folder / f"{name}.lua").read_text()
-
-
-def script(redis: Redis, name: str) -> Callable[[Sequence[Any], Sequence[Any]], Awaitable[Any]]:
-    """A function of keys and arguments. It sends the source, since a restart forgets hashes."""
-    return lambda keys, arguments: redis.eval(lua(name), len(keys), *keys, *arguments)
 
 
 def _is_temporary(outage: Exception) -> bool:

@@ -1,11 +1,14 @@
 """Tells when a disk is so full that runs must pause, while Redis can still record that."""
 
+import re
 import shutil
 from pathlib import Path
 
 from events.errors import ReportableError
 
 _MOST_RESERVED = 32 * 2**20
+_QUICKLY_FILLED = 2**30  # A command can write and remove so much between two looks.
+_COMPLAINT = re.compile(r"no space left|quota exceeded|ENOSPC|disk is full", re.IGNORECASE)
 
 
 class DiskFullError(ReportableError):
@@ -28,3 +31,20 @@ def is_nearly_full(path: Path) -> bool:
 def require_space(path: Path) -> None:
     if is_nearly_full(path):
         raise DiskFullError(path)
+
+
+class DiskWatch:
+    """Watches a disk while a command runs, which may free the space again before it ends."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._least_free = path, shutil.disk_usage(path).free
+
+    def look(self) -> None:
+        self._least_free = min(self._least_free, shutil.disk_usage(self._path).free)
+
+    def explains(self, output: str) -> bool:
+        """Whether the disk may be why a command failed with this output."""
+        self.look()
+        if self._least_free < _QUICKLY_FILLED and _COMPLAINT.search(output):
+            return True
+        return self._least_free < 2 * reserve_bytes(self._path)

@@ -50,6 +50,9 @@ class RunFiles:
         self.installs = root / "installs"
         self.search_index = root / "index"
         self.html_report = root / "report.html"
+        self.markdown_report = root / "report.md"
+        self.patches = root / "saved"
+        self.trash = root / "trash"
         self.archive = root / "log.jsonl"
 
     def create(self) -> None:
@@ -84,8 +87,8 @@ class RunFiles:
         return {self.root.joinpath(*key.split("/")[2:]): size for key, size in sizes.items()}
 
     def delete_stored(self, paths: Iterable[Path]) -> None:
-        if self.store:
-            self.store.delete([*map(self.key, paths)])
+        if self.store and (keys := [*map(self.key, paths)]):
+            self.store.delete(keys)
 
 
 @dataclass(frozen=True)

@@ -45,3 +45,9 @@ async def run_script(
         if copies >= replicas:
             return result
         logger.warning("Waiting for Redis's replicas: %d of %d have answered.", copies, replicas)
+
+
+async def run_anyway(redis: Redis, command: str, key: str, *arguments: str) -> None:
+    """Run a small command that must not fail because Redis is full."""
+    source = f"#!lua {_FLAGS['writes']}\nreturn redis.call('{command}', KEYS[1], unpack(ARGV))"
+    await redis.eval(source, 1, key, *arguments)

@@ -16,6 +16,7 @@ class RunStarted(BaseEvent, frozen=True, tag="run_started"):
     spec: BlobName
     base: Commit
     hidden_files: BlobName | None = None
+    by: str = ""  # As user@machine.
 
 
 class LimitsSet(BaseEvent, frozen=True, tag="limits_set"):
@@ -75,6 +76,7 @@ class Forked(BaseEvent, frozen=True, tag="forked"):
 
     parent: Id
     spec: BlobName
+    by: str = ""
 
 
 class Applied(BaseEvent, frozen=True, tag="applied"):

@@ -18,13 +18,13 @@ from events.text import one_line
 from judge.tools import TOOLS
 from ops.archive import specs, validation, zip_file
 from ops.archive.zip_file import InvalidArchive
-from ops.runs import work
+from ops.runs import sharing, work
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session
 from ops.runs.starting import limits_of
 from ops.settings import Config
 from ops.stack import programs
-from subagent_worker.workspace.git import Checkout, GitError, Origin, Repository, capture
+from subagent_worker.workspace.git import GitError, Origin, Repository, capture
 from subagent_worker.workspace.git.process import Git
 
 # The folds trust their log, so a forged one fails in them with Python's own errors.
@@ -57,14 +57,12 @@ async def import_run(session: Session, source: Path) -> RunView:
         if run in await log.runs():
             return await _already_here(session, draft)
         await asyncio.to_thread(_adapt_to_this_home, draft, imported, config)
-        files = config.home.run(run)
+        files = log.files(run)
         remove_tree(files.root)  # An import that was cut short may have left it.
-        files.root.parent.mkdir(exist_ok=True)
+        files.root.parent.mkdir(parents=True, exist_ok=True)
         imported.files.root.rename(files.root)
     try:
-        view = RunView(log, run)
-        view.absorb(draft.entries)
-        await asyncio.to_thread(_lay_out_checkouts, view)
+        await asyncio.to_thread(sharing.share, files, draft.entries)
     except BaseException:
         remove_tree(files.root)
         raise
@@ -143,15 +141,3 @@ def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
         outputs=here.outputs,
         excluded=here.excluded,
     )
-
-
-def _lay_out_checkouts(view: RunView) -> None:
-    for agent in view.run.agents.live.values():
-        if agent.checkout:
-            workspace = view.files.workspaces / agent.workspace
-            fence = workspace / "desk-0"  # The first worker to claim the agent takes it over.
-            fence.mkdir(parents=True, exist_ok=True)
-            checkout = Checkout(work.repository(view), workspace / "files", fence)
-            checkout.reset(agent.checkout.commit)
-            if agent.checkout.merge:
-                checkout.show_conflict(agent.checkout.merge, agent.checkout.commit)

@@ -13,7 +13,9 @@ from subagent_worker.workspace.git import Origin
 def portable(spec: Spec) -> Spec:
     """The part of a spec that is exported. A new field is left out until it is named here."""
     origin = structs.replace(msgspec.convert(spec.origin, Origin), root="", is_repository=False)
-    origin = structs.replace(origin, shared=(), outputs=(), empty_folders=(), excluded=())
+    origin = structs.replace(
+        origin, shared=(), outputs=(), empty_folders=(), excluded=(), kept_back=()
+    )
     return Spec(
         task=spec.task,
         branch=spec.branch,

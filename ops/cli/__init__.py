@@ -73,6 +73,7 @@ COMMANDS = [
     LazyCommand("export", "storage", "Write a run to one file."),
     LazyCommand("import", "storage", "Load an exported run."),
     LazyCommand("gc", "storage", "Free the files of finished runs."),
+    LazyCommand("migrate", "storage", "Move this home's runs into an object store."),
     LazyCommand("doctor", "setup", "Test the set-up."),
     LazyCommand("init", "setup", "Write a commented perennial.toml."),
     LazyCommand("config", "setup", "Show each setting and where it came from."),

@@ -47,9 +47,21 @@ def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:
 
     async def main() -> T:
         async with open_session(config, tell) as session:
+            if config.home.store:  # No service may be up here to do this.
+                from ops.stack.cache import CacheKeeper
+
+                await CacheKeeper.of(config, session.views).drop_removed()
             return await action(session)
 
     return asyncio.run(main())
+
+
+async def catch_up_with_hosts(session: Session, view: RunView) -> None:
+    """With an object store, bring the branch that other hosts made into the person's repository."""
+    if view.files.store:
+        from ops.runs.work import fetch_branch  # It would slow down every other `status`.
+
+        await fetch_branch(session, view)
 
 
 def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
@@ -59,7 +71,9 @@ def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
     @wraps(action)
     def callback(run: str, **options: Any) -> T:
         async def main(session: Session) -> T:
-            return await action(session, await session.find(run), **options)
+            view = await session.find(run)
+            await catch_up_with_hosts(session, view)
+            return await action(session, view, **options)
 
         return in_session(load(), main)
 

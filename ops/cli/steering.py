@@ -14,7 +14,7 @@ from judge.rules.brief import parse_brief
 from ops.cli import command
 from ops.cli.shared import json_option, show, show_run, text_argument, with_run
 from ops.cli.terminal.editing import edit_brief
-from ops.runs import steering
+from ops.runs import steering, work
 from ops.runs.session import Session
 from ops.settings.textfiles import read_text
 
@@ -29,6 +29,7 @@ def then_print(message: str) -> Callable[[Action], Action]:
         @wraps(action)
         async def callback(session: Session, view: RunView, as_json: bool, **options: Any) -> None:
             await action(session, view, **options)
+            await work.fetch_branch(session, view)
             return show_run(view, as_json) if as_json else show(message.format(run=view.run.id))
 
         return callback
@@ -58,6 +59,7 @@ async def cancel(_: Session, view: RunView) -> None:
 async def accept(session: Session, view: RunView, as_json: bool) -> None:
     """Accept a result that the judge could not prove. It is shown as accepted, not achieved."""
     await steering.accept(session, view)
+    await work.fetch_branch(session, view)
     then = "The run goes on: perennial watch" if view.run.active else "Take it: perennial apply"
     return show_run(view, as_json) if as_json else show(f"Accepted. {then} {view.run.id}")
 

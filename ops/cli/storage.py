@@ -1,16 +1,18 @@
 """Commands that move a run between homes, or delete its files."""
 
+import asyncio
 from pathlib import Path
 
 import click
 import msgspec
 
-from events.errors import InputError
+from events.errors import InputError, ReportableError
 from events.state.view import RunView
 from ops.archive import exporting, importing
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
-from ops.gc import GcResult, free, free_all, purge
+from ops.gc import GcResult, finish_purges, free, free_all, purge, purge_unread
+from ops.migration import migrate as move_to_store
 from ops.runs.session import Session
 from ops.settings import load
 
@@ -56,8 +58,20 @@ def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
     async def main(session: Session) -> list[GcResult]:
         if run is None:
             return await free_all(session, force=force)
-        view = await session.find(run)
-        return [await (purge(session, view, force=force) if whole else free(view, force=force))]
+        # After a purge that was killed, `last` would be the run before the one that was meant.
+        finished = await finish_purges(session)
+        if any(run == "last" or each.id.startswith(run) for each in finished):
+            return finished
+        try:
+            view = await session.find(run)
+        except InputError:
+            raise
+        except ReportableError:
+            if not (whole and force):
+                raise
+            return [*finished, await purge_unread(session, await session.id_of(run))]
+        result = await (purge(session, view, force=force) if whole else free(view, force=force))
+        return [*finished, result]
 
     results = in_session(load(), main)
     if as_json:
@@ -67,6 +81,19 @@ def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
     if any(result.kept_because for result in results):
         tell("`perennial apply RUN` takes a run's work; `perennial gc RUN --force` drops it.")
     return None if results else tell("There is nothing to free.")
+
+
+@command("PERENNIAL_STORE_URL=s3://my-bucket/perennial perennial migrate")
+@json_option
+def migrate(as_json: bool) -> None:
+    """Move this home's runs into the object store that PERENNIAL_STORE_URL names.
+
+    Stop every process first. Afterwards they all need that variable, and no longer this home.
+    """
+    moved = asyncio.run(move_to_store(load(), tell))
+    if as_json:
+        return show_json({"moved": moved})
+    return show(f"The runs are in the store ({len(moved)} moved). Keep PERENNIAL_STORE_URL set.")
 
 
 def _describe(result: GcResult) -> str:

@@ -28,7 +28,8 @@ async def send(job: RunJob, view: RunView, config: Config) -> None:
         if job.kind == "webhook":
             await _post(target, body)
         else:
-            own = {k: v for k, v in config.environment.items() if not k.startswith("ANTHROPIC_")}
+            withheld = ("ANTHROPIC_", "PERENNIAL_STORE_URL")
+            own = {k: v for k, v in config.environment.items() if not k.startswith(withheld)}
             about = {"PERENNIAL_RUN": job.run, "PERENNIAL_EVENT": job.event}
             await _pipe(target, body, own | about)
 

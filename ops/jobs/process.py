@@ -12,6 +12,7 @@ from typing import cast
 
 from rq import Queue
 
+from events import clock
 from events.commands import JOBS, Command
 from events.errors import ReportableError
 from events.state.view import RunView
@@ -35,7 +36,14 @@ SWEEP_SECONDS = 60.0
 # for each would keep an embedded stack up until the day of archiving.
 QUIET = f"{PREFIX}quiet"
 SWEPT = f"{PREFIX}swept"  # The mark that `Log.changed` last returned.
-_JOB_SETTINGS = ("redis_url", "allow_open_redis", "notify_webhook", "notify_command", "log_format")
+_JOB_SETTINGS = (
+    "redis_url",
+    "allow_open_redis",
+    "notify_webhook",
+    "notify_command",
+    "log_format",
+    "store_url",
+)
 
 
 async def run_jobs(service: Service) -> None:
@@ -66,7 +74,7 @@ async def run_jobs(service: Service) -> None:
             while len(running) < needed:
                 running.add(task := asyncio.create_task(_run_worker(config, queue.name)))
                 task.add_done_callback(running.discard)
-        return max(min(due for _, due in unfinished), time.time() + POLL_SECONDS)
+        return clock.now() + max(min(due for _, due in unfinished) - time.time(), POLL_SECONDS)
 
     logger.info("Serving as %s", consumer.member.name)
     sweeping = asyncio.create_task(_keep_sweeping(service, jobs_done))
@@ -123,9 +131,9 @@ async def _sweep(service: Service) -> None:
     log = service.views.log
     grown, mark = await log.changed(int(await log.redis.get(SWEPT) or 0))
     if grown:
-        await log.redis.zadd(QUIET, dict.fromkeys(grown, time.time()))
+        await log.redis.zadd(QUIET, dict.fromkeys(grown, clock.now()))
         await log.redis.set(SWEPT, mark)
-    long_ago = time.time() - service.config.settings.archive_after_hours * 3600
+    long_ago = clock.now() - service.config.settings.archive_after_hours * 3600
     for run in cast(list[str], await log.redis.zrangebyscore(QUIET, 0, long_ago)):
         view = RunView(log, run)
         try:

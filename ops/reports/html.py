@@ -21,13 +21,16 @@ DIFF_CHARACTERS = 500_000
 
 async def write(view: RunView) -> None:
     text = await markdown.markdown(view)
-    write_durably(view.files.root / "report.md", text.encode(errors="replace"))
-    write_durably(view.files.html_report, (await page(view)).encode(errors="replace"))
+    files = view.files
+    files.root.mkdir(parents=True, exist_ok=True)
+    for path, content in ((files.markdown_report, text), (files.html_report, await page(view))):
+        write_durably(path, content.encode(errors="replace"))
+        files.upload(path)
 
 
 async def page(view: RunView) -> str:
     shown, run = status.status(view), view.run
-    patch = await work.diff(view) if view.files.repository.exists() else b""
+    patch = b"" if await work.is_freed(view) else await work.diff(view)
     sections = {
         "The agents' own account": _block(shown["result"]),
         "Milestones": _list(wording.milestones(view)),

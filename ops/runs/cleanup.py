@@ -1,4 +1,4 @@
-"""Deletes a finished run's workspaces, caches and command output.
+"""Deletes a finished run's workspaces, caches and command output on this host.
 
 Unmerged work is first saved as a patch. If that fails, the workspace stays.
 """
@@ -9,55 +9,69 @@ import os
 import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from events.errors import ReportableError
+from events.state.agents import AgentState
 from events.state.view import RunView
-from events.store.durable import write_durably
+from events.store.durable import replacing, sync, sync_path
 from events.store.home import RunFiles
 from events.text import one_line
-from ops.runs import work
-from subagent_worker.workspace.git import Checkout
+from ops.runs import unsaved, work
+from subagent_worker.workspace import trust
+from subagent_worker.workspace.fence import Fence
+from subagent_worker.workspace.git import packs
 
 logger = logging.getLogger(__name__)
 
 
 def saved_patches(files: RunFiles) -> list[Path]:
-    return sorted((files.root / "saved").glob("*.patch"))
+    """Those of other hosts are fetched. This blocks."""
+    for path in files.stored(files.patches):
+        files.download(path)
+    return sorted(files.patches.glob("*.patch"))
 
 
 async def tidy(view: RunView) -> list[str]:
     """Delete what the run no longer needs, and return why anything was kept."""
     files, run = view.files, view.run
-    kept = await asyncio.to_thread(_save_work, view)
-    for reason in kept.values():
-        logger.warning("%s", reason, extra={"run": run.id})
     # An agent that a follow-up continues must find its open commands, or it would repeat them.
     unsettled = {a.id for a in run.agents.values() if a.background or a.state != "reported"}
-    disposable = [
-        *(workspace for workspace in files.workspaces.glob("*") if workspace not in kept),
+    leftovers = [
         *(folder for folder in files.commands_dir.glob("*") if folder.name not in unsettled),
         *files.root.glob(f"{files.cache.name}*"),  # Release 0.1 had a second folder beside it.
         files.installs,
     ]
-    return list(kept.values()) if await discard(view, disposable) else ["It was resumed meanwhile."]
+    if await discard(view, leftovers):  # First, since a full disk has no room for a patch.
+        kept = await asyncio.to_thread(_save_work, view)
+        for reason in kept.values():
+            logger.warning("%s", reason, extra={"run": run.id})
+        if await discard(view, [each for each in files.workspaces.glob("*") if each not in kept]):
+            return list(kept.values())
+    return ["It was resumed meanwhile."]
 
 
 async def discard(view: RunView, paths: Iterable[Path]) -> bool:
-    """Delete paths, unless the run was reopened. Each is renamed first, so it goes at once."""
-    reopened, trash = view.run.reopened, view.files.root / "trash"
+    """Delete paths, unless the run was reopened."""
+    reopened = view.run.reopened
     await view.refresh()
     if not view.run.ended or view.run.reopened != reopened:
         return False
+    await asyncio.to_thread(remove_at_once, paths, view.files.trash)
+    return True
+
+
+def remove_at_once(paths: Iterable[Path], trash: Path) -> None:
+    """Each is renamed first, so that nobody finds a part of it."""
     for path in paths:
-        with suppress(FileNotFoundError):
+        try:
             trash.mkdir(exist_ok=True)
             path.rename(trash / secrets.token_hex(8))
-    await asyncio.to_thread(remove_tree, trash)
-    return True
+        except OSError:  # It is gone already, or the disk is too full even for this.
+            remove_tree(path)
+    remove_tree(trash)
 
 
 def remove_tree(top: Path) -> None:
@@ -72,19 +86,29 @@ def remove_tree(top: Path) -> None:
             shutil.rmtree(top)
 
 
+def size_of(top: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(top):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total
+
+
 def _save_work(view: RunView) -> dict[Path, str]:
     """Write what was never merged as patches. Returns each path that must stay, with why."""
-    run, files, kept = view.run, view.files, {}
-    for agent in run.agents.values():
-        if agent.unmerged and files.repository.exists():
+    files, kept = view.files, {}
+    agents = view.run.agents.values()
+    for agent in (each for each in agents if view.spec.roles[each.role].writes == "checkout"):
+        if agent.unmerged and not packs.is_freed(files):
             try:
                 _save_patch(view, agent.id, agent.unmerged[0].base, agent.unmerged[1])
             except (ReportableError, OSError) as error:
                 kept[files.repository] = f"The work of {agent.id} could not be saved: {error}"
-    for workspace in files.workspaces.glob("*"):
-        if workspace.name in run.agents.unsaved_workspaces and (workspace / "files").exists():
+        if _was_cut_off_here(view, agent):
+            workspace = files.workspaces / agent.workspace
             try:
-                if left_out := _save_workspace(view, workspace):
+                if left_out := _save_workspace(view, agent):
                     names = one_line(", ".join(left_out))
                     kept[workspace] = f"{workspace} holds files that git ignores: {names}"
             except (ReportableError, OSError) as error:
@@ -92,26 +116,30 @@ def _save_work(view: RunView) -> dict[Path, str]:
     return kept
 
 
-def _save_workspace(view: RunView, workspace: Path) -> list[str]:
-    """Save a workspace's changes as a patch, and return the ignored files that it leaves out."""
-    base = view.run.branch.base  # The fallback, if no agent gives a later base.
-    for agent in view.run.agents.values():
-        unsaved = agent.state != "reported" and not agent.unmerged
-        if agent.workspace == workspace.name and agent.checkout and unsaved:
-            if view.spec.roles[agent.role].writes != "checkout":
-                return []
-            base = agent.checkout.base
-    with tempfile.TemporaryDirectory(prefix="perennial-") as fence:
-        checkout = Checkout(work.repository(view), workspace / "files", Path(fence))
-        _save_patch(
-            view, f"seat-{workspace.name}", base, checkout.snapshot(base, "Unfinished work")
-        )
-        return checkout.left_out()
+def _was_cut_off_here(view: RunView, agent: AgentState) -> bool:
+    """Whether this host has files of the agent's that may be ahead of its checkpoint."""
+    if view.spec.in_place or not agent.was_cut_off:
+        return False
+    stamp = Fence.of(view.files.workspaces / agent.workspace).stamp
+    return trust.belongs_to(stamp, agent) and unsaved.files_of(view, agent.workspace).exists()
 
 
-def _save_patch(view: RunView, name: str, base: str, commit: str) -> None:
-    git = work.repository(view).store.git
-    if patch := git.run("diff-tree", "-r", "--binary", base, commit).stdout:
-        path = view.files.root / "saved" / f"{name}.patch"
+def _save_workspace(view: RunView, agent: AgentState) -> list[str]:
+    """Save what a running command had done too, and return the ignored files that this omits."""
+    assert agent.checkout
+    commit, left_out = unsaved.snapshot(view, agent.workspace, agent.checkout.base)
+    if work.repository(view).changes(agent.checkout.commit, commit):
+        _save_patch(view, f"seat-{agent.workspace}", agent.checkout.base, commit, is_local=True)
+    return left_out
+
+
+def _save_patch(view: RunView, name: str, base: str, commit: str, is_local: bool = False) -> None:
+    repository = work.repository(view, base, *[commit] * (not is_local))
+    if repository.changes(base, commit):
+        path = view.files.patches / f"{name}.patch"
         path.parent.mkdir(exist_ok=True)
-        write_durably(path, patch)
+        with replacing(path) as file:
+            repository.store.git.run("diff-tree", "-r", "--binary", base, commit, into=file)
+            sync(file.fileno())
+        sync_path(path.parent)
+        view.files.upload(path)

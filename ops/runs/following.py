@@ -8,7 +8,8 @@ from events.state.view import RunView
 from events.store.connection import OUTAGE
 from events.store.log import LogReplacedError
 from events.store.streams import set_clock
-from events.vocabulary import Entry
+from events.vocabulary import Entry, Published, RunEnded, RunPaused
+from ops.runs import work
 from ops.runs.session import Session
 
 LOCAL_OUTAGE_SECONDS = 30.0
@@ -26,6 +27,8 @@ async def entries(session: Session, view: RunView, after: int) -> AsyncGenerator
             batch = await session.log.read(view.run.id, after)
             view.absorb(batch)
             after += len(batch)
+            if any(isinstance(entry.event, Published | RunPaused | RunEnded) for entry in batch):
+                await work.fetch_branch(session, view)
             yield batch
             await session.log.wait(view.run.id, after, 1.0)
             last_contact = time.monotonic()

@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import shutil
+from functools import partial
 from pathlib import Path
 
 from coordinator.requests import fork as request
@@ -13,10 +14,10 @@ from events.errors import InputError
 from events.state.view import RunView
 from events.store.home import RunFiles
 from judge.tools import TOOLS
-from ops.runs import steering, work
+from ops.runs import sharing, steering, work
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session
-from ops.runs.starting import require_approval
+from ops.runs.starting import require_approval, who_is_here
 
 
 async def fork(
@@ -26,21 +27,14 @@ async def fork(
         raise InputError("The text is empty. Say what the fork should do, or leave it out.")
     run, entries = secrets.token_hex(4), await session.log.read(parent.run.id)
     draft, agent, turn, is_exact = await asyncio.to_thread(
-        request.fork,
-        run,
-        parent.run,
-        parent.spec,
-        entries,
-        turn,
-        TOOLS.traits,
-        clock.now(),
-        clock.drift(),
+        partial(request.fork, now=clock.now(), drift=clock.drift(), by=who_is_here()),
+        *(run, parent.run, parent.spec, entries, turn, TOOLS.traits),
     )
-    work.repository(parent)  # Refuses a run whose files were freed.
+    await asyncio.to_thread(work.repository, parent)  # Refuses a run whose files were freed.
     require_approval(session.config)
     await session.ensure_stack()
 
-    files = session.log.home.run(run)
+    files = session.log.files(run)
     try:
         await asyncio.to_thread(_copy, parent.files, files, draft)
     except BaseException:
@@ -58,6 +52,7 @@ async def fork(
 def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
     files.create()
     new = {files.blobs.put(blob) for blob in draft.blobs}
+    sharing.gather(parent, draft.entries)
     for name in references.blobs(draft.entries) - new:
         _share(str(parent.blobs.folder / name), str(files.blobs.folder / name))
     unfinished_objects = shutil.ignore_patterns("tmp_*")
@@ -71,6 +66,7 @@ def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
     if parent.workbench.exists():
         files.workbench.rmdir()
         shutil.copytree(parent.workbench, files.workbench, symlinks=True, copy_function=_copy_file)
+    sharing.share(files, draft.entries)
 
 
 def _share(source: str, target: str) -> None:

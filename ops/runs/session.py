@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from redis.exceptions import BusyLoadingError, RedisError
@@ -44,7 +44,10 @@ class Session:
         return not (self.config.settings.redis_url or ProcessLocks(self.config.home).run_by_person)
 
     async def find(self, name: str) -> RunView:
-        """A run by its id, a unique prefix of one, or "last"."""
+        return await self.views.current(await self.id_of(name))
+
+    async def id_of(self, name: str) -> str:
+        """Of a run that is named by its id, a unique prefix of one, or "last"."""
         runs = await self.log.runs()
         if not runs:
             raise InputError("There is no run yet. `perennial run TASK` starts one.")
@@ -56,7 +59,7 @@ class Session:
             raise InputError(f"There is no run {name!r}. `perennial list` shows them all.")
         if len(found) > 1:
             raise InputError(f"{name!r} could be {', '.join(found[:5])}. Give more of the id.")
-        return await self.views.current(found[0])
+        return found[0]
 
     async def ensure_stack(self, *, taking_over: str | None = None) -> str | None:
         """See that a stack with this shell's credentials is up, and return their fingerprint."""
@@ -102,7 +105,9 @@ class Session:
 
     async def _check_others(self, ours: str | None) -> None:
         present = await members(self.log.redis)
-        theirs = {member.credentials for member in present if member.kind in ("worker", "judge")}
+        # A judge with no key only runs checks.
+        askers = (m for m in present if m.kind == "worker" or (m.kind == "judge" and m.credentials))
+        theirs = {member.credentials for member in askers}
         if ours and theirs - {ours}:
             raise StackBusyError(
                 "The stack that is up has another API key or base URL than this shell. Restart it "
@@ -116,7 +121,11 @@ class Session:
     async def _busy_runs(self, ignored: str | None) -> list[str]:
         commands = await outstanding(self.log.redis)
         runs = {each.run for each in commands if each.stream not in (COORDINATOR, JOBS)} - {ignored}
-        return [run for run in sorted(map(str, runs)) if (await self.views.current(run)).run.active]
+        busy = []
+        for run in sorted(map(str, runs)):
+            with suppress(ReportableError):  # A damaged run is not at work.
+                busy += [run] * (await self.views.current(run)).run.active
+        return busy
 
 
 @asynccontextmanager

@@ -1,10 +1,14 @@
 """Starts a run. Whatever can be refused is refused before anything is spent."""
 
 import asyncio
+import getpass
+import os
 import secrets
 import shutil
+import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -18,12 +22,12 @@ from events.documents import HiddenFile
 from events.errors import InputError
 from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
-from events.text import well_formed
+from events.text import one_line, well_formed
 from judge.tools import TOOLS
-from ops.runs import instructions, models, planning, terms, work
+from ops.runs import instructions, models, planning, sharing, terms, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
-from ops.settings.credentials import command_environment
+from ops.settings.credentials import command_environment, passed_variables
 from ops.stack import programs
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
@@ -31,7 +35,7 @@ from subagent_worker.boundaries.globs import matches
 from subagent_worker.context.budget import ContextBudget, check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import hidden_files
-from subagent_worker.workspace.git import Repository, capture
+from subagent_worker.workspace.git import Origin, Repository, capture
 
 SEES_PROCESSES = (
     "Agents can list this machine's processes here, and so read a hidden check in this command's "
@@ -43,11 +47,15 @@ async def start(session: Session, options: StartOptions) -> RunView:
     config, settings = session.config, session.config.settings
     require_approval(config)
     credentials = await session.ensure_stack()
-    sandbox = await asyncio.to_thread(try_sandbox, config, session.tell)
-    workflow, roles = planning.plan(settings, solo=options.solo, has_shell=sandbox.kind != "none")
+    is_remote, has_sandbox = config.home.store is not None, settings.sandbox != "none"
+    if is_remote and options.in_place:
+        raise InputError("With PERENNIAL_STORE_URL no host sees this directory. Drop --in-place.")
+    # The hosts that do the work each try their own.
+    sandbox = None if is_remote else await asyncio.to_thread(try_sandbox, config, session.tell)
+    workflow, roles = planning.plan(settings, solo=options.solo, has_shell=has_sandbox)
     options.require_fit(workflow)
     _check_paths(config)
-    if options.hidden_checks and sandbox.kind == "none":
+    if options.hidden_checks and not has_sandbox:
         raise InputError("Only a sandbox can hide a check. Use --check, or leave out --no-sandbox.")
     async with models.open_catalog(config, session.tell) as catalog:
         described = await catalog.describe(role.model for role in roles.values())
@@ -61,16 +69,19 @@ async def start(session: Session, options: StartOptions) -> RunView:
     await asyncio.to_thread(programs.put_git_on_path)
     hidden, hidden_places = await asyncio.to_thread(_hidden_files, options, config)
     run = secrets.token_hex(4)
-    files = config.home.run(run)
+    files = session.log.files(run)
     try:
         files.create()
+        excluded = [*own_folders(config), *hidden_places]
+        uploads = may_upload(config) if is_remote else None
         origin = await asyncio.to_thread(
-            capture, config.directory, files.repository, [config.home.root, *hidden_places]
+            capture, config.directory, files.repository, excluded, uploads
         )
         paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
+        unread = [*hidden_places, *_left_here(origin) * is_remote]
         room = min(ContextBudget.of(role, described[role.model]).limit for role in roles.values())
         known = await asyncio.to_thread(
-            instructions.for_run, config, origin, paths, confinement_of(config, hidden_places), room
+            instructions.for_run, config, origin, paths, confinement_of(config, unread), room
         )
         roles = {
             name: structs.replace(role, prompt=role.prompt + known.prompt)
@@ -104,9 +115,10 @@ async def start(session: Session, options: StartOptions) -> RunView:
         )
         spec = with_local_settings(spec, config, hidden_places)
         stored = files.blobs.save(hidden) if hidden else None
-        decision = request.start(options, spec, origin.base, limits, stored)
+        decision = request.start(options, spec, origin.base, limits, stored, who_is_here())
         for blob in decision.blobs:
             files.blobs.put(blob)
+        await asyncio.to_thread(sharing.share, files, decision.events)
     except BaseException:
         shutil.rmtree(files.root, ignore_errors=True)
         raise
@@ -115,9 +127,12 @@ async def start(session: Session, options: StartOptions) -> RunView:
     await session.wake_stack(view)
     session.tell(_introduction(view, config))
     session.tell(destination)
-    session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
-    if options.hidden_checks and (options.in_place or not sandbox.mounts):
-        session.tell(SEES_PROCESSES)
+    if sandbox:
+        session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
+        if options.hidden_checks and (options.in_place or not sandbox.mounts):
+            session.tell(SEES_PROCESSES)
+    elif files.store:
+        session.tell(f"Your project is in {files.store.url.address}, without its ignored files.")
     for glob in (*options.protect, *(options.brief.protect if options.brief else ())):
         if not any(matches(origin.from_top(path), [glob]) for path in paths):
             session.tell(f"The protected path {glob!r} matches no file that exists.")
@@ -126,6 +141,29 @@ async def start(session: Session, options: StartOptions) -> RunView:
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
         session.tell(warning)
     return view
+
+
+def who_is_here() -> str:
+    user = os.environ.get("USER") or str(os.getuid())
+    with suppress(KeyError):  # A container may have no name for the user.
+        user = getpass.getuser()
+    return one_line(f"{user}@{socket.gethostname()}")
+
+
+def may_upload(config: Config) -> Callable[[str], bool]:
+    return lambda path: matches(path, config.settings.upload)
+
+
+def own_folders(config: Config) -> list[Path]:
+    """perennial's own, which are no part of a project even if they lie in it."""
+    store = config.home.store
+    return [config.home.root, *([store.url.folder] if store and store.url.folder else [])]
+
+
+def _left_here(origin: Origin) -> list[Path]:
+    """The ignored and private paths that are not uploaded, and so must not be quoted either."""
+    left = (path for path in (*origin.shared, *origin.outputs) if path not in origin.unwatched)
+    return [Path(origin.root, path) for path in (*left, *origin.kept_back)]
 
 
 def require_approval(config: Config) -> None:
@@ -202,7 +240,8 @@ def with_local_settings(spec: Spec, config: Config, hide: Sequence[Path] = ()) -
         notify_webhook=config.settings.notify_webhook,
         notify_command=config.settings.notify_command,
         platform=sys.platform,
-        environment=command_environment(config),
+        environment={} if config.home.store else command_environment(config),
+        passed_variables=passed_variables(config) if config.home.store else {},
     )
 
 

@@ -36,6 +36,7 @@ def summary(view: RunView) -> Json:
         "workspace": view.spec.directory,
         "branch": view.spec.branch,
         "started_at": run.created_at,
+        "started_by": run.started_by or None,
         "seconds": round(run.seconds(now()), 3),
         "usage": usage(run.budget.tally),
     }

@@ -67,7 +67,7 @@ async def resume(
     config, spec = session.config, view.spec
     before = (terms.models(spec), view.run.budget.limits)
     starting.require_approval(config)
-    if not view.files.repository.exists():
+    if await work.is_freed(view):
         raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
     if view.run.ended and view.spec.in_place:
         await starting.refuse_second_writer(session)

@@ -1,26 +1,36 @@
 """A run's work: looking at it, and bringing it into the person's files."""
 
 import asyncio
+from pathlib import Path
 
 from events.decision import NOTHING, record
-from events.errors import InputError
+from events.errors import InputError, ReportableError
 from events.state.following import last_good
 from events.state.view import RunView
 from events.text import one_line
-from events.vocabulary import Applied
+from events.vocabulary import Applied, Published
+from ops.runs.session import Session
+from ops.settings.credentials import command_environment
 from ops.stack import programs
-from subagent_worker.closing import publish_so_far
-from subagent_worker.workspace.git import FileChange, Origin, Repository
+from subagent_worker.closing import publish, publish_so_far
+from subagent_worker.workspace.git import FileChange, Origin, Repository, packs
+from subagent_worker.workspace.git.process import Git
 from subagent_worker.workspace.host import repository_of
 
 MOST_NAMED = 20
 
 
-def repository(view: RunView) -> Repository:
-    if not view.files.repository.exists():
-        raise InputError(f"The files of run {view.run.id} were freed by gc. Its log remains.")
+def repository(view: RunView, *commits: str) -> Repository:
+    """The run's repository, with its head and these commits. This blocks."""
     programs.put_git_on_path()
+    packs.fetch(view.files, [view.run.branch.head, *commits])
+    if not view.files.repository.exists():
+        raise packs.freed_error(view.files)
     return repository_of(view)
+
+
+async def is_freed(view: RunView) -> bool:
+    return await asyncio.to_thread(packs.is_freed, view.files)
 
 
 def taken_from_working_tree(origin: Origin) -> list[str]:
@@ -29,6 +39,7 @@ def taken_from_working_tree(origin: Origin) -> list[str]:
         "Uncommitted changes, which are the branch's first commit": origin.uncommitted,
         "Untracked files, which stay off the branch unless the run changes them": origin.untracked,
         "Files that your git overlooks, whose changes only `apply` brings": origin.unwatched,
+        "Files that stay here, but for what git stores of them (see `upload`)": origin.kept_back,
     }
     return [f"{kind}: {_named(paths)}" for kind, paths in kinds.items() if paths]
 
@@ -39,8 +50,8 @@ def _named(paths: tuple[str, ...]) -> str:
 
 
 async def diff(view: RunView, *, stat: bool = False) -> bytes:
-    branch = view.run.branch
-    return await asyncio.to_thread(repository(view).diff, branch.base, branch.head, (), stat)
+    branch, head = view.run.branch, view.run.branch.head
+    return await asyncio.to_thread(lambda: repository(view).diff(branch.base, head, (), stat))
 
 
 async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
@@ -49,7 +60,13 @@ async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
     commit = commit or branch.head
     if view.spec.in_place or commit == (branch.applied or branch.base):
         return []
-    changes = await asyncio.to_thread(repository(view).apply, commit, branch.applied)
+    if view.files.store and not await asyncio.to_thread(_is_here, view):
+        raise InputError(
+            f"Run {view.run.id} was started by {view.run.started_by or 'someone'} in "
+            f"{view.spec.directory}, which is not here. To take its work, pipe "
+            f"`perennial diff {view.run.id}` into `git apply`."
+        )
+    changes = await asyncio.to_thread(lambda: repository(view).apply(commit, branch.applied))
     await view.change(lambda _: record(Applied(commit)) if branch.applied != commit else NOTHING)
     return changes
 
@@ -70,3 +87,34 @@ async def publish_if_paused(view: RunView) -> None:
     if view.run.paused and view.run.branch.awaits_publishing:
         programs.put_git_on_path()
         await publish_so_far(view)
+
+
+async def fetch_branch(session: Session, view: RunView) -> None:
+    """Publish what other hosts could not: they never see the person's repository."""
+    run, wanted = view.run, view.run.branch.published
+    is_due = run.ended or (run.paused and run.branch.merges)
+    commit = run.branch.head if is_due else wanted.commit if wanted else None
+    if not (view.files.store and commit) or run.is_published or wanted == Published(commit, True):
+        return
+    try:
+        if not await asyncio.to_thread(_is_here, view) or await is_freed(view):
+            return
+        await asyncio.to_thread(repository, view)
+        succeeded, why_not = await publish(view, commit, command_environment(session.config))
+    except ReportableError as error:
+        succeeded, why_not = False, str(error)
+    if succeeded:
+        published = record(Published(commit, True))
+        await view.change(lambda now: published if now.branch.published == wanted else NOTHING)
+    elif why_not:
+        session.tell(f"The branch is not in your repository yet. {why_not}")
+
+
+def _is_here(view: RunView) -> bool:
+    """Whether this machine has the directory that the run came from."""
+    origin = repository_of(view).origin
+    if not Path(origin.root).is_dir():
+        return False
+    programs.put_git_on_path()
+    git = Git.for_person(Path(origin.root))
+    return not origin.head or not git.run("cat-file", "-e", origin.head, ok=(0, 1, 128)).returncode

@@ -1,8 +1,10 @@
 """Identifies the API credentials in use, and keeps secrets away from agents."""
 
 import hashlib
+import os
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ops.settings.loading import Config
@@ -18,6 +20,11 @@ _PROVIDER_VARIABLES = {
         "ANTHROPIC_VERTEX_ACCESS_TOKEN",
     ),
     "foundry": ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE"),
+}
+_STORE_PREFIXES = {
+    "s3": ("AWS_",),
+    "gs": ("GOOGLE_", "SERVICE_ACCOUNT"),
+    "az": ("AZURE_", "IDENTITY_", "MSI_"),
 }
 _SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH)(_|$)", re.I)
 _TOOLCHAIN = """
@@ -60,6 +67,7 @@ def secrets_of(config: Config, redis_url: str) -> tuple[str, ...]:
     named += [environment.get(name, "") for name in KEY_VARIABLES]
     parts = urlsplit(redis_url)
     passwords = [parts.password or "", *re.findall(r"password=([^&]+)", parts.query)]
+    named += config.home.store.url.secrets if config.home.store else []
     return tuple(value for value in (*named, *map(unquote, passwords)) if value)
 
 
@@ -67,9 +75,9 @@ def command_environment(config: Config) -> dict[str, str]:
     """The variables that agents' commands get: PATH, toolchains, and what `pass_env` adds."""
 
     def passes(name: str) -> bool:
-        if name.startswith(("ANTHROPIC_", "PERENNIAL_")):
+        if name.startswith(("ANTHROPIC_", "PERENNIAL_", *store_prefixes(config))):
             return False
-        if any(fnmatchcase(name, pattern) for pattern in config.settings.pass_env):
+        if _is_passed(name, config):
             return True
         is_toolchain = any(fnmatchcase(name, pattern) for pattern in _TOOLCHAIN)
         return is_toolchain and not _SECRET_NAME.search(name)
@@ -79,3 +87,28 @@ def command_environment(config: Config) -> dict[str, str]:
         for name, value in config.environment.items()
         if passes(name) and value.encode(errors="ignore").decode() == value  # Valid UTF-8 only.
     }
+
+
+def passed_variables(config: Config) -> dict[str, str]:
+    """Those of `command_environment` that `pass_env` names. Only they leave this machine."""
+    return {k: value for k, value in command_environment(config).items() if _is_passed(k, config)}
+
+
+def store_prefixes(config: Config) -> tuple[str, ...]:
+    """How the variables begin with which obstore signs in to this store."""
+    return _STORE_PREFIXES.get((config.settings.store_url or "").partition(":")[0], ())
+
+
+def store_paths(config: Config) -> list[Path]:
+    """The files that hold the store's credentials, or the store itself."""
+    if not (store := config.home.store):
+        return []
+    variables = (v for k, v in config.environment.items() if k.startswith(store_prefixes(config)))
+    named = (
+        Path(each) for each in (*variables, *store.url.options.values()) if each.startswith("/")
+    )
+    return [*filter(os.path.isfile, named), *filter(None, [store.url.folder])]
+
+
+def _is_passed(name: str, config: Config) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in config.settings.pass_env)

@@ -84,4 +84,4 @@ def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 def _without_password(value: Any) -> Any:
     if not (isinstance(value, str) and "://" in value):
         return value
-    return re.sub(r"(?<=://)[^/]*(?=@)|(?<=password=)[^&]+", "***", value)
+    return re.sub(r"(?<=://)[^?]*(?=@)|((?:password|key|token|secret)=)[^&]+", r"\1***", value)

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from events.store.home import RUNTIME
 from ops.settings import Config
-from ops.settings.credentials import secrets_of
+from ops.settings.credentials import command_environment, secrets_of, store_paths
 from ops.settings.loading import find_upwards, user_file
 from ops.settings.sign_in import profiles_folder
 from ops.stack import programs, redis_server
@@ -30,4 +30,10 @@ def host_of(config: Config) -> Host:
         hidden.append(Path(unquote(urlsplit(url).path)))
     if dotenv := find_upwards(config.directory, ".env"):
         hidden.append(dotenv)
-    return Host(config.home.root.resolve(), tuple(hidden), secrets_of(config, url), PROGRAMS)
+    if config.home.store:  # A run from another machine knows nothing of this one's secrets.
+        hidden += [
+            *store_paths(config),
+            *(Path(p).expanduser().absolute() for p in config.settings.hide),
+        ]
+    home, secrets = config.home.root.resolve(), secrets_of(config, url)
+    return Host(home, tuple(hidden), secrets, PROGRAMS, command_environment(config))

@@ -21,6 +21,7 @@ from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import logs, redis_server
+from ops.stack.cache import keeping_cache
 from ops.stack.connecting import log_of
 from ops.stack.supervisor import stop_with_parent
 from ops.stack.wait_for_redis import wait_for_redis, warnings_about
@@ -48,6 +49,10 @@ class Service:
         drain = DRAIN_SECONDS + settings.drain_seconds * bool(host and self.config.home.store)
         redis = self.views.log.redis
         return Consumer(redis, member, streams, settings.lease_seconds, self.stopping, drain)
+
+    async def run(self, main: Callable[["Service"], Awaitable[None]]) -> None:
+        async with keeping_cache(self.config, self.views):
+            await main(self)
 
     async def consume(self, consumer: Consumer, handle: Handler) -> None:
         logger.info("Serving as %s", consumer.member.name)
@@ -81,4 +86,4 @@ async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[
     if config.settings.redis_url:
         for warning in await warnings_about(redis):
             logger.warning("%s", warning)
-    await main(Service(kind, config, RunViews(log_of(config, redis)), stopping))
+    await Service(kind, config, RunViews(log_of(config, redis)), stopping).run(main)

@@ -10,6 +10,7 @@ from events.documents import Machine
 from judge.machine import this_machine
 from judge.process import Judge
 from judge.tools import TOOLS
+from ops.settings.credentials import fingerprint
 from ops.stack import programs
 from ops.stack.host import host_of
 from ops.stack.service import Service
@@ -19,6 +20,7 @@ from subagent_worker.model.throttle import Throttle
 from subagent_worker.sandbox import Epoch
 from subagent_worker.tools.mcp.servers import Servers
 from subagent_worker.worker import Worker
+from subagent_worker.workspace.host import epoch_file_of
 
 JUDGE_SLOTS = 8
 
@@ -31,8 +33,9 @@ async def run_worker(service: Service) -> None:
 
 
 async def run_judge(service: Service) -> None:
-    machine = this_machine(service.config.settings.judge_offers)
-    streams = [JUDGE, judge_stream(machine.name)]
+    has_model = fingerprint(service.config) is not None
+    machine = this_machine(service.config.settings.judge_offers, has_model=has_model)
+    streams = [judge_stream(machine.name), *[JUDGE] * has_model]  # Any exam may need an agent.
     async with _worker(service, streams, JUDGE_SLOTS, machine) as worker:
         await service.consume(worker.consumer, Judge(worker, machine).handle)
 
@@ -45,7 +48,7 @@ async def _worker(
     host, provider = host_of(service.config), service.config.settings.provider
     consumer = service.consumer(streams, slots, machine, host.name)
     throttle = Throttle(service.views.log.redis, consumer.member.credentials)
-    with closing(await asyncio.to_thread(Epoch, str(host.epoch_file))) as epoch:
+    with closing(await asyncio.to_thread(Epoch, str(epoch_file_of(host.home)))) as epoch:
         host = replace(host, epoch=epoch.name)
         async with aclosing(ModelAccess(provider)) as models, aclosing(Servers()) as servers:
             confirm = consumer.confirm_claims

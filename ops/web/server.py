@@ -4,13 +4,17 @@ import asyncio
 import os
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
+from redis import RedisError
+from redis.asyncio import Redis
 
 from events.state.view import RunViews
 from events.store.connection import connect
+from events.store.streams import set_clock
 from ops.metrics.exporter import CONTENT_TYPE, Exporter
 from ops.runs.session import Session
 from ops.settings import Config
@@ -24,6 +28,7 @@ from ops.web.run_cache import RunCache
 
 STATIC = Path(__file__).with_name("static")
 RETRIES = 6  # Under two seconds. Then the page is told that Redis is away, and tries again.
+CLOCK_SECONDS = 5.0
 
 _announce = partial(print, flush=True)
 
@@ -34,6 +39,14 @@ def serve(config: Config, host: str, port: int | None, names: Sequence[str]) -> 
     guard = Guard(token_of(config.home), known, address.is_loopback(listener))
     _ensure_store(config)
     run_service("web", config, partial(run_web, listener, guard))
+
+
+async def _keep_time(redis: Redis) -> None:
+    """This machine may sleep, and unlike a worker the server has no heartbeat to tell it."""
+    while True:
+        with suppress(RedisError):
+            await set_clock(redis)
+        await asyncio.sleep(CLOCK_SECONDS)
 
 
 async def run_web(listener: socket.socket, guard: Guard, service: Service) -> None:
@@ -50,7 +63,7 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
         await runner.setup()
         await web.SockSite(runner, listener).start()
         _announce(f"perennial is at {address.url_of(listener)}/?token={guard.token}")
-        reading = asyncio.create_task(runs_cache.read_ahead())
+        reading = asyncio.gather(runs_cache.read_ahead(), _keep_time(redis))
         try:
             await service.stopping.wait()
         finally:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from events import references
 from events import vocabulary as v
 from events.store.blobs import Blobs
 from events.text import BlobName
@@ -24,6 +25,7 @@ def span(story: Sequence[v.Entry], after: int | None, before: int | None) -> ran
 
 
 def items(entries: Sequence[v.Entry], blobs: Blobs) -> list[Json]:
+    blobs.prefetch(references.blobs(entries))
     return [{"at": entry.at} | item for entry in entries for item in _items_of(entry, blobs)]
 
 

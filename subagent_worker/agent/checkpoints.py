@@ -31,6 +31,7 @@ class Checkpoints:
 
     async def save(self) -> None:
         await self.wait()
+        await self._record()  # The end of the last call may be held.
         self.begin()
         await self.wait()
 
@@ -41,7 +42,7 @@ class Checkpoints:
             await self._record(*changes)
 
     async def try_to_save(self) -> None:
-        """For an agent that parks. What stays unsaved is saved, or reported lost, when it goes on."""
+        """For an agent that parks. What this misses is saved or reported lost when it goes on."""
         with suppress(OSError, ReportableError):
             await self.save()
 

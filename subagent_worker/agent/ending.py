@@ -19,6 +19,7 @@ async def end_unreported(
     await session.checkpoints.wait()
     work = changed = None
     try:
+        await workspace.take_over()
         if agent.checkout and (work := await workspace.snapshot(agent.start.title)):
             changed = await workspace.describe_changes(agent.checkout.base, work)
         elif agent.checkout:

@@ -99,14 +99,18 @@ class AgentSession:
         return self.must_yield or self.superseded or self.agent.stopping or not may_run
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:
-        """Append events for the agent. This fails if another worker has claimed it."""
-        if isinstance(events[-1], v.Parked):
+        """Append the held events and these. This fails if another worker has claimed the agent."""
+        if any(isinstance(event, v.Parked) for event in events):
             await self.checkpoints.try_to_save()
-        elif isinstance(events[-1], v.AgentEnded):
+        elif any(isinstance(event, v.AgentEnded) for event in events):
             await self.checkpoints.save_workbench()
+        elif any(isinstance(event, v.Collected) for event in events):
+            await self.checkpoints.wait()  # It may have begun before that command ended.
         await self._share_commits(events)
         async with self._recording:
             held, self._held = self._held, []
+            if not (held or events):
+                return []
             writer = Writer(self.agent.id, self.conversation.version - len(held))
             try:
                 entries = await self.view.append(*held, *events, writer=writer, seen=seen)
@@ -118,16 +122,17 @@ class AgentSession:
         return entries[len(held) :]
 
     async def _share_commits(self, events: Sequence[v.Event]) -> None:
-        checkout, files = self.agent.checkout, self.view.files
-        commits = references.commits(events)
-        if commits and (commits := commits - {*self.agent.commits, self.run.branch.head}):
-            # Those who fetch the branch should not need an agent's checkpoints too.
-            merged = {event.commit for event in events if isinstance(event, v.Merged)}
-            like = {
-                each: None if each in merged or not checkout else checkout.commit
-                for each in commits
-            }
-            await asyncio.gather(*(asyncio.to_thread(packs.share, files, *c) for c in like.items()))
+        if not (commits := references.commits(events)):
+            return
+        # Those who fetch the branch should not need an agent's checkpoints too.
+        merged = {event.commit for event in events if isinstance(event, v.Merged)}
+        saved = self.agent.checkout.commit if self.agent.checkout else None
+
+        def share(commit: str) -> None:
+            packs.share(self.view.files, commit, like=None if commit in merged else saved)
+
+        new = commits - {*self.agent.commits, self.run.branch.head}
+        await asyncio.gather(*(asyncio.to_thread(share, commit) for commit in new))
 
     def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
         """Append this with the next `record`, which saves a disk sync.

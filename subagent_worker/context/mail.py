@@ -102,9 +102,9 @@ def _files_lost(view: RunView, agent: AgentState, loss: v.FilesLost, size: int) 
         )
     base = agent.unmerged and f" Your work is in its last commit, after {agent.unmerged[0].base}."
     return (
-        "Your copy of the project is rebuilt from its last checkpoint, because its machine was lost "
-        f"or left, or the run was restored. {effects}\nNothing that you started still runs. Ignored "
-        f"files, $TMPDIR and git's state are as new.{base or ''}"
+        "Your copy of the project is rebuilt from its last checkpoint, because its machine was "
+        f"lost or left, or the run was restored. {effects}\nNothing that you started still runs. "
+        f"Ignored files, $TMPDIR and git's state are as new.{base or ''}"
     )
 
 

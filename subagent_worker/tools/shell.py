@@ -114,9 +114,7 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
 async def _refuse_to_repeat(context: ToolContext) -> NoReturn:
     """The log was restored to before the checkout in which the command ran."""
     await stop_commands(context.workspace.commands_dir)
-    raise Refused(
-        "This command ran in files that were lost since. None of its effects is in yours."
-    )
+    raise Refused("This command ran in files that were lost, so yours have none of its effects.")
 
 
 def _check_named(context: ToolContext, command: str) -> str | None:

@@ -26,6 +26,8 @@ from subagent_worker.workspace.preparing import Problems
 from subagent_worker.workspace.workbench_sync import WorkbenchCopy
 from subagent_worker.workspace.workspace import Workspace
 
+_STILL_RAN = "(in the background: what it did after the checkpoint)"
+
 
 @dataclass
 class AgentWorkspace:
@@ -70,7 +72,7 @@ class AgentWorkspace:
     async def open(self) -> Workspace:
         """The workspace, after fencing off every worker that had the agent before."""
         if self._opened is None:
-            spec, name = WorkspaceSpec.of(self.view), self.agent.workspace
+            spec, name = WorkspaceSpec.of(self.view, self.host), self.agent.workspace
             workspace = self.placement.workspace_type(
                 spec, self.host, name, self.role, self.commands_dir
             )
@@ -186,8 +188,10 @@ class AgentWorkspace:
             workspace.fence.set_stamp(Stamp(agent.id, stamp.token if stamp else "", epoch))
             return
         else:
-            workspace.fence.set_stamp(None)  # First, so that a successor decides alike.
-            jobs = (f"bash {command} (in the background)" for command in agent.background.values())
+            jobs = (
+                f"bash {command} (in the background: all since the last checkpoint)"
+                for command in agent.background.values()
+            )
             calls = "\n".join([*agent.unsaved.values(), *jobs])
             await self.record(FilesLost(agent.id, self.view.blobs.keep(calls) if calls else None))
         await stop_commands(self.commands_dir)
@@ -196,14 +200,12 @@ class AgentWorkspace:
     async def _is_intact(self, workspace: Workspace) -> bool:
         agent, stamp = self.agent, workspace.fence.stamp
         assert agent.checkout
-        if stamp is None and "" in agent.tokens:  # Release 0.1 made it, and saved it nowhere else.
-            return workspace.checkout.path.is_dir()
         standing = trust.standing(stamp, agent, self.host.epoch)
         if standing == "doubtful":
             with suppress(GitError, TooLargeError):
                 base, saved = agent.checkout.base, agent.checkout.commit
                 return await asyncio.to_thread(workspace.checkout.holds, base, saved)
-        return standing == "sound"
+        return standing == "sound" and workspace.checkout.path.is_dir()
 
     async def _show_head(self, workspace: Workspace, for_commands: bool) -> None:
         """A read-only role sees the run's latest commit, whatever its commands did to that."""

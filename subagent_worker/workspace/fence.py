@@ -25,10 +25,14 @@ class Stamp(Struct, frozen=True):
 
 
 class Fence:
-    def __init__(self, seat: Path) -> None:
+    def __init__(self, seat: Path, path: Path | None = None) -> None:
         """`seat` is the workspace's folder."""
-        self._seat = seat
-        self.path = seat / f"desk-{secrets.token_hex(6)}"
+        self._seat, self.path = seat, path or seat / f"desk-{secrets.token_hex(6)}"
+
+    @classmethod
+    def of(cls, seat: Path) -> "Fence":
+        """The present owner's, to look at."""
+        return cls(seat, next((each.parent for each in seat.glob("desk-*/*")), None))
 
     def announce(self) -> list[Path]:
         """Create the fence, and return the others. The claim must be confirmed after this."""
@@ -71,7 +75,9 @@ class Fence:
     @property
     def folder(self) -> Path:
         """Holds the checkout and all that goes with it."""
-        return folder_of(self._seat, self.path)
+        with suppress(FileNotFoundError):
+            return self._seat / (self.path / "folder").read_text()
+        return self._seat
 
     def abandon_folder(self) -> None:
         """Go on in a new folder. An earlier owner's git may still write to the old one."""
@@ -83,10 +89,3 @@ class Fence:
         for each in (*(each for each in self.path.iterdir() if each.name != "folder"), *old):
             with suppress(OSError):
                 remove(each)
-
-
-def folder_of(seat: Path, fence: Path | None = None) -> Path:
-    for pointer in [fence / "folder"] if fence else seat.glob("desk-*/folder"):
-        with suppress(FileNotFoundError):
-            return seat / pointer.read_text()
-    return seat

@@ -3,11 +3,12 @@
 import os
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from events.errors import ReportableError
 from events.spec import Confinement
@@ -16,7 +17,7 @@ from events.store.home import RunFiles
 from events.text import name_of
 from subagent_worker.sandbox import Programs, Sandbox, choose_sandbox, credential_paths
 from subagent_worker.sandbox.bubblewrap import can_overlay
-from subagent_worker.sandbox.private import home_of
+from subagent_worker.sandbox.private import TMP, home_of
 from subagent_worker.sandbox.supervisor.processes import host_identity
 from subagent_worker.workspace.git import Origin, Repository
 
@@ -33,16 +34,12 @@ class Host:
     hidden: tuple[Path, ...]
     secrets: tuple[str, ...]
     programs: Programs
+    environment: dict[str, str] = field(default_factory=dict)  # For runs from other machines.
     epoch: str = ""  # Only a worker or a judge has one.
 
     @cached_property
     def name(self) -> str:
-        """Equal for processes that share a home on one machine."""
-        return name_of(f"{host_identity()[0]} {self.home}".encode(errors="replace"))[:12]
-
-    @property
-    def epoch_file(self) -> Path:
-        return self.home / f"epoch-{self.name}"
+        return host_name(self.home)
 
     def probe(self, rules: Confinement) -> tuple[Sandbox, list[str]]:
         """The best sandbox that is allowed, and why others failed. The first call blocks."""
@@ -66,8 +63,11 @@ class Host:
 
     def secret_paths(self, spec: "WorkspaceSpec") -> list[Path]:
         credentials = credential_paths(home_of(spec.environment))
-        dotenvs = (spec.root / ".env", spec.root / spec.origin.subdirectory / ".env")
-        return [*dotenvs, *self.hidden, *credentials, *map(Path, spec.confinement.hide)]
+        persons = [spec.root / ".env", spec.root / spec.origin.subdirectory / ".env"]
+        directory = Path(spec.origin.root)
+        if spec.is_remote and not home_of(spec.environment).is_relative_to(directory):
+            persons.append(directory)  # So that no result depends on which host had the work.
+        return [*persons, *self.hidden, *credentials, *map(Path, spec.confinement.hide)]
 
     def can_overlay(self, rules: Confinement, folder: Path) -> bool:
         sandbox = self.sandbox(rules)
@@ -86,24 +86,55 @@ class WorkspaceSpec:
     checks: tuple[str, ...]
 
     @classmethod
-    def of(cls, view: RunView) -> "WorkspaceSpec":
+    def of(cls, view: RunView, host: Host | None = None) -> "WorkspaceSpec":
+        """Give the `host` if commands are to run."""
         spec, environment = view.spec, view.spec.environment
-        if spec.platform != sys.platform:
+        origin = msgspec.convert(spec.origin, Origin)
+        if view.files.store:
+            origin = structs.replace(origin, shared=(), outputs=(), excluded=())
+            environment = _remote_environment(host, origin) | spec.passed_variables if host else {}
+        elif spec.platform != sys.platform:
             names = ("PATH", "HOME", "LANG")
             environment = {name: os.environ[name] for name in names if name in os.environ}
         checks = (*spec.checks, *(each.check for each in view.criteria if each.check))
-        origin = msgspec.convert(spec.origin, Origin)
         return cls(view.files, origin, spec.confinement, environment, view.setup, checks)
 
     @cached_property
     def repository(self) -> Repository:
         return Repository(self.files.repository, self.origin)
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether hosts work without the person's directory, and so install what it needs."""
+        return self.files.store is not None
+
     @cached_property
     def root(self) -> Path:
-        """The top of the person's directory."""
-        return Path(self.origin.root)
+        """Where a sandbox shows the project: at the top of the person's directory, if it can."""
+        return _remote_root(self.origin) if self.is_remote else Path(self.origin.root)
+
+
+def host_name(home: Path) -> str:
+    """Equal for processes that share this home on one machine."""
+    return name_of(f"{host_identity()[0]} {home}".encode(errors="replace"))[:12]
+
+
+def epoch_file_of(home: Path) -> Path:
+    return home / f"epoch-{host_name(home)}"
 
 
 def repository_of(view: RunView) -> Repository:
     return WorkspaceSpec.of(view).repository
+
+
+def _remote_root(origin: Origin) -> Path:
+    """The same on every host. It is in /tmp, where a sandbox can make a mount point."""
+    return TMP / "perennial-project" / (Path(origin.root).name or "project")
+
+
+def _remote_environment(host: Host, origin: Origin) -> dict[str, str]:
+    """The host's variables, as if the project's `.venv` were activated."""
+    top = _remote_root(origin)
+    venvs = dict.fromkeys(f"{each}/.venv/bin" for each in (top / origin.subdirectory, top))
+    own = {name: value for name, value in host.environment.items() if name != "VIRTUAL_ENV"}
+    return own | {"PATH": os.pathsep.join([*venvs, own.get("PATH", os.defpath)])}

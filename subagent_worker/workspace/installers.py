@@ -62,6 +62,7 @@ class ProjectState:
     sees_home: bool  # Whether an environment under $HOME can be used and added to.
     with_local_packages: Collection[str]  # Each package.json that has a `file:` dependency.
     installed_copies: Mapping[str, str]  # Project folder -> the Python that has a copy of it.
+    is_bare: bool = False  # Nothing is installed yet, so every file counts as new.
 
 
 def is_manifest(path: str) -> bool:
@@ -141,7 +142,10 @@ def _python(changed: list[str], project: ProjectState) -> Iterator[tuple[str, st
             yield locked[0], _poetry(project)
         elif name in _PYTHON_FILES:
             old, new = (_requirements(path, read) for read in (project.before, project.after))
-            if added := sorted(new - old):
+            added = sorted(new - old)
+            if project.is_bare and _is_package(path, project):
+                added += ["--editable", f"./{folder}"]
+            if added:
                 yield from _pip(project, folder, *added)
         elif _REQUIREMENTS.search(path) and not _FOR_OTHER_TOOLS.search(name):
             local = _LOCAL_REQUIREMENT.findall(project.after(path))
@@ -150,6 +154,11 @@ def _python(changed: list[str], project: ProjectState) -> Iterator[tuple[str, st
             yield from _pip(project, folder, "--requirement", f"./{path}")
     for folder, python in project.installed_copies.items():
         yield "", shlex.join(["pip_install", python, "--no-deps", "--editable", folder])
+
+
+def _is_package(path: str, project: ProjectState) -> bool:
+    declares = {"project", "build-system"} & _parsed(path, project.after).keys()
+    return posixpath.basename(path) == "setup.py" or bool(declares)
 
 
 def _uv(path: str, project: ProjectState) -> str:
@@ -169,6 +178,7 @@ def _pip(project: ProjectState, folder: str, *arguments: str) -> Iterator[tuple[
     by_nearness = sorted(project.venvs, key=lambda venv: -len(posixpath.commonpath([venv, folder])))
     named = _VENV_IN_A_COMMAND.search(project.commands)
     venv = posixpath.join(project.start, named[1]) if named else next(iter(by_nearness), None)
+    venv = venv or (".venv" if project.is_bare else None)
     if venv and venv not in project.venvs:
         yield "", shlex.join(["python3", "-m", "venv", f"./{venv}"])
     yield "", shlex.join(["pip_install", f"./{venv}/bin/python" if venv else "python3", *arguments])

@@ -122,6 +122,8 @@ def _script(workspace: Workspace, commit: str) -> str:
     spec, repository, origin = workspace.spec, workspace.repository, workspace.spec.origin
     changes = {each.path: each.status for each in repository.changes(origin.base, commit)}
     files, path = set(repository.files(commit)), spec.environment.get("PATH")
+    if spec.is_remote:
+        changes = dict.fromkeys(files, "added")
     root = spec.root
     venvs = [each for each in origin.shared if file_kinds.is_venv(root / each)]
     copies = installed_copies(root, spec.environment, (root / each for each in venvs))
@@ -142,6 +144,7 @@ def _script(workspace: Workspace, commit: str) -> str:
         sees_home=workspace.host.can_overlay(spec.confinement, private.home_of(spec.environment)),
         with_local_packages=repository.search(commit, '"file:', "package.json") if changes else (),
         installed_copies={inside(of): inside(by / "bin/python") for of, by in copies.items()},
+        is_bare=spec.is_remote,
     )
     return installers.script(project)
 

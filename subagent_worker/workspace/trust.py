@@ -9,11 +9,16 @@ from subagent_worker.workspace.fence import Stamp
 Standing = Literal["sound", "doubtful", "lost"]
 
 
+def belongs_to(stamp: Stamp | None, agent: AgentState) -> bool:
+    """Release 0.1 stamped nothing and made no checkpoints, so its files are taken on trust."""
+    return stamp.agent == agent.id and stamp.token in agent.tokens if stamp else "" in agent.tokens
+
+
 def standing(stamp: Stamp | None, agent: AgentState, epoch: str) -> Standing:
     """Of a working agent's files. Doubtful ones are sound if they equal its checkpoint."""
-    if stamp is None or stamp.agent != agent.id or stamp.token not in agent.tokens:
+    if not belongs_to(stamp, agent):
         return "lost"  # The disk is behind the log, or ahead of it, or was never the agent's.
-    if stamp.epoch == epoch:
+    if stamp is None or stamp.epoch == epoch:
         return "sound"
     return "lost" if agent.unsaved or agent.background else "doubtful"
 

@@ -52,26 +52,29 @@ class WorkbenchCopy:
 
     def take(self, record: Record) -> None:
         due = self.due(record)
-        self._files.blobs.prefetch(due.values())
+        self._files.blobs.prefetch(each.content for each in due.values() if each.content)
         for mark, change in due.items():
-            content = change.content and self._files.blobs.get(change.content)
+            content = self._files.blobs.get(change.content) if change.content else None
             with suppress(NotADirectoryError, IsADirectoryError):  # Something else is in its way.
                 self._write(change, content)
             mark.touch()
 
     def changes(self, agent: str, record: Record) -> list[WorkbenchChanged]:
         """The events that bring the record up to date. Their blobs are stored."""
-        changes, room, here = [], MOST_BYTES, self._top
         awaited = {change.path for change in self.due(record).values()}
+        return [each for each in self.differences(agent, record) if each.path not in awaited]
+
+    def differences(self, agent: str, record: Record) -> list[WorkbenchChanged]:
+        changes, room, here = [], MOST_BYTES, self._top
         known = {path: (c.content, c.executable) for path, (_, c) in record.items() if c.content}
         for path in islice(self._paths(), MOST_FILES):
-            if path not in awaited and (found := self._read(path, room)):
+            if found := self._read(path, room):
                 content, executable = found
                 room -= len(content)
                 if known.get(path) != (name_of(content), executable):
                     stored = self._files.blobs.put(content)
                     changes.append(WorkbenchChanged(agent, self.name, path, stored, executable))
-        gone = (path for path in known.keys() - awaited if not os.path.lexists(here / path))
+        gone = (path for path in known if not os.path.lexists(here / path))
         return changes + [WorkbenchChanged(agent, self.name, path) for path in sorted(gone)]
 
     def _paths(self) -> Iterator[str]:

@@ -18,7 +18,7 @@ from subagent_worker.workspace.files import Filesystem
 from subagent_worker.workspace.git import Checkout
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.git.process import file_errors_as_git_errors
-from subagent_worker.workspace.host import Host, WorkspaceSpec
+from subagent_worker.workspace.host import Host, WorkspaceSpec, epoch_file_of
 from subagent_worker.workspace.layout import METHODS, Install, Layout, Method, lay_out, mask_of
 from subagent_worker.workspace.sandbox_setup import SandboxSetup
 
@@ -68,7 +68,8 @@ class Workspace:
             return "apart"
         # No layer may lie inside another, and a role's own folders are mounted one by one.
         is_plain = not (self.role.only or self.host.home.is_relative_to(root))
-        return "overlay" if is_plain and self.host.can_overlay(rules, root) else "bind"
+        lower = Path(__file__).parent if self.spec.is_remote else root  # Any folder will do then.
+        return "overlay" if is_plain and self.host.can_overlay(rules, lower) else "bind"
 
     @property
     def layout(self) -> Layout | None:
@@ -143,8 +144,9 @@ class Workspace:
         named = Path(text)
         opened = (Path(each) for each in self.spec.confinement.allow_write)
         real = [self.host.home, *(each for each in opened if root in each.parents)]
-        if named.is_relative_to(root) and not any(map(named.is_relative_to, real)):
-            return sandbox_setup.top / named.relative_to(root)
+        for top in (root, self.spec.origin.root):
+            if named.is_relative_to(top) and not any(map(named.is_relative_to, real)):
+                return sandbox_setup.top / named.relative_to(top)
         return sandbox_setup.top / self.spec.origin.subdirectory / named
 
     def _open(self, for_setup: bool) -> tuple[SandboxSetup, Shell]:
@@ -170,7 +172,7 @@ class Workspace:
             fence=self.fence.path,
             secrets=self.host.secrets,
             on_host=layout is None,
-            epoch_file=self.host.epoch_file,
+            epoch_file=epoch_file_of(self.host.home),
         )
         self._shells[for_setup] = sandbox_setup, shell
         return sandbox_setup, shell

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from coordinator.requests.start import StartOptions
 from events.state.view import RunViews
 from events.store.connection import connect
+from events.store.home import Home
 from events.store.streams import members
 from ops.runs import status, work
 from ops.runs.session import open_session
@@ -26,10 +27,10 @@ class Process:
     """One process of the stack, as a task with connections and caches of its own."""
 
     def __init__(self, kind, config, main=None):
-        self.kind = kind
+        self.kind, self.home = kind, config.home
         self.redis = connect(config.settings.redis_url, retries=-1)
         self.service = Service(kind, config, RunViews(log_of(config, self.redis)), asyncio.Event())
-        self.task = asyncio.create_task((main or MAINS[kind])(self.service))
+        self.task = asyncio.create_task(self.service.run(main or MAINS[kind]))
 
     async def drain(self):
         """As on SIGTERM."""
@@ -44,8 +45,10 @@ class Process:
 
 
 class World:
-    def __init__(self, folder, monkeypatch):
-        self.folder, self.project = folder, folder / "project"
+    """With a `store_url`, each process has a home of its own, unless it is given a `host`."""
+
+    def __init__(self, folder, monkeypatch, store_url=None):
+        self.folder, self.project, self.store_url = folder, folder / "project", store_url
         self.processes, self.told = [], []
         self.api = None
         self._monkeypatch, self._exits = monkeypatch, AsyncExitStack()
@@ -61,6 +64,8 @@ class World:
             ANTHROPIC_CONFIG_DIR=environment["ANTHROPIC_CONFIG_DIR"],
             PERENNIAL_REDIS_URL=self.redis.url,
         )
+        if self.store_url:
+            self.setenv(PERENNIAL_STORE_URL=self.store_url)
         self.files({"README.md": "A project.\n"})
         self.session = await self._exits.enter_async_context(
             open_session(load(self.project), self.told.append)
@@ -70,7 +75,8 @@ class World:
     async def __aexit__(self, *error):
         for process in self.processes:
             await process.kill()
-        await stop_commands(self.session.config.home.root / "runs")
+        for home in {self.session.config.home.runs, *(each.home.runs for each in self.processes)}:
+            await stop_commands(home)
         await self._exits.aclose()
 
     def setenv(self, **variables):
@@ -93,9 +99,14 @@ class World:
         self.api = self._exits.enter_context(StandIn(script, **options))
         self.setenv(ANTHROPIC_API_KEY=self.api.key, ANTHROPIC_BASE_URL=self.api.url)
 
-    async def spawn(self, kind, main=None, **flags):
+    async def spawn(self, kind, main=None, host=None, **flags):
         before = {member.name for member in await members(self.session.log.redis)}
-        process = Process(kind, load(self.project, flags), main)
+        environment = dict(os.environ)
+        if self.store_url:
+            host = host or f"host-{len(self.processes)}"
+            environment["PERENNIAL_HOME"] = str(self.folder / host)
+            Home(self.folder / host).identify()
+        process = Process(kind, load(self.project, flags, environment), main)
         self.processes.append(process)
 
         async def joined():
@@ -133,8 +144,10 @@ class World:
         return view
 
     async def settle(self, view):
-        """Wait until the run ends, pauses or asks."""
-        return await self.until(view, lambda run: run.ended or run.paused or run.dialogue.open)
+        """Wait until the run ends, pauses or asks. Then look at it, as the person would."""
+        await self.until(view, lambda run: run.ended or run.paused or run.dialogue.open)
+        await work.fetch_branch(self.session, view)
+        return view
 
     async def events(self, view, kind):
         entries = await self.session.log.read(view.run.id)

@@ -6,11 +6,12 @@ It holds terms and events but not their text, which the blobs have.
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from events import references
 from events import vocabulary as v
 from events.store.blobs import Blobs, DamagedBlobError, MissingBlobError
 from subagent_worker.context.recall.records import Record, record_of, without_secrets
@@ -79,7 +80,8 @@ class Segment:
     def __del__(self) -> None:
         self._db.close()
 
-    def add(self, entries: Iterable[v.Entry], blobs: Blobs, skipped_tools: frozenset[str]) -> None:
+    def add(self, entries: Sequence[v.Entry], blobs: Blobs, skipped_tools: frozenset[str]) -> None:
+        blobs.prefetch(references.blobs(entries))
         """Index these entries and the unreadable ones or, after another error, none."""
         unreadable = []
         with self._db:

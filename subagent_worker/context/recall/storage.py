@@ -7,11 +7,11 @@ to find them all. A file is a checksum, that name, and the database.
 
 import asyncio
 import logging
-import os
 from typing import NamedTuple
 
 import msgspec
 
+from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.durable import write_durably
 from events.store.log import LogReplacedError
@@ -81,7 +81,12 @@ class SegmentStore:
         return name_of(msgspec.json.encode([FORMAT, sorted(self._skipped), entries]))
 
     async def _has(self, name: str) -> bool:
-        return await asyncio.to_thread(os.path.isfile, self._folder / name)
+        return await asyncio.to_thread(self._fetch, name)
+
+    def _fetch(self, name: str) -> bool:
+        """Another host may have built it."""
+        path = self._folder / name
+        return path.is_file() or bool(name and self._view.files.download(path))
 
     async def _load_or_build(self, spans: list[Span]) -> list[Segment]:
         segments = []
@@ -93,7 +98,7 @@ class SegmentStore:
     def _follow(self, name: str, count: int) -> list[Segment]:
         """Up to `count` segments that end with this one. It stops at a missing or damaged file."""
         segments: list[Segment] = []
-        while len(segments) < count:
+        while len(segments) < count and self._fetch(name):
             try:
                 checksum, _, body = (self._folder / name).read_bytes().partition(b"\n")
             except OSError:
@@ -114,7 +119,8 @@ class SegmentStore:
         try:
             self._folder.mkdir(exist_ok=True)  # Not its parents: the run may have been purged.
             write_durably(self._folder / span.name, _checksum(span.name, body) + b"\n" + body)
-        except OSError as error:
+            self._view.files.upload(self._folder / span.name)
+        except (OSError, ReportableError) as error:
             run = self._view.run.id
             logger.warning("Could not store the search index: %s", error, extra={"run": run})
         return segment

@@ -27,7 +27,7 @@ class Connection:
     def __init__(self, name: str, spec: Spec, wanted: Callable[[], Awaitable[bool]]) -> None:
         self.catalogue = Catalogue({}, [])
         self._name, self._wanted = name, wanted
-        self._server, self._environment = spec.mcp[name], spec.environment
+        self._server, self._environment = spec.mcp[name], _environment_of(spec)
         self._ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._task = asyncio.create_task(self._live())
@@ -37,7 +37,10 @@ class Connection:
         return not (self._closing.is_set() or self._task.done())
 
     def matches(self, spec: Spec) -> bool:
-        return (self._server, self._environment) == (spec.mcp.get(self._name), spec.environment)
+        return (self._server, self._environment) == (
+            spec.mcp.get(self._name),
+            _environment_of(spec),
+        )
 
     async def ready(self) -> None:
         """Raises `ConnectionError`, with the server's process ended, if it does not start."""
@@ -92,7 +95,10 @@ class Connection:
         if server.command:
             command, *args = (expand(word, os.environ) for word in server.command)
             env = self._environment | expanded(server.env)
-            return StdioServerParameters(command=command, args=args, env=env, cwd=Path(server.cwd))
+            cwd = (
+                server.cwd if Path(server.cwd).is_dir() else "/"
+            )  # The person's, on their machine.
+            return StdioServerParameters(command=command, args=args, env=env, cwd=cwd)
         url, headers = expand(server.url, os.environ), expanded(server.headers)
         if server.sse:
             return sse_client(url, headers)
@@ -141,3 +147,8 @@ def _cause(error: BaseException, seconds: float) -> str:
     if isinstance(error, TimeoutError):
         return f"it did not answer in {seconds:g} seconds"
     return str(error) or type(error).__name__
+
+
+def _environment_of(spec: Spec) -> dict[str, str]:
+    """The MCP client adds this host's PATH and HOME where they are missing."""
+    return spec.environment | spec.passed_variables

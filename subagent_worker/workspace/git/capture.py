@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from events.errors import InputError
 from subagent_worker.workspace import file_kinds
 from subagent_worker.workspace.git.conversion import filter_drivers
 from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.private_files import private_files
 from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors, terminated
 from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, init_git, read_optional
-from subagent_worker.workspace.git.survey import Survey, stage, survey
+from subagent_worker.workspace.git.survey import Survey, is_folder, listing, stage, survey
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,17 @@ class _UserRepository:
 
 
 @file_errors_as_git_errors()
-def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> Origin:
-    """Create the bare repository at `repository`, with a commit of the files in `directory`."""
+def capture(
+    directory: Path,
+    repository: Path,
+    exclude: Sequence[Path] = (),
+    may_upload: Callable[[str], bool] | None = None,
+) -> Origin:
+    """Create the bare repository at `repository`, with a commit of the files in `directory`.
+
+    Give `may_upload` if other hosts are to work on it. Ignored and private files are then kept
+    back, unless it accepts their path from `directory`.
+    """
     directory = directory.resolve()
     if not directory.is_dir():
         raise InputError(f"{directory} is not a directory.")
@@ -47,9 +57,14 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
         git = store.git.over(source.root, Path(scratch, "index"))
         tracked, unwatched = _with_submodules(source.root, source.index, source.unwatched)
         found = survey(git, tracked, excluded)
-        stage(git, found.files)
+        named, private = set[str](), set[str]()
+        if may_upload:
+            named, private = _choose_uploads(source.root, directory, found, unwatched, may_upload)
+        stage(git, sorted({*found.files, *named} - private))
         seen = git.text("write-tree")
 
+    if recorded and private:
+        recorded, seen = _as_git_stores_them(source, store, private, recorded, seen)
     branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
     base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
     shared, outputs = _classify_left_out(source.root, found)
@@ -66,10 +81,52 @@ def capture(directory: Path, repository: Path, exclude: Sequence[Path] = ()) -> 
         outputs=outputs,
         empty_folders=_storable(found.empty),
         uncommitted=_storable(change.path for change in uncommitted),
-        untracked=_storable(set(found.files) - tracked) if source.git_dir else (),
-        unwatched=_storable(unwatched.intersection(found.files)),
+        untracked=_storable({*found.files, *named} - tracked - private) if source.git_dir else (),
+        # An ignored file must not reach the branch, even if the run changes it.
+        unwatched=_storable(unwatched.intersection(found.files) | named),
+        kept_back=_storable(private),
         converts=True,
     )
+
+
+def _choose_uploads(
+    root: Path, start: Path, found: Survey, unwatched: set[str], may_upload: Callable[[str], bool]
+) -> tuple[set[str], set[str]]:
+    """Return the ignored files that are to be added, and the private ones that are to be left."""
+
+    def is_named(path: str) -> bool:
+        return may_upload(os.path.relpath(root / path, start))
+
+    def files_in(path: str) -> Iterator[str]:
+        for inner, entry in listing(root, path) if is_folder(root / path) else ():
+            yield from files_in(inner) if entry.name != ".git" else ()
+        if (root / path).is_symlink() or (root / path).is_file():
+            yield path
+
+    readable = (
+        path for path in (*found.ignored, *found.withheld) if os.access(root / path, os.R_OK)
+    )
+    # Dependencies are large and made for this machine, so only their own name brings them.
+    searched = (p for p in readable if is_named(p) or not _is_generated(root / p))
+    named = {file for path in searched for file in files_in(path) if is_named(file)}
+    private = private_files(root, found.files) | unwatched.intersection(found.files)
+    return named, {path for path in private if not is_named(path)}
+
+
+def _is_generated(path: Path) -> bool:
+    return file_kinds.is_dependency(path) or file_kinds.is_cache(path)
+
+
+def _as_git_stores_them(
+    source: _UserRepository, store: Store, private: set[str], recorded: str, seen: str
+) -> tuple[str, str]:
+    """Both trees, with a private file as its filter leaves it, or a secret as it was committed."""
+    committed, filtered = store.entries(source.head) if source.head else {}, store.entries(recorded)
+    edits = {
+        path: (committed if file_kinds.is_secret(source.root / path) else filtered).get(path)
+        for path in private
+    }
+    return store.edited(recorded, edits), store.edited(seen, edits)
 
 
 def _inspect(directory: Path) -> _UserRepository:

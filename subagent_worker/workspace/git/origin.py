@@ -23,6 +23,7 @@ class Origin(Struct, frozen=True):
     uncommitted: tuple[str, ...] = ()  # Tracked files that differed from `head`.
     untracked: tuple[str, ...] = ()  # In `base`, but on the branch only if the run changes them.
     unwatched: tuple[str, ...] = ()  # Files marked skip-worktree or assume-unchanged.
+    kept_back: tuple[str, ...] = ()  # Private files, which the run has at most as git stores them.
     # Whether publishing applies git filters. False for release 0.1, to keep published commit ids.
     converts: bool = False
 

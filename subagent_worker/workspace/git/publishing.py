@@ -8,7 +8,7 @@ from pathlib import Path
 from events.store.durable import create_once
 from subagent_worker.workspace.git.conversion import Filters, convert
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.process import Git, GitError, terminated
+from subagent_worker.workspace.git.process import EMAIL, Git, GitError, terminated
 from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, read_optional
 
 _CONVERTED_DIR = "published"  # Holds a file for each run commit, with its id on the branch.
@@ -29,7 +29,7 @@ def publish(
     # Moving a branch that is checked out would make the person's files look changed.
     if f"branch {ref}" in person_git.fields("worktree", "list", "--porcelain", "-z"):
         return False
-    if current and not _is_ancestor(store.git, current, tip):
+    if current and not (_is_ancestor(store.git, current, tip) or _is_lost(store, current, tip)):
         return False
 
     present = [oid for oid in (origin.head, current) if oid and _has(person_git, oid)]
@@ -99,6 +99,15 @@ def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edit
 def _is_ancestor(git: Git, older: str, newer: str) -> bool:
     # Git exits with 128 if the repository does not know one of the commits.
     return git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
+
+
+def _is_lost(store: Store, published: str, tip: str) -> bool:
+    """Whether the run published this from a history that a restore has taken back.
+
+    The run's repository has none of the person's later commits.
+    """
+    committer = store.git.text("log", "-1", "--format=%ce", published, ok=(0, 128))
+    return committer == EMAIL and not _is_ancestor(store.git, tip, published)
 
 
 def _has(git: Git, oid: str) -> bool:

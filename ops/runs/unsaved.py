@@ -1,0 +1,50 @@
+"""Commits what working agents have changed since their checkpoints. They are not disturbed."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from events.state.agents import AgentState
+from events.state.run import RunState
+from events.state.view import RunView
+from events.vocabulary import Checkpointed
+from subagent_worker.sandbox import Epoch
+from subagent_worker.workspace import trust
+from subagent_worker.workspace.fence import Fence
+from subagent_worker.workspace.git import Checkout
+from subagent_worker.workspace.host import WorkspaceSpec, epoch_file_of
+from subagent_worker.workspace.placement import placement_of
+
+
+def checkpoints(view: RunView, run: RunState) -> Iterator[Checkpointed]:
+    """For each agent of `run` whose files this host can vouch for. This blocks."""
+    with closing(Epoch(str(epoch_file_of(view.log.home.root.resolve())))) as epoch:
+        for agent in list(run.agents.live.values()):
+            if agent.checkout and agent.unsaved and _is_at_hand(view, agent, epoch.name):
+                yield Checkpointed(
+                    agent.id, snapshot(view, agent.workspace, agent.checkout.base)[0]
+                )
+        epoch.leave()
+
+
+def snapshot(view: RunView, workspace: str, base: str) -> tuple[str, list[str]]:
+    """A commit of a workspace's files, and the ignored ones that it leaves out."""
+    with tempfile.TemporaryDirectory(prefix="perennial-") as index:
+        checkout = Checkout(
+            WorkspaceSpec.of(view).repository, files_of(view, workspace), Path(index)
+        )
+        return checkout.snapshot(base, "Unfinished work"), checkout.left_out()
+
+
+def files_of(view: RunView, workspace: str) -> Path:
+    folder = Fence.of(view.files.workspaces / workspace).folder
+    return placement_of(view).workspace_type.path_in(WorkspaceSpec.of(view), folder)
+
+
+def _is_at_hand(view: RunView, agent: AgentState, epoch: str) -> bool:
+    if view.spec.in_place:
+        return True
+    stamp = Fence.of(view.files.workspaces / agent.workspace).stamp
+    is_sound = trust.standing(stamp, agent, epoch) == "sound"
+    return is_sound and not agent.changing and files_of(view, agent.workspace).is_dir()
