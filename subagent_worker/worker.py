@@ -10,12 +10,12 @@ from cachetools import LRUCache
 from events import clock, references
 from events import vocabulary as v
 from events.commands import Command
-from events.decision import NOTHING, record
+from events.errors import ReportableError
 from events.pause_on_error import STORE_RETRY_SECONDS, is_environmental
 from events.state.agents import AgentState
 from events.state.view import RunView, RunViews
 from events.store.consumer import AT_ONCE, DRAIN_SECONDS, Consumer, Disposal, Forward
-from events.store.log import LogReplacedError
+from events.store.log import LogReplacedError, Writer
 from events.store.objects import StoreUnavailableError
 from events.store.streams import backlog, neighbours
 from events.text import clip
@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.2
 RETRY_SECONDS = 1.0
+LONGEST_STORE_WAIT = 60.0
 GRACE_SECONDS = 1.5  # For a reply that is nearly paid for, when the worker is told to stop.
 TIME_SLICE_SECONDS = 10.0
 SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 8
@@ -45,6 +46,7 @@ class Worker:
         self._quarantine = asyncio.Lock()
         self._watching: asyncio.Task[None] | None = None
         self._crowded: set[str] = set()  # Streams in which others wait for a slot.
+        self._outage = (0.0, 0.0)  # When the store first and last failed to answer.
         self._stopping_for = 0.0
         self._has_heir = False  # Another worker on this host can take over running commands.
         self._indexer = Indexer(unsearchable(services.toolbox.traits))
@@ -62,22 +64,38 @@ class Worker:
             return later
         if elsewhere := await self._where_its_files_are(agent):
             return elsewhere
+        try:
+            await self._work_on(view, agent)
+        except StoreUnavailableError as error:
+            await self._wait_for_store(view, agent, error)
+        if agent.parked:
+            return agent.parked.until
+        return AT_ONCE if agent.id in run.agents.live else None
+
+    async def _work_on(self, view: RunView, agent: AgentState) -> None:
         if not view.spec.may_run_with(self.consumer.member.credentials):
-            reason = (
+            raise ReportableError(
                 "A worker with another API key or base URL than this run's came to serve it. "
                 "Resume from a shell with the one that should pay."
             )
-            await view.change(lambda run: record(v.RunPaused(reason)) if run.active else NOTHING)
-            return None
         async with AsyncExitStack() as stack:
             # Agents that were running during several worker crashes run one at a time,
             # so that only the one that causes the crashes is blamed for more.
             if suspect := agent.crashes >= SUSPECT_AFTER:
                 await stack.enter_async_context(self._quarantine)
             await self._run_session(view, agent, suspect)
-        if agent.parked:
-            return agent.parked.until
-        return AT_ONCE if agent.id in run.agents.live else None
+
+    async def _wait_for_store(self, view: RunView, agent: AgentState, error: Exception) -> None:
+        """Park the agent, so that `status` shows why. Its conversation may not have loaded."""
+        logger.warning("%s", error, extra={"run": view.run.id, "agent": agent.id})
+        now, (began, last) = clock.now(), self._outage
+        self._outage = (began if now - last < 2 * LONGEST_STORE_WAIT else now, now)
+        wait = min(LONGEST_STORE_WAIT, STORE_RETRY_SECONDS + (now - self._outage[0]) / 4)
+        start = agent.conversation_start
+        version = start + len(await view.log.read(view.run.id, start, agent=agent.id))
+        await self.consumer.confirm_claims()
+        parked = v.Parked(agent.id, "api", clip(str(error), 600), now + wait)
+        await view.append(parked, writer=Writer(agent.id, version))
 
     async def _where_its_files_are(self, agent: AgentState) -> Disposal:
         """Leave an agent to the host that has its files, unless it loses nothing by moving."""
@@ -112,10 +130,8 @@ class Worker:
                 summary = f"Set aside: its next step crashed a worker {agent.crashes} times."
                 await end_unreported(session, "failed", summary, set_aside=True)
             await run_agent(session, should_yield)
-        except StoreUnavailableError as error:
-            logger.warning("%s", error, extra=session.ids)
-            until = clock.now() + STORE_RETRY_SECONDS
-            await session.record(v.Parked(agent.id, "api", clip(str(error), 600), until))
+        except StoreUnavailableError:
+            raise
         except Exception as error:
             if is_environmental(error):
                 if not session.superseded:

@@ -48,7 +48,7 @@ def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:
     async def main() -> T:
         async with open_session(config, tell) as session:
             if config.home.store:  # No service may be up here to do this.
-                from ops.stack.cache import CacheKeeper
+                from ops.runs.cache import CacheKeeper
 
                 await CacheKeeper.of(config, session.views).drop_removed()
             return await action(session)

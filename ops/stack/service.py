@@ -21,7 +21,6 @@ from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import logs, redis_server
-from ops.stack.cache import keeping_cache
 from ops.stack.connecting import log_of
 from ops.stack.supervisor import stop_with_parent
 from ops.stack.wait_for_redis import wait_for_redis, warnings_about
@@ -50,14 +49,13 @@ class Service:
         redis = self.views.log.redis
         return Consumer(redis, member, streams, settings.lease_seconds, self.stopping, drain)
 
-    async def run(self, main: Callable[["Service"], Awaitable[None]]) -> None:
-        async with keeping_cache(self.config, self.views):
-            await main(self)
-
     async def consume(self, consumer: Consumer, handle: Handler) -> None:
         logger.info("Serving as %s", consumer.member.name)
         timeout = 3 * self.config.settings.lease_seconds
         await consumer.serve(pause_on_error(self.views, handle, timeout))
+
+
+Main = Callable[[Service], Awaitable[None]]
 
 
 async def run_coordinator(service: Service) -> None:
@@ -65,7 +63,7 @@ async def run_coordinator(service: Service) -> None:
     await service.consume(consumer, partial(coordinate, service.views))
 
 
-def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
+def run_service(kind: str, config: Config, main: Main) -> None:
     logs.configure(kind, config.settings.log_format)
     os.environ.update(config.environment)  # The SDK reads what .env added from here.
     stop_with_parent()
@@ -74,7 +72,7 @@ def run_service(kind: str, config: Config, main: Callable[[Service], Awaitable[N
     os._exit(0)  # Threads that are still in git or on the disk are safe to cut off.
 
 
-async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[None]]) -> None:
+async def _serve(kind: str, config: Config, main: Main) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -86,4 +84,4 @@ async def _serve(kind: str, config: Config, main: Callable[[Service], Awaitable[
     if config.settings.redis_url:
         for warning in await warnings_about(redis):
             logger.warning("%s", warning)
-    await Service(kind, config, RunViews(log_of(config, redis)), stopping).run(main)
+    await main(Service(kind, config, RunViews(log_of(config, redis)), stopping))

@@ -16,6 +16,7 @@ from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.streams import set_clock
 from ops.metrics.exporter import CONTENT_TYPE, Exporter
+from ops.runs.cache import keeping_cache
 from ops.runs.session import Session
 from ops.settings import Config
 from ops.stack import embedded, redis_server
@@ -38,7 +39,7 @@ def serve(config: Config, host: str, port: int | None, names: Sequence[str]) -> 
     known = frozenset(name.lower() for name in ("localhost", socket.gethostname(), host, *names))
     guard = Guard(token_of(config.home), known, address.is_loopback(listener))
     _ensure_store(config)
-    run_service("web", config, partial(run_web, listener, guard))
+    run_service("web", config, keeping_cache(partial(run_web, listener, guard)))
 
 
 async def _keep_time(redis: Redis) -> None:

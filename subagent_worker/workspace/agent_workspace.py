@@ -188,10 +188,7 @@ class AgentWorkspace:
             workspace.fence.set_stamp(Stamp(agent.id, stamp.token if stamp else "", epoch))
             return
         else:
-            jobs = (
-                f"bash {command} (in the background: all since the last checkpoint)"
-                for command in agent.background.values()
-            )
+            jobs = (f"bash {command} {_STILL_RAN}" for command in agent.background.values())
             calls = "\n".join([*agent.unsaved.values(), *jobs])
             await self.record(FilesLost(agent.id, self.view.blobs.keep(calls) if calls else None))
         await stop_commands(self.commands_dir)

@@ -10,6 +10,7 @@ from events.store.connection import connect
 from events.store.home import Home
 from events.store.streams import members
 from ops.runs import status, work
+from ops.runs.cache import keeping_cache
 from ops.runs.session import open_session
 from ops.runs.starting import start
 from ops.settings import load
@@ -30,7 +31,7 @@ class Process:
         self.kind, self.home = kind, config.home
         self.redis = connect(config.settings.redis_url, retries=-1)
         self.service = Service(kind, config, RunViews(log_of(config, self.redis)), asyncio.Event())
-        self.task = asyncio.create_task(self.service.run(main or MAINS[kind]))
+        self.task = asyncio.create_task(keeping_cache(main or MAINS[kind])(self.service))
 
     async def drain(self):
         """As on SIGTERM."""

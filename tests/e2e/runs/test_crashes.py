@@ -17,18 +17,10 @@ from subagent_worker.worker import SET_ASIDE_AFTER, SUSPECT_AFTER
 from subagent_worker.workspace import files
 from tests.support.machine import eventually, wait_for
 from tests.support.scripts import bash, dispatch, play, report, write
-from tests.support.tally import counted, ran
+from tests.support.tally import blocked, counted, ran, unblock
 
 CHECK = "test -f a"
 SHORT_LEASE = 0.3
-
-
-def blocked(name):
-    return counted(name, 'until [ -e "$PERENNIAL_WORKBENCH/go" ]; do sleep 0.02; done; echo freed')
-
-
-def unblock(view):
-    (view.files.workbench / "go").touch()
 
 
 async def test_a_command_outlives_its_worker_and_runs_once(world):

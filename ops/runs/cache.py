@@ -3,8 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from redis.exceptions import RedisError
@@ -15,6 +13,7 @@ from events.store.disk import is_nearly_full
 from events.store.home import RunFiles
 from ops.runs import cleanup, removals
 from ops.settings import Config
+from ops.stack.service import Main, Service
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.host import host_name
 
@@ -42,10 +41,8 @@ class CacheKeeper:
             try:
                 await self.follow_runs()
                 await self.drop_removed()
-                interval = (
-                    IN_USE_SECONDS if is_nearly_full(self.views.log.home.root) else MEASURE_SECONDS
-                )
-                if time.monotonic() - measured > interval:
+                is_full = is_nearly_full(self.views.log.home.root)
+                if time.monotonic() - measured > (IN_USE_SECONDS if is_full else MEASURE_SECONDS):
                     measured = time.monotonic()
                     await self.shrink()
             except (OSError, ReportableError, RedisError) as error:
@@ -113,15 +110,19 @@ class CacheKeeper:
         self.views.forget(files.root.name)
 
 
-@asynccontextmanager
-async def keeping_cache(config: Config, views: RunViews) -> AsyncIterator[None]:
-    """For a long-lived process. Without an object store there is no cache."""
-    tasks = [asyncio.create_task(CacheKeeper.of(config, views).keep())] if config.home.store else []
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
+def keeping_cache(main: Main) -> Main:
+    """Make a long-lived process look after its host's cache too, if there is an object store."""
+
+    async def both(service: Service) -> None:
+        keeper = CacheKeeper.of(service.config, service.views)
+        keeping = asyncio.create_task(keeper.keep()) if service.config.home.store else None
+        try:
+            await main(service)
+        finally:
+            if keeping:
+                keeping.cancel()
+
+    return both
 
 
 def _last_used(files: RunFiles) -> float:
