@@ -2,23 +2,15 @@
 
 import click
 
-from events.errors import InputError
 from ops.cli import command
 from ops.settings import load
-from ops.stack import embedded, redis_server
-from ops.stack.locks import ProcessLocks
-from ops.stack.supervisor import SERVICES, Supervisor
+from ops.stack import embedded, foreground
 
 
 @command("perennial up")
 def up() -> None:
     """Run the whole stack in the foreground, and restart any process that dies."""
-    config = load()
-    locks = ProcessLocks(config.home)
-    if locks.foreground.holder() or locks.up.take() is None:
-        raise InputError("A stack is up in this home already. `perennial down` stops it.")
-    store = [] if config.settings.redis_url else ["redis"]
-    Supervisor([*store, *SERVICES, "serve"], config.inherited).run()
+    foreground.run_stack(load())
 
 
 @command("perennial down")
@@ -28,14 +20,17 @@ def down() -> None:
 
 
 @command("perennial redis")
-@click.option("--embedded", is_flag=True, hidden=True)
-def redis(embedded: bool) -> None:
+def redis() -> None:
     """Run this home's private Redis."""
-    redis_server.become_server(load(), embedded=embedded)
+    foreground.run_redis(load())
 
 
 @command("perennial keep store")
 @click.argument("part", type=click.Choice(["store", "crew"]))
-def keep(part: embedded.Part) -> None:
+@click.option("--report-to", type=int, default=1, metavar="FD", help="Is told how the start went.")
+def keep(part: embedded.Part, report_to: int) -> None:
     """Supervise the embedded Redis (store) or the other processes (crew) until they are idle."""
-    embedded.supervise(part, load())
+    if part == "store":
+        embedded.supervise_store(load(), report_to)
+    else:
+        embedded.supervise_services(load())

@@ -7,6 +7,7 @@ import click
 
 from events.errors import InputError
 from events.state.view import RunView
+from events.store.disk import DiskFullError, is_nearly_full
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.reports.numbers import dollars
@@ -35,9 +36,11 @@ def list_(as_json: bool) -> None:
 @command("perennial status last --json")
 @with_run
 @json_option
-async def status(_: Session, view: RunView, as_json: bool) -> None:
+async def status(session: Session, view: RunView, as_json: bool) -> None:
     """Show a run: its state, criteria, agents, cost and any open question."""
     show_run(view, as_json, agents=True)
+    if is_nearly_full(home := session.config.home.root):
+        tell(str(DiskFullError(home)))
 
 
 @command("perennial log last --agent lead")

@@ -1,65 +1,24 @@
-"""Finds the URL of a home's Redis, and runs the home's private one."""
+"""Finds the URL of a home's Redis: an external one, or the home's private one."""
 
-import os
 import secrets
-import shlex
-import signal
-from typing import NoReturn, cast
 from urllib.parse import parse_qs, quote, urlsplit
 
 from events.errors import InputError
-from events.store.blobs import create_once, write_durably
+from events.store.blobs import create_once
 from events.store.home import Home
 from ops.settings import Config
-from ops.stack import programs
-from ops.stack.locks import ProcessLocks
-
-_CONFIG = """\
-port 0
-unixsocket {socket}
-unixsocketperm 600
-requirepass {password}
-dir .
-appendonly yes
-appendfsync always
-save ""
-maxmemory-policy noeviction
-loglevel warning
-"""
+from ops.stack.locks import ProcessLocks, data_folder
 
 
 def url_of(config: Config) -> str:
     if url := config.settings.redis_url:
         _refuse_if_open(url, config)
         return url
-    return f"unix://:{_password(config.home)}@{quote(str(ProcessLocks(config.home).socket))}"
+    return f"unix://:{password_of(config.home)}@{quote(str(ProcessLocks(config.home).socket))}"
 
 
-def become_server(config: Config, *, embedded: bool) -> NoReturn:
-    """Replace this process with redis-server. Unless `embedded`, stop any embedded stack."""
-    if config.settings.redis_url:
-        print("PERENNIAL_REDIS_URL is set, so no Redis is started here.", flush=True)
-        signal.pause()  # honcho would stop all the others if this one exited.
-        raise SystemExit(0)
-    locks, server = ProcessLocks(config.home), programs.find(programs.REDIS)
-    if not embedded:
-        foreground = locks.foreground.take()
-        if foreground is None:
-            raise InputError("A stack is up in this home already. `perennial down` stops it.")
-        os.set_inheritable(foreground, True)
-        for lock in (locks.services, locks.store, locks.redis):
-            lock.stop_holder()
-    os.set_inheritable(cast(int, locks.redis.take(wait=True)), True)
-    folder = config.home.root / "redis"
-    text = _CONFIG.format(socket=shlex.quote(str(locks.socket)), password=_password(config.home))
-    write_durably(folder / "redis.conf", text.encode())
-    os.chdir(folder)
-    os.umask(0o077)
-    os.execve(server, [server, "./redis.conf"], {})
-
-
-def _password(home: Home) -> str:
-    path = home.root / "redis" / "password"
+def password_of(home: Home) -> str:
+    path = data_folder(home) / "password"
     if not path.exists():
         home.identify()
         path.parent.mkdir(exist_ok=True)

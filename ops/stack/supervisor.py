@@ -6,7 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ops.settings import Config
@@ -34,33 +35,23 @@ class Supervisor:
         """Each command is what follows `perennial` on a command line."""
         self._children = [_Child(command.split()) for command in commands]
         self._environment = {**environment, PARENT_VARIABLE: "1"}
-        self._wake = threading.Event()
-        self._stopping = False
 
     def run(self, is_done: Callable[[], bool] = lambda: False) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
-            signal.signal(number, self._on_signal)
         try:
-            while not self._stopping:
-                self._wake.clear()
+            for _ in ticks(lambda: 1.0 if all(each.process for each in self._children) else 0.05):
                 for child in self._children:
                     self._keep_up(child)
                 if is_done():
                     break
-                self._wake.wait(1.0 if all(child.process for child in self._children) else 0.05)
         finally:
             # Redis goes last: the others need it to give back their unfinished commands.
-            self._stop([child for child in self._children if child.arguments[0] != "redis"])
-            self._stop(self._children)
-
-    def _on_signal(self, number: int, _: object) -> None:
-        self._stopping |= number != signal.SIGCHLD
-        threading.Thread(target=self._wake.set).start()  # The main thread may be inside `wait`.
+            stop_all(child.process for child in self._children if child.arguments[0] != "redis")
+            stop_all(child.process for child in self._children)
 
     def _keep_up(self, child: _Child) -> None:
         now = time.monotonic()
         if child.process and child.process.poll() is not None:
-            print(f"{child.arguments[0]} exited {child.process.returncode}; restarting", flush=True)
+            say(f"{child.arguments[0]} exited {child.process.returncode}; restarting")
             failed_at_once = child.process.returncode > 0 and now - child.started < 5
             child.delay = min(LONGEST_RESTART_DELAY, 2 * child.delay + 0.5) if failed_at_once else 0
             assert child.process.stdin
@@ -75,17 +66,43 @@ class Supervisor:
                 process_group=0,
             )
 
-    def _stop(self, children: Sequence[_Child]) -> None:
-        running = [child.process for child in children if child.process]
-        for process in running:
-            process.terminate()
-        deadline = time.monotonic() + STOP_SECONDS
-        for process in running:
-            try:
-                process.wait(max(0.0, deadline - time.monotonic()))
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+
+def ticks(seconds: Callable[[], float] = lambda: 1.0) -> Iterator[None]:
+    """Yield now, then every few `seconds` and when a child exits, until a signal says to stop."""
+    wake, stopping = threading.Event(), False
+
+    def on_signal(number: int, _: object) -> None:
+        nonlocal stopping
+        stopping |= number != signal.SIGCHLD
+        threading.Thread(target=wake.set).start()  # The main thread may be inside `wait`.
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD):
+        signal.signal(number, on_signal)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        signal.signal(signal.SIGHUP, on_signal)
+    while not stopping:
+        yield
+        wake.wait(seconds())
+        wake.clear()
+
+
+def stop_all(processes: Iterable[subprocess.Popen[bytes] | None]) -> None:
+    running = list(filter(None, processes))
+    for process in running:
+        process.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for process in running:
+        try:
+            process.wait(max(0.0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def say(line: str, descriptor: int = 1) -> None:
+    """Print a line if that is possible. A supervisor must outlive a full disk under its log."""
+    with suppress(OSError):
+        os.write(descriptor, f"{line}\n".encode(errors="replace"))
 
 
 def environment_with(config: Config, names: Sequence[str]) -> dict[str, str]:
