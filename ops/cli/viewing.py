@@ -12,7 +12,8 @@ from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.reports.numbers import dollars
 from ops.runs.session import Session
-from ops.runs.status import clock, event_json, summary
+from ops.runs.status import clock, event_json
+from ops.runs.summaries import RunSummary, Summaries, UnreadableRun
 from ops.settings import load
 
 
@@ -22,15 +23,24 @@ def list_(as_json: bool) -> None:
     """List the runs of this home, newest last."""
 
     async def main(session: Session) -> None:
-        views = [await session.views.current(run) for run in await session.log.runs()]
+        summaries = await Summaries(session.log).all()
         if as_json:
-            return show_json([summary(view) for view in views])
-        for run in (view.run for view in views):
-            day = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started_at))
-            show(f"{run.id}  {day}  {run.state:<12} {dollars(run.budget.tally):>12}  {run.title}")
-        return None if views else tell("There is no run yet. `perennial demo` shows one.")
+            return show_json([each.shown for each in summaries])
+        for each in summaries:
+            show(_row(each))
+        return None if summaries else tell("There is no run yet. `perennial demo` shows one.")
 
     in_session(load(), main)
+
+
+def _row(summary: RunSummary | UnreadableRun) -> str:
+    shown = summary.shown
+    if isinstance(summary, UnreadableRun):
+        day, cost, text = "", "", summary.reason
+    else:
+        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(shown["started_at"]))
+        cost, text = dollars(summary.tally), shown["title"]
+    return f"{shown['id']}  {day:<16}  {shown['state']:<12} {cost:>12}  {text}"
 
 
 @command("perennial status last --json")

@@ -1,27 +1,24 @@
 """The JSON that the page is sent about a run."""
 
-import time
-
 from events import vocabulary as v
 from events.state.agents import AgentState
 from ops.runs import status
 from ops.runs.outcome import Json
+from ops.runs.summaries import RunSummary, UnreadableRun
 from ops.web import actions
 from ops.web.agent_history import AgentHistory
 
 CURVE_POINTS = 600
 
 
-def line(history: AgentHistory) -> Json:
+def line(summary: RunSummary | UnreadableRun) -> Json:
     """One row of the list. `seconds` was right at the time `at`, and grows unless `resting`."""
-    run, findings = history.run, history.run.findings
-    return status.summary(history) | {
-        "at": time.time(),
-        "resting": run.stopped_since is not None,
-        "results": [
-            findings[each.id].result if each.id in findings else "pending"
-            for each in history.criteria
-        ],
+    if isinstance(summary, UnreadableRun):
+        return summary.shown
+    return summary.shown | {
+        "at": summary.at,
+        "resting": summary.is_stopped,
+        "results": summary.results,
     }
 
 
@@ -30,7 +27,7 @@ def update(history: AgentHistory, after: int) -> Json:
     run = history.run
     return {
         **status.status(history),
-        **line(history),
+        **line(RunSummary.of(history)),
         "updated_at": run.updated_at,
         "actions": actions.possible(history),
         "steps": [(each.step, each.started_at, each.ended_at) for each in run.attempts],

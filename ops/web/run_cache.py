@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from cachetools import LRUCache
 
-from events.errors import ReportableError
 from events.store.connection import OUTAGE
 from events.store.log import Log
 from ops.runs.outcome import Json
+from ops.runs.summaries import Summaries
 from ops.web import payloads
 from ops.web.agent_history import AgentHistory
 
@@ -21,8 +21,7 @@ class RunCache:
         self._log = log
         self._active: dict[str, AgentHistory] = {}
         self._stopped = LRUCache[str, AgentHistory](STOPPED_RUNS)
-        self._lines: dict[str, Json] = {}
-        self._mark = 0
+        self._summaries = Summaries(log, self._current)
         self._listing = asyncio.Lock()
 
     async def find(self, run: str) -> AgentHistory | None:
@@ -32,15 +31,7 @@ class RunCache:
     async def lines(self) -> list[Json]:
         """Newest first. A run is read only if it has grown since the last call."""
         async with self._listing:
-            changed, mark = await self._log.changed(self._mark)
-            runs = await self._log.runs()
-            unchanged = set(runs).difference(changed)
-            self._lines = {run: line for run, line in self._lines.items() if run in unchanged}
-            self._mark = mark
-            for run in runs:
-                if run not in self._lines:
-                    self._lines[run] = await self._line(run)
-            return [self._lines[run] for run in reversed(runs)]
+            return [payloads.line(each) for each in reversed(await self._summaries.all())]
 
     async def read_ahead(self) -> None:
         """Fold the logs as they grow, so that nobody waits for that when opening a run."""
@@ -49,16 +40,17 @@ class RunCache:
                 await self.lines()
             await asyncio.sleep(READ_AHEAD_SECONDS)
 
-    async def _line(self, run: str) -> Json:
-        try:
-            return payloads.line(await self._current(run))
-        except ReportableError as error:  # One damaged run must not hide the others.
-            return {"id": run, "title": run, "state": "unreadable", "reason": str(error)}
-
     async def _current(self, run: str) -> AgentHistory:
         if run not in self._active:
             self._active[run] = self._stopped.get(run) or AgentHistory(self._log, run)
-        history = self._active[run] = await self._active[run].latest()
+        try:
+            history = self._active[run] = await self._active[run].latest()
+        except OUTAGE:
+            raise
+        except Exception:  # A fold that broke off would go on as if nothing were missing.
+            self._active.pop(run, None)
+            self._stopped.pop(run, None)
+            raise
         if not history.run.active:
             self._stopped[run] = self._active.pop(run)
         return history
