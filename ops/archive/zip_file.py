@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import stat
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -16,6 +15,7 @@ from msgspec import Struct
 
 from events.errors import NewerFormatError
 from events.store.blobs import BLOB_NAME
+from events.store.scratch import scratch_folder
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace.files.access import Filesystem
 
@@ -68,8 +68,8 @@ def loose_files(root: Path) -> Iterator[tuple[str, Path]]:
 
 def pack(output: Path, run: str, parts: Mapping[str, Path], loose: Mapping[str, Path]) -> list[str]:
     """Write the file, whole or not at all. Returns the `loose` files that it could not take."""
-    with tempfile.TemporaryDirectory(".tmp", ".perennial-", output.parent) as scratch:
-        draft = Path(scratch, "archive")
+    with scratch_folder(output.parent, ".perennial-") as scratch:
+        draft = scratch / "archive"
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, msgspec.json.encode(_Manifest(FORMAT, run)))
             for name, path in parts.items():

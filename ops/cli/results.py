@@ -1,6 +1,9 @@
 """Commands about a run's result: seeing it, taking it and accounting for it."""
 
+import json
+import shutil
 import sys
+from collections.abc import Iterable
 
 import click
 
@@ -13,6 +16,7 @@ from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
 from ops.runs import outcome, work
 from ops.runs.session import Session
+from subagent_worker.workspace.git.contents import open_patch
 
 
 @command("perennial diff last --stat")
@@ -21,13 +25,22 @@ from ops.runs.session import Session
 @json_option
 async def diff(_: Session, view: RunView, stat: bool, as_json: bool) -> None:
     """Show a run's work as a patch."""
-    patch = await work.diff(view, stat=stat)
-    if as_json:
-        show_json({"diff": patch.decode(errors="replace")})
-    elif sys.stdout.isatty():
-        show(patch.decode(errors="replace").rstrip("\n"))
-    else:
-        sys.stdout.buffer.write(patch)
+    branch, store = view.run.branch, work.repository(view).store
+    with open_patch(store, branch.base, branch.head, stat=stat) as patch:
+        if as_json:
+            _show_as_json(patch)
+        elif sys.stdout.isatty():
+            for line in patch:
+                show(line.decode(errors="replace").removesuffix("\n"))
+        else:
+            shutil.copyfileobj(patch, sys.stdout.buffer)
+
+
+def _show_as_json(patch: Iterable[bytes]) -> None:
+    """Print {"diff": …} a line at a time, since a patch can be larger than memory."""
+    sys.stdout.write('{"diff": "')
+    sys.stdout.writelines(json.dumps(line.decode(errors="replace"))[1:-1] for line in patch)
+    print('"}', flush=True)
 
 
 @command("perennial apply last", "perennial apply last --last-good")

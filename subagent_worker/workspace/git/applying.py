@@ -1,41 +1,63 @@
 """Applies a run's changes to the person's files: all of them, or none.
 
 It edits the files directly, not through the person's git, so that plain folders, submodules, and
-untracked or ignored files that are in the way are all handled alike.
+untracked or ignored files that are in the way are all handled alike. This module decides what each
+file must become, and `person_files.py` writes it. If that is killed, repeating it does the rest.
 """
 
 import os
-import secrets
+import shutil
 import stat
 import tempfile
-from collections.abc import Mapping, Set
-from contextlib import suppress
+from collections.abc import Set
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from events.errors import ReportableError
+from events.store.scratch import scratch_folder
+from subagent_worker.workspace.git import person_files
+from subagent_worker.workspace.git.contents import blob_copier, blob_size, id_of
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.store import (
-    EXECUTABLE,
-    FILE,
-    SYMLINK,
-    Store,
-    TreeDifference,
-    TreeEntry,
-)
+from subagent_worker.workspace.git.person_files import FileVersion, obstacle_above
+from subagent_worker.workspace.git.process import BIG_FILE_BYTES
+from subagent_worker.workspace.git.store import EXECUTABLE, FILE, SYMLINK, Store, TreeDifference
 from subagent_worker.workspace.git.survey import is_folder
 
 _T = TypeVar("_T")
 _CONFLICTS_NAMED = 20
 
 
-class _Version(NamedTuple):
-    mode: str
-    content: bytes  # For a symlink, its target.
-
-
 class _ConflictingChange(Exception):
     """The run and the person changed the same thing in different ways."""
+
+
+@dataclass
+class _Merger:
+    """Merges files that both sides changed. The results last until `exits` is closed."""
+
+    store: Store
+    exits: ExitStack
+
+    def merge(self, old: str, current: Path, new: str) -> Path:
+        sizes = (blob_size(self.store, old), current.stat().st_size, blob_size(self.store, new))
+        if max(sizes) > BIG_FILE_BYTES:  # Git merges in memory.
+            raise _ConflictingChange
+        git, folder = self.store.git, Path(tempfile.mkdtemp(dir=self._scratch))
+        merged, sides = shutil.copyfile(current, folder / "merged"), [folder / old, folder / new]
+        for side in sides:
+            with side.open("wb") as file:
+                git.run("cat-file", "blob", side.name, into=file)
+        # The exit status counts the conflicts, or is 255 for a binary file.
+        if git.run("merge-file", *map(str, [merged, *sides]), ok=range(256)).returncode:
+            raise _ConflictingChange
+        return merged
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return self.exits.enter_context(scratch_folder(Path(tempfile.gettempdir()), "perennial-"))
 
 
 def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDifference]:
@@ -44,35 +66,41 @@ def apply(store: Store, origin: Origin, since: str, commit: str) -> list[TreeDif
     if not root.is_dir():
         raise ReportableError(f"{root} no longer exists, so there is nothing to apply the work to.")
     differences = store.differences(since, commit)
-    plan, conflicts = _plan(store, root, differences)
-    if conflicts:
-        named = ", ".join(conflicts[:_CONFLICTS_NAMED])
-        more = len(conflicts) - _CONFLICTS_NAMED
-        raise ReportableError(
-            f"Nothing was applied: the run's changes conflict with yours in {named}"
-            f"{f' and {more} more' if more > 0 else ''}. Set yours aside and apply again."
-        )
-    _execute(plan, root, keep=root / origin.subdirectory)
+    with person_files.taking_over(root, [each.path for each in differences]), ExitStack() as exits:
+        merger = _Merger(store, exits)
+        plan, conflicts = _plan(root, differences, merger)
+        if conflicts:
+            raise _refusal(conflicts)
+        with blob_copier(store) as copy_blob:
+            person_files.change(root, plan, copy_blob)
+        removed = [each.path for each in differences if each.new is None]
+        person_files.remove_emptied_folders(root, removed, keep=root / origin.subdirectory)
     return [difference for difference in differences if difference.path in plan]
 
 
+def _refusal(conflicts: list[str]) -> ReportableError:
+    named = ", ".join(conflicts[:_CONFLICTS_NAMED])
+    more = len(conflicts) - _CONFLICTS_NAMED
+    return ReportableError(
+        f"Nothing was applied: the run's changes conflict with yours in {named}"
+        f"{f' and {more} more' if more > 0 else ''}. Set yours aside and apply again."
+    )
+
+
 def _plan(
-    store: Store, root: Path, differences: list[TreeDifference]
-) -> tuple[dict[str, _Version | None], list[str]]:
-    blobs = store.blobs(entry.oid for _, *sides in differences for entry in sides if entry)
-
-    def version(entry: TreeEntry | None) -> _Version | None:
-        return _Version(entry.mode, blobs[entry.oid]) if entry else None
-
-    plan: dict[str, _Version | None] = {}
+    root: Path, differences: list[TreeDifference], merger: _Merger
+) -> tuple[dict[str, FileVersion | None], list[str]]:
+    plan: dict[str, FileVersion | None] = {}
     conflicts = []
     removed: dict[str, Path] = {}
     # Removals come first: they may clear the way for other changes.
-    for path, old, new in sorted(differences, key=lambda change: change.new is not None):
+    for path, *sides in sorted(differences, key=lambda change: change.new is not None):
+        old, new = (FileVersion(side.mode, side.oid) if side else None for side in sides)
+        like = next(side.oid for side in sides if side)
         case_variant = removed.get(path.casefold())
-        current = None if _is_same_file(case_variant, root / path) else _read(root, path)
+        current = None if _is_same_file(case_variant, root / path) else _read(root, path, like)
         try:
-            wanted = _reconcile(store, version(old), current, version(new))
+            wanted = _reconcile(old, current, new, merger)
         except _ConflictingChange:
             conflicts.append(path)
             continue
@@ -86,24 +114,19 @@ def _plan(
 
 
 def _reconcile(
-    store: Store, old: _Version | None, current: _Version | None, new: _Version | None
-) -> _Version | None:
+    old: FileVersion | None, current: FileVersion | None, new: FileVersion | None, merger: _Merger
+) -> FileVersion | None:
     with suppress(_ConflictingChange):
         return _changed_side(old, current, new)
     if not (old and current and new) or SYMLINK in (old.mode, current.mode, new.mode):
         raise _ConflictingChange
     mode = _changed_side(old.mode, current.mode, new.mode)
     with suppress(_ConflictingChange):
-        return _Version(mode, _changed_side(old.content, current.content, new.content))
-    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
-        files = {f"{scratch}/{n}": side.content for n, side in enumerate((current, old, new))}
-        for name, content in files.items():
-            Path(name).write_bytes(content)
-        # The exit status counts the conflicts, or is 255 for a binary file.
-        merged = store.git.run("merge-file", "--stdout", *files, ok=range(256))
-    if merged.returncode:
-        raise _ConflictingChange
-    return _Version(mode, merged.stdout)
+        oid = _changed_side(old.oid, current.oid, new.oid)
+        return FileVersion(mode, oid, current.file if oid == current.oid else None)
+    assert current.file
+    merged = merger.merge(old.oid, current.file, new.oid)
+    return FileVersion(mode, id_of(merged, like=new.oid), merged)
 
 
 def _changed_side(old: _T, current: _T, new: _T) -> _T:
@@ -114,15 +137,15 @@ def _changed_side(old: _T, current: _T, new: _T) -> _T:
     raise _ConflictingChange
 
 
-def _read(root: Path, path: str) -> _Version | None:
+def _read(root: Path, path: str, like: str) -> FileVersion | None:
     file = root / path
-    if _obstacle_above(root, path):
+    if obstacle_above(root, path):
         return None
     if file.is_symlink():
-        return _Version(SYMLINK, os.readlink(bytes(file)))  # noqa: PTH115 (pathlib would tidy it)
+        return FileVersion(SYMLINK, id_of(file, like=like))
     if file.is_file():
         mode = EXECUTABLE if file.stat().st_mode & stat.S_IXUSR else FILE
-        return _Version(mode, file.read_bytes())
+        return FileVersion(mode, id_of(file, like=like), file)
     return None
 
 
@@ -131,69 +154,10 @@ def _is_same_file(one: Path | None, other: Path) -> bool:
     return bool(one and os.path.lexists(other) and os.path.samestat(one.lstat(), other.lstat()))
 
 
-def _obstacle_above(root: Path, path: str) -> Path | None:
-    """Return the file or symlink, if any, that stands where `path` needs a parent folder."""
-    folder = root
-    for name in path.split("/")[:-1]:
-        folder /= name
-        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
-            return folder
-    return None
-
-
 def _is_blocked(root: Path, path: str, removing: Set[Path]) -> bool:
-    if obstacle := _obstacle_above(root, path):
+    if obstacle := obstacle_above(root, path):
         return obstacle not in removing
     target = root / path
     if is_folder(target):
         return any(each not in removing and not is_folder(each) for each in target.rglob("*"))
     return target.exists() and not (target.is_file() or target.is_symlink())
-
-
-def _execute(plan: Mapping[str, _Version | None], root: Path, keep: Path) -> None:
-    """Write all new content to temporary files first, so that a full disk changes nothing."""
-    drafts: dict[Path, Path] = {}
-    removals = [root / path for path, wanted in plan.items() if wanted is None]
-    try:
-        for path, wanted in plan.items():
-            if wanted:
-                target = root / path
-                above = (_obstacle_above(root, path) or target).parents
-                folder = next(each for each in above if each.is_dir())
-                drafts[target] = folder / f".perennial-{secrets.token_hex(8)}.tmp"
-                _write(drafts[target], wanted, like=target)
-        for target in removals:
-            target.unlink()
-        for target, draft in drafts.items():
-            if is_folder(target):
-                for empty, _, _ in os.walk(target, topdown=False):
-                    Path(empty).rmdir()
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-    for target in removals:
-        with suppress(OSError):  # Remove emptied parents, up to the first that is not empty.
-            for folder in target.parents:
-                if keep.is_relative_to(folder):
-                    break
-                folder.rmdir()
-
-
-def _write(draft: Path, version: _Version, like: Path) -> None:
-    if version.mode == SYMLINK:
-        draft.symlink_to(os.fsdecode(version.content))
-        return
-    with draft.open("xb") as file:
-        # Git tracks only the executable bit. Keep the person's other permission bits.
-        model = like if like.is_file() and not like.is_symlink() else draft
-        permissions = stat.S_IMODE(model.stat().st_mode)
-        if version.mode == FILE:
-            permissions &= ~0o111
-        elif not permissions & stat.S_IXUSR:
-            permissions |= (permissions & 0o444) >> 2
-        os.fchmod(file.fileno(), permissions)
-        file.write(version.content)
-        file.flush()
-        os.fsync(file.fileno())

@@ -2,8 +2,9 @@
 
 import errno
 import os
+import signal
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,9 @@ EMAIL = "perennial@localhost"
 
 # Keeps a worker from hanging on a FIFO named `.gitignore`, which git would read for ever.
 _TIME_LIMIT = 1800
+
+# Git streams a larger file instead of loading it, and compares it as if it were binary.
+BIG_FILE_BYTES = 32 * 2**20
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -93,31 +97,41 @@ class Git:
         into: IO[bytes] | None = None,
         ok: Iterable[int] = (0,),
     ) -> subprocess.CompletedProcess[bytes]:
-        settings = [word for item in _SETTINGS.items() for word in ("-c", "=".join(item))]
-        try:
+        with self._explaining(arguments[0]):
             done = subprocess.run(
-                ["git", *settings, *arguments],
+                _command(arguments),
                 cwd=self.cwd,
-                env={"PATH": os.environ.get("PATH", os.defpath), **_VARIABLES, **self.variables},
+                env=self._environment,
                 input=feed if isinstance(feed, bytes) else None,
                 stdin=None if isinstance(feed, bytes) else feed,
                 stdout=into or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 timeout=_TIME_LIMIT,
             )
-        except OSError as error:
-            fix = " Install git 2.38 or later." if error.filename == "git" else ""
-            raise GitError(f"Could not run git: {error}.{fix}") from error
-        except subprocess.TimeoutExpired as error:
-            raise GitError(f"git {arguments[0]} did not finish in {self.cwd}.") from error
         if done.returncode not in ok:
-            stderr = " ".join(done.stderr.decode(errors="replace").split())
-            signs = ("No space left", "Out of diskspace", "quota exceeded")
-            raise GitError(
-                f"git {arguments[0]} failed: {stderr[-600:]}",
-                disk_full=any(sign in stderr for sign in signs),
-            )
+            raise _failure(arguments[0], done.stderr)
         return done
+
+    @contextmanager
+    def streaming(self, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Yield git's input and its output, for what is too large to collect."""
+        with self._explaining(arguments[0]):
+            process = subprocess.Popen(
+                _command(arguments),
+                cwd=self.cwd,
+                env=self._environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+        assert process.stdin and process.stdout and process.stderr
+        with process:
+            yield process.stdin, process.stdout
+            process.stdin.close()
+            process.stdout.close()
+            stderr = process.stderr.read()
+        if process.returncode not in (0, -signal.SIGPIPE):  # The caller may stop reading early.
+            raise _failure(arguments[0], stderr)
 
     def text(self, *arguments: str, feed: bytes = b"", ok: Iterable[int] = (0,)) -> str:
         return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).removesuffix("\n")
@@ -125,6 +139,36 @@ class Git:
     def fields(self, *arguments: str, feed: bytes = b"", ok: Iterable[int] = (0,)) -> list[str]:
         """Run a command that was given `-z`, and split its output at the NULs."""
         return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).split("\0")[:-1]
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        return {"PATH": os.environ.get("PATH", os.defpath), **_VARIABLES, **self.variables}
+
+    @contextmanager
+    def _explaining(self, command: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            fix = " Install git 2.38 or later." if error.filename == "git" else ""
+            raise GitError(f"Could not run git: {error}.{fix}") from error
+        except subprocess.TimeoutExpired as error:
+            raise GitError(f"git {command} did not finish in {self.cwd}.") from error
+
+
+def _command(arguments: Sequence[str]) -> list[str]:
+    # With batched syncs, git 2.39 fails to stage a streamed file after another. It maps it instead.
+    threshold = "1024g" if arguments[0] in ("add", "update-index") else str(BIG_FILE_BYTES)
+    settings = _SETTINGS | {"core.bigFileThreshold": threshold}
+    options = [word for item in settings.items() for word in ("-c", "=".join(item))]
+    return ["git", *options, *arguments]
+
+
+def _failure(command: str, stderr: bytes) -> GitError:
+    said = " ".join(stderr.decode(errors="replace").split())
+    signs = ("No space left", "Out of diskspace", "quota exceeded")
+    return GitError(
+        f"git {command} failed: {said[-600:]}", disk_full=any(sign in said for sign in signs)
+    )
 
 
 def terminated(items: Iterable[str], end: str = "\0") -> bytes:
