@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from redis.asyncio import Redis
 
-from events.store.connection import script
+from events.store.scripts import run_script
 
 
 class LogEnd(Struct, frozen=True, array_like=True):
@@ -20,5 +20,5 @@ class LogEnd(Struct, frozen=True, array_like=True):
 
 
 async def log_ends(redis: Redis, runs: Sequence[str]) -> dict[str, LogEnd]:
-    ends = msgspec.json.decode(await script(redis, "log_ends")([], runs), type=list[LogEnd])
-    return dict(zip(runs, ends, strict=True))
+    ends = await run_script(redis, "log_ends", [], runs, "reads")
+    return dict(zip(runs, msgspec.json.decode(ends, type=list[LogEnd]), strict=True))

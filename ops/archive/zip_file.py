@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from events.errors import NewerFormatError
 from events.store.blobs import BLOB_NAME
+from events.store.durable import sync, sync_path
 from events.store.scratch import scratch_folder
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace.files.access import Filesystem
@@ -76,9 +77,9 @@ def pack(output: Path, run: str, parts: Mapping[str, Path], loose: Mapping[str, 
                 archive.write(path, name)
             left_out = [name for name in loose if not _pack_loose(archive, name, loose[name])]
         draft.chmod(0o600)
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        sync_path(draft)
         draft.replace(output)
+    sync_path(output.parent)
     return sorted(left_out)
 
 
@@ -136,4 +137,4 @@ def _unpack_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Pa
         shutil.copyfileobj(content, file)
         os.fchmod(file.fileno(), 0o700 if mode & stat.S_IXUSR else 0o600)
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())

@@ -18,10 +18,11 @@ from redis.exceptions import RedisError, ResponseError
 from events.errors import ReportableError
 from events.money import Tally
 from events.state.view import RunView
-from events.store.connection import PREFIX, script
+from events.store.connection import PREFIX
 from events.store.disk import is_nearly_full
 from events.store.log import Log
 from events.store.log_ends import LogEnd, log_ends
+from events.store.scripts import run_script
 from events.text import BlobName
 from ops.runs import status
 from ops.runs.outcome import Json
@@ -112,6 +113,8 @@ class Summaries:
     def _has_files(self, run: str, end: LogEnd, summary: RunSummary) -> bool:
         """A run that has lost these since it was summarized must not be listed as sound."""
         files = self._log.home.run(run)
+        if files.store:  # The folder is only a cache, and asking the store would take too long.
+            return True
         has_log = not end.is_archived or files.archive.exists()
         return has_log and (files.blobs.folder / summary.spec).exists()
 
@@ -127,7 +130,7 @@ class Summaries:
         if stopped and not is_nearly_full(self._log.home.root):
             pairs = [each for run in stopped for each in (run, msgspec.json.encode(stopped[run]))]
             with suppress(ResponseError):  # As at `maxmemory`.
-                await script(self._log.redis, "set_for_runs")([KEY], pairs)
+                await run_script(self._log.redis, "set_for_runs", [KEY], pairs, "grows")
 
 
 async def forget(redis: Redis, run: str) -> None:

@@ -3,14 +3,13 @@
 Redis syncs each write before it answers, so nobody was told that the torn one had been stored.
 """
 
-import os
 import re
 import shlex
 import subprocess
 from pathlib import Path
 
 from events.errors import InputError
-from events.store.blobs import write_durably
+from events.store.durable import sync, write_durably
 from events.store.home import Home
 from events.text import name_of
 from ops.stack.locks import data_folder
@@ -50,7 +49,7 @@ def cut_torn_end(home: Home, server: str) -> str | None:
         kept = path.with_name(f"torn-{name_of(tail)[:12]}")
         write_durably(kept, tail)
         file.truncate(whole)
-        os.fsync(file.fileno())
+        sync(file.fileno())
     return (
         "Redis's last write was torn, as by a power cut. "
         f"Its {len(tail):,} bytes were cut off, and are kept in {kept}."

@@ -4,7 +4,7 @@ import secrets
 from urllib.parse import parse_qs, quote, urlsplit
 
 from events.errors import InputError
-from events.store.blobs import create_once
+from events.store.durable import create_once
 from events.store.home import Home
 from ops.settings import Config
 from ops.stack.locks import ProcessLocks, data_folder

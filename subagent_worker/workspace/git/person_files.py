@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from events.store.durable import sync, sync_path
 from subagent_worker.workspace.git.contents import CopyBlob
 from subagent_worker.workspace.git.store import FILE, SYMLINK
 from subagent_worker.workspace.git.survey import is_folder
@@ -29,7 +30,8 @@ class FileVersion:
 @contextmanager
 def taking_over(root: Path, paths: Iterable[str]) -> Iterator[None]:
     """Wait for any other `apply` here, and delete the drafts that a killed one left."""
-    with _opened(root) as lock:
+    lock = os.open(root, os.O_RDONLY)
+    try:
         with suppress(OSError):  # Some network file systems cannot lock a folder.
             fcntl.flock(lock, fcntl.LOCK_EX)
         for folder in _folders_above(root, paths):
@@ -37,6 +39,8 @@ def taking_over(root: Path, paths: Iterable[str]) -> Iterator[None]:
                 if _DRAFT.fullmatch(draft.name):
                     draft.unlink()
         yield
+    finally:
+        os.close(lock)
 
 
 def change(root: Path, plan: Mapping[str, FileVersion | None], copy_blob: CopyBlob) -> None:
@@ -61,8 +65,7 @@ def change(root: Path, plan: Mapping[str, FileVersion | None], copy_blob: CopyBl
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
     for folder in _folders_above(root, plan):  # Next the run counts as applied, and `gc` frees it.
-        with _opened(folder) as descriptor:
-            os.fsync(descriptor)
+        sync_path(folder)
 
 
 def remove_emptied_folders(root: Path, removed: Iterable[str], keep: Path) -> None:
@@ -96,15 +99,6 @@ def _folders_above(root: Path, paths: Iterable[str]) -> set[Path]:
     return {each for at in nearest for each in (at, *at.parents) if each.is_relative_to(root)}
 
 
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
 def _write(draft: Path, version: FileVersion, copy_blob: CopyBlob, like: Path) -> None:
     if version.mode == SYMLINK:
         copy_blob(version.oid, target := io.BytesIO())
@@ -125,4 +119,4 @@ def _write(draft: Path, version: FileVersion, copy_blob: CopyBlob, like: Path) -
         else:
             copy_blob(version.oid, file)
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
