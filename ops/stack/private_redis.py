@@ -13,6 +13,7 @@ from typing import IO, Self
 from redis import Redis, RedisError
 
 from events.errors import InputError, ReportableError
+from events.store.disk import is_nearly_full
 from events.store.home import Home
 from ops.settings import Config
 from ops.stack import append_only, programs, redis_server, reserve
@@ -20,6 +21,8 @@ from ops.stack.locks import ProcessLocks, data_folder
 from ops.stack.supervisor import say, stop_all
 
 RETRY_SECONDS = 3.0
+# Redis loads a rewritten file far faster than it replays commands, so few may pile up.
+REWRITE_AT_GROWTH_PERCENT = 20
 
 # With `aof-load-truncated yes`, Redis would itself drop all that follows a damaged length.
 _CONFIG = """\
@@ -30,6 +33,8 @@ requirepass {password}
 appendonly yes
 appendfsync always
 aof-load-truncated no
+auto-aof-rewrite-min-size 8mb
+auto-aof-rewrite-percentage 0
 save ""
 maxmemory-policy noeviction
 loglevel warning
@@ -81,6 +86,8 @@ class PrivateRedis:
 
     def keep_up(self) -> None:
         """Call this about once a second."""
+        if not self._folder.exists():  # The home was deleted.
+            return
         reserve.adjust(self._folder)
         if self._is_running and not self._locks.socket.exists():
             say("Redis's socket was removed")
@@ -92,6 +99,9 @@ class PrivateRedis:
             except (ReportableError, OSError) as error:
                 say(str(error))
                 self._retry_at = time.monotonic() + RETRY_SECONDS
+        growth = 0 if is_nearly_full(self._folder) else REWRITE_AT_GROWTH_PERCENT
+        with suppress(RedisError):  # A rewrite needs room for a second copy. 0 means never.
+            self.client.config_set("auto-aof-rewrite-percentage", growth)
 
     @property
     def _is_running(self) -> bool:

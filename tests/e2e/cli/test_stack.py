@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -47,7 +48,8 @@ def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
         json.loads(line) for line in shell.perennial("log", "last", "--json").stdout.splitlines()
     ]
     assert (events[0]["type"], events[-1]["type"]) == ("run_started", "run_ended")
-    assert "+def reading_minutes" in shell.perennial("diff", shown["id"][:4]).stdout
+    patch = shell.perennial("diff", shown["id"][:4]).stdout
+    assert "+def reading_minutes" in patch and shell.json("diff", "last") == {"diff": patch}
     assert "reading.py" in shell.perennial("apply", "last").stdout
     assert (Path(shown["workspace"]) / "reading.py").exists()
     assert "**achieved**" in shell.perennial("report", "last").stdout
@@ -151,7 +153,10 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
 
 def test_up_stays_in_the_foreground_until_down(shell):
     up = shell.spawn("perennial", "up", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_for(ProcessLocks(Home(shell.home)).up.holder)
+    locks = ProcessLocks(Home(shell.home))
+    wait_for(locks.socket.exists)
+    shutil.rmtree(locks.folder)  # As a cleaning of /tmp does.
+    wait_for(locks.up.holder)
     wait_for(lambda: "1 judge, 1 worker" in shell.perennial("doctor").stdout)
 
     assert "already" in shell.perennial("up").stderr

@@ -1,10 +1,12 @@
 import errno
 import os
+import tracemalloc
 
 import pytest
 
 from events.errors import InputError, ReportableError
-from subagent_worker.workspace.git import FileChange, GitError, Repository
+from subagent_worker.workspace.git import FileChange, GitError, Repository, applying
+from subagent_worker.workspace.git.process import BIG_FILE_BYTES
 
 LINES = "".join(f"{n}\n" for n in range(1, 21))
 BRANCH = "perennial/x"
@@ -164,6 +166,58 @@ def test_a_full_disk_leaves_the_persons_files_as_they_were(run, person, monkeypa
     with pytest.raises(GitError) as caught:
         run.repository.apply(work)
     assert caught.value.disk_full
+    assert person.contents() == before
+
+
+@pytest.mark.parametrize("step", ["fsync", "unlink", "replace", "rmdir"])
+def test_an_apply_that_was_killed_is_finished_by_the_next(run, person, step):
+    work = run.work(replace_line(1, "run") + "; rm -r d; mkdir -p x/y; echo 1 > x/y/z; ln -s a l")
+    person.sh(replace_line(20, "person"))
+    if (child := os.fork()) == 0:
+        setattr(os, step, lambda *_, **__: os._exit(9))
+        try:
+            run.repository.apply(work)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+
+    run.repository.apply(work)
+
+    copy, listing = run.agent(work), "find . -name .git -prune -o -print | sort"
+    copy.sh(replace_line(20, "person"))
+    assert (person.contents(), person.sh(listing)) == (copy.contents(), copy.sh(listing))
+
+
+def test_a_big_file_is_applied_and_compared_without_being_held_in_memory(run, person):
+    size = BIG_FILE_BYTES + 1
+    work = run.work(f"echo 1 > a; yes | head -c {size} > big")
+
+    tracemalloc.start()
+    assert len(run.repository.apply(work)) == 2 and run.repository.apply(work) == []
+    patch = run.repository.diff(run.base, work)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < size / 8 and (person / "big").stat().st_size == size
+    assert b"\n-20\n" in patch and b"Binary files /dev/null and b/big differ" in patch
+
+
+def test_a_file_that_is_too_big_to_merge_is_a_conflict(run, person, monkeypatch):
+    work = run.work(replace_line(1, "run"))
+    person.sh(replace_line(20, "person"))
+    monkeypatch.setattr(applying, "BIG_FILE_BYTES", len(LINES))
+
+    with pytest.raises(ReportableError, match=r"with yours in a\."):
+        run.repository.apply(work)
+
+
+def test_a_lost_object_is_named_and_nothing_is_applied(run, person):
+    work = run.work("echo 1 > a; echo lost > z")
+    oid, before = run.repository.store.entries(work)["z"].oid, person.contents()
+    (run.repository.objects / oid[:2] / oid[2:]).unlink()
+
+    with pytest.raises(GitError, match=f"{oid} .* is missing or damaged"):
+        run.repository.apply(work)
     assert person.contents() == before
 
 
