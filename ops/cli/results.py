@@ -1,7 +1,6 @@
 """Commands about a run's result: seeing it, taking it and accounting for it."""
 
 import json
-import shutil
 import sys
 from collections.abc import Iterable
 
@@ -16,7 +15,7 @@ from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
 from ops.runs import outcome, work
 from ops.runs.session import Session
-from subagent_worker.workspace.git.contents import open_patch
+from subagent_worker.workspace.git.patches import patch_lines
 
 
 @command("perennial diff last --stat")
@@ -26,14 +25,18 @@ from subagent_worker.workspace.git.contents import open_patch
 async def diff(_: Session, view: RunView, stat: bool, as_json: bool) -> None:
     """Show a run's work as a patch."""
     branch, store = view.run.branch, work.repository(view).store
-    with open_patch(store, branch.base, branch.head, stat=stat) as patch:
-        if as_json:
-            _show_as_json(patch)
-        elif sys.stdout.isatty():
-            for line in patch:
-                show(line.decode(errors="replace").removesuffix("\n"))
-        else:
-            shutil.copyfileobj(patch, sys.stdout.buffer)
+    lines = (
+        (await work.diff(view, stat=True)).splitlines(keepends=True)
+        if stat
+        else patch_lines(store, branch.base, branch.head)
+    )
+    if as_json:
+        _show_as_json(lines)
+    elif sys.stdout.isatty():
+        for line in lines:
+            show(line.decode(errors="replace").removesuffix("\n"))
+    else:
+        sys.stdout.buffer.writelines(lines)
 
 
 def _show_as_json(patch: Iterable[bytes]) -> None:

@@ -5,7 +5,7 @@ cache: a summary counts while its log ends in the very same entry, and the hash 
 """
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from copy import copy
 
@@ -84,7 +84,10 @@ class Summaries:
 
     async def all(self) -> list[RunSummary | UnreadableRun]:
         """Oldest first."""
-        ends = await log_ends(self._log.redis, await self._log.runs())
+        return await self.of(await self._log.runs())
+
+    async def of(self, runs: Sequence[str]) -> list[RunSummary | UnreadableRun]:
+        ends = await log_ends(self._log.redis, runs)
         self._known = {run: known for run, known in self._known.items() if run in ends}
         await self._load([run for run in ends if run not in self._known])
         before = dict(self._known)

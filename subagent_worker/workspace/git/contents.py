@@ -1,4 +1,4 @@
-"""Reads blobs and patches, and hashes files, without holding any of them in memory whole."""
+"""Reads blobs and hashes files, without holding any of them in memory whole."""
 
 import hashlib
 import os
@@ -38,14 +38,6 @@ def blob_copier(store: Store) -> Iterator[CopyBlob]:
 
 def blob_size(store: Store, oid: str) -> int:
     return int(store.git.text("cat-file", "-s", oid))
-
-
-@contextmanager
-def open_patch(store: Store, old: str, new: str, *, stat: bool = False) -> Iterator[IO[bytes]]:
-    """The patch between two commits, as a stream. It need not be read to its end."""
-    form = "--stat=100" if stat else "--patch"
-    with store.git.streaming("diff-tree", "-r", "--find-renames", form, old, new) as (_, patch):
-        yield patch
 
 
 def id_of(path: Path, *, like: str) -> str:

@@ -6,6 +6,7 @@ import pytest
 
 from events.errors import InputError, ReportableError
 from subagent_worker.workspace.git import FileChange, GitError, Repository, applying
+from subagent_worker.workspace.git.patches import patch_lines
 from subagent_worker.workspace.git.process import BIG_FILE_BYTES
 
 LINES = "".join(f"{n}\n" for n in range(1, 21))
@@ -194,12 +195,13 @@ def test_a_big_file_is_applied_and_compared_without_being_held_in_memory(run, pe
 
     tracemalloc.start()
     assert len(run.repository.apply(work)) == 2 and run.repository.apply(work) == []
-    patch = run.repository.diff(run.base, work)
+    patch = b"".join(patch_lines(run.repository.store, run.base, work))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
     assert peak < size / 8 and (person / "big").stat().st_size == size
-    assert b"\n-20\n" in patch and b"Binary files /dev/null and b/big differ" in patch
+    assert b"\n-20\n" in patch and patch.endswith(b"Binary files /dev/null and b/big differ\n")
+    assert patch.count(b"diff --git") == 2
 
 
 def test_a_file_that_is_too_big_to_merge_is_a_conflict(run, person, monkeypatch):
