@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from events.errors import InputError
 from ops.settings import Config
-from ops.stack.locks import ProcessLock, ProcessLocks
+from ops.stack import reserve
+from ops.stack.locks import ProcessLock, ProcessLocks, data_folder
 from ops.stack.private_redis import PrivateRedis
 from ops.stack.supervisor import SERVICES, Supervisor, say, ticks
 
@@ -17,6 +18,7 @@ def run_stack(config: Config) -> None:
     locks = ProcessLocks(config.home)
     if locks.foreground.holder():
         raise InputError(_ALREADY_UP)
+    locks.make_folder()
     _take(locks.up)
 
     def renew_lock() -> bool:
@@ -38,6 +40,7 @@ def run_redis(config: Config) -> None:
         say("PERENNIAL_REDIS_URL is set, so no Redis is started here.")
         signal.pause()  # honcho would stop all the others if this one exited.
         return
+    reserve.make_room(data_folder(config.home))
     locks = ProcessLocks(config.home)
     with locks.startup_lock(entering=False):
         _take(locks.foreground)

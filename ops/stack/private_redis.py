@@ -78,6 +78,7 @@ class PrivateRedis:
             raise RunningElsewhereError(config.home)
         server = cls(config, locks, lock)
         try:
+            reserve.make_room(server._folder)  # Redis 8 rewrites its manifest when it starts.
             server._start(tell)
             yield server
         finally:
@@ -116,9 +117,10 @@ class PrivateRedis:
                 return
         if reserve.is_exhausted(self._folder):
             raise NoRoomForRedisError(self._folder)
+        cause = self._last_line.partition(". ")[0].rstrip(".")  # Redis's advice can lose data.
         raise InputError(
-            f"Redis cannot start: {self._last_line.rstrip('.')}. If its files in {self._folder} "
-            "are damaged, restore the home from a back-up."
+            f"Redis cannot start: {cause}. If its files in {self._folder} are damaged, restore "
+            "the home from a back-up."
         )
 
     def _launch(self) -> bool:
