@@ -21,6 +21,7 @@ from ops.stack.locks import ProcessLocks, data_folder
 from ops.stack.supervisor import say, stop_all
 
 RETRY_SECONDS = 3.0
+BIND_SECONDS = 10.0
 # Redis loads a rewritten file far faster than it replays commands, so few may pile up.
 REWRITE_AT_GROWTH_PERCENT = 20
 
@@ -143,9 +144,12 @@ class PrivateRedis:
         assert process.stdin
         with suppress(BrokenPipeError), process.stdin as stdin:
             stdin.write(_CONFIG.format(socket=shlex.quote(socket), password=password).encode())
+        bound_by = time.monotonic() + BIND_SECONDS
         while self._is_running:
             with suppress(RedisError):
                 return bool(self.client.ping())
+            if time.monotonic() > bound_by and not self._locks.socket.exists():
+                return True  # The socket was removed while it loaded. `keep_up` sees to that.
             time.sleep(0.005)
         relay.join()
         return False

@@ -154,10 +154,12 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
 def test_up_stays_in_the_foreground_until_down(shell):
     up = shell.spawn("perennial", "up", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     locks = ProcessLocks(Home(shell.home))
-    wait_for(locks.socket.exists)
-    shutil.rmtree(locks.folder)  # As a cleaning of /tmp does.
     wait_for(locks.up.holder)
     wait_for(lambda: "1 judge, 1 worker" in shell.perennial("doctor").stdout)
+
+    locks.folder.rename(locks.folder.with_suffix(".cleaned"))  # As if /tmp had been cleaned.
+    shutil.rmtree(locks.folder.with_suffix(".cleaned"))
+    wait_for(lambda: locks.up.holder() and locks.socket.exists())
 
     assert "already" in shell.perennial("up").stderr
     assert "is down" in shell.perennial("down").stdout
