@@ -12,13 +12,14 @@ from redis.exceptions import OutOfMemoryError, ResponseError
 from events.errors import InputError, ReportableError
 from events.state.view import RunView
 from events.store.home import RunFiles
+from events.store.scratch import delete_abandoned
 from ops.jobs import queues
 from ops.jobs.process import QUIET
 from ops.metrics.checkpoint import catch_up
-from ops.runs import removals, work
+from ops.runs import removals, summaries, work
 from ops.runs.cleanup import discard, remove_tree, saved_patches, size_of, tidy
 from ops.runs.session import Session
-from ops.stack import redis_server
+from ops.stack import append_only, redis_server
 from subagent_worker.workspace.git import packs
 
 _OUT_OF_REACH = (
@@ -105,6 +106,9 @@ async def purge_unread(
         await catch_up(session.views)  # What it spent stays in the totals.
     await removals.begin_purge(log.redis, run)
     await log.purge(run)
+    await summaries.forget(log.redis, run)
+    append_only.delete_torn_ends(log.home)
+    delete_abandoned(log.home.root)  # An export that was killed may hold its text.
     await asyncio.to_thread(remove_tree, files.root)
     if files.store:
         await removals.announce(log.redis, run, "purged")

@@ -42,7 +42,7 @@ async def migrate(config: Config, tell: Callable[[str], None]) -> list[str]:
     store, home = config.home.store, Home(config.home.root)
     if store is None:
         raise InputError("There is no store to move to. Set PERENNIAL_STORE_URL.")
-    if not await _is_tied_to_a_store(config):
+    if not await _is_tied_to_a_store(config, tell):
         async with open_session(replace(config, home=home), tell) as session:
             await _upload_all(session, store)
     async with open_session(config, tell) as session:
@@ -53,9 +53,9 @@ async def migrate(config: Config, tell: Callable[[str], None]) -> list[str]:
     return moved
 
 
-async def _is_tied_to_a_store(config: Config) -> bool:
+async def _is_tied_to_a_store(config: Config, tell: Callable[[str], None]) -> bool:
     if not config.settings.redis_url:
-        await asyncio.to_thread(embedded.ensure_store, config)
+        await asyncio.to_thread(embedded.ensure_store, config, tell)
     async with connect(redis_server.url_of(config), retries=20) as redis:
         with suppress(RedisError):  # `open_session` says what is wrong.
             return "store" in await read_meta(redis)

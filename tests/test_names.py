@@ -76,7 +76,7 @@ def stored_names(path, kind, above=()):
 
 def names_today():
     files = RunFiles(Path())
-    places = [each for name, each in vars(files).items() if name not in ("root", "blobs")]
+    places = [each for name, each in vars(files).items() if name not in ("root", "blobs", "store")]
     streams = (commands.COORDINATOR, commands.WORK, commands.JUDGE, commands.JOBS)
     return {
         *(n for key, cls in STORED.items() for n in stored_names(key, inspect.type_info(cls))),

@@ -10,13 +10,17 @@ from pathlib import Path
 _LOCK = ".in-use"
 
 
-@contextmanager
-def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
-    """Make a folder in `parent`, after deleting those with this prefix that nobody uses."""
+def delete_abandoned(parent: Path, prefix: str = "") -> None:
     for marker in parent.glob(f"{prefix}*.tmp/{_LOCK}"):
         with suppress(OSError), marker.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(marker.parent, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
+    """Make a folder in `parent`, after deleting those with this prefix that nobody uses."""
+    delete_abandoned(parent, prefix)
     with tempfile.TemporaryDirectory(".tmp", prefix, parent, ignore_cleanup_errors=True) as name:
         draft = Path(name, f"{_LOCK}.new")
         with draft.open("x") as lock:

@@ -1,7 +1,6 @@
 """`perennial export`: a run as one file, without what belongs to this person or machine."""
 
 import asyncio
-import tempfile
 from pathlib import Path
 
 from msgspec import structs
@@ -14,6 +13,7 @@ from events.spec import Spec
 from events.state.view import RunView
 from events.store.blobs import Blobs
 from events.store.log import to_lines
+from events.store.scratch import scratch_folder
 from ops.archive import zip_file
 from ops.archive.specs import portable
 from ops.runs import sharing, unsaved, work
@@ -35,8 +35,7 @@ async def export(view: RunView, output: Path) -> list[str]:
 def _write(
     view: RunView, repository: Repository, entries: list[v.Entry], output: Path
 ) -> list[str]:
-    with tempfile.TemporaryDirectory(".tmp", "export-", view.log.home.root) as folder:
-        scratch = Path(folder)
+    with scratch_folder(view.log.home.root, "export-") as scratch:
         sharing.gather(view.files, entries)
         saved_patches(view.files)
         specs = Blobs(scratch)

@@ -1,7 +1,6 @@
 """`perennial import`: an archive becomes a run of this home, or changes nothing."""
 
 import asyncio
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -14,6 +13,7 @@ from events.errors import InputError
 from events.state.view import RunView
 from events.store.home import Home
 from events.store.log import Log, from_lines
+from events.store.scratch import scratch_folder
 from events.text import one_line
 from judge.tools import TOOLS
 from ops.archive import specs, validation, zip_file
@@ -45,8 +45,8 @@ async def import_run(session: Session, source: Path) -> RunView:
     if config.directory.is_relative_to(config.home.root):
         raise InputError("This directory is inside PERENNIAL_HOME. Import in your project's.")
     await asyncio.to_thread(programs.put_git_on_path)
-    with tempfile.TemporaryDirectory(".tmp", "import-", config.home.root) as scratch:
-        quarantine = Log(log.redis, Home(Path(scratch)))
+    with scratch_folder(config.home.root, "import-") as scratch:
+        quarantine = Log(log.redis, Home(scratch))
         try:
             draft, imported = await asyncio.to_thread(_open, source, quarantine)
         except InvalidArchive as fault:

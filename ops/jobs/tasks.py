@@ -11,6 +11,7 @@ from ops.jobs import notifying
 from ops.jobs.kinds import EventName, Kind, RunJob, events_to_announce
 from ops.reports import html
 from ops.runs import cleanup
+from ops.runs.summaries import Summaries
 from ops.settings import Config
 from ops.settings.loading import load
 from ops.stack import redis_server
@@ -50,6 +51,7 @@ async def _do(job: RunJob, view: RunView, config: Config) -> None:
     if (job.event, job.position) not in events_to_announce(view.run):
         return  # The run was answered or resumed meanwhile.
     if job.kind == "report":
+        await Summaries(view.log, lambda _: view.latest()).of([job.run])  # For `list`.
         await html.write(view)
     elif job.kind == "tidy":
         await cleanup.tidy(view)

@@ -16,7 +16,7 @@ EVIDENCE_CHARACTERS = 1500
 
 async def markdown(view: RunView) -> str:
     shown, run = status.status(view), view.run
-    stat = await work.diff(view, stat=True) if view.files.repository.exists() else b""
+    stat = b"" if await work.is_freed(view) else await work.diff(view, stat=True)
     commits = [
         f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
     ]

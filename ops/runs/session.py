@@ -132,7 +132,7 @@ class Session:
 async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIterator[Session]:
     url, external = redis_server.url_of(config), bool(config.settings.redis_url)
     if not external:
-        embedded.ensure_store(config)
+        embedded.ensure_store(config, tell)
     deadline, failures = time.monotonic() + (0 if external else START_SECONDS), list[Exception]()
 
     def keep_trying(error: Exception) -> bool:

@@ -26,6 +26,7 @@ from events.text import one_line, well_formed
 from judge.tools import TOOLS
 from ops.runs import instructions, models, planning, sharing, terms, work
 from ops.runs.session import Session
+from ops.runs.summaries import RunSummary, Summaries
 from ops.settings import Config, mcp
 from ops.settings.credentials import command_environment, passed_variables
 from ops.stack import programs
@@ -220,13 +221,11 @@ def _check_paths(config: Config) -> None:
 
 async def refuse_second_writer(session: Session) -> None:
     here = session.config.directory
-    for run in await session.log.runs():
-        view = await session.views.current(run)
-        if view.run.ended or not view.spec.in_place:
-            continue
-        root = Path(view.spec.origin["root"])
-        if here.is_relative_to(root) or root.is_relative_to(here):
-            raise InputError(f"Run {run} works in place here. Let it finish, or cancel it.")
+    for summary in await Summaries(session.log).all():
+        if isinstance(summary, RunSummary) and summary.writes_in:
+            root, run = Path(summary.writes_in), summary.shown["id"]
+            if here.is_relative_to(root) or root.is_relative_to(here):
+                raise InputError(f"Run {run} works in place here. Let it finish, or cancel it.")
 
 
 def with_local_settings(spec: Spec, config: Config, hide: Sequence[Path] = ()) -> Spec:

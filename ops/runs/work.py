@@ -1,6 +1,8 @@
 """A run's work: looking at it, and bringing it into the person's files."""
 
 import asyncio
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 
 from events.decision import NOTHING, record
@@ -14,10 +16,12 @@ from ops.settings.credentials import command_environment
 from ops.stack import programs
 from subagent_worker.closing import publish, publish_so_far
 from subagent_worker.workspace.git import FileChange, Origin, Repository, packs
+from subagent_worker.workspace.git.patches import patch_lines
 from subagent_worker.workspace.git.process import Git
 from subagent_worker.workspace.host import repository_of
 
 MOST_NAMED = 20
+DIFF_BYTES = 2 * 2**20
 
 
 def repository(view: RunView, *commits: str) -> Repository:
@@ -50,8 +54,20 @@ def _named(paths: tuple[str, ...]) -> str:
 
 
 async def diff(view: RunView, *, stat: bool = False) -> bytes:
-    branch, head = view.run.branch, view.run.branch.head
-    return await asyncio.to_thread(lambda: repository(view).diff(branch.base, head, (), stat))
+    """The patch, cut at the first line that ends beyond `DIFF_BYTES`; or only its statistics."""
+    base, head = view.run.branch.base, view.run.branch.head
+    found = await asyncio.to_thread(repository, view)
+    if stat:
+        return await asyncio.to_thread(found.diff, base, head, (), stat)
+    return await asyncio.to_thread(_start_of, patch_lines(found.store, base, head))
+
+
+def _start_of(lines: Generator[bytes]) -> bytes:
+    start = bytearray()
+    with closing(lines):
+        while len(start) <= DIFF_BYTES and (line := next(lines, None)):
+            start += line
+    return bytes(start)
 
 
 async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:

@@ -16,8 +16,6 @@ from ops.web import actions, feed, payloads, transcript
 from ops.web.agent_history import AgentHistory
 from ops.web.run_cache import RunCache
 
-DIFF_BYTES = 2 * 2**20
-
 
 @dataclass(frozen=True)
 class Api:
@@ -63,8 +61,8 @@ class Api:
 
     async def diff(self, request: web.Request) -> web.Response:
         diff = await work.diff(await self._run(request))
-        text = diff[:DIFF_BYTES].decode(errors="replace")
-        return _json({"text": text, "cut": len(diff) > DIFF_BYTES})
+        text = diff[: work.DIFF_BYTES].decode(errors="replace")
+        return _json({"text": text, "cut": len(diff) > work.DIFF_BYTES})
 
     async def attachment(self, request: web.Request) -> web.Response:
         history = await self._run(request)

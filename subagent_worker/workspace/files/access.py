@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from events.store.durable import sync
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox.policy import AccessPolicy
 
@@ -147,7 +148,7 @@ def reopened(folder: int) -> Iterator[int]:
 
 def sync_folder(folder: int) -> None:
     with reopened(folder) as descriptor:
-        os.fsync(descriptor)
+        sync(descriptor)
 
 
 def _require_plain(path: Path, status: os.stat_result) -> None:

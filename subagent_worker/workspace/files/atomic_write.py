@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from events.store.durable import sync
 from subagent_worker.workspace.files.access import Filesystem, refusing, reopened, sync_folder
 from subagent_worker.workspace.files.changes import Change
 
@@ -68,7 +69,7 @@ def _write(change: Change, folder: int, name: str) -> None:
                 with suppress(OSError):  # Only root can change a file's owner.
                     os.fchown(descriptor, *change.owner)
             os.fchmod(descriptor, change.mode)
-            os.fsync(descriptor)
+            sync(descriptor)
         sync_folder(folder)
     except OSError:
         os.unlink(name, dir_fd=folder)

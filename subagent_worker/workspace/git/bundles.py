@@ -4,7 +4,6 @@ Git's own bundles cannot hold a shallow history. This format stops at the person
 export contains the run and not the project's whole history.
 """
 
-import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from events.errors import InputError, NewerFormatError
+from events.store.durable import sync
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError, terminated
 from subagent_worker.workspace.git.store import Store, init_git, read_optional
@@ -49,7 +49,7 @@ def bundle(store: Store, origin: Origin, commits: Iterable[str], output: Path) -
             file.write(msgspec.json.encode(header) + b"\n")
             file.flush()
             store.git.run("pack-objects", "--revs", "--stdout", "--quiet", feed=wanted, into=file)
-            os.fsync(file.fileno())
+            sync(file.fileno())
         draft.replace(output)
 
 

@@ -22,6 +22,7 @@ from msgspec import Struct
 from events.errors import InputError, ReportableError
 from events.store.durable import sync_path, write_durably
 from events.store.home import RunFiles
+from events.store.scratch import scratch_folder
 from subagent_worker.workspace.git.process import terminated
 from subagent_worker.workspace.git.store import Store, init_git, read_optional
 
@@ -157,9 +158,9 @@ def _fetch_start(files: RunFiles) -> None:
     """The repository is built aside, since other processes on this host may be doing the same."""
     with (
         _download(files, START) as (header, pack),
-        tempfile.TemporaryDirectory(dir=files.root, prefix=".start-") as scratch,
+        scratch_folder(files.root, ".start-") as scratch,
     ):
-        draft = RunFiles(Path(scratch))
+        draft = RunFiles(scratch)
         settings = {name: header.settings.get(name, b"") for name in _SETTINGS}
         init_git(draft.repository, settings, bare=True, like=header.commits[0])
         Store(draft.repository).git.run("index-pack", "--stdin", feed=pack)

@@ -1,12 +1,12 @@
 """Reads and writes the blobs, trees and commits of a run's bare repository."""
 
 import io
-import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from events.store.durable import sync
 from subagent_worker.workspace.git.process import EMAIL, NAME, Git, terminated
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -68,7 +68,7 @@ def init_git(git_dir: Path, files: Mapping[str, bytes], *, bare: bool, like: str
             file.write(content)
             if bare:  # A checkout's own git directory is disposable.
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
 
 
 def read_optional(path: Path) -> bytes:
