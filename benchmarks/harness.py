@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from contextlib import AsyncExitStack
@@ -16,11 +17,14 @@ from ops.runs.starting import start
 from ops.settings import load
 from ops.testing import StandIn
 from subagent_worker.sandbox import stop_commands
+from subagent_worker.sandbox.supervisor import libc
 from tests.support.machine import RedisServer, clean_environment, commit_files
 
 # Processes are forked from a spare that has done the imports, which take seconds of CPU.
-_spare = multiprocessing.get_context("forkserver")
-_spare.set_forkserver_preload([__name__, "ops.stack.wiring", "subagent_worker.model.client"])
+spare = multiprocessing.get_context("forkserver")
+spare.set_forkserver_preload([__name__, "ops.stack.wiring", "subagent_worker.model.client"])
+
+_PR_SET_PDEATHSIG = 1
 
 
 class Stack:
@@ -69,7 +73,7 @@ class Stack:
 
     def spawn(self, kind):
         arguments = (kind, self.project, self._environment, self.log_file, self._prepare)
-        process = _spare.Process(target=_become, args=arguments, name=kind, daemon=True)
+        process = spare.Process(target=_become, args=arguments, name=kind, daemon=True)
         process.start()
         self.processes.append(process)
         return process
@@ -103,10 +107,29 @@ def context_of(request):
 
 
 def _become(kind, project, environment, log_file, prepare):
+    _leave_process_group()
     os.chdir(project)
     os.environ.clear()
     os.environ.update(environment)
+    log_to(log_file)
+    serve_as(kind, prepare)
+
+
+def _leave_process_group():
+    """When the shell that started a benchmark exits, the kernel hangs up on its frozen processes.
+
+    That is POSIX's rule for a group that becomes orphaned. One in a session of its own never does.
+    """
+    os.setsid()
+    if sys.platform == "linux":  # A signal to the benchmark's group must still end this process.
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def log_to(log_file):
     os.dup2(os.open(log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+
+
+def serve_as(kind, prepare):
     if prepare:
         prepare()
     sys.argv[1:] = [kind]
