@@ -1,0 +1,1 @@
+"""Several hosts on one machine, and the faults that befall a host. It needs Linux and root."""
