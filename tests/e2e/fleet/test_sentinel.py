@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import subprocess
 from contextlib import aclosing
 
 import pytest
@@ -10,9 +11,9 @@ from redis.exceptions import AuthenticationError
 from rq.connections import parse_connection
 
 from events.store.connection import OUTAGE, connect, connect_sync
-from tests.support.machine import eventually
+from tests.support.machine import RedisServer, eventually
 from tests.support.ports import LOOPBACK, free_ports
-from tests.support.sentinel import SentinelSet
+from tests.support.sentinel import Node, SentinelSet
 
 INCREMENT = "return redis.call('INCR', KEYS[1])"
 
@@ -65,9 +66,45 @@ async def test_a_demoted_primary_is_an_outage_and_is_left(servers):
             with pytest.raises(OUTAGE, match="No Sentinel knows a primary named perennial"):
                 await redis.ping()
             servers.sentinel.client.sentinel_monitor("perennial", new.address, new.port, 1)
-            servers.sentinel.client.sentinel_set("perennial", "auth-pass", "redis-password")
-            servers.sentinel.client.sentinel_set("perennial", "down-after-milliseconds", 60_000)
             assert [await redis.eval(INCREMENT, 1, "n"), sync.incr("n")] == [1, 2]
+
+
+async def test_idle_connections_leave_a_primary_that_still_takes_writes_but_was_replaced(servers):
+    old, new = servers.primary, servers.replica
+    async with aclosing(connect(servers.url, retries=1)) as redis:
+        await asyncio.gather(*(redis.ping() for _ in range(4)))
+        servers.sentinel.client.sentinel_remove("perennial")
+        new.client.replicaof("NO", "ONE")
+        servers.sentinel.client.sentinel_monitor("perennial", new.address, new.port, 1)
+
+        old.client.config_set("min-replicas-to-write", 2)
+        await redis.incr("n")  # One connection is refused, and learns of the new primary.
+        old.client.config_set("min-replicas-to-write", 0)
+        await asyncio.gather(*(redis.incr("n") for _ in range(4)))
+
+    assert (old.client.get("n"), new.client.get("n")) == (None, "5")
+
+
+async def test_tls_reaches_both_sentinel_and_the_primary(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    tls = ["--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    primary, plain, port = free_ports(LOOPBACK, 3)
+    watch = f"tls-port {port}\nsentinel monitor main {LOOPBACK} {primary} 1"
+    url = f"rediss+sentinel://:redis-password@{LOOPBACK}:{port}/main"
+    with (
+        RedisServer(tmp_path / "a", "--bind", LOOPBACK, "--tls-port", str(primary), *tls),
+        Node(tmp_path / "b", LOOPBACK, plain, "redis-password", watch, "--sentinel", *tls) as node,
+    ):
+        node.start()
+        with connect_sync(f"{url}?ssl_ca_certs={certificate}", retries=-1) as sync:
+            assert sync.incr("n") == 1
+        async with connect(f"{url}?ssl_ca_certs={certificate}", retries=0) as redis:
+            assert await redis.incr("n") == 2
+        with pytest.raises(OUTAGE, match="certificate verify failed"):
+            await connect(url, retries=0).ping()
 
 
 async def test_a_wrong_password_for_sentinel_is_not_retried_or_shown(servers):
