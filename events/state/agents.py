@@ -168,6 +168,8 @@ class AgentState:
             case v.Checkpointed() if self.checkout:
                 self.checkout = structs.replace(self.checkout, commit=event.commit)
                 self._note_saved()
+                if self.was_cut_off:  # The checkpoint crossed with the end of the run.
+                    self.unmerged = (self.checkout, event.commit)
             case v.Conflicted():  # Its commit holds all that the agent did.
                 self._note_saved()
             case v.FilesLost():

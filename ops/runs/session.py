@@ -133,7 +133,8 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
     url, external = redis_server.url_of(config), bool(config.settings.redis_url)
     if not external:
         embedded.ensure_store(config, tell)
-    deadline, failures = time.monotonic() + (0 if external else START_SECONDS), list[Exception]()
+    is_due = not external or "+sentinel:" in url  # It is starting, or may be failing over.
+    deadline, failures = time.monotonic() + START_SECONDS * is_due, list[Exception]()
 
     def keep_trying(error: Exception) -> bool:
         failures[:] = [error]

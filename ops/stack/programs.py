@@ -21,6 +21,7 @@ class Program(NamedTuple):
     package: str
     names: tuple[str, ...]
     oldest: tuple[int, int]
+    below: str = ""  # A version of the package that is too new.
 
 
 REDIS = Program("redis-server", ("redis-server", "valkey-server"), (7, 0))
@@ -80,6 +81,7 @@ def _version(path: str) -> tuple[int, ...]:
 
 def _fetch(program: Program, prefix: Path) -> None:
     wanted = f"{program.package} >={'.'.join(map(str, program.oldest))}"
+    wanted += f",<{program.below}" if program.below else ""
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with (prefix.parent / "lock").open("w") as lock:

@@ -76,7 +76,8 @@ async def _serve(kind: str, config: Config, main: Main) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, stopping.set)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup.
+            loop.add_signal_handler(number, stopping.set)
     url = redis_server.url_of(config)
     if not await wait_for_redis(url, config.home, lambda _: not stopping.is_set(), logger.info):
         return

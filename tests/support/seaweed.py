@@ -10,7 +10,7 @@ from tests.support.machine import wait_for
 from tests.support.ports import LOOPBACK, free_ports, listens
 
 # Not 4.18, which stalls writes for the first 15 seconds after each start.
-SEAWEEDFS = programs.Program("seaweedfs<4.16,", ("weed",), (4, 9))
+SEAWEEDFS = programs.Program("seaweedfs", ("weed",), (4, 9), below="4.16")
 
 # Each is a process, in the order in which they start. `weed server` would sleep for two seconds
 # between them, and `weed mini` opens its admin ports on every address, whatever it is told.
