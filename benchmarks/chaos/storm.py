@@ -138,7 +138,7 @@ async def weather(seed, process_faults, *, runs=6, api_fault_rate=0.35, patience
             harm += found
             entries = await view.log.read(view.run.id)
             happened += long_job.happened(view, entries)
-            takeovers += _takeovers(entries)
+            takeovers += count_takeovers(entries)
         harm["requests that the API refused"] = len(stack.api.rejections)
         harm["processes that died by themselves"] = storm.deaths
     faults = storm.faults + model.faults
@@ -150,7 +150,7 @@ def _signal(process, number):
         os.kill(process.pid, number)
 
 
-def _takeovers(entries):
+def count_takeovers(entries):
     """Claims on agents that their last holder never gave up."""
     held, count = set(), 0
     for entry in entries:

@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.hosts import network
@@ -44,6 +45,17 @@ class Cluster:
         with self._exits:
             for host in self.hosts:
                 self._exits.callback(host.destroy)
+
+    @property
+    def store_url(self):
+        """For PERENNIAL_STORE_URL. It has the keys and the endpoint, so that none is looked for."""
+        store = self.store
+        login, options = f"{store.access_key}:{store.secret_key}", f"region={store.region}"
+        return f"s3://{login}@{store.bucket}?endpoint={store.endpoint}&{options}"
+
+    def log(self, text):
+        with self.log_file.open("a") as file:
+            print(datetime.now(UTC).isoformat(timespec="milliseconds"), text, file=file)
 
     def add_host(self, disk_megabytes=2048):
         """Boot a host with an empty disk, and a name, user and address that none has had."""

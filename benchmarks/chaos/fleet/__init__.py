@@ -1,0 +1,1 @@
+"""The storm for hosts that share only Redis and an object store."""
