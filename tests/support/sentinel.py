@@ -19,7 +19,8 @@ save ""
 repl-diskless-sync-delay 0
 """
 # By default Sentinel looks at its servers every 10 s, and takes 8 s to demote an old primary.
-_HURRY = ("info-period", 100, "ping-period", 100, "publish-period", 100)
+# It promotes only a replica heard from within five pings, and asks a cut-off one once a second.
+_HURRY = ("info-period", 100, "ping-period", 250, "publish-period", 100)
 
 
 class Node:
