@@ -115,7 +115,7 @@ def _unrecorded(view: RunView) -> list[v.Event]:
         return []
     workbench, anyone = WorkbenchCopy(view.files, "migration"), next(iter(view.run.agents))
     changes = workbench.differences(anyone, view.run.workbench)
-    return [*changes, *unsaved.checkpoints(view, view.run)]
+    return [*changes, *unsaved.checkpoints(view, view.run, mid_call=False)]
 
 
 def _upload(files: RunFiles, entries: list[v.Entry]) -> None:

@@ -14,6 +14,7 @@ from events.state.view import RunView
 from events.store.blobs import Blobs
 from events.store.log import to_lines
 from events.store.scratch import scratch_folder
+from judge.tools import TOOLS
 from ops.archive import zip_file
 from ops.archive.specs import portable
 from ops.runs import sharing, unsaved, work
@@ -38,16 +39,20 @@ def _write(
     with scratch_folder(view.log.home.root, "export-") as scratch:
         sharing.gather(view.files, entries)
         saved_patches(view.files)
-        specs = Blobs(scratch)
-        impersonal = (_impersonal(entry, view.blobs, specs) for entry in entries)
+        added = Blobs(scratch)
+        impersonal = (_impersonal(entry, view.blobs, added) for entry in entries)
         draft = LogDraft(view.run.id, impersonal, clock.now(), clock.drift())
-        for saved in unsaved.checkpoints(view, draft.run):
-            draft.add(saved, writer=saved.agent)
+        checkpoints = list(unsaved.checkpoints(view, draft.run, mid_call=True))
+        draft.leave_commands_behind(TOOLS.traits)
+        for checkpoint in checkpoints:
+            draft.add(checkpoint, writer=checkpoint.agent)
+        for blob in draft.blobs:
+            added.put(blob)
         (scratch / zip_file.LOG).write_bytes(to_lines(draft.entries))
         repository.bundle(references.commits(draft.entries), scratch / zip_file.COMMITS)
         parts = {name: scratch / name for name in (zip_file.LOG, zip_file.COMMITS)}
         for name in sorted(references.blobs(draft.entries)):
-            blobs = specs if (scratch / name).exists() else view.blobs
+            blobs = added if (scratch / name).exists() else view.blobs
             blobs.get(name)  # Checks the hash, so that damage is found at export.
             parts[f"blobs/{name}"] = blobs.folder / name
         return zip_file.pack(
@@ -55,11 +60,11 @@ def _write(
         )
 
 
-def _impersonal(entry: v.Entry, blobs: Blobs, specs: Blobs) -> v.Entry:
+def _impersonal(entry: v.Entry, blobs: Blobs, added: Blobs) -> v.Entry:
     match event := entry.event:
         case v.RunStarted() | v.Respecified() | v.Forked():
             spec = portable(blobs.load(event.spec, Spec))
-            event = structs.replace(event, spec=specs.save(spec))
+            event = structs.replace(event, spec=added.save(spec))
             if not isinstance(event, v.Respecified):
                 event = structs.replace(event, by="")
         case v.CheckedOut():

@@ -17,11 +17,15 @@ from subagent_worker.workspace.host import WorkspaceSpec, epoch_file_of
 from subagent_worker.workspace.placement import placement_of
 
 
-def checkpoints(view: RunView, run: RunState) -> Iterator[Checkpointed]:
-    """For each agent of `run` whose files this host can vouch for. This blocks."""
+def checkpoints(view: RunView, run: RunState, *, mid_call: bool) -> Iterator[Checkpointed]:
+    """For each agent of `run` whose files this host can vouch for. This blocks.
+
+    With `mid_call`, also for one whose command is still changing them.
+    """
     with closing(Epoch(str(epoch_file_of(view.log.home.root.resolve())))) as epoch:
         for agent in list(run.agents.live.values()):
-            if agent.checkout and agent.unsaved and _is_at_hand(view, agent, epoch.name):
+            is_due = (agent.unsaved or agent.background) and (mid_call or not agent.changing)
+            if agent.checkout and is_due and _is_at_hand(view, agent, epoch.name):
                 yield Checkpointed(
                     agent.id, snapshot(view, agent.workspace, agent.checkout.base)[0]
                 )
@@ -47,4 +51,4 @@ def _is_at_hand(view: RunView, agent: AgentState, epoch: str) -> bool:
         return True
     stamp = Fence.of(view.files.workspaces / agent.workspace).stamp
     is_sound = trust.standing(stamp, agent, epoch) == "sound"
-    return is_sound and not agent.changing and files_of(view, agent.workspace).is_dir()
+    return is_sound and files_of(view, agent.workspace).is_dir()

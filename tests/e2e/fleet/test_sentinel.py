@@ -10,7 +10,11 @@ from redis import ConnectionPool, Redis
 from redis.exceptions import AuthenticationError
 from rq.connections import parse_connection
 
+from events import vocabulary as v
+from events.store import scripts
 from events.store.connection import OUTAGE, connect, connect_sync
+from events.store.home import Home
+from events.store.log import Log
 from tests.support.machine import RedisServer, eventually
 from tests.support.ports import LOOPBACK, free_ports
 from tests.support.sentinel import Node, SentinelSet
@@ -117,3 +121,18 @@ async def test_a_wrong_password_for_sentinel_is_not_retried_or_shown(servers):
         sync.ping()
 
     assert "hunter2" not in str(refusal.value)
+
+
+async def test_an_append_can_wait_for_a_replica(servers, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(scripts, "_REPLICA_WAIT_MILLISECONDS", 50)
+    started, replica = v.RunStarted(v.FORMAT, "A task", "spec", "base"), servers.replica
+    async with aclosing(connect(servers.url, retries=-1)) as redis:
+        log = Log(redis, Home(tmp_path), replicas=1)
+        replica.process.send_signal(signal.SIGSTOP)
+        appending = asyncio.create_task(log.append("r", [started], seen=0))
+        await eventually(lambda: caplog.text.count("0 of 1 have answered") > 1)
+        assert not appending.done()
+
+        replica.process.send_signal(signal.SIGCONT)
+
+        assert len(await appending) == replica.client.xlen("perennial:log:r") == 1

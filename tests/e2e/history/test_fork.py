@@ -99,7 +99,7 @@ async def test_a_fork_can_start_in_an_earlier_generation(world):
     assert [view.run.agents["lead"].generations for view in (parent, child)] == [2, 1]
 
 
-async def test_a_solo_run_is_forked_with_the_files_that_were_recorded(world):
+async def test_a_solo_run_is_forked_with_the_files_of_that_turn(world):
     script = play(subagent=[write("a"), write("b"), unless_told("More", write("c"), report())])
     world.serve(script)
     parent = await world.run(None, "test -f b", solo=True)
@@ -108,9 +108,8 @@ async def test_a_solo_run_is_forked_with_the_files_that_were_recorded(world):
     middle = await world.settle(await fork(world.session, parent, turn=2))
 
     assert files(latest) == {"a", "b", "c"}
-    assert files(middle) == {"b"}
-    assert "not in the files" in world.requests("subagent")[-1].text
-    assert "were not recorded" in world.told[-2]
+    assert files(middle) == {"a", "b"}
+    assert "not in the files" not in world.requests("subagent")[-1].text
 
 
 async def test_what_cannot_be_forked_is_refused_and_leaves_nothing(world):

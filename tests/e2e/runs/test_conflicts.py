@@ -5,8 +5,10 @@ import asyncio
 from events import vocabulary as v
 from ops.archive.exporting import export
 from ops.archive.importing import import_run
-from tests.support.machine import eventually, git
-from tests.support.scripts import bash, dispatch, play, report, write
+from ops.runs import steering
+from ops.testing import call
+from tests.support.machine import eventually
+from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 from tests.support.world import World
 
 LOOK = bash("git status --short; git show :2:list :3:list; head -1 list")
@@ -55,8 +57,12 @@ async def test_a_conflict_is_shown_until_it_is_resolved_also_after_a_rebuild(
 
     async with World(tmp_path / "elsewhere", monkeypatch) as there:
         imported = await import_run(there.session, tmp_path / "run.zip")
-        files = imported.files.workspaces / imported.run.agents["sub-2"].workspace / "files"
-        assert git(files, "status", "--short") == "AA list"
+        there.serve(play(pear=[in_turn(LOOK, call("ask", question="So?"))], lead=[call("wait")]))
+        for kind in ("coordinator", "worker"):
+            await there.spawn(kind)
+        await steering.resume(there.session, imported)
+        await there.settle(imported)
+        assert SEEN in there.requests("pear")[-1].latest
 
 
 async def test_in_place_pieces_that_were_dispatched_together_build_on_each_other(world):

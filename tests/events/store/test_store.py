@@ -5,15 +5,16 @@ import time
 from contextlib import suppress
 
 import pytest
+from msgspec import structs
 from redis.exceptions import ResponseError
 
 from events import vocabulary as v
 from events.commands import WORK, Command
 from events.errors import InputError, NewerFormatError
 from events.state.run import RunState
-from events.store.consumer import Consumer
+from events.store.consumer import Consumer, Forward
 from events.store.home import Home
-from events.store.log import ClaimLost, ConflictError, Writer
+from events.store.log import ClaimLost, ConflictError, LogReplacedError, Writer
 from events.store.pairing import pair
 from events.store.streams import GROUP, Member, outstanding, stream_key
 from events.text import Text
@@ -251,3 +252,31 @@ async def test_a_task_that_talks_to_redis_can_be_cancelled_at_any_moment(log, se
 
         assert task.cancelled() == was_running
         assert await log.redis.echo("fresh") == "fresh"
+
+
+async def test_a_forwarded_command_comes_back_if_its_new_holder_is_dead(log, consume):
+    handled = []
+
+    async def forward_once(command):
+        handled.append(command.subject)
+        return Forward("dead") if len(handled) == 1 else None
+
+    consume("one", forward_once, lease=0.2)
+    await queue(log, "a")
+
+    await eventually(lambda: handled == ["a", "a"])
+
+
+async def test_no_append_lands_on_a_history_that_its_writer_has_not_read(log):
+    (first,) = await log.read("r")
+    (lost,) = await log.append("r", [ROUTINE], seen=1)
+    await log.purge("r")
+    await log.install("r", [first, structs.replace(lost, at=lost.at + 1)])
+
+    with pytest.raises(LogReplacedError):
+        await log.append("r", [PAUSED], seen=2, last_read=lost)
+
+    assert [each.position for each in await log.append("r", [PAUSED], seen=2, last_read=first)] == [
+        2,
+        3,
+    ]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from events.spec import Confinement
+from events.store.home import RunFiles
 from subagent_worker.workspace import file_kinds, layout
 from subagent_worker.workspace.git import Checkout, Repository, capture
 from subagent_worker.workspace.host import WorkspaceSpec
@@ -54,7 +55,7 @@ class AgentCheckout(Folder):
     """A checkout as it is laid out where nothing can be mounted."""
 
     def __init__(self, repository, path, commit):
-        spec = WorkspaceSpec(None, repository.origin, Confinement(), {}, None, ())
+        spec = WorkspaceSpec(RunFiles(path.parent), repository.origin, Confinement(), {}, None, ())
         fence = path.with_name(f"{path.name}-fence")
         fence.mkdir(parents=True)
         self.checkout = Checkout(repository, path, fence)
