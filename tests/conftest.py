@@ -16,11 +16,7 @@ def pytest_collection_finish():
 
 @pytest.fixture
 async def world(tmp_path, monkeypatch):
-    async with World(
-        tmp_path,
-        monkeypatch,
-        __import__("os").environ.get("TRY_STORE") and f"file://{tmp_path}/store",
-    ) as made:
+    async with World(tmp_path, monkeypatch) as made:
         yield made
         # Whatever else a test is about, nothing may be sent that the real API would refuse.
         assert made.api is None or made.api.rejections == []
