@@ -13,10 +13,12 @@ from functools import partial
 from coordinator.loop import coordinate
 from events.commands import COORDINATOR
 from events.documents import Machine
-from events.pause_on_error import pause_on_error
+from events.pause_on_error import STORE_RETRY_SECONDS, pause_on_error
 from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.consumer import DRAIN_SECONDS, Consumer, Handler, process_name
+from events.store.home import Home
+from events.store.objects import StoreUnavailableError
 from events.store.streams import Member
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
@@ -79,10 +81,21 @@ async def _serve(kind: str, config: Config, main: Main) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup.
             loop.add_signal_handler(number, stopping.set)
     url = redis_server.url_of(config)
-    if not await wait_for_redis(url, config.home, lambda _: not stopping.is_set(), logger.info):
+    if not await wait_for_servers(url, config.home, stopping):
         return
     redis = connect(url, retries=-1)
     if config.settings.redis_url:
         for warning in await warnings_about(redis):
             logger.warning("%s", warning)
     await main(Service(kind, config, RunViews(log_of(config, redis)), stopping))
+
+
+async def wait_for_servers(url: str, home: Home, stopping: asyncio.Event) -> bool:
+    """A new host must also hear from the store once. False if it is told to stop first."""
+    while not stopping.is_set():
+        try:
+            return await wait_for_redis(url, home, lambda _: not stopping.is_set(), logger.info)
+        except StoreUnavailableError as error:
+            logger.warning("%s", error)
+            await asyncio.sleep(STORE_RETRY_SECONDS)
+    return False
