@@ -138,6 +138,9 @@ class AgentState:
         match event:
             case v.ToolStarted():
                 self._start_call(event)
+            case v.FileStaged() if self.tokens and (token := self.tokens[-1]):
+                # A log that is restored to before this must not take the changed file for its own.
+                self.tokens = (token, f"{token}+staged")
             case v.ToolFinished() if event.call == self.changing:
                 self.changing, self.tokens = None, self.tokens[-1:]
                 if event.refused or not self.checkout:

@@ -107,6 +107,7 @@ async def _change(
         target = context.view.blobs.keep(str(change.path))
         staged = FileStaged(context.agent.id, call, target, clip(change.summary), draft)
         await context.record(staged)
+        await context.workspace.note_change()
     place = Path(context.view.text(staged.path))
     guidance = await asyncio.to_thread(rename, place, staged.draft or call)
     return ToolResult(staged.summary + guidance, bounded=True)
