@@ -27,6 +27,7 @@ from subagent_worker.workspace.workbench_sync import WorkbenchCopy
 from subagent_worker.workspace.workspace import Workspace
 
 _STILL_RAN = "(in the background: what it did after the checkpoint)"
+_CUT_OFF = "(the call that was cut off)"
 
 
 @dataclass
@@ -121,7 +122,7 @@ class AgentWorkspace:
         return self._stamped(workspace, CheckedOut(self.agent.id, base, both, paths, merge=both))
 
     async def note_change(self) -> None:
-        """Call once the log has the start of a call that changes files, and before it does."""
+        """Call before a change to the files, once the log has its call's start or its draft."""
         if self.is_checkpointed and self.agent.checkout:
             stamp = Stamp(self.agent.id, self.agent.tokens[-1], self.host.epoch)
             (await self.open()).fence.set_stamp(stamp)
@@ -188,8 +189,7 @@ class AgentWorkspace:
             workspace.fence.set_stamp(Stamp(agent.id, stamp.token if stamp else "", epoch))
             return
         else:
-            jobs = (f"bash {command} {_STILL_RAN}" for command in agent.background.values())
-            calls = "\n".join([*agent.unsaved.values(), *jobs])
+            calls = _unsaved_calls(agent)
             await self.record(FilesLost(agent.id, self.view.blobs.keep(calls) if calls else None))
         await stop_commands(self.commands_dir)
         await asyncio.to_thread(workspace.abandon)
@@ -231,3 +231,13 @@ class AgentWorkspace:
             await self.record(checkout)
         if text := "\n".join(filter(None, (problems.install, problems.setup))):
             raise Refused(f"{text}\nThis call was not run; later ones will be.")
+
+
+def _unsaved_calls(agent: AgentState) -> str:
+    """A line for each. The unfinished one is marked, since an earlier call may read the same."""
+    calls = [
+        f"{words} {_CUT_OFF}" if call == agent.changing else words
+        for call, words in agent.unsaved.items()
+    ]
+    jobs = [f"bash {command} {_STILL_RAN}" for command in agent.background.values()]
+    return "\n".join(calls + jobs)

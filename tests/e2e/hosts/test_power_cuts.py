@@ -99,6 +99,8 @@ async def test_the_rest_of_a_reply_does_not_run_on_files_that_it_did_not_expect(
 
     assert (await world.settle(view)).run.state == "achieved"
     assert [each.is_error for each in world.api.requests[1].results] == [False, True, True, True]
+    # Unmarked, this could as well mean an earlier call with the same words, whose effect is there.
+    assert "freed (the call that was cut off)\nWhat they did" in world.api.requests[1].latest
     assert work.repository(view).files(view.run.branch.head) == [".gitignore", "README.md", "a"]
 
 
