@@ -5,8 +5,9 @@ import json
 import re
 import secrets
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -75,7 +76,7 @@ class CheckRunner:
         placement = Placement() if hidden else self._placement.for_commit(commit)
         disk = DiskWatch(self._host.home)
         # A check changes nothing that lasts, so one that died with its machine is tried again.
-        for attempt in range(TRIES):
+        for attempt in islice(_attempts(commands_dir), TRIES):
             process = ShellCommand(commands_dir / str(attempt))
             notes = commands_dir / f"{attempt}.notes"
             if not process.is_claimed():
@@ -181,6 +182,14 @@ class CheckRunner:
         await stop_commands(self._spec.files.commands_dir / copy.name)
         with suppress(OSError):  # Another judge may be removing it too.
             await asyncio.to_thread(remove, copy)
+
+
+def _attempts(commands_dir: Path) -> Iterator[int]:
+    """Their numbers, but for any that was stopped: its run ended, and was then restored."""
+    for attempt in count():
+        outcome = ShellCommand(commands_dir / str(attempt)).outcome()
+        if not (outcome and outcome.ending == "stopped"):
+            yield attempt
 
 
 def _aimed_at(copy: Path, command: str, root: Path) -> str:

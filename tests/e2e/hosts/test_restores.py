@@ -3,9 +3,11 @@
 from contextlib import aclosing
 
 from events import vocabulary as v
-from ops.runs import following
+from ops.runs import following, steering
+from ops.testing import call
+from subagent_worker.workspace import files
 from tests.e2e.hosts.support import SHORT_LEASE, Gate, back_up, losses, restore, saved
-from tests.support.machine import git
+from tests.support.machine import eventually, git
 from tests.support.scripts import bash, in_turn, play, report, write
 
 
@@ -51,3 +53,43 @@ async def test_an_agent_in_mid_work_goes_on_from_the_files_that_the_log_knows(wo
     assert late.requests[-1].latest == "README.md\na"
     assert await losses(world, view) == [""]
     assert len(await world.events(view, v.Claimed)) == 2
+
+
+async def test_an_edit_that_only_the_disk_remembers_is_not_made_on_top_of_itself(
+    world, monkeypatch
+):
+    stage, backups, gate = files.stage, [], Gate(report())
+
+    def back_up_first(*arguments):
+        backups.extend([] if backups else [back_up(world)])
+        return stage(*arguments)
+
+    monkeypatch.setattr(files, "stage", back_up_first)
+    edit = call("edit", path="a", old="good", new="very good")
+    view = await start(world, bash("echo good > a"), edit, gate)
+    await gate.reached()
+
+    restore(world, *backups)
+    gate.is_open = True
+    view = await world.settle(await view.latest())
+
+    assert world.result(view, "a") == "good\n"
+    assert "has left nothing in your files" in gate.requests[-1].latest
+
+
+async def test_a_check_that_was_stopped_in_the_undone_time_has_not_failed(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=SHORT_LEASE)
+    (go := world.folder / "go").touch()
+    check = f"test -f a && echo waiting && until test -s {go}; do sleep 0.02; done"
+    flags = {"review": "false", "rounds": 1, "allow_write": str(go)}
+    view = await world.start(play(subagent=[[write("a"), report()]]), check, solo=True, flags=flags)
+    find = view.files.commands_dir.glob
+    await eventually(lambda: any("waiting" in each.read_text() for each in find("*/0/output")))
+    backup = back_up(world)
+    await steering.cancel(view)
+    await world.settle(view)
+
+    go.write_text("on")
+    restore(world, backup)
+
+    assert (await world.settle(await view.latest())).run.state == "achieved"
