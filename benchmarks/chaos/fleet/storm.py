@@ -15,7 +15,7 @@ from benchmarks.hosts.cluster import Cluster
 from events import vocabulary as v
 from events.store.log import to_lines
 
-HOSTS, RUNS, API_FAULT_RATE, PATIENCE = 4, 4, 0.08, 120
+HOSTS, RUNS, API_FAULT_RATE, PATIENCE = 3, 6, 0.08, 120
 SETTINGS = f"""
 lease_seconds = {LEASE}
 drain_seconds = 3

@@ -23,15 +23,11 @@ MOST_FAILURES = 2
 _GAP = "\n" * 8  # Keeps the pieces' edits from conflicting.
 FILES = {"list": _GAP.join(f"{piece} ends\n" for piece in PIECES)} | dict.fromkeys(PIECES, "new\n")
 
-
-def _has_each_step_once(piece):
-    steps = " ".join(f"{piece}{number}" for number in sorted(COMMANDS + EDITS))
-    return f"""test "$(grep -oh '^{piece}[0-9]' {piece} list | sort | xargs)" = '{steps}'"""
-
-
-# The last check hangs on a serial. So three runs in ten must end not achieved, and one whose work
+_STEPS = " ".join(f"{piece}{number}" for piece in PIECES for number in sorted(COMMANDS + EDITS))
+_EACH_STEP_ONCE = f"""test "$(grep -oh '^[a-d][0-9]' * | sort | xargs)" = '{_STEPS}'"""
+# The second check hangs on a serial. So three runs in ten must end not achieved, and one whose work
 # is done again after a restore may deserve the other verdict.
-CHECKS = (*map(_has_each_step_once, PIECES), "sleep 0.5; grep -q '^d7 .*[0-6]$' d")
+CHECKS = (_EACH_STEP_ONCE, "sleep 0.5; grep -q '^d7 .*[0-6]$' d")
 LEAD = [[dispatch(piece) for piece in "abc"], [dispatch("d")], [report()]]
 
 
