@@ -9,7 +9,7 @@ from benchmarks.chaos.fleet.receipts import Restore
 from benchmarks.hosts import redis_faults
 from benchmarks.hosts.network import API, REDIS, SERVICES, STORE
 
-LEASE = 2.0
+LEASE = 1.0
 KINDS = ("worker", "coordinator", "judge")
 LONGEST_DRAIN = 30.0
 
@@ -33,12 +33,12 @@ class Faults:
 
     async def freeze(self, host):
         host.freeze()
-        await self._lasts(0.2, 3)
+        await self._lasts(0.2, 5)
         host.thaw()
 
     async def partition(self, host):
         host.partition(*self._chance.choice([SERVICES, SERVICES, [REDIS], [STORE], [API]]))
-        await self._lasts(0.2, 3)
+        await self._lasts(0.2, 5)
         host.heal()
 
     async def kill(self, host, kind):
@@ -58,7 +58,7 @@ class Faults:
 
     async def store_outage(self, store):
         store.kill()
-        await self._lasts(0, 2)
+        await self._lasts(0, 3)
         await asyncio.to_thread(store.start)
 
     async def fail_over(self, redis):
@@ -67,7 +67,7 @@ class Faults:
     async def restore(self, redis):
         copied = time.time()
         dump = await asyncio.to_thread(redis_faults.back_up, redis)
-        await self._lasts(0.2, 2.5)
+        await self._lasts(0.2, 4)
         stopped = await asyncio.to_thread(redis_faults.restore, redis, dump)
         self.restores.append(Restore(copied, stopped))
 

@@ -15,7 +15,7 @@ from benchmarks.hosts.cluster import Cluster
 from events import vocabulary as v
 from events.store.log import to_lines
 
-HOSTS, RUNS, API_FAULT_RATE, PATIENCE = 3, 6, 0.08, 120
+HOSTS, RUNS, API_FAULT_RATE, PATIENCE = 4, 6, 0.08, 120
 SETTINGS = f"""
 lease_seconds = {LEASE}
 drain_seconds = 3
@@ -28,18 +28,19 @@ REFUSED = "requests that the API refused"
 HARMS = (*audit.HARMS, receipts.LOST, DIED, HUNG, REFUSED)
 
 # Each card has a name, what it strikes, and the fault. They are dealt as in the other storm.
+# The first three stop all work, and with more of them few runs would get as far as a verdict.
 DECK = [
     ("fail-over", "redis", Faults.fail_over),
     ("restore", "redis", Faults.restore),
     ("store outage", "store", Faults.store_outage),
-    *[("host destroyed", "host", Faults.destroy)] * 2,
-    *[("power cut", "host", Faults.power_cut)] * 4,
-    *[("host frozen", "host", Faults.freeze)] * 2,
-    *[("partition", "host", Faults.partition)] * 2,
+    *[("host destroyed", "host", Faults.destroy)] * 3,
+    *[("power cut", "host", Faults.power_cut)] * 6,
+    *[("host frozen", "host", Faults.freeze)] * 5,
+    *[("partition", "host", Faults.partition)] * 4,
     *[
         (f"{fault.__name__} {kind}", "host", partial(fault, kind=kind))
         for fault in (Faults.kill, Faults.drain)
-        for kind in ("worker", "worker", "coordinator", "judge")
+        for kind in ["worker"] * 3 + ["coordinator", "judge"] * 2
     ],
 ]
 
@@ -58,7 +59,7 @@ class Storm:
             while self.counts.total() < faults:
                 deck = deck or self._chance.sample(DECK, len(DECK))
                 name, kind, fault = deck.pop()
-                await asyncio.sleep(self._chance.uniform(0.2, 1.4))
+                await asyncio.sleep(self._chance.uniform(0.1, 2.1))
                 victim = await self._victim(kind)
                 self.replace_the_dead()
                 self._struck.add(victim)
