@@ -5,9 +5,12 @@ import click
 from benchmarks.speed.fleet import crowd, scaling
 from benchmarks.speed.startup import idle, start
 from benchmarks.speed.steps import steps, storage, tools
+from benchmarks.speed.store import store
 from benchmarks.speed.systems import SYSTEMS
 
-PARTS = {part.__name__: part for part in (tools, steps, storage, crowd, scaling, start, idle)}
+PARTS = {
+    part.__name__: part for part in (tools, steps, storage, store, crowd, scaling, start, idle)
+}
 SIDE_BY_SIDE = {"tools", "steps", "start"}
 
 
