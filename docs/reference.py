@@ -31,7 +31,8 @@ They and `status` print one object with `--json`. Fields are added, never rename
 
 | field | holds |
 |---|---|
-| `id`, `title`, `workspace`, `step`, `started_at`, `seconds` | which run, where, and how far |
+| `id`, `title`, `workspace`, `step`, `started_at`, `started_by`, `seconds` | which run, where, \
+whose, and how far |
 | `state` | `running`, `waiting`, `paused`, `achieved`, `accepted`, `not_achieved`, `failed` or \
 `cancelled` |
 | `reason` | why it waits, paused or ended |

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -16,9 +17,9 @@ from judge.tools import TOOLS
 from ops.runs import models, planning
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import open_session
-from ops.runs.starting import confinement_of, require_approval, try_sandbox
+from ops.runs.starting import confinement_of, may_upload, own_folders, require_approval, try_sandbox
 from ops.settings import Config, load
-from ops.settings.credentials import command_environment, fingerprint
+from ops.settings.credentials import command_environment, fingerprint, passed_variables
 from ops.stack import programs, redis_server
 from ops.stack.host import host_of
 from ops.stack.wait_for_redis import warnings_about
@@ -49,7 +50,7 @@ def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
     config, findings = load(), list[DoctorFinding]()
     checks = {"settings": _settings, "git": _git, "sandbox": _sandbox}
     if not commands:
-        checks |= {"redis": _redis, "model": _model}
+        checks |= {"redis": _redis, "store": _store, "model": _model}
     for subject, check in checks.items():
         try:
             findings.extend(DoctorFinding(level, subject, text) for level, text in check(config))
@@ -62,12 +63,15 @@ def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
 
 
 def _try_checks(config: Config, commands: tuple[str, ...]) -> list[Tried]:
-    host, files = host_of(config), RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}")
+    host, store = host_of(config), config.home.store
+    files = RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}", store)
+    uploads = may_upload(config) if store else None
     programs.put_git_on_path()
     try:
-        origin = capture(config.directory, files.repository, [config.home.root])
+        origin = capture(config.directory, files.repository, own_folders(config), uploads)
         rules, environment = confinement_of(config), command_environment(config)
         spec = WorkspaceSpec(files, origin, rules, environment, config.settings.setup, commands)
+        spec = spec.on(host, passed_variables(config)) if store else spec
         return asyncio.run(try_checks(spec, host))
     finally:
         remove_tree(files.root)
@@ -107,6 +111,17 @@ def _redis(config: Config) -> Notes:
     up = ", ".join(f"{number} {kind}" for kind, number in sorted(kinds.items())) or "nothing else"
     yield "ok", f"{version}, {where}; up: {up}"
     yield from (("warning", warning) for warning in warnings)
+
+
+def _store(config: Config) -> Notes:
+    if store := config.home.store:
+        key, began = f"doctor/{secrets.token_hex(4)}", time.monotonic()
+        store.put(key, b"-")
+        milliseconds = 1000 * (time.monotonic() - began)
+        if not (store.has(key) and key in store.sizes("doctor")):
+            raise ReportableError(f"{store.url.address} does not list what was just written to it.")
+        store.delete([key])
+        yield "ok", f"{store.url.address}; a write took {milliseconds:.0f} ms"
 
 
 def _model(config: Config) -> Notes:

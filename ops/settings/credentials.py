@@ -26,6 +26,7 @@ _STORE_PREFIXES = {
     "gs": ("GOOGLE_", "SERVICE_ACCOUNT"),
     "az": ("AZURE_", "IDENTITY_", "MSI_"),
 }
+_SECRET_FILE = re.compile(r"TOKEN|CREDENTIALS|SERVICE_ACCOUNT|CONFIG_FILE", re.I)
 _SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH)(_|$)", re.I)
 _TOOLCHAIN = """
     PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TERM COLORTERM
@@ -103,11 +104,9 @@ def store_paths(config: Config) -> list[Path]:
     """The files that hold the store's credentials, or the store itself."""
     if not (store := config.home.store):
         return []
-    variables = (v for k, v in config.environment.items() if k.startswith(store_prefixes(config)))
-    named = (
-        Path(each) for each in (*variables, *store.url.options.values()) if each.startswith("/")
-    )
-    return [*filter(os.path.isfile, named), *filter(None, [store.url.folder])]
+    own = {k: v for k, v in config.environment.items() if k.startswith(store_prefixes(config))}
+    named = (path for name, path in (own | store.url.options).items() if _SECRET_FILE.search(name))
+    return [*map(Path, filter(os.path.isfile, named)), *filter(None, [store.url.folder])]
 
 
 def _is_passed(name: str, config: Config) -> bool:

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -89,15 +89,19 @@ class WorkspaceSpec:
     def of(cls, view: RunView, host: Host | None = None) -> "WorkspaceSpec":
         """Give the `host` if commands are to run."""
         spec, environment = view.spec, view.spec.environment
-        origin = msgspec.convert(spec.origin, Origin)
-        if view.files.store:
-            origin = structs.replace(origin, shared=(), outputs=(), excluded=())
-            environment = _remote_environment(host, origin) | spec.passed_variables if host else {}
-        elif spec.platform != sys.platform:
+        if spec.platform != sys.platform:
             names = ("PATH", "HOME", "LANG")
             environment = {name: os.environ[name] for name in names if name in os.environ}
         checks = (*spec.checks, *(each.check for each in view.criteria if each.check))
-        return cls(view.files, origin, spec.confinement, environment, view.setup, checks)
+        origin = msgspec.convert(spec.origin, Origin)
+        made = cls(view.files, origin, spec.confinement, environment, view.setup, checks)
+        return made.on(host, spec.passed_variables) if made.is_remote else made
+
+    def on(self, host: Host | None, variables: dict[str, str]) -> "WorkspaceSpec":
+        """As a host sees it that has none of the person's ignored files, and its own tools."""
+        origin = structs.replace(self.origin, shared=(), outputs=(), excluded=())
+        environment = _remote_environment(host, origin) | variables if host else {}
+        return replace(self, origin=origin, environment=environment)
 
     @cached_property
     def repository(self) -> Repository:

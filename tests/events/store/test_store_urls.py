@@ -43,8 +43,10 @@ def test_not_even_pass_env_gives_a_command_the_stores_credentials(tmp_path):
         "AWS_WEB_IDENTITY_TOKEN_FILE": str(token),
         "MINE": "y",
     }
+    (trusted := tmp_path / "certificates").touch()
+    variables["AWS_CA_BUNDLE"] = str(trusted)
     flags = {"store_url": "s3://bucket", "pass_env": "*"}
     config = load(tmp_path, flags, variables | {"HOME": str(tmp_path)})
 
     assert command_environment(config).keys() & variables == {"MINE"}
-    assert token in host_of(config).hidden
+    assert token in host_of(config).hidden and trusted not in host_of(config).hidden
