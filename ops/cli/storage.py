@@ -83,7 +83,7 @@ def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
     return None if results else tell("There is nothing to free.")
 
 
-@command("PERENNIAL_STORE_URL=s3://my-bucket/perennial perennial migrate")
+@command("PERENNIAL_STORE_URL=s3://my-bucket/team perennial migrate")
 @json_option
 def migrate(as_json: bool) -> None:
     """Move this home's runs into the object store that PERENNIAL_STORE_URL names.

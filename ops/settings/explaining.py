@@ -21,7 +21,7 @@ _EXAMPLES = {
     "notify_webhook": "https://example.com/hooks/perennial",
     "notify_command": "notify-send perennial",
     "redis_url": "redis://:PASSWORD@localhost:6379",
-    "store_url": "s3://my-bucket/perennial",
+    "store_url": "s3://my-bucket/team",
 }
 _TABLES = """\
 # Each role can have its own model and effort.
