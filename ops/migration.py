@@ -26,7 +26,7 @@ from events.store.streams import members
 from ops.runs import unsaved, work
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session, open_session
-from ops.runs.starting import may_upload
+from ops.runs.sharing import may_upload
 from ops.settings import Config
 from ops.stack import embedded, redis_server
 from subagent_worker.sandbox import stop_commands

@@ -61,11 +61,8 @@ async def import_run(session: Session, source: Path) -> RunView:
         remove_tree(files.root)  # An import that was cut short may have left it.
         files.root.parent.mkdir(parents=True, exist_ok=True)
         imported.files.root.rename(files.root)
-    try:
+    with sharing.all_or_nothing(files):
         await asyncio.to_thread(sharing.share, files, draft.entries)
-    except BaseException:
-        remove_tree(files.root)
-        raise
     await log.install(run, draft.entries)
     return await session.views.current(run)
 

@@ -17,7 +17,8 @@ from judge.tools import TOOLS
 from ops.runs import models, planning
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import open_session
-from ops.runs.starting import confinement_of, may_upload, own_folders, require_approval, try_sandbox
+from ops.runs.sharing import capture_project
+from ops.runs.starting import confinement_of, require_approval, try_sandbox
 from ops.settings import Config, load
 from ops.settings.credentials import command_environment, fingerprint, passed_variables
 from ops.stack import programs, redis_server
@@ -27,7 +28,6 @@ from subagent_worker.context.budget import check_room
 from subagent_worker.model.trial import send_trial
 from subagent_worker.sandbox.bubblewrap import can_overlay
 from subagent_worker.sandbox.private import home_of
-from subagent_worker.workspace.git import capture
 from subagent_worker.workspace.host import WorkspaceSpec
 
 Level = Literal["ok", "warning", "problem"]
@@ -65,10 +65,9 @@ def examine(commands: Sequence[str] = ()) -> list[DoctorFinding]:
 def _try_checks(config: Config, commands: tuple[str, ...]) -> list[Tried]:
     host, store = host_of(config), config.home.store
     files = RunFiles(config.home.root / f"doctor-{secrets.token_hex(4)}", store)
-    uploads = may_upload(config) if store else None
     programs.put_git_on_path()
     try:
-        origin = capture(config.directory, files.repository, own_folders(config), uploads)
+        origin = capture_project(config, files)
         rules, environment = confinement_of(config), command_environment(config)
         spec = WorkspaceSpec(files, origin, rules, environment, config.settings.setup, commands)
         spec = spec.on(host, passed_variables(config)) if store else spec

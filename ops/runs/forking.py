@@ -15,7 +15,6 @@ from events.state.view import RunView
 from events.store.home import RunFiles
 from judge.tools import TOOLS
 from ops.runs import sharing, steering, work
-from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session
 from ops.runs.starting import require_approval, who_is_here
 
@@ -35,11 +34,8 @@ async def fork(
     await session.ensure_stack()
 
     files = session.log.files(run)
-    try:
+    with sharing.all_or_nothing(files):
         await asyncio.to_thread(_copy, parent.files, files, draft)
-    except BaseException:
-        remove_tree(files.root)
-        raise
     await session.log.install(run, draft.entries)
     session.tell(f"Run {run} goes on from turn {turn} of {agent} in run {parent.run.id}.")
     if not is_exact:

@@ -4,10 +4,9 @@ import asyncio
 import getpass
 import os
 import secrets
-import shutil
 import socket
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,7 +35,7 @@ from subagent_worker.boundaries.globs import matches
 from subagent_worker.context.budget import ContextBudget, check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import hidden_files
-from subagent_worker.workspace.git import Origin, Repository, capture
+from subagent_worker.workspace.git import Repository
 
 SEES_PROCESSES = (
     "Agents can list this machine's processes here, and so read a hidden check in this command's "
@@ -71,15 +70,11 @@ async def start(session: Session, options: StartOptions) -> RunView:
     hidden, hidden_places = await asyncio.to_thread(_hidden_files, options, config)
     run = secrets.token_hex(4)
     files = session.log.files(run)
-    try:
+    with sharing.all_or_nothing(files):
         files.create()
-        excluded = [*own_folders(config), *hidden_places]
-        uploads = may_upload(config) if is_remote else None
-        origin = await asyncio.to_thread(
-            capture, config.directory, files.repository, excluded, uploads
-        )
+        origin = await asyncio.to_thread(sharing.capture_project, config, files, hidden_places)
         paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
-        unread = [*hidden_places, *_left_here(origin) * is_remote]
+        unread = [*hidden_places, *sharing.left_here(origin) * is_remote]
         room = min(ContextBudget.of(role, described[role.model]).limit for role in roles.values())
         known = await asyncio.to_thread(
             instructions.for_run, config, origin, paths, confinement_of(config, unread), room
@@ -120,20 +115,11 @@ async def start(session: Session, options: StartOptions) -> RunView:
         for blob in decision.blobs:
             files.blobs.put(blob)
         await asyncio.to_thread(sharing.share, files, decision.events)
-    except BaseException:
-        shutil.rmtree(files.root, ignore_errors=True)
-        raise
     await session.log.append(run, decision.events, seen=0)
     view = await session.views.current(run)
     await session.wake_stack(view)
-    session.tell(_introduction(view, config))
-    session.tell(destination)
-    if sandbox:
-        session.tell(" ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()]))
-        if options.hidden_checks and (options.in_place or not sandbox.mounts):
-            session.tell(SEES_PROCESSES)
-    elif files.store:
-        session.tell(f"Your project is in {files.store.url.address}, without its ignored files.")
+    for line in (_introduction(view, config), destination, *_where_it_runs(view, sandbox)):
+        session.tell(line)
     for glob in (*options.protect, *(options.brief.protect if options.brief else ())):
         if not any(matches(origin.from_top(path), [glob]) for path in paths):
             session.tell(f"The protected path {glob!r} matches no file that exists.")
@@ -149,22 +135,6 @@ def who_is_here() -> str:
     with suppress(KeyError):  # A container may have no name for the user.
         user = getpass.getuser()
     return one_line(f"{user}@{socket.gethostname()}")
-
-
-def may_upload(config: Config) -> Callable[[str], bool]:
-    return lambda path: matches(path, config.settings.upload)
-
-
-def own_folders(config: Config) -> list[Path]:
-    """perennial's own, which are no part of a project even if they lie in it."""
-    store = config.home.store
-    return [config.home.root, *([store.url.folder] if store and store.url.folder else [])]
-
-
-def _left_here(origin: Origin) -> list[Path]:
-    """The ignored and private paths that are not uploaded, and so must not be quoted either."""
-    left = (path for path in (*origin.shared, *origin.outputs) if path not in origin.unwatched)
-    return [Path(origin.root, path) for path in (*left, *origin.kept_back)]
 
 
 def require_approval(config: Config) -> None:
@@ -257,6 +227,15 @@ def confinement_of(config: Config, hide: Sequence[Path] = ()) -> Confinement:
         command_memory_gb=settings.command_memory_gb,
         command_processes=settings.command_processes,
     )
+
+
+def _where_it_runs(view: RunView, sandbox: Sandbox | None) -> Iterator[str]:
+    if store := view.files.store:
+        yield f"Your project is in {store.url.address}, without its ignored files."
+    if sandbox:
+        yield " ".join([f"Sandbox: {sandbox.describe()}.", *sandbox.differences()])
+        if view.spec.hidden_checks and (view.spec.in_place or not sandbox.mounts):
+            yield SEES_PROCESSES
 
 
 def _introduction(view: RunView, config: Config) -> str:
