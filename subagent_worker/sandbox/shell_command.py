@@ -1,6 +1,7 @@
 """Watches and stops a command or a supervisor through its records, from any process or host."""
 
 import asyncio
+import os
 import socket
 import time
 from contextlib import suppress
@@ -148,8 +149,11 @@ async def stop_commands(parent: Path) -> None:
 
 
 def _stop_all(parent: Path) -> list[ShellCommand]:
-    commands = [ShellCommand(mark.parent) for mark in parent.rglob(records.MARKER)]
+    """Another process may be removing these folders. `rglob` would fail on that."""
+    folders = (folder for folder, _, names in os.walk(parent) if records.MARKER in names)
+    commands = [ShellCommand(Path(folder)) for folder in folders]
     running = [each for each in commands if each.has_processes() or not each.is_claimed()]
     for command in running:
-        command.stop()
+        with suppress(FileNotFoundError):
+            command.stop()
     return running
