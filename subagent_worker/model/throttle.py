@@ -13,7 +13,7 @@ class Throttle:
     def __init__(self, redis: Redis, credentials: str | None) -> None:
         self._redis = redis
         self._credentials = credentials
-        self._known = TTLCache[str, float](64, _FRESH_SECONDS)
+        self._known: TTLCache[str, float] = TTLCache(64, _FRESH_SECONDS)
 
     async def hold(self, model: str, until: float) -> None:
         await self._redis.zadd(_KEY, {f"{self._credentials}:{model}": until}, gt=True)
