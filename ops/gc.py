@@ -11,7 +11,7 @@ from redis.exceptions import OutOfMemoryError, ResponseError
 
 from events.errors import InputError, ReportableError
 from events.state.view import RunView
-from events.store.home import RunFiles
+from events.store.home import Home, RunFiles
 from events.store.scratch import delete_abandoned
 from ops.jobs import queues
 from ops.jobs.process import QUIET
@@ -111,6 +111,7 @@ async def purge_unread(
     delete_abandoned(log.home.root)  # An export that was killed may hold its text.
     await asyncio.to_thread(remove_tree, files.root)
     if files.store:
+        await asyncio.to_thread(remove_tree, Home(log.home.root).run(run).root)  # After `migrate`.
         await removals.announce(log.redis, run, "purged")
         await asyncio.to_thread(_delete_stored, files, [files.root])
     await asyncio.to_thread(queues.forget, redis_server.url_of(session.config), run)

@@ -1,7 +1,7 @@
 """Moves a home's runs into an object store. This is `perennial migrate`.
 
-Nothing changes until all is uploaded. Then one write ties Redis to the store, and the home's own
-copies are deleted. So it can be killed at any point, and repeated.
+Nothing changes until all is uploaded. Then one write ties Redis to the store, and the home's copies
+of what was uploaded are deleted. So it can be killed at any point, and repeated.
 """
 
 import asyncio
@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 from redis.exceptions import RedisError
 
 from events import references
@@ -26,12 +25,11 @@ from events.store.streams import members
 from ops.runs import unsaved, work
 from ops.runs.cleanup import remove_tree
 from ops.runs.session import Session, open_session
-from ops.runs.sharing import may_upload
+from ops.runs.sharing import private_file_in
 from ops.settings import Config
 from ops.stack import embedded, redis_server
 from subagent_worker.sandbox import stop_commands
-from subagent_worker.workspace.git import Origin, packs
-from subagent_worker.workspace.git.private_files import private_files
+from subagent_worker.workspace.git import packs
 from subagent_worker.workspace.workbench_sync import WorkbenchCopy
 
 UPLOADS_AT_ONCE = 32
@@ -46,11 +44,23 @@ async def migrate(config: Config, tell: Callable[[str], None]) -> list[str]:
         async with open_session(replace(config, home=home), tell) as session:
             await _upload_all(session, store)
     async with open_session(config, tell) as session:
-        moved = [run for run in await session.log.runs() if home.run(run).root.exists()]
-    for run in moved:
-        await stop_commands(home.run(run).commands_dir)
-        await asyncio.to_thread(remove_tree, home.run(run).root)
+        moved = [run for run in await session.log.runs() if home.run(run).blobs.folder.exists()]
+    for files in map(home.run, moved):
+        await stop_commands(files.commands_dir)
+        if await asyncio.to_thread(_delete_uploaded, files):
+            tell(f"Checkouts and a workbench stay in {files.root}. Delete them if you need none.")
     return moved
+
+
+def _delete_uploaded(files: RunFiles) -> bool:
+    """Return whether anything stays. No checkpoint has ignored or very large files."""
+    kept = [each for each in (files.workspaces, files.workbench) if any(each.glob("*"))]
+    for path in sorted(files.root.iterdir(), key=lambda path: path == files.blobs.folder):
+        if path not in kept:
+            remove_tree(path) if path.is_dir() else path.unlink()
+    if not kept:
+        files.root.rmdir()
+    return bool(kept)
 
 
 async def _is_tied_to_a_store(config: Config, tell: Callable[[str], None]) -> bool:
@@ -90,21 +100,12 @@ async def _require_quiet(session: Session) -> None:
 
 
 def _require_movable(view: RunView, config: Config) -> None:
-    run, origin = view.run.id, msgspec.convert(view.spec.origin, Origin)
+    run = view.run.id
     if view.spec.in_place and not view.run.ended:
         raise InputError(f"Run {run} works in place, which no other host can. Let it end first.")
-    if packs.is_freed(view.files):
-        return
-    repository, root = work.repository(view), Path(origin.root)
-    paths = repository.files(origin.base)
-    if origin.head:  # What is as it was committed is in the history anyway.
-        paths = [change.path for change in repository.changes(origin.head, origin.base)]
-    # Without the directory there is no telling which of them git encrypts.
-    private = private_files(root, paths) if root.is_dir() else set(paths) - {*origin.untracked}
-    private |= {*origin.unwatched}.intersection(paths)
-    if private := {path for path in private if not may_upload(config)(origin.from_top(path))}:
+    if not packs.is_freed(view.files) and (path := private_file_in(work.repository(view), config)):
         raise InputError(
-            f"Run {run} holds {min(private)!r} as it was on your disk, which may be secret. Free "
+            f"Run {run} holds {path!r} as it was on your disk, which may be secret. Free "
             f"the run with `perennial gc {run}`, or name the file in the setting `upload`."
         )
 

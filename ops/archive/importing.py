@@ -119,6 +119,12 @@ def _adapt_to_this_home(draft: LogDraft, imported: RunView, config: Config) -> N
     if run.branch.applied:
         draft.add(v.Applied(run.branch.base))  # The files here have none of it.
     origin = _origin_here(work.repository(imported).origin, config, imported.log.home.root)
+    repository = Repository(imported.files.repository, origin)
+    if config.home.store and (path := sharing.private_file_in(repository, config)):
+        raise InputError(
+            f"The run holds {path!r} as it was on a disk, which may be secret. To put it in the "
+            "store, name it in the setting `upload`."
+        )
     spec = specs.local(imported.spec, config, origin)
     draft.add(v.Respecified(imported.blobs.save(spec)), limits_of(config, spec.models))
 

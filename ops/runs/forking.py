@@ -15,8 +15,9 @@ from events.state.view import RunView
 from events.store.home import RunFiles
 from judge.tools import TOOLS
 from ops.runs import sharing, steering, work
+from ops.runs.person import who_is_here
 from ops.runs.session import Session
-from ops.runs.starting import require_approval, who_is_here
+from ops.runs.starting import require_approval
 
 
 async def fork(

@@ -10,7 +10,8 @@ from events.errors import ReportableError
 from events.store.home import RunFiles
 from ops.settings import Config
 from subagent_worker.boundaries.globs import matches
-from subagent_worker.workspace.git import Origin, capture, packs
+from subagent_worker.workspace.git import Origin, Repository, capture, packs
+from subagent_worker.workspace.git.private_files import private_files
 
 
 @contextmanager
@@ -28,13 +29,28 @@ def all_or_nothing(files: RunFiles) -> Iterator[None]:
 def capture_project(config: Config, files: RunFiles, hidden: Sequence[Path] = ()) -> Origin:
     """Make the run's repository. With an object store, it gets only what may leave. This blocks."""
     store = config.home.store
-    own = [config.home.root, *([store.url.folder] if store and store.url.folder else [])]
-    uploads = may_upload(config) if store else None
-    return capture(config.directory, files.repository, [*own, *hidden], uploads)
+    excluded = [config.home.root, *hidden]
+    if store is None:
+        return capture(config.directory, files.repository, excluded)
+    excluded += [config.directory / Path(path).expanduser() for path in config.settings.hide]
+    excluded += filter(None, [store.url.folder])
+    return capture(config.directory, files.repository, excluded, may_upload(config))
 
 
 def may_upload(config: Config) -> Callable[[str], bool]:
     return lambda path: matches(path, config.settings.upload)
+
+
+def private_file_in(repository: Repository, config: Config) -> str | None:
+    """A file that must not be uploaded, in a run that was started without a store. This blocks."""
+    origin, root = repository.origin, Path(repository.origin.root)
+    paths = set(repository.files(origin.base))
+    if origin.head:  # What is as it was committed is in the history anyway.
+        paths &= {change.path for change in repository.changes(origin.head, origin.base)}
+    private = private_files(root, paths) | paths.intersection(origin.unwatched)
+    if origin.head and not (origin.is_repository and root.is_dir()):
+        private |= paths.difference(origin.untracked)  # There is no telling which are encrypted.
+    return min((p for p in private if not may_upload(config)(origin.from_top(p))), default=None)
 
 
 def left_here(origin: Origin) -> list[Path]:

@@ -1,17 +1,14 @@
 """Starts a run. Whatever can be refused is refused before anything is spent."""
 
 import asyncio
-import getpass
-import os
 import secrets
-import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
+from redis.exceptions import ResponseError
 
 from coordinator.limits import initial
 from coordinator.requests import start as request
@@ -21,9 +18,10 @@ from events.documents import HiddenFile
 from events.errors import InputError
 from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
-from events.text import one_line, well_formed
+from events.text import well_formed
 from judge.tools import TOOLS
 from ops.runs import instructions, models, planning, sharing, terms, work
+from ops.runs.person import who_is_here
 from ops.runs.session import Session
 from ops.runs.summaries import RunSummary, Summaries
 from ops.settings import Config, mcp
@@ -115,7 +113,11 @@ async def start(session: Session, options: StartOptions) -> RunView:
         for blob in decision.blobs:
             files.blobs.put(blob)
         await asyncio.to_thread(sharing.share, files, decision.events)
-    await session.log.append(run, decision.events, seen=0)
+    try:
+        await session.log.append(run, decision.events, seen=0)
+    except ResponseError:  # Only after a refusal is it certain that there is no log.
+        with sharing.all_or_nothing(files):
+            raise
     view = await session.views.current(run)
     await session.wake_stack(view)
     for line in (_introduction(view, config), destination, *_where_it_runs(view, sandbox)):
@@ -128,13 +130,6 @@ async def start(session: Session, options: StartOptions) -> RunView:
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
         session.tell(warning)
     return view
-
-
-def who_is_here() -> str:
-    user = os.environ.get("USER") or str(os.getuid())
-    with suppress(KeyError):  # A container may have no name for the user.
-        user = getpass.getuser()
-    return one_line(f"{user}@{socket.gethostname()}")
 
 
 def require_approval(config: Config) -> None:

@@ -24,7 +24,9 @@ def checkpoints(view: RunView, run: RunState, *, mid_call: bool) -> Iterator[Che
     """
     with closing(Epoch(str(epoch_file_of(view.log.home.root.resolve())))) as epoch:
         for agent in list(run.agents.live.values()):
-            is_due = (agent.unsaved or agent.background) and (mid_call or not agent.changing)
+            has_no_other = "" in agent.tokens  # Release 0.1 made no checkpoints.
+            is_in_time = mid_call or has_no_other or not agent.changing
+            is_due = is_in_time and (agent.unsaved or agent.background)
             if agent.checkout and is_due and _is_at_hand(view, agent, epoch.name):
                 yield Checkpointed(
                     agent.id, snapshot(view, agent.workspace, agent.checkout.base)[0]

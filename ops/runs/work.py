@@ -11,6 +11,7 @@ from events.state.following import last_good
 from events.state.view import RunView
 from events.text import one_line
 from events.vocabulary import Applied, Published
+from ops.runs import person
 from ops.runs.session import Session
 from ops.settings.credentials import command_environment
 from ops.stack import programs
@@ -129,7 +130,8 @@ async def fetch_branch(session: Session, view: RunView) -> None:
 def _is_here(view: RunView) -> bool:
     """Whether this machine has the directory that the run came from."""
     origin = repository_of(view).origin
-    if not Path(origin.root).is_dir():
+    starter = view.run.started_by
+    if not Path(origin.root).is_dir() or (starter and not person.is_here(starter)):
         return False
     programs.put_git_on_path()
     git = Git.for_person(Path(origin.root))

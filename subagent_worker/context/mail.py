@@ -93,7 +93,7 @@ def _render(view: RunView, agent: AgentState, mail: v.Event, size: int) -> str:
 
 
 def _files_lost(view: RunView, agent: AgentState, loss: v.FilesLost, size: int) -> str:
-    effects = "Every change that you made to the project's files is there."
+    effects = "It has the effects of all your calls."
     if loss.calls:
         effects = (
             "The effects of these calls on the project's files are gone, and those of all earlier "
@@ -103,8 +103,10 @@ def _files_lost(view: RunView, agent: AgentState, loss: v.FilesLost, size: int) 
     base = agent.unmerged and f" Your work is in its last commit, after {agent.unmerged[0].base}."
     return (
         "Your copy of the project is rebuilt from its last checkpoint, because its machine was "
-        f"lost or left, or the run was restored. {effects}\nNothing that you started still runs. "
-        f"Ignored files, $TMPDIR and git's state are as new.{base or ''}"
+        f"lost or left, or the run was restored. {effects}\nA checkpoint holds only what would be "
+        "merged: no ignored files, build output, .env files or empty folders. Nothing that you "
+        "started still runs, the workbench may be a little older or newer, and $TMPDIR and git's "
+        f"state are as new.{base or ''}"
     )
 
 

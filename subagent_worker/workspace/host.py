@@ -67,7 +67,9 @@ class Host:
         directory = Path(spec.origin.root)
         if spec.is_remote and not home_of(spec.environment).is_relative_to(directory):
             persons.append(directory)  # So that no result depends on which host had the work.
-        return [*persons, *self.hidden, *credentials, *map(Path, spec.confinement.hide)]
+        named = [Path(path) for path in spec.confinement.hide]
+        inside = [spec.root / p.relative_to(directory) for p in named if directory in p.parents]
+        return [*persons, *self.hidden, *credentials, *dict.fromkeys(named + inside)]
 
     def can_overlay(self, rules: Confinement, folder: Path) -> bool:
         sandbox = self.sandbox(rules)

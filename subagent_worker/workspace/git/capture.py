@@ -59,7 +59,7 @@ def capture(
         found = survey(git, tracked, excluded)
         named, private = set[str](), set[str]()
         if may_upload:
-            named, private = _choose_uploads(source.root, directory, found, unwatched, may_upload)
+            named, private = _choose_uploads(source.root, directory, found, may_upload)
         stage(git, sorted({*found.files, *named} - private))
         seen = git.text("write-tree")
 
@@ -90,7 +90,7 @@ def capture(
 
 
 def _choose_uploads(
-    root: Path, start: Path, found: Survey, unwatched: set[str], may_upload: Callable[[str], bool]
+    root: Path, start: Path, found: Survey, may_upload: Callable[[str], bool]
 ) -> tuple[set[str], set[str]]:
     """Return the ignored files that are to be added, and the private ones that are to be left."""
 
@@ -109,8 +109,7 @@ def _choose_uploads(
     # Dependencies are large and made for this machine, so only their own name brings them.
     searched = (p for p in readable if is_named(p) or not _is_generated(root / p))
     named = {file for path in searched for file in files_in(path) if is_named(file)}
-    private = private_files(root, found.files) | unwatched.intersection(found.files)
-    return named, {path for path in private if not is_named(path)}
+    return named, {path for path in private_files(root, found.files) if not is_named(path)}
 
 
 def _is_generated(path: Path) -> bool:
