@@ -55,7 +55,7 @@ async def test_files_that_a_power_cut_emptied_are_rebuilt(world):
     assert [(each.path, each.status) for each in await work.apply(view)] == [("a", "added")]
     assert (world.project / "a").read_text() == "made\n"
     assert (view.files.workbench / "notes").read_text() == "kept\n"
-    assert "Every change that you made to the project's files is there" in gate.requests[-1].latest
+    assert "It has the effects of all your calls" in gate.requests[-1].latest
 
 
 async def test_intact_files_are_kept_after_a_restart_with_what_git_ignores(world):
