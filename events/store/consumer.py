@@ -58,6 +58,7 @@ class Consumer:
         self._held: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._slot_freed, self._beat_now = asyncio.Event(), asyncio.Event()
         self._renewed = self._steady_since = time.monotonic()
+        self._server = ""  # The id of the Redis process, as last heard.
 
     async def serve(self, handle: Handler) -> None:
         """Handle commands until `stopping` is set, then hand back whatever is unfinished."""
@@ -98,7 +99,7 @@ class Consumer:
 
     async def _join(self) -> None:
         described = [self.member.name, msgspec.json.encode(self.member)]
-        await run_script(self.redis, "join", self._streams, described)
+        self._server = await run_script(self.redis, "join", self._streams, described)
         for dead in cast(list[str], await self.redis.zrangebyscore(PRESENT, 0, clock.now() - 600)):
             await self._forget(dead)
 
@@ -183,12 +184,15 @@ class Consumer:
                 return list(reply)
             ahead = str(float(now) - clock.now()) if is_fresh else ""
 
-    async def _finish(self, entry: str, key: str, back: Disposal) -> None:
+    async def _finish(
+        self, entry: str, key: str, back: Disposal, began_on: str | None = None
+    ) -> None:
         arguments = [self.member.name, entry, key]
         if isinstance(back, Forward):
             await run_script(self.redis, "forward", [], [*arguments, back.consumer])
         else:
-            await run_script(self.redis, "finish", [], [*arguments, "" if back is None else back])
+            arguments += ["" if back is None else str(back), *filter(None, [began_on])]
+            self._server = await run_script(self.redis, "finish", [], arguments)
 
     async def _reclaim(self) -> None:
         idle = int(self.lease * 1000)
@@ -221,6 +225,7 @@ class Consumer:
 
     async def _carry_out(self, entry: str, command: Command) -> None:
         context = {"run": command.run, "agent": command.subject}
+        began_on = self._server
         try:
             back = await self._handle(command)
         except ClaimLost:
@@ -230,6 +235,6 @@ class Consumer:
             logger.exception("A command failed and will be tried again", extra=context)
             back = clock.now() + RETRY_SECONDS
         with suppress(RedisError):  # Unrenewed, the claim expires and the command comes back.
-            await self._finish(entry, command.key, back)
+            await self._finish(entry, command.key, back, began_on)
         if back:
             self._beat_now.set()

@@ -30,6 +30,12 @@ local function holds(consumer, stream, id)
   return #redis.call('XPENDING', stream, GROUP, id, id, 1, consumer) > 0
 end
 
+-- Differs after every restart and fail-over. It is '' for a user who may not run INFO.
+local function server_id()
+  local info = redis.pcall('INFO', 'server')
+  return type(info) == 'string' and string.match(info, 'run_id:(%x+)') or ''
+end
+
 local function last_position(log)
   local last = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
   return last and tonumber(string.match(last[1], '^%d+')) or 0

@@ -3,6 +3,7 @@
 from contextlib import aclosing
 
 from events import vocabulary as v
+from events.store.consumer import Consumer
 from ops.runs import following, steering
 from ops.testing import call
 from subagent_worker.workspace import files
@@ -92,4 +93,23 @@ async def test_a_check_that_was_stopped_in_the_undone_time_has_not_failed(world)
     go.write_text("on")
     restore(world, backup)
 
+    assert (await world.settle(await view.latest())).run.state == "achieved"
+
+
+async def test_a_command_that_is_finished_across_a_restore_is_handled_again(world, monkeypatch):
+    finish, backups = Consumer._finish, []
+    gate = Gate([write("a", "good\n"), report()])
+
+    async def restore_first(consumer, entry, key, *more):
+        if key.endswith("|subagent") and backups:
+            restore(world, backups.pop())
+        await finish(consumer, entry, key, *more)
+
+    monkeypatch.setattr(Consumer, "_finish", restore_first)
+    view = await start(world, gate)
+    await gate.reached()
+    backups.append(back_up(world))
+    gate.is_open = True
+
+    await eventually(lambda: len(gate.requests) == 2, "the undone turn to be asked for again")
     assert (await world.settle(await view.latest())).run.state == "achieved"
