@@ -15,6 +15,7 @@ from msgspec import structs
 
 from events.decoding import to_text
 from events.documents import HiddenFile
+from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.disk import DiskFullError, DiskWatch, require_space
 from events.store.log import ClaimLost
@@ -31,6 +32,8 @@ from subagent_worker.workspace.preparing import Problems
 from subagent_worker.workspace.workspace import Workspace
 
 TRIES = 3
+LOOK_SECONDS = 0.05  # At the disk, and at whether the judge must stop.
+KEPT_BYTES = 32 * 2**20  # Of longer output, the start and the end.
 
 
 class _Notes(NamedTuple):
@@ -84,25 +87,30 @@ class CheckRunner:
                 workspace = self._new_workspace(name, placement)
                 problems = await placement.prepare(workspace, commit, clean=clean, hidden=hidden)
                 if (failure := problems.install + problems.setup) and disk.explains(failure):
-                    await self._give_up(name)
+                    await self._give_up(name, DiskFullError(self._host.home))
                 if problems.setup:
                     await self._discard(workspace.seat)
                     return await self._result(None, problems.setup, problems.install, True)
                 process = await self._start(workspace, process, notes, problems, command, seconds)
-            while (outcome := await process.wait(0.2)) is None:
+            while (outcome := await process.wait(LOOK_SECONDS)) is None:
                 disk.look()
                 if self._stopping.is_set():
                     raise ClaimLost(name)  # The check runs on, and a successor takes its result.
             if outcome.ending != "lost":
                 break
+        else:
+            why = (
+                f"A check died with its machine or its sandbox {TRIES} times, so it has no result."
+            )
+            await self._give_up(name, ReportableError(f"{why} Resume to run it again."))
         known = _Notes()
         with suppress(FileNotFoundError, ValueError):  # A power cut may have emptied it.
             known = _Notes(**json.loads(notes.read_bytes()))
         output = "\n".join(filter(None, [process.output(), known.ports]))
-        if (outcome is None or outcome.status != 0) and disk.explains(output):
-            await self._give_up(name)
+        if outcome.status != 0 and disk.explains(output):
+            await self._give_up(name, DiskFullError(self._host.home))
         await self._discard_copies(name)
-        return await self._result(outcome.status if outcome else None, output, known.install)
+        return await self._result(outcome.status, output, known.install)
 
     async def changes(self, old: str, new: str) -> dict[str, str]:
         found = await asyncio.to_thread(self._repository.changes, old, new)
@@ -154,7 +162,7 @@ class CheckRunner:
         limits = workspace.limits(
             seconds or max(FULL_SECONDS, self._spec.confinement.command_seconds)
         )
-        limits = structs.replace(limits, kept_bytes=limits.output_bytes)
+        limits = structs.replace(limits, kept_bytes=KEPT_BYTES)
         command = _aimed_at(workspace.sandbox_setup().top, command, Path(self._spec.origin.root))
         return await shell.start(process.directory, command, limits)
 
@@ -168,11 +176,11 @@ class CheckRunner:
         elsewhere = not sandbox.mounts
         return CheckResult(status, output, setup_failed, install_failure, denial, elsewhere, whole)
 
-    async def _give_up(self, name: str) -> NoReturn:
-        """Forget a result that a full disk may have caused, so that a resume runs it again."""
+    async def _give_up(self, name: str, error: ReportableError) -> NoReturn:
+        """Pause the run, and forget a result that is the machine's fault, for a resume to redo."""
         await self._discard_copies(name)
         await asyncio.to_thread(remove, self._spec.files.commands_dir / name)
-        raise DiskFullError(self._host.home)
+        raise error
 
     async def _discard_copies(self, name: str) -> None:
         for copy in self._spec.files.workspaces.glob(f"{name}.*"):

@@ -7,14 +7,15 @@ from pathlib import Path
 from events.errors import ReportableError
 
 _MOST_RESERVED = 32 * 2**20
-_QUICKLY_FILLED = 2**30  # A command can write and remove so much between two looks.
-_COMPLAINT = re.compile(r"no space left|quota exceeded|ENOSPC|disk is full", re.IGNORECASE)
+_QUICKLY_FILLED = 256 * 2**20  # A command can write and remove so much between two looks.
+_COMPLAINT = re.compile(r"no space left|disk quota exceeded|ENOSPC|disk is full", re.IGNORECASE)
 
 
 class DiskFullError(ReportableError):
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"No space left on the disk that holds {path}. Free some, as with `perennial gc`."
+            f"No space left on the disk that holds {path}. Free some, as with `perennial gc`. If "
+            "an agent filled it, its files are there under `seats`."
         )
 
 

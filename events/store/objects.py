@@ -18,11 +18,21 @@ from events.text import one_line
 if TYPE_CHECKING:
     from obstore.store import ObjectStore as Client
 
-_SCHEMES = ("s3", "gs", "az", "file")
-_PLAIN_OPTIONS = ("endpoint", "region", "account_name", "virtual_hosted_style_request")
+_IN_A_FOLDER = re.compile(r"(?P<scheme>file)://(?P<place>/+[^/].*)")
+_IN_A_BUCKET = re.compile(
+    r"(?P<scheme>s3|gs|az)://(?:(?<=s3://)(?P<key>[^:/@]+):(?P<secret>[^@]+)@)?"
+    r"(?P<place>[\w.-]+(?:/[^?&=:@]*)?)(?:\?(?P<query>.*))?"
+)
+_PLAIN_OPTIONS = (
+    "endpoint",
+    "region",
+    "account_name",
+    "virtual_hosted_style_request",
+    "allow_http",
+)
 _FIX = "Check PERENNIAL_STORE_URL and the store's credentials."
 # An answer that trying again would not change.
-_REFUSAL = re.compile(r"status code: 4(?!08|29)\d\d")
+_REFUSAL = re.compile(r"status code: (3|4(?!08|29))\d\d|redirect", re.IGNORECASE)
 
 
 class StoreUnavailableError(ReportableError):
@@ -38,23 +48,30 @@ class StoreUrl:
 
     @classmethod
     def parse(cls, url: str) -> "StoreUrl":
-        scheme, _, rest = url.partition("://")
-        place, _, query = rest.partition("?")
-        login, _, place = place.rpartition("@") if scheme == "s3" else ("", "", place)
-        if (
-            scheme not in _SCHEMES
-            or not place.strip("/")
-            or place.startswith("/") != (scheme == "file")
+        """No message quotes the URL, since a mistake can put a secret in any part of it."""
+        if not (
+            found := _IN_A_FOLDER.fullmatch(url.strip()) or _IN_A_BUCKET.fullmatch(url.strip())
         ):
             raise InputError(
                 "PERENNIAL_STORE_URL is not the URL of a store. Use s3://BUCKET/PREFIX, "
-                "gs://BUCKET/PREFIX, az://CONTAINER/PREFIX or file:///FOLDER."
+                "s3://KEY:SECRET@BUCKET/PREFIX?endpoint=URL, gs://BUCKET/PREFIX, "
+                "az://CONTAINER/PREFIX or file:///FOLDER."
             )
-        options = dict(parse_qsl(query.replace("+", "%2B")))  # Keys hold "+", and never a space.
-        if login:
-            key, _, secret = map(unquote, login.partition(":"))
-            options |= {"access_key_id": key, "secret_access_key": secret}
-        return cls(f"{scheme}://{place.rstrip('/')}", options)
+        parts = found.groupdict("")
+        query = parts.get("query", "").replace("+", "%2B")  # Keys hold "+", and never a space.
+        options = dict(parse_qsl(query))
+        if key := parts.get("key"):
+            options |= {
+                "access_key_id": unquote(key),
+                "secret_access_key": unquote(parts["secret"]),
+            }
+        if not all(re.fullmatch(r"[!-~]*", value) for value in options.values()):
+            raise InputError("PERENNIAL_STORE_URL has a space or an odd character in an option.")
+        if not re.match(r"https?://\S", options.get("endpoint", "https://usual")):
+            raise InputError(
+                "The endpoint in PERENNIAL_STORE_URL must begin with https:// or http://."
+            )
+        return cls(f"{parts['scheme']}://{parts['place'].rstrip('/')}", options)
 
     @property
     def folder(self) -> Path | None:
@@ -72,7 +89,7 @@ class ObjectStore:
         self._outage: tuple[float, str] = (0.0, "")  # Until when reads fail at once, and why.
 
     def put(self, key: str, content: Path | bytes) -> None:
-        with self._errors():
+        with self._errors(may_be_missing=False):
             self._writer.put(key, content)
         if folder := self.url.folder:  # obstore syncs nothing.
             for path in (Path(key), *Path(key).parents):
@@ -110,28 +127,30 @@ class ObjectStore:
     @cached_property
     def _reader(self) -> "Client":
         """It gives up soon, since an event loop may be waiting."""
-        return self._client(read_timeout=timedelta(seconds=5), timeout=timedelta(days=1))
+        return self._client(
+            retry_seconds=2, read_timeout=timedelta(seconds=5), timeout=timedelta(days=1)
+        )
 
     @cached_property
     def _writer(self) -> "Client":
-        return self._client(timeout=timedelta(minutes=5))  # For each part of an upload.
+        return self._client(retry_seconds=10, timeout=timedelta(minutes=5))  # For each part.
 
-    def _client(self, **limits: timedelta) -> "Client":
+    def _client(self, retry_seconds: int, **limits: timedelta) -> "Client":
         from obstore import exceptions, store
 
-        if folder := self.url.folder:
-            return store.LocalStore(folder, mkdir=True, automatic_cleanup=True)
         http: dict[str, Any] = {"connect_timeout": timedelta(seconds=3), **limits}
         if urlsplit(self.url.options.get("endpoint", "")).scheme == "http":
             http["allow_http"] = True
         settings: dict[str, Any] = {
-            "config": self.url.options,
+            "config": {k: value for k, value in self.url.options.items() if k != "allow_http"},
             "client_options": http,
-            "retry_config": {"max_retries": 3, "retry_timeout": timedelta(seconds=2)},
+            "retry_config": {"max_retries": 6, "retry_timeout": timedelta(seconds=retry_seconds)},
         }
         try:
+            if folder := self.url.folder:
+                return store.LocalStore(folder, mkdir=True, automatic_cleanup=True)
             client: Client = store.from_url(self.url.address, **settings)
-        except (exceptions.BaseError, ValueError) as error:
+        except (exceptions.BaseError, ValueError, OSError) as error:
             raise InputError(self._describe("cannot be used", error) + f" {_FIX}") from None
         return client
 
@@ -149,27 +168,26 @@ class ObjectStore:
             raise
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, *, may_be_missing: bool = True) -> Iterator[None]:
+        """Raises `FileNotFoundError` only for an object that is not in a store that is."""
         from obstore import exceptions
 
-        refusals = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError)
+        refusals = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, OSError)
         try:
             yield
         except (exceptions.BaseError, FileNotFoundError) as error:
-            is_missing = isinstance(error, FileNotFoundError)
-            if is_missing and "NoSuchBucket" not in str(error):
+            if isinstance(error, OSError) and may_be_missing and "NoSuchBucket" not in str(error):
                 raise
-            if (
-                is_missing
-                or self.url.folder
-                or isinstance(error, refusals)
-                or _REFUSAL.search(str(error))
-            ):
-                raise InputError(self._describe("refused", error) + f" {_FIX}") from None
+            if self.url.folder or isinstance(error, refusals) or _REFUSAL.search(str(error)):
+                raise InputError(f"{self._describe('refused', error)} {_FIX}") from None
             raise StoreUnavailableError(self._describe("does not answer", error)) from None
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Of Rust, over a malformed variable.
+                raise
+            raise InputError(f"The store at {self.url.address} cannot be used. {_FIX}") from None
 
     def _describe(self, what: str, error: Exception) -> str:
-        cause = str(error).partition("\n\nDebug source")[0]
+        cause = str(error).partition("\n\n")[0]
         for secret in self.url.secrets:
             cause = cause.replace(secret, "***")
         return f"The store at {self.url.address} {what}: {one_line(cause, 400).rstrip('.')}."

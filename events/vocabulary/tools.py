@@ -87,6 +87,7 @@ class WorkbenchChanged(RoutineEvent, frozen=True, tag="workbench_changed"):
     path: str
     content: BlobName | None = None
     executable: bool = False
+    is_local: bool = False  # It is still there, but beyond what is recorded.
 
 
 class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):

@@ -4,12 +4,14 @@ import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from events.errors import ReportableError
 from events.printable import safe
 from events.state.view import RunView
 from ops.cli.terminal.lines import overview
@@ -50,7 +52,8 @@ def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:
             if config.home.store:  # No service may be up here to do this.
                 from ops.runs.cache import CacheKeeper
 
-                await CacheKeeper.of(config, session.views).drop_removed()
+                with suppress(OSError, ReportableError):
+                    await CacheKeeper.of(config, session.views).trim()
             return await action(session)
 
     return asyncio.run(main())

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from redis.exceptions import RedisError
@@ -36,18 +37,25 @@ class CacheKeeper:
         return cls(views, host_name(config.home.root.resolve()), config.settings.cache_gb * 1e9)
 
     async def keep(self) -> None:
-        measured = float("-inf")
         while True:
             try:
                 await self.follow_runs()
-                await self.drop_removed()
-                is_full = is_nearly_full(self.views.log.home.root)
-                if time.monotonic() - measured > (IN_USE_SECONDS if is_full else MEASURE_SECONDS):
-                    measured = time.monotonic()
-                    await self.shrink()
+                await self.trim()
             except (OSError, ReportableError, RedisError) as error:
                 logger.warning("Could not tidy the cache: %s", error)
             await asyncio.sleep(POLL_SECONDS)
+
+    async def trim(self) -> None:
+        """Drop what was removed. Measuring is dear, so a host's processes do it once in a while."""
+        await self.drop_removed()
+        home = self.views.log.home
+        mark, age = home.runs / ".measured", float("inf")
+        with suppress(FileNotFoundError):
+            age = abs(time.time() - mark.stat().st_mtime)
+        if age > (IN_USE_SECONDS if is_nearly_full(home.root) else MEASURE_SECONDS):
+            with suppress(OSError):
+                mark.touch()
+            await self.shrink()
 
     async def follow_runs(self) -> None:
         """Stop commands whose agents have ended or moved, and tidy the runs that have ended."""

@@ -45,6 +45,8 @@ def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> 
             args += _mount(mounts[path])
         elif os.path.lexists(path):
             args += _bind(path, places[path])
+        elif places[path] is Access.HIDDEN and os.path.lexists(backing := policy.backing(path)):
+            args += _cover(path, backing.is_dir())
     for path, access in rules.items():  # Last: mount points inside it had to be created first.
         if access is Access.HIDDEN and path.is_dir() and not _may_stay_writable(path, rules):
             args += ["--remount-ro", str(path)]
@@ -84,8 +86,12 @@ def _mount(mount: Mount) -> list[str]:
 
 def _bind(path: Path, access: Access) -> list[str]:
     if access is Access.HIDDEN:
-        return ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]
+        return _cover(path, path.is_dir())
     return ["--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path)]
+
+
+def _cover(path: Path, is_folder: bool) -> list[str]:
+    return ["--tmpfs", str(path)] if is_folder else ["--ro-bind", "/dev/null", str(path)]
 
 
 def _may_stay_writable(hidden: Path, rules: Rules) -> bool:

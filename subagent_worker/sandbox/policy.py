@@ -63,6 +63,13 @@ class AccessPolicy(Struct, frozen=True):
     def may_write(self, path: Path) -> bool:
         return access_at(path, self.rules()) in (Access.WRITE, Access.PRIVATE)
 
+    def backing(self, path: Path) -> Path:
+        """Where a path is on the host. One in a project from another machine is only in a mount."""
+        inside = (
+            m.source / path.relative_to(m.path) for m in self.mounts if m.path in path.parents
+        )
+        return path if os.path.lexists(path) else next(filter(os.path.lexists, inside), path)
+
     def rules(self) -> Rules:
         """Map each path to its access. The strictest rule for a path wins, unless it is a mount."""
         return (
@@ -110,7 +117,8 @@ def rules_in_force(policy: AccessPolicy) -> Rules:
     rules = {ROOT: access_at(ROOT, wanted)}
     for path in sorted(wanted):
         change = (access_at(path, rules), wanted[path])
-        matters = os.path.lexists(path) or change == (Access.READ, Access.HIDDEN)
+        exists = os.path.lexists(policy.backing(path))
+        matters = exists or change == (Access.READ, Access.HIDDEN)
         if path in mounted or (matters and change[0] is not change[1]):
             rules[path] = wanted[path]
     return rules

@@ -22,7 +22,7 @@ from subagent_worker.workspace import file_kinds
 from subagent_worker.workspace.files.access import Filesystem
 
 # What is beyond these stays on the host where it was made.
-MOST_FILES, MOST_BYTES, LONGEST_PATH = 200, 16 * 2**20, 500
+MOST_FILES, MOST_BYTES, MOST_FILE_BYTES, LONGEST_PATH = 200, 16 * 2**20, 2**20, 500
 
 Record = Mapping[str, tuple[int, WorkbenchChanged]]  # By path, each with its position.
 
@@ -46,7 +46,8 @@ class WorkbenchCopy:
 
     def due(self, record: Record) -> dict[Path, WorkbenchChanged]:
         """The versions from other copies that this one has not taken, by the mark that it has."""
-        foreign = ((at, change) for at, change in record.values() if change.copy != self.name)
+        in_order = sorted(record.values(), key=lambda each: each[0])
+        foreign = ((at, change) for at, change in in_order if change.copy != self.name)
         marks = {self._notes / name_of(repr(each).encode()): each[1] for each in foreign}
         return {mark: change for mark, change in marks.items() if not mark.exists()}
 
@@ -55,8 +56,10 @@ class WorkbenchCopy:
         self._files.blobs.prefetch(each.content for each in due.values() if each.content)
         for mark, change in due.items():
             content = self._files.blobs.get(change.content) if change.content else None
-            with suppress(NotADirectoryError, IsADirectoryError):  # Something else is in its way.
-                self._write(change, content)
+            # Something else may be in its way, or a removed file's folder gone too.
+            with suppress(NotADirectoryError, IsADirectoryError, FileNotFoundError):
+                if not change.is_local:
+                    self._write(change, content)
             mark.touch()
 
     def changes(self, agent: str, record: Record) -> list[WorkbenchChanged]:
@@ -65,17 +68,30 @@ class WorkbenchCopy:
         return [each for each in self.differences(agent, record) if each.path not in awaited]
 
     def differences(self, agent: str, record: Record) -> list[WorkbenchChanged]:
-        changes, room, here = [], MOST_BYTES, self._top
-        known = {path: (c.content, c.executable) for path, (_, c) in record.items() if c.content}
+        """Removals come first, since they may clear the way for a file or a folder."""
+        found, room = dict[str, WorkbenchChanged](), MOST_BYTES
         for path in islice(self._paths(), MOST_FILES):
-            if found := self._read(path, room):
-                content, executable = found
+            if read := self._read(path, min(room, MOST_FILE_BYTES)):
+                content, executable = read
+                found[path] = WorkbenchChanged(agent, self.name, path, name_of(content), executable)
                 room -= len(content)
-                if known.get(path) != (name_of(content), executable):
-                    stored = self._files.blobs.put(content)
-                    changes.append(WorkbenchChanged(agent, self.name, path, stored, executable))
-        gone = (path for path in known if not os.path.lexists(here / path))
-        return changes + [WorkbenchChanged(agent, self.name, path) for path in sorted(gone)]
+                if path not in record or record[path][1].content != found[path].content:
+                    self._files.blobs.put(content)
+        others = {
+            path: WorkbenchChanged(agent, self.name, path, is_local=self._is_unrecorded(path))
+            for path, (_, last) in record.items()
+            if path not in found and (not last.is_local or last.copy == self.name)
+        }
+        return [
+            change
+            for path, change in (others | found).items()
+            if path not in record or _state_of(record[path][1]) != _state_of(change)
+        ]
+
+    def _is_unrecorded(self, path: str) -> bool:
+        with suppress(OSError):
+            return not stat.S_ISDIR((self._top / path).lstat().st_mode)
+        return False
 
     def _paths(self) -> Iterator[str]:
         """The shallowest first."""
@@ -105,11 +121,19 @@ class WorkbenchCopy:
         target, draft = self._top / change.path, self._notes / f".{secrets.token_hex(4)}"
         if ".." in target.parts or not target.is_relative_to(self._top):
             return  # Only an imported run could have such a path.
-        with Filesystem.of_host() as host, host.open_folder(target.parent, create=True) as folder:
+        with (
+            Filesystem.of_host() as host,
+            host.open_folder(target.parent, create=content is not None) as folder,
+        ):
             if content is None:
-                with suppress(FileNotFoundError):
-                    os.unlink(target.name, dir_fd=folder)
+                os.unlink(target.name, dir_fd=folder)
             else:
+                with suppress(OSError):  # A folder whose files were removed may have had the name.
+                    os.rmdir(target.name, dir_fd=folder)
                 draft.write_bytes(content)
                 draft.chmod(0o755 if change.executable else 0o644)
                 os.rename(draft, target.name, dst_dir_fd=folder)
+
+
+def _state_of(change: WorkbenchChanged) -> tuple[str | None, bool, bool]:
+    return change.content, change.executable, change.is_local

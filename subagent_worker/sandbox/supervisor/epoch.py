@@ -13,17 +13,18 @@ from contextlib import suppress
 from . import libc, records
 
 _NAME_BYTES = 16
-_IN_USE, _SYNCED = b" in use", b" synced"
+_SYNCED, _BYTES = b" synced ", 48
+_SAME_MOMENT = 100_000_000  # Nanoseconds.
 
 
 class Epoch:
     def __init__(self, path: str) -> None:
         self._lock = records.open_private(path, os.O_RDWR | os.O_CREAT)
-        if self._is_alone() and not self._read().endswith(_SYNCED):
-            self._write(os.urandom(_NAME_BYTES // 2).hex().encode() + _IN_USE)
+        if self._is_alone() and not self._was_left_synced():
+            self._write(os.urandom(_NAME_BYTES // 2).hex().encode())
         fcntl.flock(self._lock, fcntl.LOCK_SH)
-        if (found := self._read()).endswith(_SYNCED):
-            self._write(found[:_NAME_BYTES] + _IN_USE)
+        if _SYNCED in (found := self._read()):
+            self._write(found[:_NAME_BYTES])
         self.name = found[:_NAME_BYTES].decode()
 
     def leave(self) -> None:
@@ -32,10 +33,20 @@ class Epoch:
         with suppress(OSError):
             if self._is_alone() and self._read().startswith(self.name.encode()):
                 sync_disk(self._lock)
-                self._write(self.name.encode() + _SYNCED)
+                os.utime(self._lock)
+                self._write(b"%s%s%d" % (self.name.encode(), _SYNCED, self._changed_at))
 
     def close(self) -> None:
         os.close(self._lock)
+
+    def _was_left_synced(self) -> bool:
+        """A copy from a back-up says so too, but nobody can give it its old time of change."""
+        left_at = self._read().partition(_SYNCED)[2].strip()
+        return left_at.isdigit() and 0 <= self._changed_at - int(left_at) < _SAME_MOMENT
+
+    @property
+    def _changed_at(self) -> int:
+        return os.fstat(self._lock).st_ctime_ns
 
     def _is_alone(self) -> bool:
         with suppress(BlockingIOError):
@@ -44,10 +55,10 @@ class Epoch:
         return False
 
     def _read(self) -> bytes:
-        return os.pread(self._lock, 64, 0)
+        return os.pread(self._lock, _BYTES, 0)
 
     def _write(self, content: bytes) -> None:
-        os.pwrite(self._lock, content, 0)
+        os.pwrite(self._lock, content.ljust(_BYTES), 0)
         records.sync_file(self._lock)
 
 

@@ -14,7 +14,7 @@ from .messages import DONE, FENCED, OUTDATED, CommandConfig, SandboxConfig, Supe
 from .namespaces import Namespaces
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.1, 1.0  # How often the records are checked.
-_LIMIT_CHECK_SECONDS, _HEARTBEAT_SECONDS = 0.3, 1.0
+_LIMIT_CHECK_SECONDS, _HEARTBEAT_SECONDS, _IDLE_HEARTBEAT_SECONDS = 0.3, 1.0, 10.0
 _REQUEST_SECONDS = 5.0  # A worker that freezes in mid-request must not hold up the commands.
 
 
@@ -123,7 +123,9 @@ class Server:
             self._enforce_limits(self._leftovers_of)
             if self._namespaces:
                 self._namespaces.hide(self._hidden)
-        if now - self._beat_at >= _HEARTBEAT_SECONDS:
+        if now - self._beat_at >= (
+            _HEARTBEAT_SECONDS if self._commands else _IDLE_HEARTBEAT_SECONDS
+        ):
             self._beat_at = now
             for command in self._commands:
                 command.heartbeat(int(now))

@@ -173,21 +173,18 @@ async def test_a_host_builds_the_environment_that_the_person_did_not_send(fleet)
     assert view.run.state == "achieved"
 
 
-async def test_no_command_can_reach_the_store_or_its_credentials(fleet):
-    (token := fleet.folder / "token").write_text("web-identity")
-    fleet.setenv(
-        AWS_SECRET_ACCESS_KEY="store-secret", AWS_WEB_IDENTITY_TOKEN_FILE=token, MINE="kept"
-    )
-    look = bash(f"env; ls {fleet.folder}/store {fleet.project}; touch a")
+async def test_no_command_can_reach_the_store_the_persons_directory_or_a_hidden_path(fleet):
+    fleet.files({"private/key": "committed-but-hidden"})
+    fleet.setenv(MINE="kept")
+    look = bash(f"env; ls {fleet.folder}/store {fleet.project}; cat private/key; touch a")
+    flags = {"pass_env": "MINE", "hide": "private", "review": "false"}
 
-    view = await fleet.run(
-        play(subagent=[look, report()]), "test -f a", solo=True, flags={"pass_env": "MINE"}
-    )
+    view = await fleet.run(play(subagent=[look, report()]), "test -f a", solo=True, flags=flags)
 
     seen = fleet.api.requests[1].latest
     assert "MINE=kept" in seen and "PERENNIAL_STORE_URL" not in seen
     assert "runs" not in seen.splitlines() and "README.md" not in seen
-    assert view.spec.environment == {}
+    assert "committed-but-hidden" not in seen and view.spec.environment == {}
 
 
 async def test_gc_and_a_purge_reach_the_store_and_every_cache(fleet):

@@ -7,6 +7,8 @@ import pytest
 from events.errors import InputError
 from events.store.pairing import pair
 from events.store.streams import PRESENT
+from ops.archive.exporting import export
+from ops.archive.importing import import_run
 from ops.migration import migrate
 from ops.runs import status, steering, work
 from ops.runs.session import open_session
@@ -15,6 +17,7 @@ from ops.testing import call
 from tests.e2e.fleet.support import finished_run
 from tests.e2e.hosts.support import switch_on
 from tests.support.scripts import bash, play, report
+from tests.support.world import World
 
 
 def with_store(world, name="store", **flags):
@@ -47,6 +50,7 @@ async def test_finished_and_waiting_runs_move_and_the_old_home_is_not_needed(wor
         await pair(world.session.log.redis, world.session.config.home)
     with pytest.raises(InputError, match="is another"):
         await pair(world.session.log.redis, with_store(world, "wrong").home)
+    assert (waiting.files.workbench / "notes").exists() and not waiting.files.repository.exists()
     shutil.rmtree(world.folder / "home")
     world.store_url = with_store(world).settings.store_url
     world.setenv(PERENNIAL_STORE_URL=world.store_url)
@@ -61,7 +65,7 @@ async def test_finished_and_waiting_runs_move_and_the_old_home_is_not_needed(wor
     assert world.api.requests[-1].latest == "early\nnoted"
 
 
-async def test_a_run_that_holds_a_secret_is_not_moved_unless_a_setting_names_it(world):
+async def test_a_run_that_holds_a_secret_is_not_moved_unless_a_setting_names_it(world, monkeypatch):
     world.files({".env.local": "KEY=example\n"})
     (world.project / ".env.local").write_text("KEY=real\n")
     view = await finished_run(world, flags={"review": "false"})
@@ -70,5 +74,10 @@ async def test_a_run_that_holds_a_secret_is_not_moved_unless_a_setting_names_it(
     with pytest.raises(InputError, match=r"holds '\.env\.local'.*perennial gc"):
         await migrate(with_store(world), print)
 
+    await export(view, world.folder / "run.zip")
+    async with World(world.folder / "team", monkeypatch, f"file://{world.folder}/theirs") as team:
+        with pytest.raises(InputError, match=r"holds '\.env\.local'"):
+            await import_run(team.session, world.folder / "run.zip")
+    world.setenv(PERENNIAL_HOME=world.folder / "home", PERENNIAL_REDIS_URL=world.redis.url)
     assert view.files.repository.exists() and not (world.folder / "store" / "runs").exists()
     assert await migrate(with_store(world, upload=".env.local"), print) == [view.run.id]

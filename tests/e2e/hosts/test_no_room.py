@@ -39,7 +39,7 @@ async def test_a_nearly_full_disk_pauses_an_agent_before_it_spends_more(world, f
 
 
 async def test_a_check_that_fills_the_disk_and_frees_it_again_is_no_verdict(world, free):
-    free.append(500 * 2**20)
+    free.append(200 * 2**20)
     (full := world.folder / "full").write_text("yes")
     check = f"test -f a && if grep -q yes {full}; then echo full > /dev/full; fi"
     script = play(subagent=[[write("a"), report()]])

@@ -117,7 +117,7 @@ async def test_a_command_that_ends_while_no_worker_is_up_keeps_its_effects(world
     (sandbox,) = view.files.commands_dir.glob("subagent/sandbox/*")
     (sandbox / "stop").touch()  # As when it has been idle for long.
     (epoch,) = (world.folder / "home").glob("epoch-*")
-    await eventually(lambda: epoch.read_text().endswith("synced"), "the last to leave")
+    await eventually(lambda: "synced" in epoch.read_text(), "the last to leave")
     await switch_on(world)
 
     assert world.result(await world.settle(view), "a") == "freed\n"

@@ -17,6 +17,9 @@ PRIVATE = {
     "vault/edited.txt": "encrypted-and-edited",
     "vault/new.txt": "encrypted-and-untracked",
     "inner/key.txt": "encrypted-in-a-nested-repository",
+    "inner/excluded.txt": "ignored-by-a-nested-repository",
+    "inner/local.ini": "overlooked-in-a-nested-repository",
+    "private/diary": "hidden-by-a-setting",
     ".env": "untracked-secret",
     "web/.env.local": "tracked-secret-with-an-edit",
     "local.ini": "overlooked-by-git",
@@ -37,13 +40,17 @@ async def uploaded(fleet, **flags):
     committed = dict.fromkeys(("vault/edited.txt", "web/.env.local", "local.ini"), "harmless")
     committed |= {"vault/key.txt": PRIVATE["vault/key.txt"], ".gitignore": "data/\n*.local.md\n"}
     with_git_crypt(project, "vault/*", committed)
-    with_git_crypt(project / "inner", "key.txt", {"key.txt": "old", "code.py": "nested-code"})
+    with_git_crypt(
+        project / "inner", "key.txt", {"key.txt": "old", "code.py": "nested-code", "local.ini": ""}
+    )
+    git(project / "inner", "update-index", "--skip-worktree", "local.ini")
+    (project / "inner/.git/info/exclude").write_text("excluded.txt\n")
     git(project, "update-index", "--skip-worktree", "local.ini")
     for path, text in (PRIVATE | {"README.md": "uncommitted-work"}).items():
         (project / path).parent.mkdir(exist_ok=True)
         (project / path).write_text(text)
 
-    fleet.configure(**flags)
+    fleet.configure(hide="private", **flags)
     view = await start(fleet.session, StartOptions("Look", ("true",), clarify=False))
 
     elsewhere = RunFiles(fleet.folder / "elsewhere" / view.run.id, view.files.store)

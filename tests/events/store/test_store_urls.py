@@ -1,7 +1,7 @@
 import pytest
 
 from events.errors import InputError
-from events.store.objects import StoreUrl
+from events.store.objects import ObjectStore, StoreUrl
 from ops.settings import load
 from ops.settings.credentials import command_environment, secrets_of
 from ops.settings.explaining import explain
@@ -22,10 +22,26 @@ def test_a_login_may_be_pasted_as_it_is():
     }
 
 
-@pytest.mark.parametrize("url", ["bucket", "s3://", "https://bucket", "file://relative", "s3:///a"])
-def test_a_bad_url_is_named_with_the_forms_that_work(url):
-    with pytest.raises(InputError, match="Use s3://BUCKET/PREFIX"):
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("bucket", "s3://", "https://bucket", "file://relative", "s3:///a", "s3://KEY:hunter2/b"),
+        *("s3://b&secret_access_key=hunter2?region=eu", "s3://b?endpoint=host:9000"),
+        "s3://KEY:hunter2%0A@b",
+    ],
+)
+def test_a_bad_url_is_named_and_not_quoted(url):
+    with pytest.raises(InputError, match="PERENNIAL_STORE_URL") as refusal:
         StoreUrl.parse(url)
+
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_folder_that_cannot_be_a_store_is_named(tmp_path):
+    (tmp_path / "file").touch()
+
+    with pytest.raises(InputError, match=r"The store at file://.*cannot be used"):
+        ObjectStore(StoreUrl.parse(f"file://{tmp_path}/file")).put("a", b"")
 
 
 @pytest.mark.parametrize("url", [WITH_LOGIN, "az://box?account_name=me&account_key=a/secret+key"])
