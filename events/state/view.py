@@ -1,6 +1,7 @@
 """A run's state, kept up to date from its log, with the documents that it points to."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self, TypeVar
@@ -32,7 +33,7 @@ class RunView:
         self.blobs = self.files.blobs
         self.document: Callable[[BlobName, type[T]], T] = cached({})(self.blobs.load)
         self.last_read: Entry | None = None
-        self._reading = asyncio.Lock()
+        self._reading, self._appending = asyncio.Lock(), 0
 
     @property
     def spec(self) -> Spec:
@@ -92,9 +93,11 @@ class RunView:
     def text(self, text: Text | None) -> str:
         return self.blobs.text(text) if text else ""
 
-    async def refresh(self) -> None:
-        """Fold the events that are new."""
+    async def refresh(self, until: float = math.inf) -> None:
+        """Fold the events that are new, unless another task gets as far as `until` first."""
         async with self._reading:
+            if self.run.position >= until:
+                return
             entries = await self.log.read_on(self.run.id, self.last_read)
             self.absorb(entries[:PAGE])
             for start in range(PAGE, len(entries), PAGE):
@@ -121,22 +124,30 @@ class RunView:
         seen: int | None = None,
     ) -> list[Entry]:
         """Append, then update the view. Fail if an event that is not routine follows `seen`."""
-        # Only a worker lives long enough to empty the spool behind it.
-        async with self.blobs.sharing(events, may_spool=writer is not None) as spooled:
-            entries = await self.log.append(
-                self.run.id,
-                events,
-                seen=self.run.position if seen is None else seen,
-                last_read=self.last_read,
-                exclusive=seen is not None,
-                commands=commands,
-                blobs=spooled,
-                writer=writer,
-            )
-        own = entries[-len(events) :]
-        if entries[0].position + len(entries) <= own[-1].position:  # It was over a page behind.
-            await self.refresh()
-        self.absorb(entries)
+        self._appending += 1
+        try:
+            # Only a worker lives long enough to empty the spool behind it.
+            async with self.blobs.sharing(events, may_spool=writer is not None) as spooled:
+                entries = await self.log.append(
+                    self.run.id,
+                    events,
+                    seen=self.run.position if seen is None else seen,
+                    last_read=self.last_read,
+                    catch_up=self._appending == 1,  # Many at once would each get the same page.
+                    exclusive=seen is not None,
+                    commands=commands,
+                    blobs=spooled,
+                    writer=writer,
+                )
+        finally:
+            self._appending -= 1
+        missed, own = entries[: -len(events)], entries[-len(events) :]
+        self.absorb(missed)
+        if own[0].position > self.run.position + 1:
+            await self.refresh(until=own[0].position - 1)
+            if own[0].position > self.run.position + 1:
+                raise LogReplacedError(self.run.id)
+        self.absorb(own)
         return own
 
     async def commit(self, decision: Decision) -> None:

@@ -94,6 +94,7 @@ class Log:
         *,
         seen: int,
         last_read: Entry | None = None,
+        catch_up: bool = False,
         commands: Sequence[Command] = (),
         blobs: Mapping[BlobName, bytes] = {},
         writer: Writer | None = None,
@@ -103,7 +104,7 @@ class Log:
 
         With `exclusive`, it fails if an event that is not routine follows position `seen`. With
         `writer`, it fails if another worker has appended for that agent. With `last_read`, it fails
-        unless the log still holds that entry, and also returns a page of those that came after it.
+        unless the log still holds that entry; `catch_up` also returns a page of those after it.
         """
         now, drift = round(time.time(), 3), clock.drift()
         agent = writer.agent if writer else None
@@ -125,7 +126,7 @@ class Log:
             "seen": seen,
             "known": last_read.position if last_read else seen,
             "known_at": last_read.at if last_read else None,
-            "page": PAGE if last_read else 0,
+            "page": PAGE if catch_up else 0,
             "exclusive": exclusive,
             "version": writer.version if writer else 0,
             "decisive": decisive,

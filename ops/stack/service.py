@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+import uvloop
+
 from coordinator.loop import coordinate
 from events.commands import COORDINATOR
 from events.documents import Machine
@@ -69,7 +71,7 @@ def run_service(kind: str, config: Config, main: Main) -> None:
     logs.configure(kind, config.settings.log_format)
     os.environ.update(config.environment)  # The SDK reads what .env added from here.
     stop_with_parent()
-    asyncio.Runner().run(_serve(kind, config, main))
+    asyncio.Runner(loop_factory=uvloop.new_event_loop).run(_serve(kind, config, main))
     sys.stderr.flush()
     os._exit(0)  # Threads that are still in git or on the disk are safe to cut off.
 

@@ -12,21 +12,31 @@ from subagent_worker.workspace.git import GitError, TooLargeError
 
 logger = logging.getLogger(__name__)
 
+HOLD_SECONDS = 0.05
+
 
 class Checkpoints:
     """No call may change the files from `begin` until `wait` returns."""
 
-    def __init__(self, workspace: AgentWorkspace, record: Callable[..., Awaitable[object]]) -> None:
-        self._workspace, self._record = workspace, record
+    def __init__(
+        self,
+        workspace: AgentWorkspace,
+        record: Callable[..., Awaitable[object]],
+        hold: Callable[[v.Checkpointed], None],
+    ) -> None:
+        self._workspace, self._record, self._hold = workspace, record, hold
+        self._awaited = asyncio.Event()
         self._saving: asyncio.Task[None] | None = None
 
     def begin(self) -> None:
         if self._workspace.has_unsaved_changes and (self._saving is None or self._is_saved):
+            self._awaited.clear()
             self._saving = asyncio.create_task(self._save())
 
     async def wait(self) -> None:
         saving, self._saving = self._saving, None
         if saving:
+            self._awaited.set()
             await saving
 
     async def save(self) -> None:
@@ -65,4 +75,13 @@ class Checkpoints:
             context = {"run": workspace.view.run.id, "agent": agent}
             logger.warning("No checkpoint: %s", error, extra=context)
             return
-        await self._record(*await workspace.workbench_changes(), v.Checkpointed(agent, commit))
+        changes, saved = await workspace.workbench_changes(), v.Checkpointed(agent, commit)
+        if changes or commit not in workspace.agent.commits:
+            await self._record(*changes, saved)
+            return
+        self._hold(saved)  # Nothing has changed, so a quick reply's append can take this along.
+        try:
+            async with asyncio.timeout(HOLD_SECONDS):
+                await self._awaited.wait()
+        except TimeoutError:
+            await self._record()

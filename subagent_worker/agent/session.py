@@ -63,7 +63,7 @@ class AgentSession:
 
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.workspace, self.record)
+        return Checkpoints(self.workspace, self.record, self.hold)
 
     @property
     def role(self) -> Role:
@@ -134,7 +134,7 @@ class AgentSession:
         new = commits - {*self.agent.commits, self.run.branch.head}
         await asyncio.gather(*(asyncio.to_thread(share, commit) for commit in new))
 
-    def hold(self, event: v.ToolStarted | v.ToolFinished) -> None:
+    def hold(self, event: v.ToolStarted | v.ToolFinished | v.Checkpointed) -> None:
         """Append this with the next `record`, which saves a disk sync.
 
         A crash loses the event, so use this only if the call is safe to repeat.

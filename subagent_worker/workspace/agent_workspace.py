@@ -150,6 +150,8 @@ class AgentWorkspace:
         if not (self.role.writes == "checkout" and self.is_checkpointed and self._opened):
             return []
         record = dict(self.view.run.workbench)
+        if not (record or any(self.view.files.workbench.glob("*"))):
+            return []
         return await asyncio.to_thread(self._workbench.changes, self.agent.id, record)
 
     async def fetch(self, *more: str) -> None:

@@ -276,7 +276,10 @@ async def test_no_append_lands_on_a_history_that_its_writer_has_not_read(log):
     with pytest.raises(LogReplacedError):
         await log.append("r", [PAUSED], seen=2, last_read=lost)
 
-    assert [each.position for each in await log.append("r", [PAUSED], seen=2, last_read=first)] == [
+    assert [
+        each.position
+        for each in await log.append("r", [PAUSED], seen=2, last_read=first, catch_up=True)
+    ] == [
         2,
         3,
     ]
