@@ -20,7 +20,10 @@ def coordinator() -> None:
 @click.option("--slots", metavar="N", help="Agents to run at once: 64.")
 def worker(slots: str | None) -> None:
     """Run a worker, which makes agents' model requests and runs their tools."""
-    run_service("worker", load(flags={"slots": slots}), keeping_cache(run_worker))
+    import uvloop  # It saves a seventh of a step's processor time, and only workers are busy.
+
+    config = load(flags={"slots": slots})
+    run_service("worker", config, keeping_cache(run_worker), uvloop.new_event_loop)
 
 
 @command("perennial judge --offer permission:screen-recording")

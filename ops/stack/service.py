@@ -5,12 +5,11 @@ import logging
 import os
 import signal
 import sys
+from asyncio import AbstractEventLoop
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-
-import uvloop
 
 from coordinator.loop import coordinate
 from events.commands import COORDINATOR
@@ -67,11 +66,13 @@ async def run_coordinator(service: Service) -> None:
     await service.consume(consumer, partial(coordinate, service.views))
 
 
-def run_service(kind: str, config: Config, main: Main) -> None:
+def run_service(
+    kind: str, config: Config, main: Main, new_loop: Callable[[], AbstractEventLoop] | None = None
+) -> None:
     logs.configure(kind, config.settings.log_format)
     os.environ.update(config.environment)  # The SDK reads what .env added from here.
     stop_with_parent()
-    asyncio.Runner(loop_factory=uvloop.new_event_loop).run(_serve(kind, config, main))
+    asyncio.Runner(loop_factory=new_loop).run(_serve(kind, config, main))
     sys.stderr.flush()
     os._exit(0)  # Threads that are still in git or on the disk are safe to cut off.
 

@@ -3,6 +3,7 @@
 All of the owner's writes go through it, or check for it. A successor renames it, so they fail.
 """
 
+import os
 import secrets
 import shutil
 from contextlib import suppress
@@ -11,9 +12,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from events.store.durable import replacing, write_durably
+from events.store.durable import write_durably
 from events.store.log import ClaimLost
 from subagent_worker.workspace.git.checkout import remove
+
+_STAMP_BYTES = 256
 
 
 class Stamp(Struct, frozen=True):
@@ -68,8 +71,10 @@ class Fence:
             if stamp is None:
                 (self.path / "stamp").unlink()
             else:
-                with replacing(self.path / "stamp") as file:
-                    file.write(msgspec.json.encode(stamp))
+                # In place: ext4 starts a write to disk for a file that is replaced or truncated.
+                file = os.open(self.path / "stamp", os.O_WRONLY | os.O_CREAT, 0o600)
+                with open(file, "wb") as opened:
+                    opened.write(msgspec.json.encode(stamp).ljust(_STAMP_BYTES))
         self.require()
 
     @property
