@@ -73,7 +73,7 @@ class Fence:
             else:
                 # In place: ext4 starts a write to disk for a file that is replaced or truncated.
                 file = os.open(self.path / "stamp", os.O_WRONLY | os.O_CREAT, 0o600)
-                with open(file, "wb") as opened:
+                with os.fdopen(file, "wb") as opened:
                     opened.write(msgspec.json.encode(stamp).ljust(_STAMP_BYTES))
         self.require()
 
