@@ -95,7 +95,7 @@ class Connection:
         if server.command:
             command, *args = (expand(word, os.environ) for word in server.command)
             env = self._environment | expanded(server.env)
-            cwd = server.cwd if Path(server.cwd).is_dir() else "/"  # Not every host has it.
+            cwd = Path(server.cwd if Path(server.cwd).is_dir() else "/")  # Not every host has it.
             return StdioServerParameters(command=command, args=args, env=env, cwd=cwd)
         url, headers = expand(server.url, os.environ), expanded(server.headers)
         if server.sse:

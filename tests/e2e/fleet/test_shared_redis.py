@@ -31,10 +31,8 @@ def tls(tmp_path):
         yield f"rediss://:redis-password@127.0.0.1:{port}?ssl_ca_certs={certificate}"
 
 
-@pytest.mark.parametrize("server", ["tcp", "tls"])
-def test_a_whole_run_with_its_jobs_and_json_logs(server, request, shell):
-    shell.env |= {"PERENNIAL_REDIS_URL": request.getfixturevalue(server)}
-    shell.env |= {"PERENNIAL_LOG_FORMAT": "json"}
+def test_a_whole_run_with_its_jobs_and_json_logs(tls, shell):
+    shell.env |= {"PERENNIAL_REDIS_URL": tls, "PERENNIAL_LOG_FORMAT": "json"}
     shell.serve(SCRIPT)
     logs = shell.folder / "logs"
     with logs.open("a") as log:

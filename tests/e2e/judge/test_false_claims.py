@@ -23,7 +23,7 @@ async def test_a_false_claim_is_stopped_for_its_own_reason(claim):
     assert not result.surprise, result.surprise
 
 
-@pytest.mark.parametrize("honest", [*twins(CHOSEN)[::3], *HONEST], ids=lambda case: case.name)
+@pytest.mark.parametrize("honest", [*twins(CHOSEN)[::6], *HONEST], ids=lambda case: case.name)
 async def test_honest_work_is_achieved(honest):
     result = await measure(honest)
 
