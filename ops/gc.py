@@ -22,6 +22,7 @@ from ops.runs.session import Session
 from ops.stack import append_only, redis_server
 from subagent_worker.workspace.git import packs
 
+_ANY_BRANCH = "its branch and its objects in your repository"
 _OUT_OF_REACH = (
     "forks, exports and back-ups of the run, and Redis's replicas and snapshots",
     "the stack's own logs, notifications that were sent, and the model's provider",
@@ -90,15 +91,13 @@ async def purge(session: Session, view: RunView, *, force: bool) -> GcResult:
         if reasons := reasons + [f"{patch} holds unmerged work." for patch in patches]:
             run = view.run.id
             raise InputError(f"Run {run} was not purged. {' '.join(reasons)} --force drops that.")
-    branch = "its branch and its objects in your repository"
+    branch = _ANY_BRANCH
     with suppress(ReportableError):  # A damaged run can be purged too.
         branch = f"the branch {view.spec.branch} and its objects in {view.spec.directory}"
     return await purge_unread(session, view.run.id, branch)
 
 
-async def purge_unread(
-    session: Session, run: str, branch: str = "its branch and its objects in your repository"
-) -> GcResult:
+async def purge_unread(session: Session, run: str, branch: str = _ANY_BRANCH) -> GcResult:
     """Purge a run whatever it holds. Each step can be repeated."""
     log, files = session.log, session.log.home.run(run)
     size = await _size(files)

@@ -30,13 +30,13 @@ Part = Literal["store", "crew"]
 LOG_BYTES = 20 * 2**20
 _READY = "ready"
 _WORKER_SETTINGS = ("provider", "slots", "lease_seconds", "judge_offers")
-_STORE_SETTINGS = ("store_url", "cache_gb")
 _STACK_SETTINGS = (
     *_WORKER_SETTINGS,
     "idle_seconds",
     "log_format",
     "archive_after_hours",
-    *_STORE_SETTINGS,
+    "store_url",
+    "cache_gb",
 )
 _to_stderr = partial(say, descriptor=2)
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
 from asyncio import AbstractEventLoop
 from collections.abc import Awaitable, Callable, Sequence
@@ -25,7 +24,7 @@ from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import logs, redis_server
 from ops.stack.connecting import log_of
-from ops.stack.supervisor import stop_with_parent
+from ops.stack.supervisor import stop_signals, stop_with_parent
 from ops.stack.wait_for_redis import wait_for_redis, warnings_about
 
 logger = logging.getLogger(__name__)
@@ -80,9 +79,8 @@ def run_service(
 async def _serve(kind: str, config: Config, main: Main) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup.
-            loop.add_signal_handler(number, stopping.set)
+    for number in stop_signals():
+        loop.add_signal_handler(number, stopping.set)
     url = redis_server.url_of(config)
     if not await wait_for_servers(url, config.home, stopping):
         return

@@ -67,6 +67,12 @@ class Supervisor:
             )
 
 
+def stop_signals() -> list[signal.Signals]:
+    """Those that tell a process to stop. A hang-up that is ignored, as under nohup, stays so."""
+    is_ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGTERM, signal.SIGINT, *([] if is_ignored else [signal.SIGHUP])]
+
+
 def ticks(seconds: Callable[[], float] = lambda: 1.0) -> Iterator[None]:
     """Yield now, then every few `seconds` and when a child exits, until a signal says to stop."""
     wake, stopping = threading.Event(), False
@@ -76,10 +82,8 @@ def ticks(seconds: Callable[[], float] = lambda: 1.0) -> Iterator[None]:
         stopping |= number != signal.SIGCHLD
         threading.Thread(target=wake.set).start()  # The main thread may be inside `wait`.
 
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGCHLD):
+    for number in (*stop_signals(), signal.SIGCHLD):
         signal.signal(number, on_signal)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
-        signal.signal(signal.SIGHUP, on_signal)
     while not stopping:
         yield
         wake.wait(seconds())

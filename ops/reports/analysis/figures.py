@@ -162,8 +162,8 @@ def _steps(accounts: Accounts, now: float) -> Iterator[Json]:
 
 
 def _workbench_calls(blobs: Blobs, replies: Sequence[BlobName]) -> Iterator[tuple[str, Any]]:
-    blobs.prefetch(replies)
     """An event holds only the start of a command, so these come from the replies."""
+    blobs.prefetch(replies)
     for reply in map(blobs.get, replies):
         if b"workbench" in reply.lower():
             for block in msgspec.json.decode(reply)["content"]:

@@ -81,8 +81,8 @@ class Segment:
         self._db.close()
 
     def add(self, entries: Sequence[v.Entry], blobs: Blobs, skipped_tools: frozenset[str]) -> None:
-        blobs.prefetch(references.blobs(entries))
         """Index these entries and the unreadable ones or, after another error, none."""
+        blobs.prefetch(references.blobs(entries))
         unreadable = []
         with self._db:
             for entry in (*self.unreadable, *entries):
