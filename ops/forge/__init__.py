@@ -1,0 +1,1 @@
+"""GitHub, Gitea and Forgejo: issues become runs, and runs become pull requests."""
