@@ -6,7 +6,7 @@ itself in the log, so deciding twice, late or in two processes at once changes n
 
 from coordinator import following, scheduling
 from coordinator.facts import Facts
-from coordinator.workflow import agreeing, steps
+from coordinator.workflow import agreeing, steps, syncing
 from coordinator.workflow.transitions import publish, wake_run
 from events.decision import NOTHING, Decision
 from events.state.run import RunState
@@ -17,6 +17,7 @@ _RULES = (
     following.mark_flaky,
     following.follow_head,
     agreeing.replan,
+    syncing.start_resolver,
     scheduling.wake,
     scheduling.start_dispatched,
 )

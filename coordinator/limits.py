@@ -36,10 +36,14 @@ def for_models(limits: LimitsSet, budget: Budget, models: Mapping[str, Model]) -
 def changed(
     current: LimitsSet, changes: Mapping[str, float | None], models: Mapping[str, Model]
 ) -> LimitsSet:
-    unpriced = [name for name, model in models.items() if model.price is None]
-    if unpriced and changes.get("usd") is not None:
-        raise InputError(
-            f"The price of {unpriced[0]} is unknown, so a budget cannot hold. Give one under "
-            f'[models."{unpriced[0]}".price], or use --budget none with --max-tokens.'
-        )
+    if changes.get("usd") is not None:
+        require_prices(models, "use --budget none with --max-tokens")
     return structs.replace(current, **changes)
+
+
+def require_prices(models: Mapping[str, Model], instead: str) -> None:
+    for name in (name for name, model in models.items() if model.price is None):
+        raise InputError(
+            f"The price of {name} is unknown, so a budget cannot hold. Give one under "
+            f'[models."{name}".price], or {instead}.'
+        )

@@ -12,16 +12,17 @@ from events.vocabulary import AgentContinued, AgentStarted, StopRequested, Woken
 
 
 def wake(run: RunState, _: Facts) -> Decision:
-    """Queue each agent that has unread messages. After a resume, queue all agents and exams."""
+    """Queue each agent that has unread messages. After a stop, queue all agents and exams."""
+    restarted = max(run.resumed, run.admitted)
     agents = [
         Command(agent.start.stream, run.id, agent.id)
         for agent in run.agents.live.values()
-        if agent.woken < max(agent.last_mail, run.resumed)
+        if agent.woken < max(agent.last_mail, restarted)
     ]
     exams = [
         Command(exam.opened.stream, run.id, exam.id)
         for exam in (*(run.attempt.exams if run.attempt else ()), *run.checks.head_exams.values())
-        if not exam.closed and exam.woken < run.resumed
+        if not exam.closed and exam.woken < restarted
     ]
     commands = (*agents, *exams)
     return Decision(tuple(Woken(command.subject) for command in commands), commands)
@@ -56,6 +57,11 @@ def start_examiner(run: RunState, role: str, exam: Exam) -> Decision:
     """Start the agent that gives a verdict, on the exam's machine and in a new workspace."""
     name = _new_name(run, role)
     return _start(run, AgentStarted(name, role, "verdict", name, exam.opened.stream, exam=exam.id))
+
+
+def start_resolver(run: RunState, role: str, title: str) -> Decision:
+    name, workspace = _new_name(run, "merge"), _free_workspace(run)
+    return _start(run, AgentStarted(name, role, title, workspace, WORK, resolves=True))
 
 
 def continue_agent(run: RunState, agent: AgentState) -> Decision:

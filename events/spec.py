@@ -185,6 +185,8 @@ class Spec(Struct, frozen=True, kw_only=True):
     follow_head: bool = False  # Release 0.1 ran checks only in verdicts, and its runs still do.
     plan_only: bool = False
     ask_timeout: float | None = None  # In minutes.
+    max_runs: int | None = None
+    daily_budget: float | None = None
     unattended: bool = False
     in_place: bool = False
     parallel: int = 4

@@ -170,7 +170,9 @@ class _Examiner:
         return unmet
 
     def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
-        if not (self.work.changes or self.work.reaches_outside_git):
+        branch = self.view.run.branch
+        may_be_upstream = branch.syncs and branch.has_work  # The person has committed the work.
+        if not (self.work.changes or self.work.reaches_outside_git or may_be_upstream):
             if any(self._is_new_pass(each) for each in self.exam.findings.values()):
                 return None
             return self._found(criterion, "fail", "No file was changed, so nothing shows new work.")

@@ -32,8 +32,8 @@ class ExaminedWork:
 
     @classmethod
     async def load(cls, view: RunView, exam: Exam, runner: CheckRunner) -> "ExaminedWork":
-        base, commit = view.run.branch.base, exam.opened.commit
-        await asyncio.to_thread(packs.fetch, view.files, [commit])
+        base = view.run.branch.base_of(commit := exam.opened.commit)
+        await asyncio.to_thread(packs.fetch, view.files, [base, commit])
         changes = await runner.changes(base, commit)
         versions = {
             path: (await runner.read(base, path), await runner.read(commit, path))
@@ -47,7 +47,7 @@ class ExaminedWork:
 
     @property
     def base(self) -> str:
-        return self.view.run.branch.base
+        return self.view.run.branch.base_of(self.commit)
 
     @property
     def commit(self) -> str:
@@ -61,7 +61,8 @@ class ExaminedWork:
     def reviewed_to(self) -> str:
         """The commit up to which the work was reviewed at earlier milestones, or else the base."""
         reviewed = (each.commit for each in self.view.run.milestone_verdicts if each.reviews)
-        return [self.base, *reviewed][-1]
+        base_of = self.view.run.branch.base_of  # A diff across a sync would hold others' commits.
+        return [self.base, *(each for each in reviewed if base_of(each) == self.base)][-1]
 
     @property
     def wanted(self) -> str:

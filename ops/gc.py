@@ -11,6 +11,7 @@ from redis.exceptions import OutOfMemoryError, ResponseError
 
 from events.errors import InputError, ReportableError
 from events.state.view import RunView
+from events.store import places
 from events.store.home import Home, RunFiles
 from events.store.scratch import delete_abandoned
 from ops.jobs import queues
@@ -144,6 +145,9 @@ async def _reasons_to_keep(view: RunView) -> list[str]:
     reasons = await tidy(view)
     if not await asyncio.to_thread(_person_has_work, view):
         reasons.append(f"Its work is neither applied nor on the branch {view.spec.branch}.")
+    for run in await places.waiting(view.log.redis):
+        if (await RunView(view.log, run).latest()).run.waits_for == view.run.id:
+            reasons.append(f"Run {run} is queued to start from its result.")
     return reasons
 
 

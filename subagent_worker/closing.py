@@ -14,7 +14,7 @@ from events.vocabulary import RunEnded
 from events.vocabulary.run import Published
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.git import Filters
-from subagent_worker.workspace.host import WorkspaceSpec
+from subagent_worker.workspace.host import WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
 
 logger = logging.getLogger(__name__)
@@ -55,18 +55,21 @@ async def _publish_if_local(view: RunView) -> tuple[bool, str]:
     return await publish(view, view.run.branch.head, WorkspaceSpec.of(view).environment)
 
 
-async def publish(view: RunView, commit: str, environment: dict[str, str]) -> tuple[bool, str]:
-    """Whether the branch was published, and if not why. The work stays in the run's repository."""
+def filters_for(view: RunView, environment: dict[str, str]) -> Filters | None:
+    """Git's filters and signing run unsandboxed, so not if agents could write in the project."""
     spec = WorkspaceSpec.of(view)
     root = Path(spec.origin.root)
-    # Git filters run unsandboxed, so refuse them if agents could write in the project.
     is_exposed = any(
         path.is_relative_to(root) or root.is_relative_to(path)
         for path in placement_of(view).writable_paths(spec)
     )
-    filters = None if is_exposed else Filters(environment)
+    return None if is_exposed else Filters(environment)
+
+
+async def publish(view: RunView, commit: str, environment: dict[str, str]) -> tuple[bool, str]:
+    """Whether the branch was published, and if not why. The work stays in the run's repository."""
+    publish, filters = repository_of(view).publish, filters_for(view, environment)
     try:
-        publish = spec.repository.publish
         return await asyncio.to_thread(publish, commit, view.spec.branch, filters), ""
     except ReportableError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})

@@ -26,6 +26,7 @@ from subagent_worker.closing import close_run, publish_so_far
 from subagent_worker.context.conversation import Conversation
 from subagent_worker.context.recall.indexer import Indexer
 from subagent_worker.context.recall.records import unsearchable
+from subagent_worker.inheriting import inherit
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +55,12 @@ class Worker:
     async def handle(self, command: Command) -> Disposal:
         view = await self.views.current(command.run)
         if not command.subject:
+            await inherit(self.views, view)
             await publish_so_far(view)
             await close_run(view)
             return None
         run, agent = view.run, view.run.agents.live.get(command.subject)
-        if agent is None or not (run.active or agent.claim):
+        if agent is None or not ((run.active and not run.queued) or agent.claim):
             return None
         if later := _waits_until(agent, run.resumed):
             return later

@@ -25,6 +25,7 @@ class CurrentSettings(Struct, frozen=True):
     mcp: dict[str, McpServer]
     allow_write: tuple[str, ...]
     handoff: bool = False  # Every agent is to start a fresh conversation.
+    shared_limits: dict[str, float | None] = {}  # `max_runs` and `daily_budget`, if they are set.
 
 
 def resume(
@@ -66,6 +67,7 @@ def _revised(spec: Spec, settings: CurrentSettings) -> Spec:
         roles=settings.roles,
         mcp=settings.mcp,
         confinement=structs.replace(spec.confinement, allow_write=writable),
+        **settings.shared_limits,
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, json
 
+from coordinator import queue
 from coordinator.goals import freeze, make_goal
 from events import vocabulary as v
 from events.decision import Decision, record
@@ -32,6 +33,9 @@ class StartOptions(Struct, frozen=True):
     only: tuple[str, ...] = ()
     hidden_checks: tuple[str, ...] = ()
     hidden: Path | None = None  # A folder of files for the hidden checks.
+    base: str | None = None  # A revision of the person's, in place of the files at hand.
+    after: str | None = None  # A run.
+    issue: str | None = None  # The URL that the task came from.
 
     def __post_init__(self) -> None:
         if not self.task.strip():
@@ -43,7 +47,10 @@ class StartOptions(Struct, frozen=True):
             raise InputError(f"A run takes {MOST_CHECKS} checks at most. Put them in a script.")
         if self.hidden and not self.hidden_checks:
             raise InputError("Only a hidden check sees the --hidden files. Add a --hidden-check.")
-        require_utf8(*self.may_change)
+        starts = {"--base": self.base, "--after": self.after, "--in-place": self.in_place or None}
+        if len(given := [flag for flag, value in starts.items() if value is not None]) > 1:
+            raise InputError(f"{' and '.join(given)} each say which files to start from. Give one.")
+        require_utf8(*self.may_change, self.base or "")
         require_globs(*self.protect, *self.only)
 
     def require_fit(self, workflow: Workflow) -> None:
@@ -66,7 +73,9 @@ def start(
     """The first events include the brief and the goal, if no step is going to produce them."""
     data = json.encode(spec)
     started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base, hidden_files, by)
-    decision = record(started, limits, blobs=[data])
+    decision = record(started, limits, blobs=[data]) + queue.at_start(options.after, spec.max_runs)
+    if options.issue:
+        decision += record(v.IssueTaken(options.issue))
     produced = {step.produces for step in spec.workflow.steps} if options.clarify else set()
     brief = options.brief or Brief(spec.task)
     if options.brief or "brief" not in produced:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from coordinator import routing, scheduling
+from coordinator.workflow import syncing
 from coordinator.workflow.transitions import StepContext, ask, give_up, redo, redo_if_unread, retry
 from events.decision import NOTHING, Decision, record
 from events.documents import GoalCriterion
@@ -26,7 +27,7 @@ def baseline(context: StepContext) -> Decision | None:
             and (criterion.id not in context.run.exams.baseline or context.attempt.cause)
         ]
         return _open(context, "baseline", context.run.branch.base, untried) if untried else None
-    if _under_way(context):
+    if context.is_under_way:
         return NOTHING
     if context.run.documents.amended > context.attempt.position:
         return redo(context)
@@ -50,18 +51,19 @@ def verdict(context: StepContext) -> Decision | None:
     if not attempt.exams_for("verdict"):
         if any(each.opened.commit == attempt.commit for each in run.checks.head_exams.values()):
             return NOTHING  # The verdict will use its results.
-        return _open(context, "verdict", attempt.commit, context.roadmap.due)
+        due = context.roadmap.due
+        return _baseline_again(context) or _open(context, "verdict", attempt.commit, due)
     if run.documents.amended > attempt.position:
         busy = [StopRequested(agent.id) for agent in run.agents.live.values() if not agent.stopping]
-        return record(*busy) if _under_way(context) else redo_if_unread(context) or redo(context)
-    if _under_way(context):
+        return record(*busy) if context.is_under_way else redo_if_unread(context) or redo(context)
+    if context.is_under_way:
         return NOTHING
     if back := redo_if_unread(context):
         return back
 
     if _faults(attempt):  # A failed check settles the round, so no opinion is paid for.
         return _fail_round(context)
-    if opinion := _ask_judge_agent(context):
+    if opinion := syncing.carry_over(context) or _ask_judge_agent(context):
         return opinion
     undecided = _with_result(attempt, "verdict", "unverifiable")
     return _put_to_person(context, undecided) if undecided or attempt.is_unreviewed else None
@@ -71,7 +73,7 @@ def probe(context: StepContext, purpose: Purpose) -> bool | Decision:
     """Run a step's `when` or `gate`. Return whether it passed, or a `Decision` until then."""
     if not context.attempt.exams_for(purpose):
         return _open(context, purpose, context.run.branch.head, [GoalCriterion(purpose, "")])
-    if _under_way(context) and not context.attempt.findings(purpose):
+    if context.is_under_way and not context.attempt.findings(purpose):
         return NOTHING
     return bool(_with_result(context.attempt, purpose, "pass"))
 
@@ -105,8 +107,14 @@ def _open(
     )
 
 
-def _under_way(context: StepContext) -> bool:
-    return bool(context.run.agents.live) or not all(exam.closed for exam in context.attempt.exams)
+def _baseline_again(context: StepContext) -> Decision | None:
+    """Controls compare with how each check fares without the work, which a sync may change."""
+    exams, base = context.run.exams, context.run.branch.base
+    if context.attempt.exams_for("baseline"):
+        return NOTHING if context.is_under_way else None
+    tried = (each for each in context.roadmap.due if each.command and each.id in exams.baseline)
+    stale = [each for each in tried if exams.commit_of(exams.baseline[each.id]) != base]
+    return _open(context, "baseline", base, stale) if stale else None
 
 
 def _ask_judge_agent(context: StepContext) -> Decision | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from coordinator import scheduling
 from coordinator.facts import Facts
-from coordinator.workflow import agreeing, exams, transitions
+from coordinator.workflow import agreeing, exams, syncing, transitions
 from coordinator.workflow.transitions import StepContext, give_up, next_step, retry
 from events.decision import NOTHING, Decision, record
 from events.state.run import RunState
@@ -18,12 +18,12 @@ from events.vocabulary import MilestoneEnded, StepBegan, StepEnded
 def advance(run: RunState, facts: Facts) -> Decision:
     workflow = facts.spec.workflow
     if run.attempt is None:
-        return record(StepBegan(workflow.steps[0].name))
-    if run.dialogue.asks_about_new_plan:
+        return record(StepBegan(syncing.first_step(run, facts).name))
+    if run.dialogue.asks_about_new_plan or run.branch.conflict:
         return NOTHING
     context = StepContext(run, facts, workflow.step(run.attempt.step), run.attempt)
     act = {"baseline": exams.baseline, "verdict": exams.verdict, None: _work}[context.step.exam]
-    before = (_skip_if_done, agreeing.stop_after_plan, _condition)
+    before = (syncing.judge_again, _skip_if_done, agreeing.stop_after_plan, _condition)
     for stage in (*before, act, _gate, agreeing.confirm, _end_milestone):
         if (decision := stage(context)) is not None:
             return decision

@@ -14,6 +14,9 @@ from events.state.steps import StepAttempt
 from events.text import Text, clip
 
 NOT_REVIEWED = "Every criterion holds. The work had no review, so the criteria alone decided."
+REVIEWED_BEFORE_SYNC = (
+    "Every criterion holds. The checks ran after the sync; the judge read the same work before it."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class StepContext:
     @property
     def earlier_failures(self) -> list[StepAttempt]:
         return self.run.failures(self.step.name)
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.run.agents.live) or not all(exam.closed for exam in self.attempt.exams)
 
 
 def next_step(context: StepContext, result: Literal["done", "skipped"] = "done") -> Decision:
@@ -102,6 +109,8 @@ def wake_run(run: RunState) -> Decision:
 
 def _what_proves_it(context: StepContext) -> str:
     if (verdict := context.run.verdict) and not verdict.milestone:
+        if any(each.judged_on for each in verdict.reviews):
+            return REVIEWED_BEFORE_SYNC
         is_reviewed = any(exam.opened.review for exam in verdict.exams)
         return "Every criterion holds." if is_reviewed else NOT_REVIEWED
     if any(attempt.findings("gate") for attempt in context.run.attempts):

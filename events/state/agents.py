@@ -74,7 +74,8 @@ class AgentState:
     @property
     def kind(self) -> Literal["step", "subagent", "examiner"]:
         """Whether it does a workflow step (as the lead does), a dispatched piece, or an exam."""
-        return "examiner" if self.start.exam else "subagent" if self.start.parent else "step"
+        is_subagent = self.start.parent or self.start.resolves
+        return "examiner" if self.start.exam else "subagent" if is_subagent else "step"
 
     @property
     def state(self) -> str:

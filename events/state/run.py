@@ -17,6 +17,7 @@ from events.state.budget import Budget
 from events.state.checks import Checks
 from events.state.dialogue import Dialogue, QuestionState
 from events.state.dispatches import Dispatches
+from events.state.forge import ForgeRecord
 from events.state.milestones import Milestones
 from events.state.steps import Exam, Exams, StepAttempt
 from events.text import BlobName, Text
@@ -55,10 +56,17 @@ class RunState:
     paused: str | None = None  # The reason.
     paused_after_plan: int = 0  # The position of the pause that `--plan-only` asked for.
     resumed: int = 0  # The position of the last resume or follow-up.
-    reopened: int = 0  # The position of the last follow-up.
+    reopened: int = 0  # The position of the last follow-up, or sync of a finished run.
+    follow_ups: list[int] = field(default_factory=list)  # Their positions.
+    follow_up: Text | None = None  # The words of the last.
+    queued: v.Queued | None = None
+    admitted: int = 0  # The position at which it last left the queue.
+    after: str | None = None  # The run whose result it starts from.
+    is_based: bool = False  # It has that result.
     closing: v.RunClosing | None = None
     woken: int = 0  # The position at which its closing or publishing was last queued.
     ended: v.RunEnded | None = None
+    ended_position: int = 0
     stopped_since: float | None = None
     stopped_seconds: float = 0.0
     usd_at_progress: float = 0.0  # What was spent when a criterion last held for the first time.
@@ -73,6 +81,7 @@ class RunState:
     checks: Checks = field(default_factory=Checks)
     milestones: Milestones = field(default_factory=Milestones)
     dialogue: Dialogue = field(default_factory=Dialogue)
+    forge: ForgeRecord = field(default_factory=ForgeRecord)
     # The last change to each file of the workbench, with its position.
     workbench: dict[str, tuple[int, v.WorkbenchChanged]] = field(default_factory=dict)
 
@@ -91,14 +100,31 @@ class RunState:
 
     @property
     def verdict(self) -> StepAttempt | None:
-        """The latest verdict, unless a follow-up or a changed goal has outdated it."""
-        outdated = max(self.reopened, self.documents.amended, self.documents.goal_position)
+        """The latest verdict, unless a follow-up, a sync or a changed goal has outdated it."""
+        outdated = max(self.reopened, self.branch.synced, self.wishes_changed)
         for attempt in reversed(self.attempts):
             if attempt.position < outdated:
                 break
             if attempt.exams_for("verdict"):
                 return attempt
         return None
+
+    @property
+    def followed_up(self) -> int:
+        return self.follow_ups[-1] if self.follow_ups else 0
+
+    @property
+    def wishes_changed(self) -> int:
+        """The position at which what is wanted last changed."""
+        return max(self.followed_up, self.documents.amended, self.documents.goal_position)
+
+    @property
+    def waits_for(self) -> str | None:
+        return None if self.is_based else self.after
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state in ("achieved", "accepted")
 
     @property
     def findings(self) -> dict[str, v.Found]:
@@ -137,7 +163,9 @@ class RunState:
         if self.paused:
             return "paused"
         at_work = any(agent.claim for agent in self.agents.live.values())
-        is_waiting = self.dialogue.open or (self.agents.waiting_for_api and not at_work)
+        is_waiting = (
+            self.queued or self.dialogue.open or (self.agents.waiting_for_api and not at_work)
+        )
         return "waiting" if is_waiting else "running"
 
     def failures(self, step: str) -> list[StepAttempt]:
@@ -147,7 +175,7 @@ class RunState:
         return [attempt for attempt in failed if attempt.position > since]
 
     def seconds(self, now: float) -> float:
-        """How long it has run, not counting pauses."""
+        """How long it has run, not counting pauses and time in the queue."""
         return (self.stopped_since or now) - self.started_at - self.stopped_seconds
 
     def apply(self, entry: v.Entry) -> None:
@@ -194,6 +222,20 @@ class RunState:
                 built_on = agent.checkout.base if agent.checkout else agent.commit
                 self.branch.advance(event, self.position, built_on)
                 agent.merged = len(self.branch.merges)
+            case v.Synced():
+                self.branch.sync(event, self.position)
+            case v.SyncConflicted():
+                self.branch.conflict = event
+            case v.Queued():
+                self.queued, self.after = event, event.after or self.after
+                self.stopped_since = self.stopped_since or entry.time
+            case v.Based():
+                self.branch, self.is_based = Branch(event.commit, event.commit), True
+            case v.Admitted():
+                self.queued, self.admitted = None, self.position
+                self._start_clock()
+            case v.IssueTaken() | v.Heard() | v.CiChangeAllowed() | v.PullRequested():
+                self.forge.apply(event)
             case v.Applied():
                 self.branch.applied = event.commit
 
@@ -234,7 +276,8 @@ class RunState:
                     self.attempts[-1].exams.append(exam)
             case v.CheckRan():
                 (exam := self.exams[event.exam]).runs.append(event)
-                if exam.opened.purpose not in ("condition", "gate"):
+                is_of_goal = exam.opened.purpose not in ("condition", "gate")
+                if is_of_goal and self.branch.holds(exam.opened.commit):
                     self.checks.ran(event, exam, self.branch.height(exam.opened.commit), entry.time)
             case v.Found():
                 self.exams.record(event)
@@ -276,6 +319,8 @@ class RunState:
                 self._answer(self.dialogue.questions[event.question], event)
             case v.Said():
                 self.dialogue.words.append(event)
+                if self.position == self.followed_up + 1:
+                    self.follow_up = event.text
                 self.checks.person_acts(self.position)
                 leads = self.agents.by_step.values()
                 self._post(event, [self.agents[event.to]] if event.to else leads)
@@ -312,8 +357,11 @@ class RunState:
             case v.RunClosing():
                 self.closing, self.woken, self.paused = event, self.position, None
                 self.dialogue.open.clear()
+                self.queued = None
             case v.RunEnded():
-                self.ended, self.closing = event, None
+                self.ended, self.ended_position, self.closing = event, self.position, None
+                self.branch.achieved = self.branch.head if self.succeeded else self.branch.achieved
+                self.branch.give_up_sync()
                 if not event.published:  # The person may have moved the branch since.
                     self.branch.published = None
                 self.stopped_since = self.stopped_since or entry.time
@@ -322,7 +370,9 @@ class RunState:
                 self.ended, self.reopened = None, self.position
                 self.usd_at_progress = self.budget.usd_used
                 self.checks.head_exams.clear()
-                self.documents.outdate_plan()
+                if not event.to_sync:
+                    self.follow_ups.append(self.position)
+                    self.documents.outdate_plan()
                 self._resume()
             case v.Forked():
                 self.created_at, self.started_by = entry.at, event.by
@@ -339,6 +389,11 @@ class RunState:
         self.dispatches.pending.pop(agent.id, None)
         if exam := agent.start.exam:
             self.exams[exam].agent, agent.commit = agent.id, self.exams[exam].opened.commit
+        elif agent.start.resolves and (conflict := self.branch.conflict):
+            both = v.CheckedOut(
+                agent.id, conflict.head, conflict.commit, conflict.paths, conflict.commit
+            )
+            agent.commit, agent.unmerged = conflict.head, (both, conflict.commit)
         elif agent.kind == "subagent":
             agent.commit = self.dispatches.open[agent.id][-1].commit
         else:
@@ -382,6 +437,8 @@ class RunState:
             self.checks.work_ends(self.position)
         self.budget.release(agent)
         self.dialogue.withdraw(agent.id)
+        if agent.start.resolves:  # If it has merged, there is nothing left to give up.
+            self.branch.give_up_sync()
         if self.attempts[-1].agent == agent.id:
             self.attempts[-1].ending = event
         if parent := agent.start.parent:
@@ -414,9 +471,14 @@ class RunState:
         if asker:
             self.agents[asker].post(self.position, event)
 
+    def _start_clock(self) -> None:
+        if self.stopped_since and not (self.paused or self.queued):
+            self.stopped_seconds += self.updated_at - self.stopped_since
+            self.stopped_since = None
+
     def _resume(self) -> None:
-        self.stopped_seconds += self.updated_at - (self.stopped_since or self.updated_at)
-        self.paused, self.stopped_since, self.resumed = None, None, self.position
+        self.paused, self.resumed = None, self.position
+        self._start_clock()
         self.checks.person_acts(self.position)
         for agent in self.agents.live.values():
             agent.stalled_generations = agent.crashes = 0
@@ -430,7 +492,8 @@ class RunState:
     def _fork(self, event: v.Forked) -> None:
         """A fork keeps its parent's history, but not its costs, subagents or checkouts."""
         self.parent, self.documents.spec = event.parent, event.spec
-        self.branch.applied = self.branch.published = None
+        self.branch.applied = self.branch.published = self.branch.achieved = None
+        self.forge, self.queued = ForgeRecord(self.forge.issue), None
         self.started_at, self.stopped_seconds, self.stopped_since = self.updated_at, 0.0, None
         subagents = [agent for agent in self.agents.live.values() if agent.kind == "subagent"]
         self._stop_all(subagents, "The run was forked while it worked; its changes are not here.")

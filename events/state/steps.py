@@ -39,12 +39,16 @@ class Exams(dict[str, Exam]):
     """Every exam that the run has had, by id."""
 
     def __init__(self) -> None:
-        self.baseline: dict[str, Found] = {}  # Each criterion's result before any work.
+        self.baseline: dict[str, Found] = {}  # Each criterion's result without the work.
+        self._at_start: dict[str, Found] = {}  # The same, before any sync moved the base.
 
     @property
     def guards(self) -> set[str]:
         """The criteria that passed before any work. They catch regressions, and prove no work."""
-        return {criterion for criterion, found in self.baseline.items() if found.result == "pass"}
+        return {criterion for criterion, found in self._at_start.items() if found.result == "pass"}
+
+    def commit_of(self, found: Found) -> str:
+        return self[found.exam].opened.commit
 
     def attachments(self, found: Found) -> list[Attached]:
         return [each for each in self[found.exam].attachments if each.criterion == found.criterion]
@@ -57,6 +61,8 @@ class Exams(dict[str, Exam]):
         self[found.exam].findings[found.criterion] = found
         if self[found.exam].opened.purpose == "baseline":
             self.baseline[found.criterion] = found
+            if self.commit_of(self._at_start.get(found.criterion, found)) == self.commit_of(found):
+                self._at_start[found.criterion] = found
 
 
 @dataclass(slots=True)

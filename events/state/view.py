@@ -78,7 +78,7 @@ class RunView:
     def is_delivered(self) -> bool:
         """Whether the person's files have all of the run's work."""
         branch = self.run.branch
-        return self.spec.in_place or branch.head in (branch.base, branch.applied)
+        return self.spec.in_place or branch.head == branch.applied or not branch.has_work
 
     def reviews(self, attempt: StepAttempt | None) -> list[Review]:
         return [self.document(each.review, Review) for each in attempt.reviews] if attempt else []

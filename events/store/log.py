@@ -21,11 +21,24 @@ from events.store.home import Home, RunFiles
 from events.store.scripts import Effect, run_script
 from events.store.spool import Spool, spool_key
 from events.text import BlobName
-from events.vocabulary import NOTABLE, Entry, Event, Requested, RoutineEvent, RunStarted
+from events.vocabulary import (
+    NOTABLE,
+    AgentEnded,
+    Billed,
+    Entry,
+    Event,
+    Parked,
+    Requested,
+    RequestFailed,
+    RoutineEvent,
+    RunStarted,
+    Warmed,
+)
 
 MAX_EVENT_BYTES = 2048
 PAGE = 5000
 
+_SETTLING = (Billed, RequestFailed, Warmed, Parked, AgentEnded)  # No request is in flight now.
 _encode = msgspec.json.Encoder().encode
 _page = msgspec.json.Decoder(list[Entry])
 _entry = msgspec.json.Decoder(Entry)
@@ -66,6 +79,13 @@ def _decode(run: str, page: str) -> list[Entry]:
         return _page.decode(page)
     except msgspec.ValidationError as error:
         raise NewerFormatError(f"Run {run}") from error
+
+
+def _billed(events: Sequence[Event]) -> float | None:
+    """None if the cost is unknown. All that was reserved then counts against the daily budget."""
+    bills = (event for event in events if isinstance(event, Billed))
+    costs = [each.cost.total if each.cost else each.budgeted_usd for each in bills]
+    return None if None in costs else sum(filter(None, costs))
 
 
 def _key(run: str, agent: str | None = None) -> str:
@@ -131,6 +151,8 @@ class Log:
             "version": writer.version if writer else 0,
             "decisive": decisive,
             "events": len(events),
+            "settles": f"{run}|{agent}" if any(isinstance(e, _SETTLING) for e in events) else None,
+            "usd": _billed(events),
             "blobs": list(blobs),
             "commands": [(command.key, command.at) for command in queue],
         }

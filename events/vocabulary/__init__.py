@@ -40,6 +40,18 @@ from events.vocabulary.conversation import (
     ToolStarted,
     Warmed,
 )
+from events.vocabulary.delivery import (
+    Admitted,
+    Based,
+    CiChangeAllowed,
+    Heard,
+    Incoming,
+    IssueTaken,
+    PullRequested,
+    Queued,
+    SyncConflicted,
+    Synced,
+)
 from events.vocabulary.judge import (
     Attached,
     ExamClosed,
@@ -151,6 +163,15 @@ Event = (
     | Regressed
     | Flaked
     | HeadChecked
+    | Synced
+    | SyncConflicted
+    | Queued
+    | Based
+    | Admitted
+    | IssueTaken
+    | Heard
+    | CiChangeAllowed
+    | PullRequested
 )
 
 # The events that may call for a notification.

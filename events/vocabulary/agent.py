@@ -20,6 +20,7 @@ class AgentStarted(BaseEvent, frozen=True, tag="agent_started"):
     stream: StreamName
     parent: Id | None = None
     exam: Id | None = None
+    resolves: bool = False  # It is a subagent for the conflicts of a sync, and has no parent.
 
 
 class AgentContinued(BaseEvent, frozen=True, tag="agent_continued"):

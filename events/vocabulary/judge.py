@@ -42,6 +42,7 @@ class Found(BaseEvent, frozen=True, tag="found"):
     depends_on: BlobName | None = None  # The unforeseen changes to tests that its pass rests on.
     provisional: bool = False  # Its check passed, and the judge agent may settle the doubt.
     any_machine: Text | None = None  # Why the judge waived a platform that the criterion names.
+    judged_on: Commit | None = None  # The judge decided it on this commit, before a clean sync.
 
 
 class ExamClosed(BaseEvent, frozen=True, tag="exam_closed"):
@@ -73,3 +74,4 @@ class Reviewed(BaseEvent, frozen=True, tag="reviewed"):
     review: BlobName
     objections: int = 0
     signature: str = ""
+    judged_on: Commit | None = None  # As in a finding.

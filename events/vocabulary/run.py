@@ -68,7 +68,9 @@ class RunEnded(BaseEvent, frozen=True, tag="run_ended"):
 
 
 class RunReopened(BaseEvent, frozen=True, tag="run_reopened"):
-    """A finished run was reopened for a follow-up."""
+    """A finished run was reopened: for a follow-up, or `to_sync` and be judged again."""
+
+    to_sync: bool = False
 
 
 class Forked(BaseEvent, frozen=True, tag="forked"):

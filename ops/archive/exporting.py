@@ -67,6 +67,8 @@ def _impersonal(entry: v.Entry, blobs: Blobs, added: Blobs) -> v.Entry:
             event = structs.replace(event, spec=added.save(spec))
             if not isinstance(event, v.Respecified):
                 event = structs.replace(event, by="")
+        case v.CiChangeAllowed():
+            event = structs.replace(event, by="")
         case v.CheckedOut():
             event = structs.replace(event, host="")
         case v.Claimed():

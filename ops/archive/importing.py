@@ -98,7 +98,7 @@ def _open(source: Path, quarantine: Log) -> tuple[LogDraft, RunView]:
 
 async def _already_here(session: Session, draft: LogDraft) -> RunView:
     view = await session.views.current(draft.run.id)
-    if (view.run.created_at, view.run.branch.base) != (draft.run.created_at, draft.run.branch.base):
+    if (view.run.created_at, view.run.title) != (draft.run.created_at, draft.run.title):
         raise InputError(f"Another run here has the id {view.run.id}. Use another PERENNIAL_HOME.")
     session.tell(f"Run {view.run.id} is here already, and is left as it is.")
     return view
@@ -143,4 +143,5 @@ def _origin_here(theirs: Origin, config: Config, scratch: Path) -> Origin:
         shared=here.shared,
         outputs=here.outputs,
         excluded=here.excluded,
+        author=here.author,
     )

@@ -16,6 +16,7 @@ def portable(spec: Spec) -> Spec:
     origin = structs.replace(
         origin, shared=(), outputs=(), empty_folders=(), excluded=(), kept_back=()
     )
+    origin = structs.replace(origin, author=None, installed_for=None)
     return Spec(
         task=spec.task,
         branch=spec.branch,

@@ -54,6 +54,7 @@ COMMANDS = [
     LazyCommand("watch", "running", "Follow a run to its end."),
     LazyCommand("resume", "running", "Go on after a pause, or follow up a finished run."),
     LazyCommand("fork", "running", "Start a new run from one of the lead's turns."),
+    LazyCommand("sync", "running", "Merge your newer commits into a run, and judge again."),
     LazyCommand("demo", "demo", "Try a whole run with a scripted model."),
     LazyCommand("say", "steering", "Steer a live run."),
     LazyCommand("answer", "steering", "Answer a run's open question."),

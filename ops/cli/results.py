@@ -9,7 +9,7 @@ import click
 from events.errors import InputError
 from events.state.view import RunView
 from ops.cli import command
-from ops.cli.shared import json_option, show, show_json, tell, with_run
+from ops.cli.shared import json_option, show, show_json, tell, tell_if_behind, with_run
 from ops.reports.analysis import figures
 from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
@@ -50,14 +50,17 @@ def _show_as_json(patch: Iterable[bytes]) -> None:
 @with_run
 @click.option("--last-good", is_flag=True, help="Take the newest commit without a regression.")
 @json_option
-async def apply(_: Session, view: RunView, last_good: bool, as_json: bool) -> None:
+async def apply(session: Session, view: RunView, last_good: bool, as_json: bool) -> None:
     """Bring a run's work into your files. On a conflict it names the files and changes nothing."""
     branch, commit = view.run.branch, work.require_last_good(view) if last_good else None
     if commit:
         pieces = f"{branch.height(commit)} of {len(branch.merges)} pieces"
         tell(f"Taking {pieces}, up to {commit[:12]}. No criterion had regressed there.")
-    elif view.run.state not in ("achieved", "accepted"):
+    elif not view.run.succeeded:
         tell(f"The run is {view.run.state}, so this work is not proved.")
+    if (other := view.run.after) and not (await session.views.current(other)).run.branch.applied:
+        tell(f"This builds on run {other}. Apply or merge that too, if you have not.")
+    tell_if_behind(view)
     changes = await work.apply(view, commit)
     if as_json:
         return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})

@@ -16,7 +16,7 @@ from judge.rules.brief import parse_brief
 from ops.cli import command, shared
 from ops.cli.shared import json_option, show_run, tell, text_argument, with_run
 from ops.cli.terminal import watching
-from ops.runs import following, forking, starting, steering, work
+from ops.runs import following, forking, starting, steering, syncing, work
 from ops.runs.session import Session
 from ops.runs.status import event_json, exit_status
 from ops.settings import Config, load, trust
@@ -32,6 +32,7 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option("--max-hours", metavar="H", help="Pause after running this long."),
         click.option("--max-tokens", metavar="N", help="Pause at this many tokens."),
+        click.option("--daily-budget", metavar="USD", help="For all runs, in any 24 hours."),
         click.option("--budget", metavar="USD", help="Pause at this cost: 50, or `none`."),
     ):
         function = option(function)
@@ -62,6 +63,8 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--model", metavar="NAME", help="For every role that names none.")
 @click.option("--workflow", metavar="NAME", help="default, fix, review, sweep, or your own.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Tests that the work must alter.")
+@click.option("--base", metavar="REF", help="Start from this commit, not from your files.")
+@click.option("--after", metavar="RUN", help="Queue behind this run, and start from its result.")
 @click.option("--in-place", is_flag=True, help="Work in this directory itself.")
 @click.option("--no-sandbox", is_flag=True, help="Run commands without a sandbox.")
 @limit_options
@@ -124,6 +127,29 @@ async def resume(
     before, project = view.run.position, Path(view.spec.directory)
     session.config = _load_asking_for_trust(project, flags, session.config.environment)
     await steering.resume(session, view, text, handoff=handoff)
+    if text is not None:
+        shared.tell_if_behind(view)
+    return await _follow(session, view, before, detach, as_json)
+
+
+@command("perennial sync last", "git fetch && perennial sync last --onto origin/main")
+@with_run
+@click.option("--onto", metavar="REF", help="Merge this instead.")
+@detach_option
+@json_option
+async def sync(
+    session: Session, view: RunView, onto: str | None, detach: bool, as_json: bool
+) -> int:
+    """Merge the branch that a run came from into it, judge again, and exit as `run` would.
+
+    A subagent resolves any conflict. With none, and checks that pass, this costs no tokens.
+    """
+    before, project = view.run.position, Path(view.spec.directory)
+    session.config = load(project, {}, session.config.environment)
+    if not await syncing.sync(session, view, onto):
+        tell("The run has all of those commits already.")
+        await session.wake_stack(view)
+    await work.publish_here(session, view)
     return await _follow(session, view, before, detach, as_json)
 
 

@@ -15,6 +15,7 @@ from events.errors import ReportableError
 from events.printable import safe
 from events.state.view import RunView
 from ops.cli.terminal.lines import overview
+from ops.runs.lag import behind
 from ops.runs.session import Session, open_session
 from ops.runs.status import status
 from ops.settings import Config, load
@@ -38,10 +39,20 @@ def show_json(value: Any) -> None:
 
 
 def show_run(view: RunView, as_json: bool, *, agents: bool = False) -> None:
+    lag = behind(view)
     if as_json:
-        show_json(status(view))
+        show_json(status(view) | {"behind": lag and lag._asdict()})
     else:
-        show(overview(view, agents=agents))
+        show(
+            "\n".join(
+                [overview(view, agents=agents), *([lag.sentence(view.run.id)] if lag else [])]
+            )
+        )
+
+
+def tell_if_behind(view: RunView) -> None:
+    if lag := behind(view):
+        tell(lag.sentence(view.run.id))
 
 
 def in_session(config: Config, action: Callable[[Session], Awaitable[T]]) -> T:

@@ -19,6 +19,7 @@ def qualifiers(criterion: Json) -> str:
     notes = {
         "held before the work": criterion["guard"],
         "judged, not proved": (criterion["result"], criterion["by"]) == ("pass", "judge"),
+        "as judged before the sync": criterion["judged_on"],
         "flaky": criterion["flaky"],
         f"broken by {merge.get('agent')}, “{merge.get('title')}”": merge,
         "holds as last checked": criterion["latest"] == "pass"

@@ -1,7 +1,6 @@
 """Copies a run's files for a fork, and starts it. `coordinator/requests/fork.py` has the rules."""
 
 import asyncio
-import os
 import secrets
 import shutil
 from functools import partial
@@ -51,27 +50,16 @@ def _copy(parent: RunFiles, files: RunFiles, draft: LogDraft) -> None:
     new = {files.blobs.put(blob) for blob in draft.blobs}
     sharing.gather(parent, draft.entries)
     for name in references.blobs(draft.entries) - new:
-        _share(str(parent.blobs.folder / name), str(files.blobs.folder / name))
-    unfinished_objects = shutil.ignore_patterns("tmp_*")
-    shutil.copytree(
-        parent.repository, files.repository, ignore=unfinished_objects, copy_function=_share
-    )
+        sharing.link(str(parent.blobs.folder / name), str(files.blobs.folder / name))
+    sharing.copy_repository(parent, files)
     # A segment of recall's index is named by its events, so the fork uses only those of its past.
     files.search_index.mkdir()
     for segment in parent.search_index.glob("[!.]*"):
-        _share(str(segment), str(files.search_index / segment.name))
+        sharing.link(str(segment), str(files.search_index / segment.name))
     if parent.workbench.exists():
         files.workbench.rmdir()
         shutil.copytree(parent.workbench, files.workbench, symlinks=True, copy_function=_copy_file)
     sharing.share(files, draft.entries)
-
-
-def _share(source: str, target: str) -> None:
-    """Hard-link a file that never changes."""
-    try:
-        os.link(source, target)
-    except OSError:  # Not every file system has hard links.
-        shutil.copy2(source, target)
 
 
 def _copy_file(source: str, target: str) -> None:

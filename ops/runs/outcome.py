@@ -84,6 +84,7 @@ def _result(view: RunView, criterion: GoalCriterion, found: Found | None) -> Jso
         "result": found.result if found else "pending",
         "by": _DECIDERS[found.by] if found else None,
         "evidence": evidence_of(view, found) if found else "",
+        "judged_on": found.judged_on if found else None,
         "any_machine": view.text(found.any_machine if found else None) or criterion.any_machine,
         "attachments": [
             {"id": each.content, "name": each.name, "media_type": each.media_type}

@@ -27,7 +27,7 @@ def milestones(view: RunView) -> list[MilestoneProgress]:
     if view.goal is None:
         return []
     titles: list[str | None] = [*roadmap.titles]
-    if not titles or (not roadmap.remaining and run.reopened > run.milestones.position):
+    if not titles or (not roadmap.remaining and run.followed_up > run.milestones.position):
         titles.append(None)
     return [_milestone(view, title, roadmap.of(title), roadmap.current) for title in titles]
 

@@ -11,6 +11,7 @@ from redis.exceptions import BusyLoadingError, RedisError
 from events.commands import COORDINATOR, JOBS
 from events.errors import InputError, ReportableError
 from events.state.view import RunView, RunViews
+from events.store import places
 from events.store.connection import OUTAGE, address_of, connect
 from events.store.log import Log
 from events.store.streams import members, outstanding
@@ -102,6 +103,16 @@ class Session:
             await self.ensure_stack()
         except InputError as error:
             self.tell(f"The run cannot go on yet. {error} Then: perennial resume {view.run.id}")
+
+    async def wake_queue(self) -> None:
+        """Queued runs hold no command, so the embedded services may have exited while they wait."""
+        for run in (await places.waiting(self.log.redis))[:1]:
+            await self.wake_stack(await self.views.current(run))
+
+    async def require_stack_for(self, view: RunView) -> None:
+        if self.is_embedded and not view.spec.may_run_with(fingerprint(self.config)):
+            raise InputError(f"Run {view.run.id} needs the API key and base URL that it ran with.")
+        await self.ensure_stack()
 
     async def _check_others(self, ours: str | None) -> None:
         present = await members(self.log.redis)

@@ -1,5 +1,6 @@
 """Puts a run together on the person's machine, and makes it available to every host."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from events.store.home import RunFiles
 from ops.settings import Config
 from subagent_worker.boundaries.globs import matches
 from subagent_worker.workspace.git import Origin, Repository, capture, packs
+from subagent_worker.workspace.git.on_disk import OnDisk
 from subagent_worker.workspace.git.private_files import private_files
 
 
@@ -26,15 +28,36 @@ def all_or_nothing(files: RunFiles) -> Iterator[None]:
         raise
 
 
-def capture_project(config: Config, files: RunFiles, hidden: Sequence[Path] = ()) -> Origin:
+def capture_project(
+    config: Config, files: RunFiles, hidden: Sequence[Path] = (), revision: str | None = None
+) -> Origin:
     """Make the run's repository. With an object store, it gets only what may leave. This blocks."""
     store = config.home.store
     excluded = [config.home.root, *hidden]
     if store is None:
-        return capture(config.directory, files.repository, excluded)
+        return capture(config.directory, files.repository, excluded, None, revision)
     excluded += [config.directory / Path(path).expanduser() for path in config.settings.hide]
     excluded += filter(None, [store.url.folder])
-    return capture(config.directory, files.repository, excluded, may_upload(config))
+    return capture(config.directory, files.repository, excluded, may_upload(config), revision)
+
+
+def copy_repository(source: RunFiles, target: RunFiles) -> None:
+    unfinished = shutil.ignore_patterns("tmp_*")
+    shutil.copytree(source.repository, target.repository, ignore=unfinished, copy_function=link)
+
+
+def link(source: str, target: str) -> None:
+    """Hard-link a file that never changes."""
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links.
+        shutil.copy2(source, target)
+
+
+def on_disk(repository: Repository, config: Config) -> OnDisk:
+    return OnDisk(
+        repository.store, repository.origin, may_upload(config) if config.home.store else None
+    )
 
 
 def may_upload(config: Config) -> Callable[[str], bool]:

@@ -4,13 +4,15 @@ import asyncio
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 from redis.exceptions import ResponseError
 
-from coordinator.limits import initial
+from coordinator.limits import initial, require_prices
+from coordinator.loop import take_turn
 from coordinator.requests import start as request
 from coordinator.requests.start import StartOptions, branch_name, title_of
 from events import vocabulary as v
@@ -18,9 +20,11 @@ from events.documents import HiddenFile
 from events.errors import InputError
 from events.spec import Confinement, Model, Spec
 from events.state.view import RunView
+from events.store.home import RunFiles
+from events.store.log import ConflictError
 from events.text import well_formed
 from judge.tools import TOOLS
-from ops.runs import instructions, models, planning, sharing, terms, work
+from ops.runs import chaining, instructions, models, planning, sharing, terms, work
 from ops.runs.person import who_is_here
 from ops.runs.session import Session
 from ops.runs.summaries import RunSummary, Summaries
@@ -33,7 +37,7 @@ from subagent_worker.boundaries.globs import matches
 from subagent_worker.context.budget import ContextBudget, check_room
 from subagent_worker.sandbox import Sandbox
 from subagent_worker.workspace import hidden_files
-from subagent_worker.workspace.git import Repository
+from subagent_worker.workspace.git import Origin, Repository
 
 SEES_PROCESSES = (
     "Agents can list this machine's processes here, and so read a hidden check in this command's "
@@ -41,9 +45,12 @@ SEES_PROCESSES = (
 )
 
 
-async def start(session: Session, options: StartOptions) -> RunView:
+async def start(session: Session, options: StartOptions, run: str | None = None) -> RunView:
+    """Give the id of the `run` if a start that is repeated must not make a second one."""
     config, settings = session.config, session.config.settings
     require_approval(config)
+    other = await session.find(options.after) if options.after is not None else None
+    options = structs.replace(options, after=other and other.run.id)
     credentials = await session.ensure_stack()
     is_remote, has_sandbox = config.home.store is not None, settings.sandbox != "none"
     if is_remote and options.in_place:
@@ -66,16 +73,19 @@ async def start(session: Session, options: StartOptions) -> RunView:
 
     await asyncio.to_thread(programs.put_git_on_path)
     hidden, hidden_places = await asyncio.to_thread(_hidden_files, options, config)
-    run = secrets.token_hex(4)
+    run = run or secrets.token_hex(4)
     files = session.log.files(run)
     with sharing.all_or_nothing(files):
         files.create()
-        origin = await asyncio.to_thread(sharing.capture_project, config, files, hidden_places)
-        paths = [*Repository(files.repository, origin).files(origin.base), *origin.shared]
+        origin = await asyncio.to_thread(
+            _take_project, config, files, options, other, hidden_places
+        )
+        repository = Repository(files.repository, origin)
+        paths = [*repository.files(origin.base), *origin.shared]
         unread = [*hidden_places, *sharing.left_here(origin) * is_remote]
         room = min(ContextBudget.of(role, described[role.model]).limit for role in roles.values())
         known = await asyncio.to_thread(
-            instructions.for_run, config, origin, paths, confinement_of(config, unread), room
+            instructions.for_run, config, repository, paths, confinement_of(config, unread), room
         )
         roles = {
             name: structs.replace(role, prompt=role.prompt + known.prompt)
@@ -119,13 +129,16 @@ async def start(session: Session, options: StartOptions) -> RunView:
         with sharing.all_or_nothing(files):
             raise
     view = await session.views.current(run)
+    if view.run.queued and (turn := await take_turn(session.views, view, None)):
+        with suppress(ConflictError):  # So that the first status says whether it has to wait.
+            await view.commit(turn)
     await session.wake_stack(view)
     for line in (_introduction(view, config), destination, *_where_it_runs(view, sandbox)):
         session.tell(line)
     for glob in (*options.protect, *(options.brief.protect if options.brief else ())):
         if not any(matches(origin.from_top(path), [glob]) for path in paths):
             session.tell(f"The protected path {glob!r} matches no file that exists.")
-    for line in (*work.taken_from_working_tree(origin), *known.notices):
+    for line in (*_what_it_starts_from(view, origin), *known.notices):
         session.tell(line)
     for warning in await warnings_about(session.log.redis) if settings.redis_url else ():
         session.tell(warning)
@@ -151,6 +164,8 @@ def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
 
 
 def limits_of(config: Config, described: Mapping[str, Model]) -> v.LimitsSet:
+    if config.settings.daily_budget:
+        require_prices(described, "remove daily_budget")
     is_default = "budget" not in config.sources
     return initial(wanted_limits(config), described, is_default_budget=is_default)
 
@@ -163,6 +178,26 @@ def wanted_limits(config: Config) -> v.LimitsSet:
 
 def absolute(paths: tuple[str, ...], config: Config) -> tuple[str, ...]:
     return tuple(str((config.directory / Path(path).expanduser()).resolve()) for path in paths)
+
+
+def _take_project(
+    config: Config,
+    files: RunFiles,
+    options: StartOptions,
+    other: RunView | None,
+    hidden: list[Path],
+) -> Origin:
+    if other:
+        return chaining.continue_from(other, files, config.directory, hidden)
+    return sharing.capture_project(config, files, hidden, options.base)
+
+
+def _what_it_starts_from(view: RunView, origin: Origin) -> Iterator[str]:
+    if view.run.queued:
+        yield view.run.queued.reason
+    if origin.from_commit and not view.run.after:
+        yield f"It starts from the commit {str(origin.head)[:12]}, not from your files."
+    yield from work.taken_from_working_tree(origin)
 
 
 def _hidden_files(options: StartOptions, config: Config) -> tuple[list[HiddenFile], list[Path]]:
@@ -199,6 +234,8 @@ def with_local_settings(spec: Spec, config: Config, hide: Sequence[Path] = ()) -
         spec,
         directory=str(config.directory),
         parallel=1 if spec.in_place else config.settings.parallel,
+        max_runs=config.settings.max_runs,
+        daily_budget=config.settings.daily_budget,
         setup=config.settings.setup,
         confinement=confinement_of(config, hide),
         notify_webhook=config.settings.notify_webhook,
@@ -235,7 +272,8 @@ def _where_it_runs(view: RunView, sandbox: Sandbox | None) -> Iterator[str]:
 
 def _introduction(view: RunView, config: Config) -> str:
     spec = view.spec
+    daily = f"; ${spec.daily_budget:g} a day for all runs" if spec.daily_budget else ""
     return (
         f"Run {view.run.id}: {terms.models(spec)}; rounds: {config.settings.rounds}; "
-        f"subagents at once: {spec.parallel}; {terms.limits(view.run.budget.limits)}."
+        f"subagents at once: {spec.parallel}; {terms.limits(view.run.budget.limits)}{daily}."
     )

@@ -50,6 +50,9 @@ def status(view: RunView) -> Json:
         "base": run.branch.base,
         "commit": run.branch.head,
         "published": run.is_published,
+        "after": run.after,
+        "issue": run.forge.issue,
+        "pull_request": run.forge.pull and run.forge.pull.url,
         "question": questions[0] if questions else None,
         "questions": questions,
         "last_good": None if view.spec.in_place else last_good(run, view.criteria),
@@ -67,7 +70,7 @@ def status(view: RunView) -> Json:
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
         ],
-        "notices": [*run.agents.downgrades, *_missing_plan(run)],
+        "notices": [*run.agents.downgrades, *_missing_plan(run), *_unresolved(run)],
         "limits": msgspec.structs.asdict(run.budget.limits),
     }
 
@@ -80,12 +83,19 @@ def _missing_plan(run: RunState) -> list[str]:
     )
 
 
+def _unresolved(run: RunState) -> list[str]:
+    lost = run.branch.unresolved
+    return [f"{lost.incoming.name} is not merged: its conflicts were not resolved."] if lost else []
+
+
 def reason(view: RunView) -> str:
     run = view.run
     if end := run.ended or run.closing:
         return end.reason
     if run.paused:
         return run.paused
+    if run.queued:
+        return run.queued.reason
     for question in run.dialogue.open.values():
         return f"A question waits for you: {question.asked.text.head}"
     for parked in run.agents.waiting_for_api:

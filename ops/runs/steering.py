@@ -16,6 +16,7 @@ from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
+_SHARED_LIMITS = ("max_runs", "daily_budget")
 
 
 async def pause(view: RunView) -> None:
@@ -37,6 +38,7 @@ async def accept(session: Session, view: RunView) -> None:
     await view.change(lifecycle.accept)
     await close_run(view)
     await session.wake_stack(view)  # After a milestone, the run goes on.
+    await session.wake_queue()
 
 
 async def say(session: Session, view: RunView, text: str, agent: str | None = None) -> None:
@@ -50,6 +52,7 @@ async def answer(session: Session, view: RunView, text: str, question: str | Non
     await view.change(lambda run: messages.answer(run, Facts.of(view), meant, text))
     await close_run(view)
     await session.wake_stack(view)
+    await session.wake_queue()
 
 
 async def amend(session: Session, view: RunView, **changes: Any) -> None:
@@ -81,7 +84,10 @@ async def resume(
         await session.drop_old_variables()
     credentials = await session.ensure_stack(taking_over=view.run.id)
     writable = starting.absolute(config.settings.allow_write, config)
-    settings = resuming.CurrentSettings(credentials, described, roles, servers, writable, handoff)
+    shared = {name: value for name in _SHARED_LIMITS if (value := getattr(config.settings, name))}
+    settings = resuming.CurrentSettings(
+        credentials, described, roles, servers, writable, handoff, shared
+    )
     # Only a flag changes a limit: a settings file must not undo what the run was started with.
     limits = {
         limit: getattr(starting.wanted_limits(config), limit)

@@ -1,7 +1,7 @@
 """A run's work: looking at it, and bringing it into the person's files."""
 
 import asyncio
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -28,7 +28,7 @@ DIFF_BYTES = 2 * 2**20
 def repository(view: RunView, *commits: str) -> Repository:
     """The run's repository, with its head and these commits. This blocks."""
     programs.put_git_on_path()
-    packs.fetch(view.files, [view.run.branch.head, *commits])
+    packs.fetch(view.files, [*view.run.branch.commits, *commits])
     if not view.files.repository.exists():
         raise packs.freed_error(view.files)
     return repository_of(view)
@@ -46,10 +46,10 @@ def taken_from_working_tree(origin: Origin) -> list[str]:
         "Files that your git overlooks, whose changes only `apply` brings": origin.unwatched,
         "Files that stay here, but for what git stores of them (see `upload`)": origin.kept_back,
     }
-    return [f"{kind}: {_named(paths)}" for kind, paths in kinds.items() if paths]
+    return [f"{kind}: {named(paths)}" for kind, paths in kinds.items() if paths]
 
 
-def _named(paths: tuple[str, ...]) -> str:
+def named(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
     return ", ".join(one_line(path) for path in paths[:MOST_NAMED]) + more
 
@@ -75,17 +75,21 @@ async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
     """Bring the person's files to a commit of the work, by default the newest."""
     branch = view.run.branch
     commit = commit or branch.head
-    if view.spec.in_place or commit == (branch.applied or branch.base):
+    if view.spec.in_place or commit == (branch.applied or branch.start):
         return []
-    if view.files.store and not await asyncio.to_thread(_is_here, view):
-        raise InputError(
-            f"Run {view.run.id} was started by {view.run.started_by or 'someone'} in "
-            f"{view.spec.directory}, which is not here. To take its work, pipe "
-            f"`perennial diff {view.run.id}` into `git apply`."
-        )
-    changes = await asyncio.to_thread(lambda: repository(view).apply(commit, branch.applied))
+    if view.files.store:
+        advice = f"To take its work, pipe `perennial diff {view.run.id}` into `git apply`."
+        await asyncio.to_thread(require_here, view, advice)
+    changes = await asyncio.to_thread(_apply, view, commit)
     await view.change(lambda _: record(Applied(commit)) if branch.applied != commit else NOTHING)
     return changes
+
+
+def _apply(view: RunView, commit: str) -> list[FileChange]:
+    """Only the run's own work is applied. What a sync brought in is for the person's git."""
+    found, branch = repository(view), view.run.branch
+    base, taken = branch.base_of(commit), branch.applied
+    return found.apply(commit, found.rebased(taken, branch.base_of(taken), base) if taken else base)
 
 
 def require_last_good(view: RunView) -> str:
@@ -108,13 +112,18 @@ async def publish_if_paused(view: RunView) -> None:
 
 async def fetch_branch(session: Session, view: RunView) -> None:
     """Publish what other hosts could not: they never see the person's repository."""
+    if view.files.store:
+        await publish_here(session, view)
+
+
+async def publish_here(session: Session, view: RunView) -> None:
     run, wanted = view.run, view.run.branch.published
     is_due = run.ended or (run.paused and run.branch.merges)
     commit = run.branch.head if is_due else wanted.commit if wanted else None
-    if not (view.files.store and commit) or run.is_published or wanted == Published(commit, True):
+    if not commit or run.is_published or wanted == Published(commit, True):
         return
     try:
-        if not await asyncio.to_thread(_is_here, view) or await is_freed(view):
+        if not await asyncio.to_thread(is_here, view) or await is_freed(view):
             return
         await asyncio.to_thread(repository, view)
         succeeded, why_not = await publish(view, commit, command_environment(session.config))
@@ -127,11 +136,20 @@ async def fetch_branch(session: Session, view: RunView) -> None:
         session.tell(f"The branch is not in your repository yet. {why_not}")
 
 
-def _is_here(view: RunView) -> bool:
+def require_here(view: RunView, advice: str = "Do this on that machine.") -> None:
+    if not is_here(view):
+        raise InputError(
+            f"Run {view.run.id} was started by {view.run.started_by or 'someone'} in "
+            f"{view.spec.directory}, which is not here. {advice}"
+        )
+
+
+def is_here(view: RunView) -> bool:
     """Whether this machine has the directory that the run came from."""
     origin = repository_of(view).origin
     starter = view.run.started_by
-    if not Path(origin.root).is_dir() or (starter and not person.is_here(starter)):
+    is_anothers = view.files.store and starter and not person.is_here(starter)
+    if is_anothers or not Path(origin.root).is_dir():
         return False
     programs.put_git_on_path()
     git = Git.for_person(Path(origin.root))

@@ -97,6 +97,12 @@ class Settings(Struct, frozen=True):
     max_tokens: Annotated[Count | None, _about("Pause after this many tokens in total.")] = None
     max_hours: Annotated[Amount | None, _about("Pause after this many hours of running.")] = None
 
+    max_runs: Annotated[
+        Count | None, _about("The most runs that work at once. The others wait, in order.")
+    ] = None
+    daily_budget: Annotated[
+        Amount | None, _about("The dollars that all runs together may spend in any 24 hours.")
+    ] = None
     setup: Annotated[
         str | None, _about("A command that prepares a clean checkout, such as a build.")
     ] = None

@@ -62,7 +62,9 @@ Main = Callable[[Service], Awaitable[None]]
 
 async def run_coordinator(service: Service) -> None:
     consumer = service.consumer([COORDINATOR], COORDINATOR_SLOTS)
-    await service.consume(consumer, partial(coordinate, service.views))
+    await service.consume(
+        consumer, partial(coordinate, service.views, max_runs=service.config.settings.max_runs)
+    )
 
 
 def run_service(

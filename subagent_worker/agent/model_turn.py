@@ -2,12 +2,14 @@
 
 import random
 import time
+from functools import partial
 
 from msgspec import structs
 
 from events import clock
 from events import vocabulary as v
 from events.money import TokenUsage
+from events.store import daily
 from subagent_worker.agent import spending
 from subagent_worker.agent.session import AgentSession, Interrupted
 from subagent_worker.context.budget import BYTES_PER_TOKEN
@@ -28,11 +30,11 @@ async def ask_model(session: AgentSession) -> None:
         await session.record(v.Parked(agent.id, "api", "Rate limited", until))
         return
     client = await session.services.models.client()
-    request = _reserve(
+    request = await _reserve(
         session, conversation.tokens, session.context_budget.reply_tokens(conversation.tokens)
     )
-    if request is None:
-        await session.record(spending.out_of_funds(session.run, agent.id, conversation.tokens, now))
+    if not isinstance(request, v.Requested):
+        await session.record(request)
         return
     idle = now - agent.last_request_at
     await session.record(request)
@@ -86,7 +88,7 @@ async def keep_warm(session: AgentSession) -> float | None:
     if due is None or due > clock.now():
         return due
     context = session.conversation.last_reply.context if session.conversation.last_reply else 0
-    if request := _reserve(session, context, 0):
+    if isinstance(request := await _reserve(session, context, 0), v.Requested):
         await session.record(request)
     if agent.reservation is None:
         return None
@@ -101,11 +103,24 @@ async def keep_warm(session: AgentSession) -> float | None:
     return warm_at(session)
 
 
-def _reserve(session: AgentSession, context: int, max_tokens: int) -> v.Requested | None:
+async def _reserve(
+    session: AgentSession, context: int, max_tokens: int
+) -> v.Requested | v.Parked | v.RunPaused:
     conversation, last = session.conversation, session.conversation.last_reply
     was_cut_at = conversation.part_tokens or (last.output if last and conversation.cut_offs else 0)
     agent, model, lifetime = session.agent.id, session.model, session.lifetime
-    return spending.reserve(session.run, agent, model, lifetime, context, max_tokens, was_cut_at)
+    run, redis = session.run, session.view.log.redis
+    fitting = partial(
+        spending.reserve, run, agent, model, lifetime, context, max_tokens, was_cut_at
+    )
+    budget = session.view.spec.daily_budget or session.services.daily_budget
+    while (request := fitting()) and budget:
+        room = await daily.reserve(redis, budget, run.id, agent)
+        if (request := fitting(room)) is None:
+            return spending.out_of_daily_funds(agent, budget, room, clock.now())
+        if request.usd <= (await daily.reserve(redis, budget, run.id, agent, request.usd)).left:
+            break
+    return request or spending.out_of_funds(run, agent, context, clock.now())
 
 
 def _body(session: AgentSession, max_tokens: int) -> RequestBody:

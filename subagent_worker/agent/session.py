@@ -37,6 +37,7 @@ class WorkerServices:
     throttle: Throttle
     models: ModelAccess
     confirm_claims: Callable[[], Awaitable[None]]
+    daily_budget: float | None = None  # For the runs that were started without one.
 
 
 class Interrupted(Exception):
@@ -125,7 +126,7 @@ class AgentSession:
         if not (commits := references.commits(events)):
             return
         # Those who fetch the branch should not need an agent's checkpoints too.
-        merged = {event.commit for event in events if isinstance(event, v.Merged)}
+        merged = {event.commit for event in events if isinstance(event, v.Merged | v.Synced)}
         saved = self.agent.checkout.commit if self.agent.checkout else None
 
         def share(commit: str) -> None:

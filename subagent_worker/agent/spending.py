@@ -8,12 +8,14 @@ from math import inf
 from events.money import MILLION
 from events.spec import Lifetime, Model
 from events.state.run import RunState
+from events.store.daily import DailyRoom
 from events.vocabulary import Parked, Requested, RunPaused
 from subagent_worker.model.caching import write_rate
 
 SMALLEST_REPLY = 1024
 SMALLEST_SHARE = 8192  # An agent waits for other requests to end, rather than take less.
 RETRY_SECONDS = 2.0
+NO_DAILY_BUDGET = DailyRoom(inf, 0, 0)
 
 
 def reserve(
@@ -24,6 +26,7 @@ def reserve(
     context: int,
     max_tokens: int,
     was_cut_at: int = 0,
+    daily: DailyRoom = NO_DAILY_BUDGET,
 ) -> Requested | None:
     """A request that fits the budget even on a cache miss, or None if none does.
 
@@ -35,11 +38,12 @@ def reserve(
         price = model.price.at(context)
         input_usd = context * max(price.input, write_rate(price, lifetime)) / MILLION
         output_rate = price.output / MILLION
-    usd_left, tokens_left = run.budget.usd_left - input_usd, run.budget.tokens_left - context
+    usd_left = min(run.budget.usd_left, daily.left) - input_usd
+    tokens_left = run.budget.tokens_left - context
     fits = min(tokens_left, usd_left / output_rate - 1 if output_rate else inf)
     share = max(SMALLEST_SHARE, 2 * was_cut_at, fits / len(run.agents.live))
     wanted = min(max_tokens, share)
-    least = wanted if run.budget.reserved_tokens else min(wanted, SMALLEST_REPLY)
+    least = wanted if run.budget.reserved_tokens or daily.reserved else min(wanted, SMALLEST_REPLY)
     if usd_left < 0 or fits < least:
         return None
     reply = int(min(wanted, fits))
@@ -61,6 +65,22 @@ def out_of_funds(run: RunState, agent: str, context: int, now: float) -> Parked 
     return RunPaused(
         f"${budget.usd_used:.2f} of the ${budget.limits.usd:g} budget is spent{estimate}, and the "
         "next request could pass it. Raise it with --budget."
+    )
+
+
+def out_of_daily_funds(
+    agent: str, budget: float, room: DailyRoom, now: float
+) -> Parked | RunPaused:
+    """The daily budget comes back by itself, so a run waits for it and keeps its place."""
+    if room.reserved:
+        detail = "Other requests have reserved the rest of the daily budget"
+        return Parked(agent, "budget", detail, now + RETRY_SECONDS)
+    fix = "Raise it with `perennial resume --daily-budget`"
+    if not room.frees_at:
+        return RunPaused(f"One request could pass the daily budget of ${budget:g}. {fix}.")
+    spent = f"All runs have spent ${budget - room.left:.2f} of ${budget:g} in the last 24 hours"
+    return Parked(
+        agent, "api", f"{spent}, which is the daily budget. {fix}, or wait", room.frees_at
     )
 
 

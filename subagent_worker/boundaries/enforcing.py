@@ -28,12 +28,15 @@ def boundaries_of(view: RunView) -> list[str]:
     return lines
 
 
-def breaches(view: RunView, commit: str, since: str | None = None) -> list[str]:
+def breaches(
+    view: RunView, commit: str, since: str | None = None, base: str | None = None
+) -> list[str]:
     """A message for each boundary that a commit crosses. This blocks.
 
-    With `since`, only the files that changed after that commit count.
+    With `since`, only the files that changed after that commit count. They are compared with
+    `base`, which for a commit of the branch is known.
     """
-    repository, base = repository_of(view), view.run.branch.base
+    repository, base = repository_of(view), base or view.run.branch.base_of(commit)
     from_top = repository.origin.from_top
     folders = {from_top(path).partition("/")[0] for path in repository.files(base)}
     rules = dict.fromkeys([*stated_rules(view), *shorthands.rules_in(view.wanted, folders)])

@@ -52,6 +52,8 @@ class Briefing:
         return tagged("decided-elsewhere", self._shortened("\n\n".join(texts), GOAL_BYTES))
 
     def _assignment(self) -> list[str]:
+        if self._agent.start.resolves:
+            return [documents.conflict_to_resolve(self._view)]
         first, *later = self._view.run.dispatches.by_subagent[self._agent.id]
         more = [self._view.text(each.brief) for each in later if each not in self._unread.values()]
         done = "You have reported on that. Of the instructions that follow, the last are current."

@@ -38,7 +38,7 @@ def _regression(view: RunView, news: v.Regressed) -> str:
     if unseen := branch.unseen_by(news.commit)[-MOST_UNSEEN:]:
         pieces = ", ".join(map(_piece, unseen))
         lines.append(f"It may clash with what was merged while it worked: {pieces}.")
-    if view.run.agents[agent := branch.merge_of(news.commit).agent].kind == "subagent":
+    if (agent := branch.merge_of(news.commit).agent) in view.run.dispatches.by_subagent:
         lines.append(f"`dispatch` with agent={agent} continues it, with the merged files.")
     lines.append(abridge(evidence, OUTPUT_CHARACTERS))
     return "\n".join([*lines, pointer(news.output)] if len(evidence) > OUTPUT_CHARACTERS else lines)

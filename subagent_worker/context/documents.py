@@ -113,6 +113,19 @@ def sent_back(view: RunView) -> str:
     return "The last try ended unfinished. Finish it."
 
 
+def conflict_to_resolve(view: RunView) -> str:
+    conflict = view.run.branch.conflict
+    assert conflict, "Its resolver ends with it."
+    incoming = conflict.incoming
+    return (
+        f"Resolve a merge. The person's branch {incoming.name} has moved on to {incoming.commit}, "
+        "and conflicts with this run's work. Your files hold both. Those commits are your side of "
+        "the merge: below, “your work” means them. Keep what each side meant, adapt the run's work "
+        "to them where it must be, change nothing else, check the result and `report`.\n\n"
+        + abridge(view.text(conflict.facts), EVIDENCE_CHARACTERS * 4)
+    )
+
+
 def plans_again(view: RunView, agent: AgentState) -> bool:
     return view.spec.workflow.step(agent.step).produces == "goal" and view.goal is not None
 
@@ -143,6 +156,10 @@ def _standing(view: RunView, attempt: StepAttempt) -> str:
     unjudged = ", ".join(each.id for each in view.roadmap.due if results and each.id not in results)
     sentences = [
         "The result was examined, and it is not done.",
+        f"The person's {sync.incoming.name} has moved on, and was merged in. `git diff "
+        f"{sync.commit}^ {sync.commit}` shows what that changed."
+        if (sync := view.run.branch.syncs.get(attempt.commit))
+        else "",
         "More work has been merged since." if attempt.commit != view.run.branch.head else "",
         f"These hold: {held}." if held else "",
         f"These are judged once the rest holds: {unjudged}." if unjudged else "",

@@ -1,11 +1,11 @@
 """The `report` tool: an agent finishes, and its work is merged or handed back."""
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct, structs
 
 from events import vocabulary as v
-from events.printable import safe
 from events.state.run import RunState
 from events.text import Text, abridge, one_line
 from subagent_worker.boundaries.enforcing import breaches
@@ -13,6 +13,7 @@ from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.git import Conflict, TooLargeError, unheeded, unresolved
+from subagent_worker.workspace.git.pieces import commit_message
 
 
 class Report(Struct):
@@ -49,8 +50,14 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     workspace = await context.workspace.ready()
     assert agent.checkout
     base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
-    message = safe(f"{_subject(context)}\n\n{abridge(args.summary.strip(), 4000)}")
-    await context.workspace.fetch()
+    message = commit_message(context.run.id, _subject(context), args.summary)
+    sync = context.run.branch.conflict if agent.start.resolves else None
+    synced, originals = (
+        (sync.incoming.files, sync.incoming.base)
+        if sync
+        else (None, context.run.branch.base_of(base))
+    )
+    await context.workspace.fetch(*filter(None, [synced, originals]))
     try:
         work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     except TooLargeError as error:
@@ -64,12 +71,13 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         return _ask_once(
             context, left, v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
         )
-    if crossed := await asyncio.to_thread(breaches, context.view, work, base):
-        return _hand_back(context, "; ".join(crossed))
+    if crossed := await asyncio.to_thread(breaches, context.view, work, base, originals):
+        return _hand_back(context, "; ".join(crossed), originals)
     authors = {
         m.commit: f'{m.agent} ("{one_line(m.title, 80)}")' for m in context.run.branch.merges
     }
-    merged = await asyncio.to_thread(workspace.repository.merge, head, base, work, message, authors)
+    merging = partial(workspace.repository.merge, authors=authors, synced=synced)
+    merged = await asyncio.to_thread(merging, head, base, work, message)
     if isinstance(merged, Conflict):
         paths, facts = keep("\n".join(merged.paths)), keep(merged.facts)
         conflict = v.Conflicted(agent.id, context.call.key, head, merged.commit, paths, facts)
@@ -81,6 +89,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         ended = structs.replace(ended, summary=keep(f"{context.view.text(ended.summary)}\n{note}"))
     changed = await context.workspace.describe_changes(head, merged)
     ended = structs.replace(ended, changed=changed, files=work)
+    if sync:
+        return _ending(context, v.Synced(sync.incoming, merged, agent.id), ended, head=head)
     moved = [v.Merged(agent.id, merged, _subject(context))] if merged != head else []
     return _ending(context, *moved, ended, head=head)
 
@@ -94,8 +104,12 @@ async def submit(context: ToolContext, *events: v.Event) -> ToolResult:
 
 
 def _subject(context: ToolContext) -> str:
-    agent = context.agent
-    return agent.start.title if agent.kind == "subagent" else context.run.title
+    """The title of what the agent was last asked to do."""
+    agent, run = context.agent, context.run
+    if agent.kind == "subagent":
+        given = run.dispatches.by_subagent.get(agent.id)
+        return given[-1].title if given else agent.start.title
+    return one_line(run.follow_up.head, 72) if run.follow_up else run.title
 
 
 def _listed(context: ToolContext, paths: list[str]) -> str:
@@ -121,10 +135,10 @@ def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> 
     return ToolResult("Received.", waited=True, events=events, holds_if=holds)
 
 
-def _hand_back(context: ToolContext, breach: str) -> ToolResult:
+def _hand_back(context: ToolContext, breach: str, originals: str) -> ToolResult:
     text = (
         f"Not merged: {breach}. Put those files back as they were in "
-        f"{context.run.branch.base}, and `report` again. If the work cannot be done without them, "
+        f"{originals}, and `report` again. If the work cannot be done without them, "
         "say so: only the person can lift a boundary, with `perennial amend --unprotect PATH`."
     )
     handed_back = v.HandedBack(context.agent.id, context.view.blobs.keep(breach))

@@ -156,7 +156,7 @@ class AgentWorkspace:
 
     async def fetch(self, *more: str) -> None:
         """See that this host has the run's head, and the commits that the agent goes by."""
-        if wanted := {self.view.run.branch.head, *self.agent.commits, *more} - self._fetched:
+        if wanted := {*self.view.run.branch.commits, *self.agent.commits, *more} - self._fetched:
             await asyncio.to_thread(packs.fetch, self.view.files, wanted)
             self._fetched |= wanted
 

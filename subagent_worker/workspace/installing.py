@@ -120,7 +120,8 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
 
 def _script(workspace: Workspace, commit: str) -> str:
     spec, repository, origin = workspace.spec, workspace.repository, workspace.spec.origin
-    changes = {each.path: each.status for each in repository.changes(origin.base, commit)}
+    at_hand = origin.installed_for or origin.base
+    changes = {each.path: each.status for each in repository.changes(at_hand, commit)}
     files, path = set(repository.files(commit)), spec.environment.get("PATH")
     if spec.is_remote:
         changes = dict.fromkeys(files, "added")
@@ -134,7 +135,7 @@ def _script(workspace: Workspace, commit: str) -> str:
     project = installers.ProjectState(
         changed=changes,
         files=files.union(origin.shared),
-        before=lambda p: b"" if changes.get(p) == "added" else repository.read(origin.base, p),
+        before=lambda p: b"" if changes.get(p) == "added" else repository.read(at_hand, p),
         after=lambda p: repository.read(commit, p) if p in files else b"",
         venvs=venvs,
         start=origin.subdirectory,

@@ -1,4 +1,4 @@
--- Appends events, keeps their blobs and queues commands, all or nothing.
+-- Appends events, keeps their blobs, counts their cost and queues commands, all or nothing.
 -- KEYS: the run's log, the agent's log (if an agent writes)
 -- ARGV: a JSON header; each entry's JSON without its opening brace and position; then each blob
 -- Returns the position of the first event, and a page of the entries that the writer had not read.
@@ -55,6 +55,16 @@ for n = 1, header.events do
 end
 for n, name in ipairs(header.blobs) do
   redis.call('HSET', PREFIX .. 'spool:' .. header.run, name, ARGV[1 + header.events + n])
+end
+if header.settles ~= cjson.null then
+  local reservation = redis.call('HGET', RESERVED, header.settles)
+  local usd = header.usd ~= cjson.null and header.usd or cjson.decode(reservation or '[0]')[1]
+  if usd > 0 then
+    local hour = SPENT .. math.floor(header.now / 3600)
+    redis.call('INCRBYFLOAT', hour, usd)
+    redis.call('EXPIRE', hour, SPENT_HOURS * 3600)
+  end
+  redis.call('HDEL', RESERVED, header.settles)
 end
 if header.decisive then
   redis.call('HSET', DECISIVE, header.run, position + header.events)

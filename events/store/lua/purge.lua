@@ -5,6 +5,8 @@ for _, key in ipairs(KEYS) do
   redis.call('DEL', key)
 end
 redis.call('HDEL', PREFIX .. 'decisive', ARGV[1])
+redis.call('SREM', PREFIX .. 'working', ARGV[1])
+redis.call('ZREM', PREFIX .. 'waiting', ARGV[1])
 redis.call('ZREM', PREFIX .. 'runs', ARGV[1])
 redis.call('ZREM', PREFIX .. 'changed', ARGV[1])
 return 1

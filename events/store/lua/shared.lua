@@ -5,6 +5,9 @@ local QUEUED = PREFIX .. 'queued' -- hash: command key -> id of its entry in its
 local AGAIN = PREFIX .. 'again' -- set: keys that were queued again before they were finished
 local TIMERS = PREFIX .. 'timers' -- sorted set: command key by the time it is due
 local CLOCK = PREFIX .. 'clock' -- hash: when a heartbeat was last seen; how far the clock has jumped
+local SPENT = PREFIX .. 'spent:' -- with an hour: the dollars that all runs were billed in it
+local SPENT_HOURS = 25 -- So many cover any 24 hours that end in the newest.
+local RESERVED = PREFIX .. 'reserved' -- hash: run|agent -> [dollars, time], under a daily budget
 
 local function stream_of(key)
   return PREFIX .. 'commands:' .. string.match(key, '^[^|]+')

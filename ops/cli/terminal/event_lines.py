@@ -14,6 +14,12 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
     match event := entry.event:
         case v.Merged():
             return f"{event.agent} merged: {event.title}"
+        case v.Synced():
+            return f"synced with {event.incoming.name} at {event.incoming.commit[:12]}"
+        case v.SyncConflicted():
+            return f"{event.incoming.name} conflicts with the work in {one_line(event.paths.head)}"
+        case v.Admitted():
+            return "its turn has come"
         case v.AgentEnded() if event.ending != "reported":
             return f"{event.agent} {event.ending}: {one_line(event.summary.head)}"
         case v.Conflicted():
@@ -89,7 +95,9 @@ def _plan_if_unseen(view: RunView, position: int) -> str | None:
 def _causes(view: RunView, position: int) -> list[str]:
     """What failed in the attempt that ended at this position."""
     attempt = next(each for each in reversed(view.run.attempts) if each.position < position)
-    failures = [f for exam in attempt.exams for f in exam.findings.values() if f.result == "fail"]
+    failures = [
+        f for f in attempt.findings("verdict") + attempt.findings("gate") if f.result == "fail"
+    ]
     causes = [
         f"{found.criterion}: {_cause(outcome.evidence_of(view, found), found.by == 'model')}"
         for found in failures

@@ -85,11 +85,14 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
         steps.append(f"Go on with: perennial resume {run.id}")
+    if shown["pull_request"]:
+        steps.append(f"The pull request: {shown['pull_request']}")
     if run.is_published and not view.is_delivered:
         steps.append(f"The work is on the branch {view.spec.branch}.")
     if run.ended and not view.is_delivered:
-        if error := run.ended.publishing_error:
+        if (error := run.ended.publishing_error) and not run.is_published:
             steps.append(f"The branch was not published: {error}")
+            steps.append(f"Once that is mended, `perennial sync {run.id}` publishes it.")
         steps.append(f"See it: perennial diff {run.id}   Take it: perennial apply {run.id}")
     if (run.ended or run.paused) and shown["last_good"] not in (None, run.branch.head):
         steps.append(f"Take the part without a regression: perennial apply {run.id} --last-good")

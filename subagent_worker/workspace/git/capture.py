@@ -7,14 +7,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import structs
+
 from events.errors import InputError
 from subagent_worker.workspace import file_kinds
+from subagent_worker.workspace.git import person
 from subagent_worker.workspace.git.conversion import filter_drivers
+from subagent_worker.workspace.git.on_disk import LAID_OUT, OnDisk
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.private_files import private_files
-from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors, terminated
+from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors
 from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, init_git, read_optional
-from subagent_worker.workspace.git.survey import Survey, is_folder, listing, stage, survey
+from subagent_worker.workspace.git.survey import (
+    Survey,
+    folders_of,
+    is_folder,
+    listing,
+    stage,
+    survey,
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +47,10 @@ def capture(
     repository: Path,
     exclude: Sequence[Path] = (),
     may_upload: Callable[[str], bool] | None = None,
+    revision: str | None = None,
 ) -> Origin:
-    """Create the bare repository at `repository`, with a commit of the files in `directory`.
+    """Create the bare repository at `repository`, with a commit of the files in `directory`, or
+    of those in `revision`.
 
     Give `may_upload` if other hosts are to work on it. Ignored and private files are then kept
     back, unless it accepts their path from `directory`.
@@ -51,32 +64,53 @@ def capture(
 
     store = Store(repository)
     init_git(store.path, source.files, bare=True, like=source.some_id)
-    recorded = _tree_of_commit_all(source, store)
-    _copy_history(source, store, recorded)
-    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
-        git = store.git.over(source.root, Path(scratch, "index"))
-        tracked, unwatched = _with_submodules(source.root, source.index, source.unwatched)
-        found = survey(git, tracked, excluded)
-        named, private = set[str](), set[str]()
-        if may_upload:
-            named, private = _choose_uploads(source.root, directory, found, may_upload)
-        stage(git, sorted({*found.files, *named} - private))
-        seen = git.text("write-tree")
-
-    if recorded and private:
-        recorded, seen = _as_git_stores_them(source, store, private, recorded, seen)
-    branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
-    base = store.advance(branch_point, seen, "Lay out the files as they are on disk")
-    shared, outputs = _classify_left_out(source.root, found)
-    uncommitted = store.differences(source.head, branch_point) if source.head else []
-    return Origin(
+    origin = Origin(
         root=str(source.root),
         subdirectory=_relative(directory, source.root),
         is_repository=source.git_dir is not None,
-        base=base,
+        base="",
         head=source.head,
-        shared=shared,
         excluded=tuple(sorted(excluded)),
+        converts=True,
+        ref=person.resolve(source.root, "HEAD").ref if source.head else None,
+        author=person.author(Git.for_person(source.root)) if source.git_dir else None,
+    )
+    with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
+        git = store.git.over(source.root, Path(scratch, "index"))
+        if revision is None:
+            return _from_files(source, store, git, origin, may_upload)
+        return _from_commit(source, store, git, origin, may_upload, revision)
+
+
+def _from_files(
+    source: _UserRepository,
+    store: Store,
+    git: Git,
+    origin: Origin,
+    may_upload: Callable[[str], bool] | None,
+) -> Origin:
+    recorded = _tree_of_commit_all(source, store)
+    if recorded:
+        _copy_history(source, store, recorded)
+    tracked, unwatched = _with_submodules(source.root, source.index, source.unwatched)
+    found = survey(git, tracked, set(origin.excluded))
+    named, private = set[str](), set[str]()
+    if may_upload:
+        start = source.root / origin.subdirectory
+        named, private = _choose_uploads(source.root, start, found, may_upload)
+    stage(git, sorted({*found.files, *named} - private))
+    seen = git.text("write-tree")
+    if recorded and private:
+        recorded, seen = _as_git_stores_them(source, store, private, recorded, seen)
+    branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
+    base = store.advance(branch_point, seen, LAID_OUT)
+
+    shared, outputs = _classify_left_out(source.root, found)
+    uncommitted = store.differences(source.head, branch_point) if source.head else []
+    return structs.replace(
+        origin,
+        base=base,
+        shared=shared,
         branch_point=None if branch_point == base else branch_point,
         outputs=outputs,
         empty_folders=_storable(found.empty),
@@ -85,7 +119,36 @@ def capture(
         # An ignored file must not reach the branch, even if the run changes it.
         unwatched=_storable(unwatched.intersection(found.files) | named),
         kept_back=_storable(private),
-        converts=True,
+    )
+
+
+def _from_commit(
+    source: _UserRepository,
+    store: Store,
+    git: Git,
+    origin: Origin,
+    may_upload: Callable[[str], bool] | None,
+    revision: str,
+) -> Origin:
+    """Of the files at hand, only the ignored ones are used, such as dependencies."""
+    if not source.git_dir:
+        raise InputError(f"{source.root} is not a git repository, so --base names no commit.")
+    head, ref = person.resolve(source.root, revision)
+    _copy_history(source, store, head)
+    base = store.advance(head, OnDisk(store, origin, may_upload).tree_of(head), LAID_OUT)
+    tracked = _with_submodules(source.root, source.index, source.unwatched)[0]
+    shared, outputs = _classify_left_out(source.root, survey(git, tracked, set(origin.excluded)))
+    taken = {*(paths := store.paths(base)), *folders_of(paths)}
+    return structs.replace(
+        origin,
+        base=base,
+        head=head,
+        branch_point=None if head == base else head,
+        shared=tuple(path for path in shared if path not in taken),
+        outputs=tuple(path for path in outputs if path not in taken),
+        ref=ref or origin.ref,
+        from_commit=True,
+        installed_for=None if may_upload else source.head,  # Other hosts install everything.
     )
 
 
@@ -138,7 +201,7 @@ def _inspect(directory: Path) -> _UserRepository:
         return _UserRepository(directory)  # An ignored folder counts as a plain folder.
 
     git = Git.for_person(root)
-    git_dir = Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    git_dir = person.git_dir_of(root)
     head = git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
     index, unwatched = _read_index(root)
     ignore_files = (_global_ignore_file(git), git_dir / "info/exclude")
@@ -197,9 +260,8 @@ def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
     person_git = Git.for_person(source.root)
     index = source.root / person_git.text("rev-parse", "--git-path", "index")
     with tempfile.TemporaryDirectory(prefix="perennial-") as scratch:
-        git = _with_alternates(person_git, source.git_dir).using(
-            GIT_INDEX_FILE=Path(scratch, "index"), GIT_OBJECT_DIRECTORY=store.path / "objects"
-        )
+        git = person.with_objects_of(store, source.root)
+        git = git.using(GIT_INDEX_FILE=Path(scratch, "index"))
         if index.exists():
             shutil.copy2(index, Path(scratch, "index"))  # Git compares against the index's mtime.
             # Git ignores a filter that fails, unless the filter is required.
@@ -208,27 +270,9 @@ def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
         return git.text("write-tree", "--missing-ok")
 
 
-def _copy_history(source: _UserRepository, store: Store, recorded: str | None) -> None:
-    """Copy the history, so that the run survives whatever happens to the person's repository."""
-    if not (source.git_dir and recorded):
-        return
+def _copy_history(source: _UserRepository, store: Store, start: str) -> None:
     refs = [line.split()[0].decode() for line in source.files["packed-refs"].splitlines()]
-    _with_alternates(store.git, source.git_dir).run(
-        "pack-objects",
-        "--revs",
-        "--quiet",
-        "--delta-base-offset",
-        "--window=0",  # Reuse the existing deltas; searching for better ones would take minutes.
-        "--missing=allow-any",  # A partial clone lacks old blobs.
-        str(store.path / "objects/pack/pack"),
-        feed=terminated([*filter(None, [source.head]), *refs, recorded], "\n"),
-    )
-
-
-def _with_alternates(git: Git, git_dir: Path) -> Git:
-    # Quoted, because the variable is a list and a path may hold its separator.
-    objects = str(git_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
-    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=f'"{objects}"')
+    person.copy_history(store, source.root, [*filter(None, [source.head]), *refs, start])
 
 
 def _classify_left_out(root: Path, found: Survey) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -26,6 +26,11 @@ def merge(store: Store, head: str, base: str, work: str) -> Merge:
     # Git before 2.40 cannot be told the merge base, so make two commits with `base` as parent.
     ours = store.commit(store.tree_of(head), base, "The run's work")
     theirs = store.commit(store.tree_of(work), base, "Your work")
+    return of_commits(store, ours, theirs)
+
+
+def of_commits(store: Store, ours: str, theirs: str) -> Merge:
+    """Merge two commits from their common ancestor."""
     done = store.git.run("merge-tree", "--write-tree", "-z", ours, theirs, ok=(0, 1))
     listing, _, messages = done.stdout.partition(b"\0\0")
     tree, *staged = os.fsdecode(listing).removesuffix("\0").split("\0")

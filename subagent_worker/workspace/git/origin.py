@@ -26,6 +26,10 @@ class Origin(Struct, frozen=True):
     kept_back: tuple[str, ...] = ()  # Private files, which the run has at most as git stores them.
     # Whether publishing applies git filters. False for release 0.1, to keep published commit ids.
     converts: bool = False
+    ref: str | None = None  # The branch that the run came from, by its full name.
+    author: tuple[str, str] | None = None  # The person's name and address in git.
+    from_commit: bool = False  # It started from `head` alone, not from the files at hand.
+    installed_for: str | None = None  # Then: the commit that the person's dependencies fit.
 
     def from_top(self, path: str) -> str:
         """A path of the repository, as seen from the directory in which the run was started."""

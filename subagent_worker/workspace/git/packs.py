@@ -72,6 +72,17 @@ def share(files: RunFiles, commit: str, like: str | None = None) -> None:
         _note(files, commit, header)
 
 
+def share_history(files: RunFiles, commit: str, known: str) -> None:
+    """Like `share`, for a commit from elsewhere. One pack holds all that `known` lacks of it."""
+    if not files.store:
+        sync_path(files.repository / "objects/pack")
+        share(files, commit)
+    elif _missing(files, [commit]):
+        header = _PackHeader([commit], [known])
+        _upload(files, commit, header, [commit, f"^{known}"], "--window=0", "--missing=allow-any")
+        _note(files, commit, header)
+
+
 def fetch(files: RunFiles, commits: Iterable[str]) -> None:
     """See that the run's repository is here, with these commits of its log."""
     if not files.store:

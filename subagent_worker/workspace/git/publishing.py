@@ -1,15 +1,16 @@
 """Publishes a run's work as a branch in the person's repository, and changes nothing else there."""
 
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from events.store.durable import create_once
+from subagent_worker.workspace.git.authoring import Author
 from subagent_worker.workspace.git.conversion import Filters, convert
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.process import EMAIL, Git, GitError, terminated
-from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, read_optional
+from subagent_worker.workspace.git.pieces import Foundation, Piece, pieces
+from subagent_worker.workspace.git.process import EMAIL, Git, GitError
+from subagent_worker.workspace.git.store import SUBMODULE, Edits, Store, is_ancestor, read_optional
 
 _CONVERTED_DIR = "published"  # Holds a file for each run commit, with its id on the branch.
 _ABANDONED_AFTER = 10  # Seconds. Git holds a ref's lock for milliseconds.
@@ -22,22 +23,17 @@ def publish(
     if not origin.is_repository or not (person_git.cwd / ".git").exists():
         return False
     ref = f"refs/heads/{branch}"
-    tip = _replay(store, origin, commit, filters)
+    tip = replay(store, origin, commit, filters)[commit]
     current = person_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
     if current == tip:
         return True
     # Moving a branch that is checked out would make the person's files look changed.
     if f"branch {ref}" in person_git.fields("worktree", "list", "--porcelain", "-z"):
         return False
-    if current and not (_is_ancestor(store.git, current, tip) or _is_lost(store, current, tip)):
+    if current and not (is_ancestor(store.git, current, tip) or _is_lost(store, current, tip)):
         return False
 
-    present = [oid for oid in (origin.head, current) if oid and _has(person_git, oid)]
-    wanted = terminated([tip, *(f"^{oid}" for oid in present)], "\n")
-    with tempfile.TemporaryFile() as pack:
-        store.git.run("pack-objects", "--revs", "--stdout", "--quiet", feed=wanted, into=pack)
-        pack.seek(0)
-        person_git.run("unpack-objects", "-q", feed=pack)
+    send(store, origin, tip, current)
     _clear_abandoned_lock(person_git, ref)
     try:
         person_git.run("update-ref", "--no-deref", "-m", "perennial", ref, tip, current)
@@ -47,45 +43,64 @@ def publish(
     return True
 
 
+def send(store: Store, origin: Origin, tip: str, known: str | None = None) -> None:
+    """Copy a commit into the person's repository, which may already have the commit `known`."""
+    person_git = Git.for_person(Path(origin.root))
+    present = [oid for oid in (origin.head, known) if oid and _has(person_git, oid)]
+    store.send(person_git, [tip, *(f"^{oid}" for oid in present)])
+
+
 def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool:
-    tip = _replay(store, origin, commit, None)
-    return _is_ancestor(Git.for_person(Path(origin.root)), tip, f"refs/heads/{branch}")
+    tip = replay(store, origin, commit, None, saves=False)[commit]
+    return is_ancestor(Git.for_person(Path(origin.root)), tip, f"refs/heads/{branch}")
 
 
-def _replay(store: Store, origin: Origin, commit: str, filters: Filters | None) -> str:
-    """Replay the run's commits on its branch point, as the person's git would have made them.
+def replay(
+    store: Store, origin: Origin, commit: str, filters: Filters | None, *, saves: bool = True
+) -> dict[str, str]:
+    """For each of the run's commits, the one that the person's git would have made.
 
-    Each is converted once and its id is saved, because a filter need not be deterministic.
+    Each is made once and its id is saved, because filters and signatures are not deterministic.
     """
-    if origin.branch_point is None and not origin.converts:
-        return commit
-    tip, previous = origin.branch_point or origin.base, origin.base
-    for step in store.git.text("rev-list", "--reverse", f"{origin.base}..{commit}").split():
-        record = store.path / _CONVERTED_DIR / step
-        if not read_optional(record):
-            edits, undone = _edits(store, origin, previous, step)
-            if origin.converts:
-                tree = store.edited(convert(store, origin, tip, step, edits, filters), undone)
-            else:
-                tree = store.edited(tip, {**edits, **undone})
-            original = store.git.run("cat-file", "commit", step).stdout
-            text = f"tree {tree}\nparent {tip}".encode() + original[original.index(b"\nauthor ") :]
-            made = store.git.text("hash-object", "-t", "commit", "-w", "--stdin", feed=text)
-            record.parent.mkdir(exist_ok=True)
-            create_once(record, made.encode())
-        tip, previous = record.read_text(), step
-    return tip
+    author = Author(store, origin, may_sign=filters is not None)
+    published = {origin.base: Foundation.at_start(origin).stored}
+    for piece in pieces(store, origin, commit):
+        record, tip = store.path / _CONVERTED_DIR / piece.commit, published[piece.parent]
+        if not (made := read_optional(record).decode()):
+            parents = [tip, piece.on.upstream] if piece.is_sync and piece.on.upstream else [tip]
+            made = author.copy(piece.commit, _tree(store, origin, piece, tip, filters), parents)
+            made = saved(record, made) if saves else made
+        published[piece.commit] = made
+    return published
 
 
-def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edits, Edits]:
+def saved(record: Path, commit: str) -> str:
+    """Save an id, and return it; or the one that another process saved first."""
+    record.parent.mkdir(exist_ok=True)
+    create_once(record, commit.encode())
+    return record.read_text()
+
+
+def _tree(store: Store, origin: Origin, piece: Piece, tip: str, filters: Filters | None) -> str:
+    """A sync lays all the work so far over the person's new files, and a piece only its own."""
+    onto, previous = (piece.on.stored, piece.on.files) if piece.is_sync else (tip, piece.parent)
+    edits, undone = _edits(store, origin, piece.on, previous, piece.commit)
+    if origin.converts:
+        return store.edited(convert(store, origin, onto, piece.commit, edits, filters), undone)
+    return store.edited(onto, {**edits, **undone})
+
+
+def _edits(
+    store: Store, origin: Origin, on: Foundation, previous: str, step: str
+) -> tuple[Edits, Edits]:
     """Return a commit's edits to the branch, and the original entries of files that it reverts.
 
     A submodule stays a link unless the run edited it. Then it becomes plain files, since a link
     to a commit that exists nowhere would lose the work.
     """
-    changed = {change.path for change in store.differences(origin.base, step)}
+    changed = {change.path for change in store.differences(on.files, step)}
     edits = {change.path: change.new for change in store.differences(previous, step)}
-    start = store.entries(origin.branch_point or origin.base)
+    start = store.entries(on.stored)
     submodules = tuple(f"{path}/" for path, entry in start.items() if entry.mode == SUBMODULE)
     undone = {p: start.get(p) for p in edits.keys() - changed if not p.startswith(submodules)}
     for folder in (s for s in submodules if any(path.startswith(s) for path in edits)):
@@ -96,18 +111,12 @@ def _edits(store: Store, origin: Origin, previous: str, step: str) -> tuple[Edit
     return {path: entry for path, entry in edits.items() if path not in left_alone}, undone
 
 
-def _is_ancestor(git: Git, older: str, newer: str) -> bool:
-    # Git exits with 128 if the repository does not know one of the commits.
-    return git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
-
-
 def _is_lost(store: Store, published: str, tip: str) -> bool:
-    """Whether the run published this from a history that a restore has taken back.
-
-    The run's repository has none of the person's later commits.
-    """
+    """Whether the run published this from a history that a restore has taken back."""
+    records = map(read_optional, (store.path / _CONVERTED_DIR).glob("[!.]*"))
     committer = store.git.text("log", "-1", "--format=%ce", published, ok=(0, 128))
-    return committer == EMAIL and not _is_ancestor(store.git, tip, published)
+    is_own = committer == EMAIL or published.encode() in records
+    return is_own and not is_ancestor(store.git, tip, published)
 
 
 def _has(git: Git, oid: str) -> bool:

@@ -36,17 +36,31 @@ class Repository:
         work: str,
         message: str,
         authors: Mapping[str, str] | None = None,
+        synced: str | None = None,
     ) -> str | Conflict:
         """Commit `base..work` on top of `head`. Return `head` if that changes nothing.
 
         `authors` says whose work each of the run's commits is, for a conflict to name them.
+        `synced` is the second parent, if this merge brings in the person's newer files.
         """
         if head == base:
-            return self.store.advance(head, self.store.tree_of(work), message)
-        merge = merging.merge(self.store, head, base, work)
-        if merge.is_clean:
-            return self.store.advance(head, merge.tree, message)
-        return conflicts.commit_conflict(self.store, self.origin, merge, head, base, authors or {})
+            tree = self.store.tree_of(work)
+        elif (merge := merging.merge(self.store, head, base, work)).is_clean:
+            tree = merge.tree
+        else:
+            named = authors or {}
+            return conflicts.commit_conflict(self.store, self.origin, merge, head, base, named)
+        if synced:
+            return self.store.commit(tree, head, message, synced)
+        return self.store.advance(head, tree, message)
+
+    @file_errors_as_git_errors()
+    def rebased(self, commit: str, old_base: str, new_base: str) -> str:
+        """The same work on another base, as a tree. If they conflict, the work as it is."""
+        if old_base == new_base:
+            return commit
+        merge = merging.merge(self.store, commit, old_base, new_base)
+        return merge.tree if merge.is_clean else commit
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         return [_summary(difference) for difference in self.store.differences(old, new)]

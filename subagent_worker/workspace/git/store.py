@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,6 +93,20 @@ def edit_index(git: Git, edits: Edits, *, like: str) -> None:
     git.run("update-index", "-z", "--index-info", feed=terminated(lines))
 
 
+def list_tree(git: Git, treeish: str) -> dict[str, TreeEntry]:
+    entries = {}
+    for line in git.fields("ls-tree", "-r", "-z", treeish):
+        details, _, path = line.partition("\t")
+        mode, _, oid = details.split()
+        entries[path] = TreeEntry(mode, oid)
+    return entries
+
+
+def is_ancestor(git: Git, older: str, newer: str) -> bool:
+    # Git exits with 128 if the repository does not know one of the commits.
+    return git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -108,12 +122,7 @@ class Store:
         return self.git.fields("ls-tree", "-r", "-z", "--name-only", treeish)
 
     def entries(self, treeish: str) -> dict[str, TreeEntry]:
-        entries = {}
-        for line in self.git.fields("ls-tree", "-r", "-z", treeish):
-            details, _, path = line.partition("\t")
-            mode, _, oid = details.split()
-            entries[path] = TreeEntry(mode, oid)
-        return entries
+        return list_tree(self.git, treeish)
 
     def differences(self, old: str, new: str) -> list[TreeDifference]:
         return parse_differences(self.git.fields("diff-tree", "-r", "-z", old, new))
@@ -141,6 +150,19 @@ class Store:
             git.run("read-tree", tree)
             edit_index(git, edits, like=tree)
             return git.text("write-tree", "--missing-ok")
+
+    def with_paths_of(self, source: str, treeish: str, paths: Collection[str]) -> str:
+        """Return the tree of `treeish`, with these files as they are in `source`."""
+        entries = self.entries(source) if paths else {}
+        return self.edited(treeish, {path: entries.get(path) for path in paths})
+
+    def send(self, receiver: Git, revisions: Iterable[str]) -> None:
+        """Copy objects into another repository."""
+        wanted = terminated(revisions, "\n")
+        with tempfile.TemporaryFile() as pack:
+            self.git.run("pack-objects", "--revs", "--stdout", "--quiet", feed=wanted, into=pack)
+            pack.seek(0)
+            receiver.run("unpack-objects", "-q", feed=pack)
 
     def commit(self, tree: str, parent: str | None, message: str, merged: str | None = None) -> str:
         parents = [word for each in (parent, merged) if each for word in ("-p", each)]
