@@ -37,7 +37,7 @@ def first_step(run: RunState, facts: Facts) -> Step:
 def judge_again(context: StepContext) -> Decision | None:
     """A verdict from before a sync says nothing of the merged files."""
     run, step, workflow = context.run, context.step, context.facts.spec.workflow
-    if (lost := run.branch.unresolved) and run.reopened > max(run.followed_up, run.branch.synced):
+    if (lost := run.branch.unresolved) and run.reopened > max(run.followed_up, run.branch.moved):
         return give_up(context, f"The conflicts with {lost.incoming.name} were not resolved.")
     if not run.branch.synced:
         return None

@@ -19,7 +19,7 @@ class Branch:
     published: v.Published | None = None
     moved: int = 0  # The position of the last merge.
     syncs: dict[str, v.Synced] = field(default_factory=dict)  # By their commits.
-    synced: int = 0  # The position of the last of them.
+    synced: int = 0  # The position at which a sync last merged, or met a conflict.
     conflict: v.SyncConflicted | None = None  # While it is being resolved.
     unresolved: v.SyncConflicted | None = None  # One that was given up, until the next sync.
     _heights: dict[str, int] = field(default_factory=dict)
@@ -75,11 +75,15 @@ class Branch:
         self._started_at[merge.commit] = self.height(built_on)
         self._heights[merge.commit] = len(self.merges)
 
-    def sync(self, event: v.Synced, position: int) -> None:
+    def sync(self, event: v.Synced | v.SyncConflicted, position: int) -> None:
+        self.synced = position
+        if isinstance(event, v.SyncConflicted):
+            self.conflict = event
+            return
         base, title = event.incoming.base, event.incoming.title
         self.advance(v.Merged(event.agent or SYNC, event.commit, title), position, self.head)
         self._bases |= {event.commit: base, base: base}
-        self.syncs[event.commit], self.synced = event, position
+        self.syncs[event.commit] = event
         self.conflict = self.unresolved = None
 
     def give_up_sync(self) -> None:

@@ -222,10 +222,10 @@ class RunState:
                 built_on = agent.checkout.base if agent.checkout else agent.commit
                 self.branch.advance(event, self.position, built_on)
                 agent.merged = len(self.branch.merges)
-            case v.Synced():
+            case v.Synced() | v.SyncConflicted():
                 self.branch.sync(event, self.position)
-            case v.SyncConflicted():
-                self.branch.conflict = event
+                if self.dialogue.asks_about_verdict:  # There will be a new one.
+                    self.dialogue.withdraw(None)
             case v.Queued():
                 self.queued, self.after = event, event.after or self.after
                 self.stopped_since = self.stopped_since or entry.time

@@ -52,12 +52,10 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
     base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
     message = commit_message(context.run.id, _subject(context), args.summary)
     sync = context.run.branch.conflict if agent.start.resolves else None
-    synced, originals = (
-        (sync.incoming.files, sync.incoming.base)
-        if sync
-        else (None, context.run.branch.base_of(base))
-    )
-    await context.workspace.fetch(*filter(None, [synced, originals]))
+    synced, given, originals = None, base, context.run.branch.base_of(base)
+    if sync:
+        synced, given, originals = sync.incoming.files, sync.commit, sync.incoming.base
+    await context.workspace.fetch(*filter(None, [synced, given, originals]))
     try:
         work = await asyncio.to_thread(workspace.checkout.snapshot, base, message)
     except TooLargeError as error:
@@ -71,7 +69,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         return _ask_once(
             context, left, v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
         )
-    if crossed := await asyncio.to_thread(breaches, context.view, work, base, originals):
+    if crossed := await asyncio.to_thread(breaches, context.view, work, given, originals):
         return _hand_back(context, "; ".join(crossed), originals)
     authors = {
         m.commit: f'{m.agent} ("{one_line(m.title, 80)}")' for m in context.run.branch.merges

@@ -1,6 +1,7 @@
 """Writing down what a model says."""
 
 from ops.testing import Reply, call
+from tests.support.machine import eventually
 
 
 def report(summary="Done.", **more):
@@ -47,6 +48,16 @@ def play(**parts):
         return Reply(*turn) if isinstance(turn, list) else turn
 
     return script
+
+
+def after(gate, turn):
+    """A turn that waits for a `threading.Event`, since the stand-in has a thread of its own."""
+
+    async def held(_):
+        await eventually(gate.is_set)
+        return turn
+
+    return held
 
 
 def in_turn(*outcomes):
