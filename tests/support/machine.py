@@ -23,7 +23,7 @@ def git(folder, *arguments):
     return done.stdout.strip()
 
 
-def commit_files(project, files):
+def commit_files(project, files, message="Add files"):
     if not (project / ".git").exists():
         project.mkdir(parents=True, exist_ok=True)
         git(project, "init", "-qb", "main")
@@ -34,7 +34,7 @@ def commit_files(project, files):
         if text.startswith("#!"):
             path.chmod(0o755)
     git(project, "add", "-A")
-    git(project, "commit", "-qm", "Add files", "--allow-empty")
+    git(project, "commit", "-qm", message, "--allow-empty")
 
 
 def make_wheel(folder, name, code):
