@@ -162,6 +162,8 @@ class GiteaRepository(HostedRepository):
         self._labels = {}
         place = f"/orgs/{organisation}/repos" if organisation else "/user/repos"
         server.ask("POST", place, name=name, private=private, default_branch="main")
+        # Each hook starts the whole program, and this one only keeps pushes out of refs/pull/.
+        (server.folder / f"data/gitea-repositories/{owner}/{name}.git/hooks/update").unlink()
         for user, permission in zip(USERS, ("write", "write", "read"), strict=True):
             self.ask("PUT", f"/collaborators/{user}", permission=permission)
         scopes = ["write:repository", "write:issue", "read:user", "read:organization"]
