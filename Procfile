@@ -3,4 +3,5 @@ coordinator: perennial coordinator
 worker: perennial worker
 judge: perennial judge
 jobs: perennial jobs
+intake: perennial intake
 web: perennial serve

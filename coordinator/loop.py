@@ -39,6 +39,8 @@ async def coordinate(
 async def take_turn(views: RunViews, view: RunView, max_runs: int | None) -> Decision | None:
     """Keep the run's place up to date. None unless the queue decides what it does next."""
     run, redis = view.run, view.log.redis
+    if run.closing:  # It keeps its place, or a later run could pass one that waits for its result.
+        return None
     if not (run.active and queue.wants_place(run, view.spec)):
         await places.leave(redis, run.id, bool(run.ended))
         return None

@@ -25,6 +25,7 @@ class ExaminedWork:
     view: RunView
     exam: Exam
     runner: CheckRunner
+    base: str
     changes: dict[str, str]  # The status of each changed path.
     originals: list[str]  # The paths from before the work.
     # The text before and after, of each source file whose own tests changed.
@@ -32,8 +33,13 @@ class ExaminedWork:
 
     @classmethod
     async def load(cls, view: RunView, exam: Exam, runner: CheckRunner) -> "ExaminedWork":
-        base = view.run.branch.base_of(commit := exam.opened.commit)
-        await asyncio.to_thread(packs.fetch, view.files, [base, commit])
+        base = view.run.branch.base_of(exam.opened.commit)
+        await asyncio.to_thread(packs.fetch, view.files, [base, exam.opened.commit])
+        return await cls.of(view, exam, runner, base)
+
+    @classmethod
+    async def of(cls, view: RunView, exam: Exam, runner: CheckRunner, base: str) -> "ExaminedWork":
+        commit = exam.opened.commit
         changes = await runner.changes(base, commit)
         versions = {
             path: (await runner.read(base, path), await runner.read(commit, path))
@@ -43,11 +49,7 @@ class ExaminedWork:
         inline = {
             path: texts for path, texts in versions.items() if inline_tests.are_changed(*texts)
         }
-        return cls(view, exam, runner, changes, await runner.files(base), inline)
-
-    @property
-    def base(self) -> str:
-        return self.view.run.branch.base_of(self.commit)
+        return cls(view, exam, runner, base, changes, await runner.files(base), inline)
 
     @property
     def commit(self) -> str:

@@ -5,7 +5,7 @@ from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Unpack
 
-from perennial._command import Cli, CliCall, Options
+from perennial._command import Cli, CliCall, Options, PrOptions
 from perennial._types import (
     Event,
     Finding,
@@ -47,7 +47,7 @@ class _BaseRun:
 class Client(_BaseClient):
     """Starts and finds runs in one directory. Runs continue after this program exits."""
 
-    def start(self, task: str, **options: Unpack[Options]) -> "Run":
+    def start(self, task: str = "", **options: Unpack[Options]) -> "Run":
         call = _call("run", None, task, **options, detach=True)
         return Run(self._cli, _status(self._cli, call).id)
 
@@ -88,12 +88,28 @@ class Run(_BaseRun):
         budget: float | str | None = None,
         model: str | None = None,
         handoff: bool = False,
+        daily_budget: float | None = None,
     ) -> Status:
         """Resume a paused run, or continue a finished run with `text` as a follow-up."""
         call = _call(
-            "resume", self.id, text, budget=budget, model=model, handoff=handoff, detach=True
+            "resume",
+            self.id,
+            text,
+            budget=budget,
+            model=model,
+            handoff=handoff,
+            daily_budget=daily_budget,
+            detach=True,
         )
         return _status(self._cli, call)
+
+    def sync(self, *, onto: str | None = None) -> Status:
+        """Merge in the branch that the run came from. `result` waits for the new verdict."""
+        return _status(self._cli, _call("sync", self.id, None, onto=onto, detach=True))
+
+    def pr(self, **options: Unpack[PrOptions]) -> Status:
+        """Push the branch, and open or update its pull request."""
+        return _status(self._cli, _call("pr", self.id, None, **options))
 
     def cancel(self) -> Status:
         return _status(self._cli, CliCall("cancel", self.id))
@@ -107,7 +123,7 @@ class Run(_BaseRun):
 class AsyncClient(_BaseClient):
     """`Client` for asyncio. Cancelling a call leaves the run going."""
 
-    async def start(self, task: str, **options: Unpack[Options]) -> "AsyncRun":
+    async def start(self, task: str = "", **options: Unpack[Options]) -> "AsyncRun":
         call = _call("run", None, task, **options, detach=True)
         return AsyncRun(self._cli, (await _async_status(self._cli, call)).id)
 
@@ -150,11 +166,25 @@ class AsyncRun(_BaseRun):
         budget: float | str | None = None,
         model: str | None = None,
         handoff: bool = False,
+        daily_budget: float | None = None,
     ) -> Status:
         call = _call(
-            "resume", self.id, text, budget=budget, model=model, handoff=handoff, detach=True
+            "resume",
+            self.id,
+            text,
+            budget=budget,
+            model=model,
+            handoff=handoff,
+            daily_budget=daily_budget,
+            detach=True,
         )
         return await _async_status(self._cli, call)
+
+    async def sync(self, *, onto: str | None = None) -> Status:
+        return await _async_status(self._cli, _call("sync", self.id, None, onto=onto, detach=True))
+
+    async def pr(self, **options: Unpack[PrOptions]) -> Status:
+        return await _async_status(self._cli, _call("pr", self.id, None, **options))
 
     async def cancel(self) -> Status:
         return await _async_status(self._cli, CliCall("cancel", self.id))

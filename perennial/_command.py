@@ -44,9 +44,20 @@ class Options(TypedDict, total=False):
     model: str
     workflow: str
     may_change: list[str]
+    issue: str
+    base: str
+    after: str
+    daily_budget: float
     in_place: bool
     allow_write: list[str | Path]
     no_sandbox: bool
+
+
+class PrOptions(TypedDict, total=False):
+    """The flags of `perennial pr`."""
+
+    with_uncommitted: bool
+    allow_ci_changes: bool
 
 
 class CliCall(NamedTuple):

@@ -81,6 +81,7 @@ class Status:
     milestones: list[Milestone] = field(default_factory=list)
     remaining_work: list[str] = field(default_factory=list)
     last_good: str | None = None  # The newest commit on which no criterion had regressed.
+    pull_request: str | None = None  # Its URL.
 
     @property
     def succeeded(self) -> bool:

@@ -17,11 +17,11 @@ def interrupt(run: RunState) -> Decision:
     return record(RunPaused("Interrupted with Ctrl-C.")) if run.active else NOTHING
 
 
-def cancel(run: RunState) -> Decision:
+def cancel(run: RunState, reason: str = "Cancelled by the person.") -> Decision:
     if run.closing or run.state == "cancelled":
         return NOTHING
     require_open(run)
-    return close(run, "cancelled", "Cancelled by the person.")
+    return close(run, "cancelled", reason)
 
 
 def accept(run: RunState) -> Decision:

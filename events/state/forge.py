@@ -11,6 +11,7 @@ ForgeEvent = v.IssueTaken | v.Heard | v.CiChangeAllowed | v.PullRequested
 class ForgeRecord:
     issue: str | None = None  # Its URL.
     heard: set[str] = field(default_factory=set)
+    refusals: dict[str, str] = field(default_factory=dict)  # By the key of what was heard.
     allowed: set[str] = field(default_factory=set)  # Digests of changes to the CI's files.
     pull: v.PullRequested | None = None
 
@@ -20,6 +21,8 @@ class ForgeRecord:
                 self.issue = event.url
             case v.Heard():
                 self.heard.add(event.key)
+                if event.refusal:
+                    self.refusals[event.key] = event.refusal
             case v.CiChangeAllowed():
                 self.allowed.add(event.digest)
             case v.PullRequested():

@@ -211,6 +211,9 @@ class Log:
         """Every run's id, oldest first."""
         return cast(list[str], await self.redis.zrange(f"{PREFIX}runs", 0, -1))
 
+    async def exists(self, run: str) -> bool:
+        return bool(await self.redis.exists(_key(run)))
+
     async def changed(self, since: int) -> tuple[list[str], int]:
         """The runs that have grown since an earlier call's mark, and the mark for the next."""
         found = await self.redis.zrangebyscore(

@@ -69,6 +69,7 @@ class Heard(BaseEvent, frozen=True, tag="heard"):
     """The run has taken in this comment or CI result from the forge, and never will again."""
 
     key: str
+    refusal: str = ""  # Why it was not acted on.
 
 
 class CiChangeAllowed(BaseEvent, frozen=True, tag="ci_change_allowed"):
@@ -79,8 +80,8 @@ class CiChangeAllowed(BaseEvent, frozen=True, tag="ci_change_allowed"):
 
 
 class PullRequested(BaseEvent, frozen=True, tag="pull_requested"):
-    """The pull request shows the run as it was at `position`, and holds the commit `pushed`."""
+    """The pull request holds the commit `pushed`, and shows the run as it then was."""
 
     url: str
     pushed: PersonsCommit
-    position: int
+    ended_at: int  # The position of the run's end; 0 if it was still open.

@@ -68,6 +68,7 @@ COMMANDS = [
     LazyCommand("stream", "running"),
     LazyCommand("diff", "results", "Show a run's work as a patch."),
     LazyCommand("apply", "results", "Bring a run's work into your files."),
+    LazyCommand("pr", "forge", "Push a run's branch, and open or update its pull request."),
     LazyCommand("report", "results", "Print a run's report in Markdown."),
     LazyCommand("attachment", "results", "Print a check's whole output, or a screenshot."),
     LazyCommand("analyze", "results", "Show where a run's context, time and money went."),
@@ -89,6 +90,7 @@ COMMANDS = [
     LazyCommand("worker", "services", "Run a worker process."),
     LazyCommand("judge", "services", "Run a judge process."),
     LazyCommand("jobs", "services", "Run a jobs process."),
+    LazyCommand("intake", "stack", "Run a process that turns labelled issues into runs."),
 ]
 
 

@@ -42,6 +42,7 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @command(
     'perennial run "Add CSV export to the reports page"',
     'perennial run "Fix the parser" --no-clarify --check "pytest -q" --budget 10',
+    "perennial run --issue https://github.com/owner/name/issues/12 --base origin/main",
     "perennial run @task.md --yes --json",
 )
 @click.argument("task", required=False)
@@ -63,6 +64,7 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--model", metavar="NAME", help="For every role that names none.")
 @click.option("--workflow", metavar="NAME", help="default, fix, review, sweep, or your own.")
 @click.option("--may-change", multiple=True, metavar="PATH", help="Tests that the work must alter.")
+@click.option("--issue", metavar="URL", help="Take the task from this issue. TASK adds to it.")
 @click.option("--base", metavar="REF", help="Start from this commit, not from your files.")
 @click.option("--after", metavar="RUN", help="Queue behind this run, and start from its result.")
 @click.option("--in-place", is_flag=True, help="Work in this directory itself.")
@@ -92,6 +94,11 @@ def run(
     text = shared.read_argument(task or "", "task")
     # What is not an option of this one run overrides a setting.
     own = {name: flags.pop(name) for name in StartOptions.__struct_fields__ if name in flags}
+    if own["issue"] is not None:
+        from ops.forge import issues  # It would slow down every other start.
+
+        issue = asyncio.run(issues.read(load(), own["issue"]))
+        text, own["issue"] = issues.task_of(issue, text), issue.url
     options = StartOptions(text, brief=written, clarify=not no_clarify, unattended=yes, **own)
     flags["review"] = "false" if no_review else None
     flags["sandbox"] = "none" if no_sandbox else None

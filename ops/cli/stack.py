@@ -25,6 +25,24 @@ def redis() -> None:
     foreground.run_redis(load())
 
 
+@command("PERENNIAL_INTAKE=~/src/shop perennial intake")
+def intake() -> None:
+    """Watch a forge: a label on an issue starts a run, which ends in a pull request.
+
+    The setting `intake` names the clones. Without it, this process idles.
+    """
+    config = load()
+    if not config.settings.intake:
+        return foreground.idle("The setting intake names no clone, so no forge is watched.")
+    from ops.forge.intake.process import directories, run_intake  # An idle one stays small.
+    from ops.stack.service import run_service
+
+    directories(config)
+    if not config.settings.redis_url:
+        embedded.ensure_store(config)
+    return run_service("intake", config, run_intake)
+
+
 @command("perennial keep store")
 @click.argument("part", type=click.Choice(["store", "crew"]))
 @click.option("--report-to", type=int, default=1, metavar="FD", help="Is told how the start went.")

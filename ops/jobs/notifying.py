@@ -28,7 +28,7 @@ async def send(job: RunJob, view: RunView, config: Config) -> None:
         if job.kind == "webhook":
             await _post(target, body)
         else:
-            withheld = ("ANTHROPIC_", "PERENNIAL_STORE_URL")
+            withheld = ("ANTHROPIC_", "PERENNIAL_STORE_URL", "PERENNIAL_FORGE_TOKEN")
             own = {k: v for k, v in config.environment.items() if not k.startswith(withheld)}
             about = {"PERENNIAL_RUN": job.run, "PERENNIAL_EVENT": job.event}
             await _pipe(target, body, own | about)

@@ -2,9 +2,6 @@
 
 import asyncio
 import logging
-import os
-import signal
-import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -19,31 +16,20 @@ from events.state.view import RunView
 from events.store.connection import PREFIX, connect_sync
 from ops.jobs import queues
 from ops.jobs.kinds import RunJob, needed_jobs
-from ops.settings import Config
+from ops.jobs.workers import run_worker
 from ops.stack import redis_server
 from ops.stack.service import Service
-from ops.stack.supervisor import PARENT_VARIABLE, environment_with
 
 logger = logging.getLogger(__name__)
 
 SLOTS = 16
 MOST_WORKERS = {queues.NOTIFICATIONS: 8, queues.FILES: 2}
 POLL_SECONDS = 0.5
-STOP_SECONDS = 3.0
-RESTART_SECONDS = 5.0
 SWEEP_SECONDS = 60.0
 # Sorted set: runs by the time their log last grew. The jobs process archives the oldest. A timer
 # for each would keep an embedded stack up until the day of archiving.
 QUIET = f"{PREFIX}quiet"
 SWEPT = f"{PREFIX}swept"  # The mark that `Log.changed` last returned.
-_JOB_SETTINGS = (
-    "redis_url",
-    "allow_open_redis",
-    "notify_webhook",
-    "notify_command",
-    "log_format",
-    "store_url",
-)
 
 
 async def run_jobs(service: Service) -> None:
@@ -72,7 +58,7 @@ async def run_jobs(service: Service) -> None:
         for queue, _ in unfinished:
             needed, running = await asyncio.to_thread(_workers_needed, queue), workers[queue.name]
             while len(running) < needed:
-                running.add(task := asyncio.create_task(_run_worker(config, queue.name)))
+                running.add(task := asyncio.create_task(run_worker(config, queue.name)))
                 task.add_done_callback(running.discard)
         return clock.now() + max(min(due for _, due in unfinished) - time.time(), POLL_SECONDS)
 
@@ -91,27 +77,6 @@ async def run_jobs(service: Service) -> None:
 def _workers_needed(queue: Queue) -> int:
     """One for each waiting or running job, up to a limit; at least one, to schedule retries."""
     return max(1, min(queue.count + queue.started_job_registry.count, MOST_WORKERS[queue.name]))
-
-
-async def _run_worker(config: Config, queue: str) -> None:
-    """Run an RQ worker until it exits or this task is cancelled."""
-    reading, writing = os.pipe()  # It stops when the pipe closes, so also if we are killed.
-    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as pipe:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "ops.jobs.worker", queue),
-            env=environment_with(config, _JOB_SETTINGS) | {PARENT_VARIABLE: "1"},
-            stdin=stdin,
-            process_group=0,
-        )
-        try:
-            if await process.wait() > 0:
-                await asyncio.sleep(RESTART_SECONDS)  # Or one that cannot start would spin.
-        finally:
-            pipe.close()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), STOP_SECONDS)
-            with suppress(ProcessLookupError):  # RQ's scheduler outlives a worker that is killed.
-                os.killpg(process.pid, signal.SIGTERM)
 
 
 async def _keep_sweeping(service: Service, jobs_done: asyncio.Event) -> None:

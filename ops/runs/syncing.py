@@ -8,7 +8,6 @@ from pathlib import Path
 from coordinator.requests import sync as request
 from events import vocabulary as v
 from events.decision import NOTHING, Decision
-from events.errors import InputError
 from events.state.run import RunState
 from events.state.view import RunView
 from events.text import one_line
@@ -17,7 +16,7 @@ from ops.runs.session import Session
 from ops.settings import Config
 from ops.settings.credentials import command_environment
 from subagent_worker.closing import filters_for
-from subagent_worker.workspace.git import Conflict, Origin, packs, person
+from subagent_worker.workspace.git import Conflict, packs, person
 from subagent_worker.workspace.git.pieces import commit_message
 from subagent_worker.workspace.git.syncing import prepare
 
@@ -27,7 +26,7 @@ Merge = v.Synced | v.SyncConflicted
 async def sync(session: Session, view: RunView, onto: str | None = None) -> bool:
     """Merge `onto`, or the branch that the run came from. False if it brings nothing new."""
     request.require_syncable(view.run, view.spec)
-    origin = await asyncio.to_thread(_require_repository, view)
+    origin = (await asyncio.to_thread(work.from_commits, view)).origin
     name = onto or origin.ref or "HEAD"
     upstream = await asyncio.to_thread(person.resolve, Path(origin.root), name)
     title = one_line(person.short_name(upstream.ref or name), 100)
@@ -46,14 +45,6 @@ async def sync(session: Session, view: RunView, onto: str | None = None) -> bool
 
 def _unless_moved(view: RunView, head: str, merge: Merge, run: RunState) -> Decision:
     return request.sync(run, view.spec, merge) if run.branch.head == head else NOTHING
-
-
-def _require_repository(view: RunView) -> Origin:
-    origin = work.repository(view).origin
-    if not (origin.is_repository and origin.head):
-        raise InputError(f"Run {view.run.id} came from no commit, so it has no branch to follow.")
-    work.require_here(view)
-    return origin
 
 
 def _merge(

@@ -34,6 +34,17 @@ def repository(view: RunView, *commits: str) -> Repository:
     return repository_of(view)
 
 
+def from_commits(view: RunView) -> Repository:
+    """The run's repository, if the person's commits that it came from are here. This blocks."""
+    found = repository(view)
+    if not (found.origin.is_repository and found.origin.head):
+        raise InputError(
+            f"Run {view.run.id} did not start from a git commit. Use `perennial apply`."
+        )
+    require_here(view)
+    return found
+
+
 async def is_freed(view: RunView) -> bool:
     return await asyncio.to_thread(packs.is_freed, view.files)
 

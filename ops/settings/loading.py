@@ -32,6 +32,7 @@ class Config:
     home: Home
     approvals: Home  # Holds the approvals. It ignores .env, which could otherwise approve itself.
     unapproved: tuple[trust.TrustRequest, ...]
+    committed: Path | None = None  # A copy of `directory` at a commit, for the project's settings.
 
 
 def load(
@@ -39,6 +40,7 @@ def load(
     flags: Mapping[str, Any] | None = None,
     environment: Mapping[str, str] | None = None,
     with_user_file: bool = True,
+    committed: Path | None = None,
 ) -> Config:
     """Merge all sources, leaving out empty flags and risky values that are not yet approved."""
     try:
@@ -58,9 +60,9 @@ def load(
 
     if with_user_file and (own := user_file(shell)).exists():
         layers.append((str(own), parse_file(own)))
-    if found := find_upwards(directory, FILE_NAME):
-        values = parse_file(found)
-        layers.append((str(found), approved_part(found, values, _risky_settings(values))))
+    if found := find_upwards(committed or directory, FILE_NAME):
+        values, named = parse_file(found), in_project(found, directory, committed)
+        layers.append((str(named), approved_part(named, values, _risky_settings(values))))
     added = Values()
     if found := find_upwards(directory, ".env"):
         added = added_to(shell, _read_dotenv(found))
@@ -79,7 +81,9 @@ def load(
     combined = shell | added
     store = ObjectStore(StoreUrl.parse(settings.store_url)) if settings.store_url else None
     home = Home(_home(combined).root, store)
-    return Config(settings, sources, shell, combined, directory, home, approvals, tuple(unapproved))
+    return Config(
+        settings, sources, shell, combined, directory, home, approvals, tuple(unapproved), committed
+    )
 
 
 def user_file(environment: Mapping[str, str]) -> Path:
@@ -95,6 +99,11 @@ def find_upwards(directory: Path, name: str) -> Path | None:
     places = [directory, *directory.parents]
     top = next((n for n, place in enumerate(places) if (place / ".git").exists()), 0)
     return next((place / name for place in places[: top + 1] if (place / name).is_file()), None)
+
+
+def in_project(path: Path, directory: Path, committed: Path | None) -> Path:
+    """Where a file of the committed copy belongs. Approvals go by that path."""
+    return directory / path.relative_to(committed) if committed else path
 
 
 def variable_of(name: str) -> str:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from events.errors import InputError
 from events.spec import McpServer
 from ops.settings import trust
-from ops.settings.loading import Config, find_upwards
+from ops.settings.loading import Config, find_upwards, in_project
 from ops.settings.textfiles import read_text
 from subagent_worker.tools.mcp.names import UnsetVariableError, expand
 
@@ -33,25 +33,30 @@ class _ServerEntry(Struct):
 
 def approval_wanted(config: Config) -> trust.TrustRequest | None:
     """The servers in .mcp.json, if the person has yet to approve them exactly as written."""
-    path = find_upwards(config.directory, FILE_NAME)
-    request = trust.TrustRequest(str(path), _read(path)) if path else None
+    path = find_upwards(config.committed or config.directory, FILE_NAME)
+    request = trust.TrustRequest(str(_named(path, config)), _read(path)) if path else None
     return None if request is None or trust.is_approved(config.approvals, request) else request
 
 
 def servers(config: Config, names: Collection[str]) -> dict[str, McpServer]:
     if not names:
         return {}
-    path = find_upwards(config.directory, FILE_NAME)
+    path = find_upwards(config.committed or config.directory, FILE_NAME)
     listed = _read(path) if path else {}
     for name in sorted(set(names) - listed.keys()):
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, listed, 1, 0))
         raise InputError(f"A role is granted mcp:{name}, which no {FILE_NAME} here defines.{hint}")
     assert path
+    path = _named(path, config)
     if approval_wanted(config):
         raise InputError(
             f"{path} runs programs outside the sandbox. Read it, then run `perennial trust`."
         )
     return {name: _server(path, name, listed[name], config) for name in sorted(names)}
+
+
+def _named(path: Path, config: Config) -> Path:
+    return in_project(path, config.directory, config.committed)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -137,6 +137,14 @@ class Settings(Struct, frozen=True):
     notify_command: Annotated[
         str | None, _about("A command that gets the webhook's JSON on stdin.", risky=True)
     ] = None
+    intake: Annotated[
+        tuple[str, ...], _about("The clones whose forge `intake` watches.", risky=True)
+    ] = ()
+    intake_label: Annotated[str, _about("The label that starts a run.", min_length=1)] = "perennial"
+    intake_seconds: Annotated[Amount, _about("How long `intake` waits between polls.")] = 30.0
+    intake_follow_ups: Annotated[
+        int, _about("The most follow-ups that reviews and a failed CI may start.", ge=0)
+    ] = 5
     archive_after_hours: Annotated[
         float, _about("Hours until a finished run's log moves from Redis to disk.", ge=0)
     ] = 168.0

@@ -31,14 +31,14 @@ def run_stack(config: Config) -> None:
         return False
 
     store = [] if config.settings.redis_url else ["redis"]
-    Supervisor([*store, *SERVICES, "serve"], config.inherited).run(renew_lock)
+    intake = ["intake"] if config.settings.intake else []
+    Supervisor([*store, *SERVICES, *intake, "serve"], config.inherited).run(renew_lock)
 
 
 def run_redis(config: Config) -> None:
     """Run the home's private Redis until a signal comes. It replaces any embedded stack."""
     if config.settings.redis_url:
-        say("PERENNIAL_REDIS_URL is set, so no Redis is started here.")
-        signal.pause()  # honcho would stop all the others if this one exited.
+        idle("PERENNIAL_REDIS_URL is set, so no Redis is started here.")
         return
     reserve.make_room(data_folder(config.home))
     locks = ProcessLocks(config.home)
@@ -49,6 +49,11 @@ def run_redis(config: Config) -> None:
     with PrivateRedis.started(config, say) as server:
         for _ in ticks():
             server.keep_up()
+
+
+def idle(why: str) -> None:
+    say(why)
+    signal.pause()  # honcho would stop all the others if this one exited.
 
 
 def _take(lock: ProcessLock) -> None:
