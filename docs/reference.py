@@ -19,7 +19,7 @@ COMMANDS = """\
 `RUN` is an id, a unique prefix of one, or `last`. With `--json`, stdout holds only JSON and
 progress goes to stderr. Every command's `--help` has examples.
 
-| `run`, `watch` and `resume` exit with | when the run is |
+| `run`, `watch`, `resume` and `sync` exit with | when the run is |
 |---|---|
 | 0 | achieved or accepted |
 | 1 | not achieved, failed or cancelled |
@@ -38,10 +38,13 @@ whose, and how far |
 | `reason` | why it waits, paused or ended |
 | `branch`, `published`, `base`, `commit` | the work; the branch is in your repository once the \
 run has ended, or asks you something |
+| `behind` | null, or the `branch` that the run came from and how many `commits` of it are new |
+| `after`, `issue`, `pull_request` | the run that it starts from, and two URLs; or null |
 | `question`, `questions` | the oldest open one or null, and all: `id`, `topic`, `agent`, `text`, \
 `details`, `options` |
 | `criteria` | each `id`, `text`, `result` (`pass`, `fail`, `unverifiable`, `pending`), \
 `by` (`check`, `judge`, `rule`), `evidence`, `check`, `hidden`, `needs`, `any_machine`, `guard`, \
+`judged_on` (the commit, if the judge decided it before a sync), \
 and `attachments` with `id`, `name`, `media_type` |
 | `findings` | crossed boundaries, objections and remarks: each `text`, `blocking`, `check`, \
 `path`, `quote`, `evidence` |

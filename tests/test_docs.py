@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import subprocess
 from pathlib import Path
 
 import click
@@ -10,8 +11,10 @@ import pytest
 
 from ops.cli import perennial
 from ops.settings.parsing import parse_file
+from ops.stack import programs
 
 ROOT = Path(__file__).parents[1]
+WORKFLOW = ROOT / "docs" / "perennial.yml"
 PAGES = {
     str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 }
@@ -30,19 +33,29 @@ def test_the_reference_is_up_to_date():
 
 
 def test_every_command_in_the_docs_is_one_that_the_cli_takes():
+    examples = [text for page in PAGES for text in blocks(page, "sh", "bash", "yaml")]
     lines = [
         line
-        for page in PAGES
-        for text in blocks(page, "sh", "bash", "yaml")
+        for text in (*examples, WORKFLOW.read_text())
         for line in re.findall(
             r"(?:^|[ /])perennial ([a-z]+\b.*)", text.replace("\\\n", ""), re.MULTILINE
         )
     ]
     assert len(lines) > 20
     for line in lines:
-        words = shlex.split(re.split(r" (?:&&?|\|\|?|>) ?|\)\"", line)[0], comments=True)
+        words = shlex.split(re.split(r" (?:&&?|\|\|?|>>?) ?|\)\"", line)[0], comments=True)
         command = perennial.commands[words[0]].load()
         command.make_parser(click.Context(command)).parse_args(words[1:])
+
+
+def test_actionlint_accepts_the_workflow(tmp_path):
+    actionlint = programs.find(programs.Program("actionlint", ("actionlint",), (1, 7)))
+    (broken := tmp_path / "broken.yml").write_text(
+        WORKFLOW.read_text().replace("labeled", "tagged")
+    )
+
+    assert subprocess.run([actionlint, WORKFLOW]).returncode == 0
+    assert subprocess.run([actionlint, broken], capture_output=True).returncode == 1
 
 
 def test_every_settings_example_loads(tmp_path):

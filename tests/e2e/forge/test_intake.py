@@ -82,7 +82,15 @@ def whole_job():
     criterion = {"text": "It says so", "check": "grep well README.md"}
     return working(
         MAKES,
-        clarifier=[call("submit_brief", goal="Say it", acceptance=["It says so"])],
+        clarifier=[
+            call(
+                "submit_brief",
+                goal="Say it",
+                acceptance=["It says so"],
+                boundaries=[],
+                assumptions=[],
+            )
+        ],
         planner=[call("submit_goal", criteria=[criterion])],
         lead=lead,
         Resolve=[write("README.md", f"Theirs.\n{WELL}\n"), report()],
