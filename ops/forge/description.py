@@ -117,15 +117,15 @@ def public(criterion: Json) -> Json:
 
 def criteria_table(criteria: list[Json]) -> str:
     rows = [
-        f"| {MARKS[each['result']]} {each['id']} | {_text_of(each)} | {_DECIDERS[each['by']]} |"
+        f"| {MARKS[each['result']]}&nbsp;{each['id']} | {_text_of(each)} | {_DECIDERS[each['by']]} |"
         for each in criteria[:MOST_CRITERIA]
     ]
     more = len(criteria) - len(rows)
     rows += [f"| | … and {more:,} more | |"] if more else []
-    return "\n".join(["| | criterion | decided by |", "|---|---|---|", *rows]) if rows else ""
+    return "\n".join(["| | criterion | decided&nbsp;by |", "|---|---|---|", *rows]) if rows else ""
 
 
 def _text_of(criterion: Json) -> str:
     check, text = criterion["check"], criterion["text"]
-    command = f" (check: {check})" if check and check not in text else ""
+    command = f": `{check}`" if check and check not in text else ""
     return plain(one_line(text, 300) + command + wording.qualifiers(criterion), 500)

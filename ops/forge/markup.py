@@ -9,8 +9,10 @@ from ops.reports import markdown
 
 
 def plain(text: str, limit: int = 1000) -> str:
-    """On one line. An entity, as in `&#64;`, could spell a mention."""
-    return markdown.plain(without_references(_shortened(text, limit))).replace("&", "&amp;")
+    """On one line, with every character as it was typed. Only `code` is formatted."""
+    words = " ".join(without_references(_shortened(text, limit)).split())
+    escaped = re.sub(r"[\\\[\]<>#|*_~`&$]", r"\\\g<0>", words)
+    return re.sub(r"\\`(.+?)\\`", r"<code>\1</code>", escaped)
 
 
 def fenced(text: str, limit: int) -> str:
@@ -33,4 +35,4 @@ def bullets(items: list[str], most: int = 20) -> str:
 
 
 def _shortened(text: str, limit: int) -> str:
-    return abridge(re.sub("\N{WORD JOINER}", "", safe(text)), limit)
+    return abridge(safe(text), limit)

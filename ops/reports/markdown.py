@@ -18,7 +18,7 @@ async def markdown(view: RunView) -> str:
     shown, run = status.status(view), view.run
     stat = b"" if await work.is_freed(view) else await work.diff(view, stat=True)
     commits = [
-        f"- {plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
+        f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
     ]
     sections = {
         "What changed": "\n\n".join(
@@ -36,8 +36,8 @@ async def markdown(view: RunView) -> str:
         **{title: _list(lines) for title, lines in wording.caveats(shown).items()},
         "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
     }
-    reason = plain(f"{shown['reason']} {wording.proved_and_left(shown)}")
-    head = f"# {plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {reason}"
+    reason = _plain(f"{shown['reason']} {wording.proved_and_left(shown)}")
+    head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {reason}"
     body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
     return "\n\n".join([head.strip(), *body]) + "\n"
 
@@ -45,24 +45,24 @@ async def markdown(view: RunView) -> str:
 def _criterion(shown: Json) -> str:
     kept = ", ".join(f"{each['name']} (`{each['id']}`)" for each in shown["attachments"])
     parts = [
-        "### " + plain(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}"),
-        plain(shown["text"]),
+        "### " + _plain(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}"),
+        _plain(shown["text"]),
         fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS)),
-        plain(f"Attachments: {kept}") if kept else "",
+        _plain(f"Attachments: {kept}") if kept else "",
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def _finding(shown: Json) -> str:
     evidence = fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS))
-    return f"{plain(wording.finding(shown))}\n\n{evidence}".strip()
+    return f"{_plain(wording.finding(shown))}\n\n{evidence}".strip()
 
 
 def _list(items: Iterable[str]) -> str:
-    return "\n".join(f"- {plain(item)}" for item in items)
+    return "\n".join(f"- {_plain(item)}" for item in items)
 
 
-def plain(text: str) -> str:
+def _plain(text: str) -> str:
     """Escape Markdown, so that no link, image or tag in a model's text takes effect."""
     return re.sub(r"([\\\[\]<>#|])", r"\\\1", " ".join(text.split()))
 

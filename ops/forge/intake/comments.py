@@ -9,7 +9,7 @@ from events.text import name_of, one_line
 from ops.forge.api.types import Comment
 from ops.forge.ci_files import CiChangeError
 from ops.forge.description import criteria_table, public
-from ops.forge.markup import bullets, fenced, plain
+from ops.forge.markup import bullets, fenced, folded, plain
 from ops.reports import wording
 from ops.reports.numbers import spending
 from ops.runs import status
@@ -57,7 +57,7 @@ def progress(view: RunView) -> Post:
         if wording.milestones(view)
         else "",
         criteria_table(list(map(public, shown["criteria"]))),
-        bullets([f"Merged: {each.title}" for each in reversed(run.branch.merges)], most=10),
+        folded("Commits", bullets([each.title for each in reversed(run.branch.merges)])),
         "" if run.active else f"{spending(run.budget.tally)}.",
     ]
     return Post(progress_key(run.id), "\n\n".join(filter(None, parts)).strip())
@@ -72,7 +72,7 @@ def question(view: RunView) -> Post | None:
         f"perennial run `{view.run.id}` asks:",
         fenced(asked["details"], 30_000),
         *(plain(line, 2000) for line in asked["text"].splitlines()[:20]),
-        "\n".join(options),
+        "\n".join(options) if asked["agent"] else "",
         f"The next comment answers it. {_WRITERS}",
     ]
     return Post(question_key(view.run.id, asked["id"]), "\n\n".join(filter(None, parts)))

@@ -47,7 +47,14 @@ async def test_one_pull_request_carries_the_proof_and_follows_the_run(world, rep
     assert (pull["draft"], pull["base"], statuses(repo)) == (False, "main", ["success"])
     assert status.status(view)["pull_request"] == opened.url
     assert pull["head"] == git(world.project, "rev-parse", view.spec.branch)
-    for part in ("**Achieved.**", "made.txt | 1 +", "| ✅ c1 |", "its check", WELL, "### Cost"):
+    for part in (
+        "**Achieved.**",
+        "made.txt | 1 +",
+        "| ✅&nbsp;c1 |",
+        "its check",
+        WELL,
+        "### Cost",
+    ):
         assert part in pull["body"]
     risks = pull["body"].partition("### Open risks")[2]
     assert [part for part in ("@writer", "#1", "GH-1", " <img") if part in risks] == []

@@ -30,7 +30,12 @@ def test_a_models_text_mentions_links_and_closes_nothing(text):
     prose = re.sub(r"<pre>.*?</pre>", "", page, flags=re.DOTALL)
 
     assert re.findall(r"@\w|(?<!&)[#!]\d|GH-\d|issues/\d", prose) == []
-    assert re.findall(r"<(\w+)", prose) == ["p", "p"]
+    assert re.findall(r"<(\w+)", prose.replace("<code>", "")) == ["p", "p"]
+
+
+def test_a_models_text_reads_as_it_was_typed():
+    page = MarkdownIt().renderInline(markup.plain("__init__.py: `a > b | *c*` &amp; \\"))
+    assert page == "__init__.py: <code>a &gt; b | *c*</code> &amp;amp; \\"
 
 
 @pytest.mark.parametrize(
