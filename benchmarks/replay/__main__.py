@@ -87,8 +87,9 @@ def replay(known, names, sandbox, plain, model, budget, network, hide, folder):
     raise SystemExit(not play_all(cases.select(known, names), mode, cache.Cache(folder)))
 
 
-try:
-    main()
-except ReplayError as error:
-    click.echo(f"Error: {error}", err=True)
-    raise SystemExit(2) from None
+if __name__ == "__main__":
+    try:
+        main()
+    except ReplayError as error:
+        click.echo(f"Error: {error}", err=True)
+        raise SystemExit(2) from None

@@ -31,8 +31,7 @@ class RealModel:
         shell = self._confined(shell, cache, project)
         diagnosis = product.diagnose(shell, cache, project)
         shell = shell.setting(**diagnosis.settings)
-        shell.note("# Upstream's own change, to see that the case can be solved here")
-        if not _passes(shell, cache, project, CHANGE):
+        if not can_be_solved(shell, cache, project):
             hint = "" if self.network else " It may need --network."
             return _left_out(f"Upstream's own change fails under these settings.{hint}")
 
@@ -89,6 +88,11 @@ class RealModel:
         if not ended["published"]:
             return status, project.history.tree(PARENT)
         return status, project.history.take(project.folder, ended["branch"])
+
+
+def can_be_solved(shell, cache, project):
+    shell.note("# Upstream's own change, to see that the case can be solved here")
+    return _passes(shell, cache, project, CHANGE)
 
 
 def hidden(shell, cache, project, repositories, others):

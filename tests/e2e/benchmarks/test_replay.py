@@ -1,12 +1,15 @@
 """The replay benchmark, as its command, on a repository of three commits."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-from benchmarks.replay import cases
+from benchmarks.replay import cases, product, real_model
+from benchmarks.replay.__main__ import main
 from benchmarks.replay.script import PatchScript
 from ops.testing import StandIn
 from tests.support.machine import clean_environment, commit_files, git
@@ -32,19 +35,39 @@ def upstream(tmp_path):
     return folder
 
 
-def replay(upstream, *options, commit="fix", check=CHECK, api=None):
+def invocation(upstream, *options, commit="fix", check=CHECK, api=None):
     folder = upstream.parent
     account = {"ANTHROPIC_API_KEY": api.key, "ANTHROPIC_BASE_URL": api.url} if api else {}
     command = ["commit", upstream, commit, "--check", check, "--cache", folder / "cache", *options]
+    return list(map(str, command)), clean_environment(folder) | account
+
+
+def replay(*given, **options):
+    arguments, environment = invocation(*given, **options)
     done = subprocess.run(
-        [sys.executable, "-m", "benchmarks.replay", *command],
+        [sys.executable, "-m", "benchmarks.replay", *arguments],
         cwd=ROOT,
-        env=clean_environment(folder) | account,
+        env=environment,
         capture_output=True,
         text=True,
     )
     assert not done.stderr
     return done.returncode, done.stdout
+
+
+def replay_without_trials(*given, **options):
+    """Skips `doctor` and the trial of upstream's change, which take a stack each.
+
+    The first test of each mode has both, on the same repository.
+    """
+    arguments, environment = invocation(*given, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(product, "diagnose", lambda *_: product.Diagnosis())
+        patch.setattr(real_model, "can_be_solved", lambda *_: True)
+        runner = CliRunner(env=dict.fromkeys(os.environ) | environment, catch_exceptions=False)
+        done = runner.invoke(main, arguments)
+    assert not done.stderr
+    return done.exit_code, done.stdout
 
 
 def model(*turns):
@@ -64,7 +87,7 @@ def test_the_change_is_achieved_and_its_twin_is_not(upstream):
 def test_a_twin_that_is_achieved_fails_the_benchmark(upstream):
     # This check can fail only where the case is validated, in the cache's scratch folder.
     blind = f'{CHECK} || [ "${{PWD#*/scratch/}}" = "$PWD" ]'
-    status, printed = replay(upstream, commit="HEAD", check=blind)
+    status, printed = replay_without_trials(upstream, commit="HEAD", check=blind)
     assert "1 of 1 broken twins achieved" in printed
     assert status == 1
 
@@ -119,14 +142,15 @@ def test_a_model_solves_the_task_without_seeing_later_history(upstream):
 
 def test_upstreams_tests_stop_a_model_that_weakens_its_own(upstream):
     with model(bash("echo 'echo 2' > add.sh; echo true > tests/test_add.sh")) as api:
-        _, printed = replay(upstream, "--model", "claude-opus-5-5", api=api)
+        _, printed = replay_without_trials(upstream, "--model", "claude-opus-5-5", api=api)
     assert "0 of 1 solved" in printed
     assert "0 achieved, by perennial's verdict" in printed
 
 
 def test_a_model_stops_at_the_budget(upstream):
+    options = ("--model", "claude-opus-5-5", "--budget", "0.001")
     with model(bash("echo 'expr $1 + $2' > add.sh")) as api:
-        _, printed = replay(upstream, "--model", "claude-opus-5-5", "--budget", "0.001", api=api)
+        _, printed = replay_without_trials(upstream, *options, api=api)
     assert "0 of 1 solved" in printed
     assert "paused" in printed
 
