@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import zipfile
+from functools import cache
 from pathlib import Path
 
 from ops.stack import programs
@@ -86,6 +87,11 @@ def is_alive(pid):
     return bool(state.stdout.strip()) and not state.stdout.strip().startswith("Z")
 
 
+@cache
+def _redis_program():
+    return programs.find(programs.REDIS)  # It runs the program, to learn its version.
+
+
 class RedisServer:
     """A durable server on a Unix socket, which can be killed and started again."""
 
@@ -99,7 +105,7 @@ class RedisServer:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.process = subprocess.Popen(
             [
-                programs.find(programs.REDIS),
+                _redis_program(),
                 *("--port", "0", "--unixsocket", self.socket, "--requirepass", "redis-password"),
                 *("--appendonly", "yes", "--appendfsync", "always", "--save", "", *self.options),
             ],

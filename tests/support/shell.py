@@ -7,6 +7,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from ops.settings import load
+from ops.stack import embedded
 from ops.testing import StandIn
 from tests.support.machine import PATIENCE, clean_environment, commit_files, wait_for
 
@@ -31,7 +33,7 @@ class PersonsShell:
             process.terminate()
         for process in self._started:
             process.communicate(timeout=PATIENCE)
-        self.perennial("down", cwd=self.folder)
+        embedded.stop(load(self.folder, environment=self.env))  # `down`, without a new process.
         self._exits.close()
 
     def serve(self, script, **options):
