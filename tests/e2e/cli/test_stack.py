@@ -1,16 +1,22 @@
 """The real command and real processes: the embedded stack, and honcho's."""
 
+import asyncio
 import json
 import os
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
+from events.store.connection import connect
 from events.store.home import Home
+from events.store.streams import members
+from ops.settings import load
+from ops.stack import redis_server
 from ops.stack.locks import ProcessLocks
 from ops.testing import HttpError, Reply, call, thinking
-from tests.support.machine import RedisServer, commit_files, git, is_alive, wait_for
+from tests.support.machine import RedisServer, commit_files, eventually, git, is_alive, wait_for
 from tests.support.scripts import bash, dispatch, in_turn, play, report, write
 
 RUN = ["run", "Make a", "--no-clarify", "--check", "test -f a"]
@@ -23,6 +29,23 @@ def children(pid):
         ["ps", "-o", "pid=,args=", "--ppid", str(pid)], capture_output=True, text=True
     )
     return {line.split()[-1]: int(line.split()[0]) for line in listing.stdout.splitlines()}
+
+
+def wait_until_staffed(shell, workers):
+    """Asking `doctor` again and again would take the processor from the stack as it starts."""
+
+    async def wait():
+        await eventually(ProcessLocks(Home(shell.home)).socket.exists, "Redis")
+        url = redis_server.url_of(load(shell.project, environment=shell.env))
+        async with connect(url, retries=20) as redis:
+
+            async def is_staffed():
+                kinds = Counter(member.kind for member in await members(redis))
+                return kinds >= Counter(coordinator=1, judge=1, worker=workers)
+
+            await eventually(is_staffed, "the processes to join")
+
+    asyncio.run(wait())
 
 
 def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
@@ -138,7 +161,8 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     honcho = shell.spawn("honcho", *arguments, stdout=subprocess.DEVNULL)
     locks = ProcessLocks(Home(shell.home))
     wait_for(locks.foreground.holder)
-    wait_for(lambda: "1 judge, 2 worker" in shell.perennial("doctor").stdout)
+    wait_until_staffed(shell, workers=2)
+    assert "1 judge, 2 worker" in shell.perennial("doctor").stdout
 
     asked = shell.perennial(*RUN)
     assert asked.returncode == 3 and "sub-1 asks: Sure?" in asked.stdout
@@ -155,7 +179,8 @@ def test_up_stays_in_the_foreground_until_down(shell):
     up = shell.spawn("perennial", "up", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     locks = ProcessLocks(Home(shell.home))
     wait_for(locks.up.holder)
-    wait_for(lambda: "1 judge, 1 worker" in shell.perennial("doctor").stdout)
+    wait_until_staffed(shell, workers=1)
+    assert "1 judge, 1 worker" in shell.perennial("doctor").stdout
 
     locks.folder.rename(locks.folder.with_suffix(".cleaned"))  # As if /tmp had been cleaned.
     shutil.rmtree(locks.folder.with_suffix(".cleaned"))
