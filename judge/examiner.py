@@ -44,12 +44,12 @@ _HIDDEN_MISMATCH = "A hidden check gives another result on a clean copy than in 
 
 async def examine(view: RunView, exam: Exam, runner: CheckRunner, machine: Machine) -> None:
     """Each run and finding is recorded as it is made, so a successor goes on with the next."""
-    if not (view.run.active and _is_open(view.run, exam)):
+    if not (view.run.may_work and _is_open(view.run, exam)):
         return
     examiner = _Examiner(await ExaminedWork.load(view, exam, runner), machine)
     for criterion in examiner.criteria():
         while await _record(view, exam, partial(examiner.advance, criterion)):
-            if not (view.run.active and _is_open(view.run, exam)):
+            if not (view.run.may_work and _is_open(view.run, exam)):
                 return
     await _record(view, exam, examiner.close)
 

@@ -88,7 +88,7 @@ class Run(_BaseRun):
         budget: float | str | None = None,
         model: str | None = None,
         handoff: bool = False,
-        daily_budget: float | None = None,
+        daily_budget: float | str | None = None,
     ) -> Status:
         """Resume a paused run, or continue a finished run with `text` as a follow-up."""
         call = _call(
@@ -166,7 +166,7 @@ class AsyncRun(_BaseRun):
         budget: float | str | None = None,
         model: str | None = None,
         handoff: bool = False,
-        daily_budget: float | None = None,
+        daily_budget: float | str | None = None,
     ) -> Status:
         call = _call(
             "resume",

@@ -47,7 +47,7 @@ class Options(TypedDict, total=False):
     issue: str
     base: str
     after: str
-    daily_budget: float
+    daily_budget: float | str
     in_place: bool
     allow_write: list[str | Path]
     no_sandbox: bool

@@ -60,7 +60,7 @@ class Worker:
             await close_run(view)
             return None
         run, agent = view.run, view.run.agents.live.get(command.subject)
-        if agent is None or not ((run.active and not run.queued) or agent.claim):
+        if agent is None or not (run.may_work or agent.claim):
             return None
         if later := _waits_until(agent, run.resumed):
             return later

@@ -28,10 +28,9 @@ def start_resolver(run: RunState, facts: Facts) -> Decision:
 
 
 def first_step(run: RunState, facts: Facts) -> Step:
-    """A run that was reopened only to sync goes straight to its verdict, if it ever got to one."""
+    """A run that was reopened only to sync goes straight to its verdict."""
     workflow = facts.spec.workflow
-    was_judged = any(a.exams_for("verdict") for a in run.attempts if a.position > run.followed_up)
-    return workflow.verdicts[-1] if was_judged else workflow.steps[0]
+    return workflow.verdicts[-1] if run.reopened > run.followed_up else workflow.steps[0]
 
 
 def judge_again(context: StepContext) -> Decision | None:
@@ -52,9 +51,12 @@ def judge_again(context: StepContext) -> Decision | None:
 
 
 def carry_over(context: StepContext) -> Decision | None:
-    """After a sync without conflicts the work is the same, so the judge's word on it stands."""
+    """After a sync without conflicts the work is the same, so the judge's word on it stands.
+
+    That takes a check, or nothing at all would have looked at the merged files.
+    """
     run, attempt = context.run, context.attempt
-    earlier = _last_opinion(run)
+    earlier = _last_opinion(run) if any(each.command for each in context.roadmap.due) else None
     if not earlier or earlier.commit == attempt.commit or earlier.milestone != attempt.milestone:
         return None
     carried = [_carried(run, earlier, exam) for exam in attempt.exams_for("verdict")]

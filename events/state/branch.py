@@ -63,10 +63,13 @@ class Branch:
         """The pieces that were merged while the piece of this commit was being made."""
         return self.merges[self._started_at[commit] : self._heights[commit] - 1]
 
+    def has_work_after(self, commit: str) -> bool:
+        return any(each.commit not in self.syncs for each in self.merges[self.height(commit) :])
+
     def has_same_work_as(self, commit: str) -> bool:
-        """Whether all that was merged since is the person's, and had no conflict."""
+        """Whether all that was merged since is the person's, and left the run's work alone."""
         since = (self.syncs.get(each.commit) for each in self.merges[self.height(commit) :])
-        return all(sync and not sync.agent for sync in since)
+        return all(sync and not (sync.agent or sync.alters_work) for sync in since)
 
     def advance(self, merge: v.Merged, position: int, built_on: str) -> None:
         self._bases[merge.commit] = self.base

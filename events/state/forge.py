@@ -14,6 +14,7 @@ class ForgeRecord:
     refusals: dict[str, str] = field(default_factory=dict)  # By the key of what was heard.
     allowed: set[str] = field(default_factory=set)  # Digests of changes to the CI's files.
     pull: v.PullRequested | None = None
+    pushed: dict[str, str] = field(default_factory=dict)  # The forge's id for each commit.
 
     def apply(self, event: ForgeEvent) -> None:
         match event:
@@ -26,4 +27,4 @@ class ForgeRecord:
             case v.CiChangeAllowed():
                 self.allowed.add(event.digest)
             case v.PullRequested():
-                self.pull = event
+                self.pull, self.pushed[event.commit] = event, event.pushed

@@ -154,6 +154,10 @@ class RunState:
         return not (self.paused or self.closing or self.ended)
 
     @property
+    def may_work(self) -> bool:
+        return self.active and not self.queued
+
+    @property
     def state(self) -> str:
         """What `status`, the page and the metrics show: running, waiting, paused or the outcome."""
         if self.ended:

@@ -30,6 +30,7 @@ class Synced(BaseEvent, frozen=True, tag="synced"):
     incoming: Incoming
     commit: Commit
     agent: Id | None = None
+    alters_work: bool = False  # The person's commits change what the run itself had changed.
 
 
 class SyncConflicted(BaseEvent, frozen=True, tag="sync_conflicted"):
@@ -80,8 +81,9 @@ class CiChangeAllowed(BaseEvent, frozen=True, tag="ci_change_allowed"):
 
 
 class PullRequested(BaseEvent, frozen=True, tag="pull_requested"):
-    """The pull request holds the commit `pushed`, and shows the run as it then was."""
+    """The pull request shows the run at `commit`, which is `pushed` on the forge."""
 
     url: str
+    commit: Commit
     pushed: PersonsCommit
     ended_at: int  # The position of the run's end; 0 if it was still open.

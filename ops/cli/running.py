@@ -153,9 +153,12 @@ async def sync(
     """
     before, project = view.run.position, Path(view.spec.directory)
     session.config = load(project, {}, session.config.environment)
+    was_accepted = view.run.state == "accepted"
     if not await syncing.sync(session, view, onto):
         tell("The run has all of those commits already.")
         await session.wake_stack(view)
+    elif was_accepted:
+        tell("What you accepted is judged again. A check that still fails goes back to the agents.")
     await work.publish_here(session, view)
     return await _follow(session, view, before, detach, as_json)
 

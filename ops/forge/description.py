@@ -67,6 +67,7 @@ class Description:
             folded(f"Evidence for {each['id']}", fenced(each["evidence"], room))
             for each in (criteria[:MOST_CRITERIA] if room else ())
         )
+        account = shown["result"] if self.rechecked is None else ""
         caveats = wording.caveats(shown)
         parts = [
             self._verdict(shown),
@@ -75,7 +76,7 @@ class Description:
                 "What changed",
                 bullets(titles),
                 fenced(self.stat, 4000),
-                folded("The agents' own account", fenced(shown["result"], 2 * room + 500)),
+                folded("The agents' own account", fenced(account, 2 * room + 500)),
             ),
             section("Criteria", criteria_table(criteria), *evidence),
             section("The judge's findings", bullets([*map(wording.finding, shown["findings"])])),
@@ -103,6 +104,8 @@ class Description:
     def _as_pushed(self, criterion: Json) -> Json:
         if again := (self.rechecked or {}).get(criterion["id"]):
             criterion = criterion | again._asdict()
+        elif self.rechecked is not None:  # It may quote files that were not pushed.
+            criterion = criterion | {"evidence": ""}
         return public(criterion)
 
     def _with_result(self, result: str) -> list[str]:
@@ -116,16 +119,18 @@ def public(criterion: Json) -> Json:
 
 
 def criteria_table(criteria: list[Json]) -> str:
-    rows = [
-        f"| {MARKS[each['result']]}&nbsp;{each['id']} | {_text_of(each)} | {_DECIDERS[each['by']]} |"
-        for each in criteria[:MOST_CRITERIA]
-    ]
+    rows = list(map(_row, criteria[:MOST_CRITERIA]))
     more = len(criteria) - len(rows)
     rows += [f"| | … and {more:,} more | |"] if more else []
     return "\n".join(["| | criterion | decided&nbsp;by |", "|---|---|---|", *rows]) if rows else ""
 
 
-def _text_of(criterion: Json) -> str:
+def _row(criterion: Json) -> str:
     check, text = criterion["check"], criterion["text"]
     command = f": `{check}`" if check and check not in text else ""
-    return plain(one_line(text, 300) + command + wording.qualifiers(criterion), 500)
+    cells = [
+        f"{MARKS[criterion['result']]}&nbsp;{criterion['id']}",
+        plain(one_line(text, 300) + command + wording.qualifiers(criterion), 500),
+        _DECIDERS[criterion["by"]],
+    ]
+    return f"| {' | '.join(cells)} |"

@@ -52,10 +52,12 @@ async def deliver(
     pushed = await asyncio.to_thread(
         pushable, store, origin, head, filters, with_uncommitted=with_uncommitted
     )
-    pull = _still_open(await forge.pull_for(branch), pushed.tip, after_merge)
+    last = view.run.forge.pull
+    has_more = after_merge and view.run.branch.has_work_after(last.commit if last else "")
+    pull = _still_open(await forge.pull_for(branch), pushed.tip, has_more)
     await _guard_ci_files(run, repository, pushed, ci_allowed_by)
     rechecked = await _recheck_if_different(config, view, repository, pushed.tip, tell)
-    stat = await asyncio.to_thread(repository.diff, pushed.upstream, pushed.tip, (), True)
+    stat = await work.diff(view, stat=True)
     closes = _own_issue(view, remote)
     text = Description(view, pushed.tip, stat.decode(errors="replace"), rechecked, closes)
 
@@ -69,17 +71,19 @@ async def deliver(
     else:
         base = await _base_for(view, repository, remote)
         pull = await forge.open_pull(branch, base, text.title, text.body, text.is_draft)
-    event = v.PullRequested(pull.url, pushed.tip, view.run.ended_position * bool(view.run.ended))
+    event = v.PullRequested(
+        pull.url, head, pushed.tip, view.run.ended_position * bool(view.run.ended)
+    )
     await run.change(lambda now: NOTHING if now.forge.pull == event else record(event))
     return await forge.pull(pull.number)
 
 
-def _still_open(pull: PullRequest | None, tip: str, after_merge: bool) -> PullRequest | None:
+def _still_open(pull: PullRequest | None, tip: str, has_more: bool) -> PullRequest | None:
     if pull is None or pull.is_open:
         return pull
     if not pull.is_merged:
         raise InputError(f"{pull.url} was closed. Reopen it there to update it.")
-    if pull.head == tip or not after_merge:
+    if pull.head == tip or not has_more:
         raise InputError(f"{pull.url} is merged already.")
     return None
 
@@ -87,13 +91,15 @@ def _still_open(pull: PullRequest | None, tip: str, after_merge: bool) -> PullRe
 async def _guard_ci_files(
     view: RunView, repository: Repository, pushed: Pushable, allowed_by: str | None
 ) -> None:
-    differences = await asyncio.to_thread(repository.store.differences, pushed.upstream, pushed.tip)
+    differences = await asyncio.to_thread(
+        repository.store.differences, pushed.committed, pushed.tip
+    )
     change = ci_files.change_in(differences)
     await view.refresh()
     if change is None or change.digest in view.run.forge.allowed:
         return
     if allowed_by is None:
-        diff = await asyncio.to_thread(repository.diff, pushed.upstream, pushed.tip, change.paths)
+        diff = await asyncio.to_thread(repository.diff, pushed.committed, pushed.tip, change.paths)
         raise ci_files.CiChangeError(change, diff.decode(errors="replace"))
     await view.change(lambda _: record(v.CiChangeAllowed(change.digest, allowed_by)))
 

@@ -164,7 +164,7 @@ def try_sandbox(config: Config, tell: Callable[[str], None]) -> Sandbox:
 
 
 def limits_of(config: Config, described: Mapping[str, Model]) -> v.LimitsSet:
-    if config.settings.daily_budget:
+    if config.settings.daily_usd:
         require_prices(described, "remove daily_budget")
     is_default = "budget" not in config.sources
     return initial(wanted_limits(config), described, is_default_budget=is_default)
@@ -235,7 +235,7 @@ def with_local_settings(spec: Spec, config: Config, hide: Sequence[Path] = ()) -
         directory=str(config.directory),
         parallel=1 if spec.in_place else config.settings.parallel,
         max_runs=config.settings.max_runs,
-        daily_budget=config.settings.daily_budget,
+        daily_budget=config.settings.daily_usd,
         setup=config.settings.setup,
         confinement=confinement_of(config, hide),
         notify_webhook=config.settings.notify_webhook,

@@ -16,7 +16,6 @@ from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
 _LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
-_SHARED_LIMITS = ("max_runs", "daily_budget")
 
 
 async def pause(view: RunView) -> None:
@@ -84,7 +83,8 @@ async def resume(
         await session.drop_old_variables()
     credentials = await session.ensure_stack(taking_over=view.run.id)
     writable = starting.absolute(config.settings.allow_write, config)
-    shared = {name: value for name in _SHARED_LIMITS if (value := getattr(config.settings, name))}
+    given = {"max_runs": config.settings.max_runs, "daily_budget": config.settings.daily_usd}
+    shared = {name: value for name, value in given.items() if name in config.sources}
     settings = resuming.CurrentSettings(
         credentials, described, roles, servers, writable, handoff, shared
     )

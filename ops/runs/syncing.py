@@ -18,7 +18,7 @@ from ops.settings.credentials import command_environment
 from subagent_worker.closing import filters_for
 from subagent_worker.workspace.git import Conflict, packs, person
 from subagent_worker.workspace.git.pieces import commit_message
-from subagent_worker.workspace.git.syncing import prepare
+from subagent_worker.workspace.git.syncing import holds_work, prepare
 
 Merge = v.Synced | v.SyncConflicted
 
@@ -27,7 +27,7 @@ async def sync(session: Session, view: RunView, onto: str | None = None) -> bool
     """Merge `onto`, or the branch that the run came from. False if it brings nothing new."""
     request.require_syncable(view.run, view.spec)
     origin = (await asyncio.to_thread(work.from_commits, view)).origin
-    name = onto or origin.ref or "HEAD"
+    name = (origin.ref or "HEAD") if onto is None else onto
     upstream = await asyncio.to_thread(person.resolve, Path(origin.root), name)
     title = one_line(person.short_name(upstream.ref or name), 100)
     while True:
@@ -58,7 +58,8 @@ def _merge(
 ) -> Merge | None:
     repository, files = work.repository(view), view.files
     disk = sharing.on_disk(repository, config)
-    found = prepare(disk, base, head, upstream, filters_for(view, command_environment(config)))
+    filters = filters_for(view, command_environment(config))
+    found = prepare(disk, base, head, upstream, filters, dict(view.run.forge.pushed))
     if found is None:
         return None
     if found.superseded:
@@ -70,7 +71,9 @@ def _merge(
     packs.share(files, found.base)
     if not isinstance(merged, Conflict):
         packs.share(files, merged)
-        return v.Synced(incoming, merged)
+        return v.Synced(
+            incoming, merged, alters_work=not holds_work(disk.store, merged, base, head)
+        )
     packs.share_history(files, merged.commit, head)
     paths, facts = view.blobs.keep("\n".join(merged.paths)), view.blobs.keep(merged.facts)
     return v.SyncConflicted(incoming, head, merged.commit, paths, facts)

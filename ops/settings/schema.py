@@ -101,8 +101,8 @@ class Settings(Struct, frozen=True):
         Count | None, _about("The most runs that work at once. The others wait, in order.")
     ] = None
     daily_budget: Annotated[
-        Amount | None, _about("The dollars that all runs together may spend in any 24 hours.")
-    ] = None
+        Amount | Literal["none"], _about('Dollars for all runs in any 24 hours, or "none".')
+    ] = "none"
     setup: Annotated[
         str | None, _about("A command that prepares a clean checkout, such as a build.")
     ] = None
@@ -187,3 +187,7 @@ class Settings(Struct, frozen=True):
     models: Annotated[dict[str, ModelSettings], _about("What each model can do.")] = {}
     roles: Annotated[dict[str, RoleSettings], _about("New roles, and changes to others.")] = {}
     workflows: Annotated[dict[str, WorkflowSettings], _about("Your own workflows.")] = {}
+
+    @property
+    def daily_usd(self) -> float | None:
+        return None if self.daily_budget == "none" else self.daily_budget

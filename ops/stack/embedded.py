@@ -38,6 +38,8 @@ _STACK_SETTINGS = (
     "store_url",
     "cache_gb",
 )
+# The stack outlives the shell, and each run has its own copy of these limits.
+_NOT_INHERITED = ("PERENNIAL_FORGE_TOKEN", "PERENNIAL_MAX_RUNS", "PERENNIAL_DAILY_BUDGET")
 _to_stderr = partial(say, descriptor=2)
 
 
@@ -122,11 +124,12 @@ def _start(part: Part, lock: ProcessLock, config: Config, report_to: int | None 
     if descriptor is None:
         raise RunningElsewhereError(config.home)
     options = [] if report_to is None else [f"--report-to={report_to}"]
+    variables = environment_with(config, _STACK_SETTINGS).items()
     try:
         with _open_log(config.home.root / "stack.log") as log:
             process = subprocess.Popen(
                 [*PERENNIAL, "keep", part, *options],
-                env=environment_with(config, _STACK_SETTINGS),
+                env={name: value for name, value in variables if name not in _NOT_INHERITED},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=log,

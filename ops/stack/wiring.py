@@ -51,7 +51,7 @@ async def _worker(
     with closing(await asyncio.to_thread(Epoch, str(epoch_file_of(host.home)))) as epoch:
         host = replace(host, epoch=epoch.name)
         async with aclosing(ModelAccess(provider)) as models, aclosing(Servers()) as servers:
-            confirm, daily = consumer.confirm_claims, service.config.settings.daily_budget
+            confirm, daily = consumer.confirm_claims, service.config.settings.daily_usd
             services = WorkerServices(host, TOOLS, servers, throttle, models, confirm, daily)
             yield Worker(services, service.views, consumer)
         await asyncio.to_thread(epoch.leave)

@@ -28,7 +28,7 @@ async def run_agent(session: AgentSession, should_yield: Callable[[], bool]) -> 
     while not session.superseded:
         if agent.stopping:
             await end_unreported(session, "stopped", "It was told to stop.")
-        elif not run.active:
+        elif not run.may_work:
             await session.record(v.Parked(agent.id, "pause"))
         elif reason := out_of_time(run, clock.now()):
             await session.record(v.RunPaused(reason))

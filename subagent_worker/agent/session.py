@@ -96,7 +96,7 @@ class AgentSession:
 
     @property
     def must_stop(self) -> bool:
-        may_run = self.run.active and not out_of_time(self.run, clock.now())
+        may_run = self.run.may_work and not out_of_time(self.run, clock.now())
         return self.must_yield or self.superseded or self.agent.stopping or not may_run
 
     async def record(self, *events: v.Event, seen: int | None = None) -> list[v.Entry]:

@@ -14,6 +14,7 @@ from ops.reports import wording
 from ops.reports.numbers import spending
 from ops.runs import status
 
+MOST_QUOTED = 30_000
 _KEY = re.compile(r"<!-- perennial ([\w-]+) -->")
 _WRITERS = "Only people who can write to this repository are heard."
 
@@ -70,7 +71,7 @@ def question(view: RunView) -> Post | None:
     options = (f"{n}. {plain(each)}" for n, each in enumerate(asked["options"], 1))
     parts = [
         f"perennial run `{view.run.id}` asks:",
-        fenced(asked["details"], 30_000),
+        fenced(asked["details"], MOST_QUOTED),
         *(plain(line, 2000) for line in asked["text"].splitlines()[:20]),
         "\n".join(options) if asked["agent"] else "",
         f"The next comment answers it. {_WRITERS}",
@@ -98,7 +99,9 @@ def not_pushed(view: RunView, error: Exception) -> Post:
     parts = [
         "The work is not pushed, because it changes files that the CI would run with its secrets:",
         bullets(error.change.paths),
-        fenced(error.diff, 30_000),
+        fenced(error.diff, MOST_QUOTED),
+        f"**That is not all of it.** Read the rest with `perennial diff {view.run.id}`."
+        * (len(error.diff) > MOST_QUOTED),
         f"To allow exactly this, comment `/perennial allow-ci {digest}`. {_WRITERS}",
     ]
-    return Post(f"{view.run.id}-ci-{digest}", "\n\n".join(parts))
+    return Post(f"{view.run.id}-ci-{digest}", "\n\n".join(filter(None, parts)))

@@ -7,9 +7,10 @@ from events.state.run import RunState
 from ops.forge.api.errors import NotFoundError
 from ops.forge.api.types import Comment, PullRequest
 from ops.forge.intake import comments
-from ops.forge.intake.rules import COMMAND, News, Words, own_words
+from ops.forge.intake.rules import COMMAND, News, Words
 from ops.forge.pulls import STATUS_NAME
 from ops.forge.remote import Remote
+from ops.forge.untrusted import own_words
 
 
 @dataclass

@@ -12,7 +12,7 @@ from events.errors import InputError
 from events.state.run import RunState
 from events.text import abridge, clip, one_line
 from ops.forge.api.types import CommitCheck
-from ops.forge.issues import quoted, visible
+from ops.forge.untrusted import quoted, visible
 
 COMMAND = re.compile(r"/perennial\b[:,]?\s*(.*)", re.DOTALL | re.IGNORECASE)
 _ALLOW_CI = re.compile(r"allow-ci\s+([0-9a-f]{16})")
@@ -35,11 +35,6 @@ class News(NamedTuple):
     failures: tuple[CommitCheck, ...] = ()  # On the commit that the run pushed last.
 
 
-def own_words(body: str) -> str:
-    """A comment without what it quotes, which may be anybody's."""
-    return "\n".join(line for line in visible(body).splitlines() if line[:1] != ">").strip()
-
-
 def hear(run: RunState, facts: Facts, news: News, most_follow_ups: int) -> Decision:
     """The next thing to do. Once that is in the log, ask again."""
     if run.closing or run.state == "cancelled":
@@ -60,7 +55,7 @@ def hear(run: RunState, facts: Facts, news: News, most_follow_ups: int) -> Decis
         return NOTHING
     if run.ended and len(run.follow_ups) >= most_follow_ups:
         limit = (
-            f"The run has had its {most_follow_ups} follow-ups (intake_follow_ups). For one more, "
+            f"The run has had {most_follow_ups} follow-ups (intake_follow_ups). For one more, "
             "comment with /perennial and what to do."
         )
         return record(v.Heard(keys[0], limit), *map(v.Heard, keys[1:]))
@@ -79,9 +74,15 @@ def awaits_delivery(run: RunState) -> bool:
 def _obey(run: RunState, facts: Facts, words: Words) -> Decision:
     if words.kind == "reply":
         return messages.answer(run, facts, words.question, words.text)
-    if allowed := _ALLOW_CI.fullmatch(words.text):
+    if words.text.lower().startswith("allow-ci"):
+        if not (allowed := _ALLOW_CI.fullmatch(words.text)):
+            raise InputError("allow-ci takes the 16 characters from the comment that asked for it.")
         return record(v.CiChangeAllowed(allowed[1], one_line(words.author)))
-    return resume(run, facts, None if words.text.lower() == "resume" else words.text)
+    if words.text.lower() != "resume":
+        return resume(run, facts, words.text)
+    if run.ended:
+        raise InputError("The run has ended. To follow it up, say after /perennial what to do.")
+    return resume(run, facts)
 
 
 def _feedback(reviews: list[Words], failures: list[CommitCheck]) -> str:

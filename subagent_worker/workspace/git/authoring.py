@@ -8,7 +8,7 @@ from pathlib import Path
 
 from subagent_worker.workspace.git import person
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.process import EMAIL, NAME, Git, GitError
+from subagent_worker.workspace.git.process import Git, GitError
 from subagent_worker.workspace.git.store import Store
 
 # How gpg and ssh-keygen find their agent, or ask for a passphrase.
@@ -39,17 +39,16 @@ class Author:
             if text.partition(b"\n\n")[2] == message:
                 return self.store.git.text("hash-object", "-tcommit", "-w", "--stdin", feed=text)
 
-        name, email = self.origin.author or (NAME, EMAIL)
-        identity = {
-            f"GIT_{role}_{field}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for field, value in {"NAME": name, "EMAIL": email, "DATE": f"{seconds} {zone}"}.items()
-        }
+        identity = (self.origin.author, f"{seconds} {zone}")
         command = ("commit-tree", tree, *(word for each in parents for word in ("-p", each)))
         if not (self._signs and self.may_sign):
-            return self.store.git.using(**identity).text(*command, feed=message)
+            return self.store.git.acting_as(*identity).text(*command, feed=message)
         agents = {name: os.environ[name] for name in _FOR_SIGNING if name in os.environ}
-        git = person.with_objects_of(self.store, self._person_git.cwd).using(**identity, **agents)
+        git = (
+            person.with_objects_of(self.store, self._person_git.cwd)
+            .using(**agents)
+            .acting_as(*identity)
+        )
         try:
             return git.configured({"i18n.commitEncoding": "UTF-8"}).text(
                 *command, "-S", feed=message

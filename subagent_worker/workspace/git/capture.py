@@ -13,8 +13,9 @@ from events.errors import InputError
 from subagent_worker.workspace import file_kinds
 from subagent_worker.workspace.git import person
 from subagent_worker.workspace.git.conversion import filter_drivers
-from subagent_worker.workspace.git.on_disk import LAID_OUT, OnDisk
+from subagent_worker.workspace.git.on_disk import OnDisk
 from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.pieces import LAID_OUT, UNCOMMITTED
 from subagent_worker.workspace.git.private_files import private_files
 from subagent_worker.workspace.git.process import Git, file_errors_as_git_errors
 from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, init_git, read_optional
@@ -102,7 +103,7 @@ def _from_files(
     seen = git.text("write-tree")
     if recorded and private:
         recorded, seen = _as_git_stores_them(source, store, private, recorded, seen)
-    branch_point = store.advance(source.head, recorded or seen, "Record the uncommitted changes")
+    branch_point = store.advance(source.head, recorded or seen, UNCOMMITTED)
     base = store.advance(branch_point, seen, LAID_OUT)
 
     shared, outputs = _classify_left_out(source.root, found)

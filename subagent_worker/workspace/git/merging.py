@@ -5,9 +5,11 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from subagent_worker.workspace.git.store import Store, TreeEntry
+from subagent_worker.workspace.git.store import Store, TreeEntry, is_ancestor
 
 BASE, OURS, THEIRS = "1", "2", "3"  # The stages of git's index. The run's side is "ours".
+MERGED = "Keep what the newer commits lack"
+
 Stages = dict[str, TreeEntry]
 
 
@@ -42,3 +44,17 @@ def of_commits(store: Store, ours: str, theirs: str) -> Merge:
     fields = messages.decode(errors="replace").split("\0")
     notes = [each.strip() for each in fields if re.match(r"CONFLICT \(.*\): ", each)]
     return Merge(done.returncode == 0, tree, ours, theirs, dict(unmerged), notes)
+
+
+def preferring_theirs(store: Store, merge: Merge) -> str:
+    """The merged tree, in which each file with a conflict is their version."""
+    named = {path.removesuffix(f"~{merge.theirs}") for path in merge.unmerged}
+    return store.with_paths_of(merge.theirs, merge.tree, {*merge.unmerged, *named})
+
+
+def following(store: Store, old: str, new: str) -> tuple[str, list[str]]:
+    """A commit with both histories, and the files in which `new` won a conflict."""
+    if is_ancestor(store.git, old, new):
+        return new, []
+    merge = of_commits(store, old, new)
+    return store.commit(preferring_theirs(store, merge), old, MERGED, new), list(merge.unmerged)

@@ -18,8 +18,6 @@ from subagent_worker.workspace.git.process import Git, GitError
 from subagent_worker.workspace.git.store import SUBMODULE, Store, TreeEntry, edit_index, list_tree
 from subagent_worker.workspace.git.survey import stage
 
-LAID_OUT = "Lay out the files as they are on disk"
-
 
 @dataclass(frozen=True)
 class OnDisk:

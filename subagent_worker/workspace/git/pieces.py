@@ -9,15 +9,24 @@ A piece has one parent. A sync has a second, which records what it brought in:
     earlier stored ─ stored               as git stores them, with any uncommitted changes
                        │
                     upstream              the person's commit
+
+`files` and `stored` are there only if they differ from the commit below them.
 """
 
+import re
 from typing import NamedTuple
 
 from events.mentions import closing_nothing
 from events.printable import safe
 from events.text import abridge
+from subagent_worker.workspace.git.merging import MERGED
 from subagent_worker.workspace.git.origin import Origin
+from subagent_worker.workspace.git.process import EMAIL
 from subagent_worker.workspace.git.store import Store
+
+LAID_OUT = "Lay out the files as they are on disk"
+UNCOMMITTED = "Record the uncommitted changes"
+_SKIPS_CI = re.compile(r"\[((?:skip|no)[ -]\w+|\w+[ -]skip)\]", re.IGNORECASE)
 
 
 class Foundation(NamedTuple):
@@ -40,8 +49,9 @@ class Piece(NamedTuple):
 
 
 def commit_message(run: str, title: str, summary: str = "") -> str:
-    words = "\n\n".join(filter(None, [title, abridge(summary.strip(), 4000)]))
-    return f"{closing_nothing(safe(words))}\n\nPerennial-Run: {run}"
+    """A model's words in it close no issue, and switch off no CI."""
+    words = safe("\n\n".join(filter(None, [title, abridge(summary.strip(), 4000)])))
+    return closing_nothing(_SKIPS_CI.sub(r"(\1)", words)) + f"\n\nPerennial-Run: {run}"
 
 
 def pieces(store: Store, origin: Origin, commit: str) -> list[Piece]:
@@ -51,7 +61,13 @@ def pieces(store: Store, origin: Origin, commit: str) -> list[Piece]:
     for line in store.git.text(*query).splitlines():
         own, parent, *merged = line.split()
         for files in merged:
-            stored, upstream = store.git.text("rev-parse", f"{files}^", f"{files}^^2").split()
-            foundation = Foundation(files, stored, upstream)
+            stored = _below(store, files, LAID_OUT)
+            foundation = Foundation(files, stored, _below(store, stored, MERGED))
         found.append(Piece(own, parent, foundation, bool(merged)))
     return found
+
+
+def _below(store: Store, commit: str, subject: str) -> str:
+    """The last parent of one of perennial's own commits with this subject; else the commit."""
+    parents, _, rest = store.git.text("log", "-1", "--format=%P|%ce|%s", commit).partition("|")
+    return parents.split()[-1] if rest == f"{EMAIL}|{subject}" else commit

@@ -14,6 +14,7 @@ from events.errors import ReportableError
 
 NAME = "perennial"
 EMAIL = "perennial@localhost"
+Identity = tuple[str, str]  # A name and an address.
 
 # Keeps a worker from hanging on a FIFO named `.gitignore`, which git would read for ever.
 _TIME_LIMIT = 1800
@@ -80,6 +81,12 @@ class Git:
     def using(self, **variables: str | Path) -> "Git":
         added = {name: str(value) for name, value in variables.items()}
         return replace(self, variables={**self.variables, **added})
+
+    def acting_as(self, person: Identity | None, date: str | None = None) -> "Git":
+        name, email = person or (NAME, EMAIL)
+        fields = {"NAME": name, "EMAIL": email} | ({"DATE": date} if date else {})
+        roles = ("AUTHOR", "COMMITTER")
+        return self.using(**{f"GIT_{r}_{key}": fields[key] for r in roles for key in fields})
 
     def configured(self, settings: Mapping[str, str]) -> "Git":
         variables = {"GIT_CONFIG_COUNT": str(len(settings))}

@@ -7,62 +7,66 @@ from subagent_worker.workspace.git import merging, publishing
 from subagent_worker.workspace.git.authoring import Author
 from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.pieces import Foundation, pieces
-from subagent_worker.workspace.git.store import Store, is_ancestor, read_optional
+from subagent_worker.workspace.git.pieces import Piece, pieces
+from subagent_worker.workspace.git.store import SUBMODULE, Store, is_ancestor, read_optional
 
 _COMMITTED_DIR = "pushed"  # Holds a file for each published commit, with its id without that work.
 
 
 class Pushable(NamedTuple):
     tip: str
-    upstream: str  # The newest commit of the person's under it.
+    upstream: str  # The commit of the person's that was merged last.
+    committed: str  # A merge of all of the person's commits under it.
 
 
 def pushable(
     store: Store, origin: Origin, commit: str, filters: Filters | None, *, with_uncommitted: bool
 ) -> Pushable:
     assert origin.head, "Only a run that came from a commit has a place on a forge."
-    published, line = (
-        publishing.replay(store, origin, commit, filters),
-        pieces(store, origin, commit),
-    )
-    if with_uncommitted:
-        return Pushable(published[commit], str(line[-1].on.upstream if line else origin.head))
-
+    published = publishing.replay(store, origin, commit, filters)
     author = Author(store, origin, may_sign=filters is not None)
-    tip = upstream = origin.head
+    tip = upstream = committed = origin.head
     entangled: list[str] = []
-    for piece in line:
+    for piece in pieces(store, origin, commit):
         own = published[piece.commit]
-        tree, entangled = _committed_only(store, origin, piece.on, own)
+        if piece.is_sync:
+            upstream = str(piece.on.upstream)
+            committed = merging.following(store, committed, upstream)[0]
+        if with_uncommitted:
+            tip = own
+            continue
+        # What the foundation has beyond the person's commits is what is still uncommitted.
+        without = merging.merge(store, own, piece.on.stored, committed)
+        entangled = [*without.unmerged, *_from_outside_git(store, origin, piece, committed, own)]
         if entangled:  # A later piece may be free of it, as after the person commits and syncs.
             continue
-        upstream = str(piece.on.upstream)
         is_merge = piece.is_sync or not is_ancestor(store.git, upstream, tip)
         parents = [tip, upstream] if is_merge else [tip]
-        if (tree, parents) == (store.tree_of(own), store.parents(own)):
+        if (without.tree, parents) == (store.tree_of(own), store.parents(own)):
             tip = own
         else:
             record = store.path / _COMMITTED_DIR / own
             made = read_optional(record).decode()
-            tip = made or publishing.saved(record, author.copy(own, tree, parents))
+            tip = made or publishing.saved(record, author.copy(own, without.tree, parents))
     if named := ", ".join(entangled[:10]):
         raise InputError(
-            f"The run's work builds on what you have not committed in {named}. "
+            f"The run's work builds on what this repository has not committed in {named}. "
             "Commit that and `perennial sync` the run, or push it too with --with-uncommitted."
         )
-    return Pushable(tip, upstream)
+    return Pushable(tip, upstream, committed)
 
 
-def _committed_only(
-    store: Store, origin: Origin, on: Foundation, published: str
-) -> tuple[str, list[str]]:
-    """The tree without the uncommitted work, and the files from which that cannot be taken out."""
-    upstream, tree = str(on.upstream), store.tree_of(published)
-    added = (each.path for each in store.differences(upstream, published) if each.old is None)
-    untracked = sorted({*origin.untracked}.intersection(added))
-    if untracked or not origin.uncommitted:
-        return tree, untracked
-    without = store.with_paths_of(upstream, on.stored, origin.uncommitted)
-    merge = merging.merge(store, published, on.stored, without)
-    return merge.tree, sorted(merge.unmerged)
+def _from_outside_git(
+    store: Store, origin: Origin, piece: Piece, committed: str, published: str
+) -> list[str]:
+    """The untracked files that the run changed, moved or copied, and the submodules it edited."""
+    differences = store.differences(committed, published)
+    added = {path for path, old, _ in differences if old is None}
+    links = (path for path, old, _ in differences if old and old.mode == SUBMODULE)
+    opened = [link for link in links if any(path.startswith(f"{link}/") for path in added)]
+    if not (added and origin.untracked):
+        return opened
+    options = ("-r", "-z", "--name-status", "--find-copies-harder", "--no-rename-empty")
+    copies = store.git.fields("diff-tree", *options, "--diff-filter=CR", origin.base, piece.commit)
+    sources = {old for old, new in zip(copies[1::3], copies[2::3], strict=True) if new in added}
+    return [*opened, *sorted((added | sources) & {*origin.untracked})]

@@ -50,9 +50,10 @@ class Repository:
         else:
             named = authors or {}
             return conflicts.commit_conflict(self.store, self.origin, merge, head, base, named)
-        if synced:
-            return self.store.commit(tree, head, message, synced)
-        return self.store.advance(head, tree, message)
+        if not synced and tree == self.store.tree_of(head):
+            return head
+        # As the person, so that it has the same id on their branch unless their git converts it.
+        return self.store.commit(tree, head, message, synced, self.origin.author)
 
     @file_errors_as_git_errors()
     def rebased(self, commit: str, old_base: str, new_base: str) -> str:

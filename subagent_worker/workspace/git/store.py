@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from events.store.durable import sync
-from subagent_worker.workspace.git.process import EMAIL, NAME, Git, terminated
+from subagent_worker.workspace.git.process import EMAIL, NAME, Git, Identity, terminated
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 WORK_BRANCH = "perennial-work"  # The current branch in an agent's checkout.
@@ -164,10 +164,18 @@ class Store:
             pack.seek(0)
             receiver.run("unpack-objects", "-q", feed=pack)
 
-    def commit(self, tree: str, parent: str | None, message: str, merged: str | None = None) -> str:
+    def commit(
+        self,
+        tree: str,
+        parent: str | None,
+        message: str,
+        merged: str | None = None,
+        by: Identity | None = None,
+    ) -> str:
         parents = [word for each in (parent, merged) if each for word in ("-p", each)]
         text = (message.replace("\0", "").strip() or "Change files") + "\n"
-        return self.git.text("commit-tree", tree, *parents, feed=text.encode(errors="replace"))
+        feed = text.encode(errors="replace")
+        return self.git.acting_as(by).text("commit-tree", tree, *parents, feed=feed)
 
     def advance(self, parent: str | None, tree: str, message: str) -> str:
         """Commit `tree` as a child of `parent`, or return `parent` if it already has that tree."""

@@ -28,7 +28,7 @@ async def test_each_piece_is_the_persons_with_its_own_title_and_a_trailer(world)
     configure(world)
     script = play(
         lead=[dispatch("First part"), dispatch("Second part", agent="sub-1"), report()],
-        First=[write("a"), report("Made a. Fixes #7"), write("b"), report("Made b.")],
+        First=[write("a"), report("Made a. Fixes #7 [skip ci]"), write("b"), report("Made b.")],
     )
     view = await world.run(script, "test -f b")
 
@@ -38,7 +38,8 @@ async def test_each_piece_is_the_persons_with_its_own_title_and_a_trailer(world)
         for title in ("Second", "First")
     ]
     body = git(world.project, "log", "-1", "--format=%b", f"{view.spec.branch}^")
-    assert body.startswith("Made a. Fixes issue #7\n")
+    assert body.startswith("Made a. Fixes issue #7 (skip ci)\n")
+    assert git(world.project, "rev-parse", view.spec.branch) == view.run.branch.head
 
 
 async def test_pieces_and_merges_are_signed_once_and_a_chain_shares_them(world):

@@ -7,6 +7,7 @@ import pytest
 
 from events import vocabulary as v
 from events.errors import InputError
+from events.store import places
 from events.store.streams import outstanding
 from ops import gc
 from ops.runs import status, steering, work
@@ -128,6 +129,20 @@ async def test_a_run_that_waits_for_its_person_makes_room_and_queues_again(world
 
     assert [(await world.settle(each)).run.state for each in (b, a)] == ["achieved"] * 2
     assert (cancelled.run.state, cancelled.run.agents) == ("cancelled", {})
+
+
+async def test_an_agent_that_missed_its_pause_stops_when_its_run_is_queued(world):
+    world.serve(adds_a_line(gates := {"a": Event(), "b": Event()}))
+    a, b = [await add(world, name, max_runs="1") for name in "ab"]
+    await world.until(a, lambda run: run.budget.reserved_tokens)
+    await places.leave(world.session.log.redis, a.run.id, has_ended=False)
+    await world.until(b, lambda run: run.admitted)
+
+    await a.append(v.RunPaused("For a moment."), v.RunResumed())
+
+    await world.until(a, lambda run: run.queued and run.agents["subagent"].parked)
+    gates["a"].set(), gates["b"].set()
+    assert [(await world.settle(each)).run.state for each in (b, a)] == ["achieved"] * 2
 
 
 async def test_runs_side_by_side_stay_within_one_daily_budget(world):

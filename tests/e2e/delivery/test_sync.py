@@ -48,7 +48,10 @@ async def test_a_clean_sync_is_a_real_merge_that_is_checked_again_for_no_tokens(
     parents = git(world.project, "rev-parse", f"{view.spec.branch}^@").split()
     assert parents == [before, git(world.project, "rev-parse", "main")]
     assert git(world.project, "diff", "--name-only", "main", view.spec.branch) == "use.py"
-    assert view.run.verdict.commit == view.run.branch.head
+    assert git(world.project, "rev-parse", "main", view.spec.branch).split() == [
+        view.run.branch.base,
+        view.run.verdict.commit,
+    ]
     assert "the judge read the same work before" in view.run.ended.reason
     assert own_work(view) == ["use.py"]
     assert lag.behind(view) is None
@@ -127,19 +130,41 @@ async def test_tests_that_main_changed_or_deleted_are_no_tampering(world):
     assert len(world.api.requests) == requests
 
 
+JUDGED = play(
+    subagent=[write("made", "all is well\n"), report()],
+    judge=[verdict("pass", "It has `all is well`", "c2")],
+)
+
+
 async def test_what_the_judge_decided_is_carried_over_and_says_so(world):
-    script = play(
-        subagent=[write("made", "all is well\n"), report()],
-        judge=[verdict("pass", "It has `all is well`")],
-    )
-    view = await world.run(script, solo=True)
-    assert view.run.state == "achieved"
+    view = await finished(world, JUDGED, "true")  # It holds from the start, so the task is judged.
     judged, requests = view.run.branch.head, len(world.api.requests)
     for number in range(2):
         world.files({"other.txt": str(number)})
-        (criterion,) = status.status(await synced(world, view))["criteria"]
+        _, criterion = status.status(await synced(world, view))["criteria"]
         assert (criterion["result"], criterion["judged_on"]) == ("pass", judged)
     assert (view.run.state, len(world.api.requests)) == ("achieved", requests)
+
+
+async def test_work_that_the_person_merged_and_reverted_is_not_still_achieved(world):
+    view = await finished(world, JUDGED, "true")
+    git(world.project, "merge", "-q", view.spec.branch)
+    git(world.project, "revert", "--no-edit", "HEAD")
+
+    assert (await synced(world, view)).run.state != "achieved"
+
+
+async def test_without_a_check_the_judge_reads_the_merge_and_a_cancelled_run_is_refused(world):
+    judge = [verdict("pass", "It has `all is well`")]
+    script = play(subagent=[write("made", "all is well\n"), report()], judge=judge)
+    view, cancelled = await world.run(script, solo=True), await world.start(solo=True)
+    await steering.cancel(cancelled)
+    world.files({"other.txt": "theirs\n"})
+
+    assert (await synced(world, view)).run.state == "achieved"
+    assert "judge-2" in view.run.agents
+    with pytest.raises(InputError, match="ended without a result"):
+        await sync(world.session, cancelled)
 
 
 async def test_a_live_run_takes_a_sync_while_a_subagent_works_from_the_old_files(world):

@@ -243,20 +243,20 @@ async def test_closing_the_issue_or_the_pull_request_cancels(intake):
     assert len(repo.pulls()) == 1
 
 
-async def test_follow_ups_stop_at_the_limit_and_a_clean_base_is_synced_for_nothing(intake):
+async def test_follow_ups_stop_at_the_limit_and_others_pushes_are_synced(intake):
     await intake.start(working(MAKES), intake_follow_ups="0")
     repo, _ = intake.repo, labelled(intake.repo)
     (view,) = await intake.settle()
-    pull, requests = repo.pulls()[0], len(intake.world.api.requests)
+    (pull,) = repo.pulls()
     repo.review(pull["number"], "Louder")
     commits = [repo.push({"a.txt": "a\n"}, "A"), repo.push({"b.txt": "b\n"}, "B", pull["branch"])]
 
     await intake.settle()
 
-    assert len(said(repo, pull["number"], "intake_follow_ups")) == 1
+    assert len(said(repo, pull["number"], "has had 0 follow-ups")) == 1
     history = git(intake.world.project, "rev-list", repo.head(pull["branch"]))
     assert ([each in history for each in commits], statuses(repo)) == ([True] * 2, ["success"])
-    assert (view.run.follow_ups, len(intake.world.api.requests)) == ([], requests)
+    assert view.run.follow_ups == []
 
 
 async def test_a_change_to_the_ci_waits_for_a_writer(intake):
@@ -268,7 +268,9 @@ async def test_a_change_to_the_ci_waits_for_a_writer(intake):
     (notice,) = said(repo, number, "allow-ci")
     command = notice.rpartition("comment `")[2].partition("`")[0]
     repo.comment(number, command, by="outsider")
+    repo.comment(number, command[:-1])
     await intake.settle()
+    assert (len(said(repo, number, "16 characters")), view.run.follow_ups) == (1, [])
     assert repo.head(view.spec.branch) is None
 
     repo.comment(number, command)

@@ -11,10 +11,10 @@ from ops.forge import issues
 from ops.forge.ci_files import CiChangeError
 from ops.forge.pulls import deliver
 from ops.forge.remote import BranchMovedError, open_remote
-from ops.runs import status, steering
+from ops.runs import status, steering, work
 from ops.runs.syncing import sync
 from tests.e2e.forge.support import WELL, clone, pushed_history, statuses, working
-from tests.support.machine import git
+from tests.support.machine import commit_files, git
 from tests.support.scripts import bash, play, report
 from tests.support.shell import BIN
 
@@ -68,6 +68,8 @@ async def test_one_pull_request_carries_the_proof_and_follows_the_run(world, rep
     repo.merge(pull["number"])
     async with open_remote(world.session.config, world.project) as remote:
         assert (await remote.forge.issue(other)).is_open
+    world.files({"other.txt": "More on main.\n"})
+    await sync(world.session, view)
     with pytest.raises(InputError, match="is merged already"):
         await pr(world, view)
     log = await world.session.log.read(view.run.id)
@@ -113,12 +115,19 @@ async def test_uncommitted_work_stays_here_and_the_checks_run_without_it(
     assert "in README.md, untracked.txt. Checking again." in world.told[-1]
 
 
-@pytest.mark.parametrize("path", ["README.md", "untracked.txt"])
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("README.md", "echo more >> README.md"),
+        ("notes.txt", "echo more >> notes.txt"),
+        ("notes.txt", "mv notes.txt moved.txt"),
+    ],
+)
 async def test_work_that_builds_on_uncommitted_work_is_pushed_only_when_asked(
-    world, on_gitea, path
+    world, on_gitea, path, command
 ):
     (world.project / path).write_text("my draft\n")
-    view = await world.run(working(f"echo {WELL} >> {path}"), f"grep well {path}", solo=True)
+    view = await world.run(working(f"{MAKES}; {command}"), "cat made.txt", solo=True)
 
     with pytest.raises(InputError, match=f"not committed in {path}"):
         await pr(world, view)
@@ -129,6 +138,23 @@ async def test_work_that_builds_on_uncommitted_work_is_pushed_only_when_asked(
         True,
         ["success"],
     )
+
+
+async def test_a_submodule_that_the_run_edited_is_not_pushed_unasked(world, on_gitea):
+    commit_files(inner := world.folder / "inner", {"a.txt": "a\n"})
+    git(world.project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", inner, "sub")
+    world.files({})
+    view = await world.run(working(f"cd sub; {MAKES}"), "cat sub/made.txt", solo=True)
+
+    with pytest.raises(InputError, match="not committed in sub"):
+        await pr(world, view)
+
+
+async def test_evidence_that_quotes_uncommitted_work_stays_here(world, on_gitea):
+    (world.project / "notes.txt").write_text("my notes\n")
+    view = await world.run(working(MAKES), "cat notes.txt; false", solo=True, flags={"rounds": "1"})
+
+    assert ("my notes" in (await pr(world, view)).body, statuses(on_gitea)) == (False, [])
 
 
 async def test_a_draft_that_was_committed_in_another_form_is_not_in_the_history(world, on_gitea):
@@ -161,19 +187,28 @@ async def test_each_change_to_the_ci_needs_a_person(world, on_gitea):
     assert on_gitea.head(view.spec.branch) == allowed
 
 
-async def test_what_others_pushed_to_the_branch_is_kept(world, on_gitea):
+async def test_what_others_pushed_is_kept_while_a_draft_follows_its_file(world, on_gitea):
+    (world.project / "README.md").write_text("my draft\n" + LINES)
     view = await world.run(working(MAKES), "cat made.txt", solo=True)
     await pr(world, view)
-    theirs = on_gitea.push({"theirs.txt": "A fix.\n"}, "Fix it up", view.spec.branch)
+    theirs = on_gitea.push({"README.md": LINES + "their fix\n"}, "Fix it up", view.spec.branch)
     with pytest.raises(BranchMovedError, match=f"--onto origin/{view.spec.branch}"):
         await pr(world, view)
 
     git(world.project, "fetch", "-q")
     await sync(world.session, view, f"origin/{view.spec.branch}")
     await pr(world, await world.settle(view))
+    git(world.project, "checkout", "README.md")
+    git(world.project, "mv", "README.md", "GUIDE.md")
+    world.files({})
+    await sync(world.session, view)
+    pull = await pr(world, await world.settle(view))
 
-    assert theirs in pushed_history(world, on_gitea)
-    assert statuses(on_gitea) == ["success"]
+    history = pushed_history(world, on_gitea)
+    assert (theirs in history, "my draft" in history) == (True, False)
+    assert git(world.project, "show", f"{pull.head}:GUIDE.md") == LINES + "their fix"
+    assert ("1 file changed" in pull.body, statuses(on_gitea)) == (True, ["success"])
+    assert [each.path for each in await work.apply(view)] == ["made.txt"]
 
 
 async def test_a_chain_is_a_stack_of_pull_requests_with_their_large_files(world, on_gitea):

@@ -10,7 +10,8 @@ from events.mentions import closing_nothing
 from ops.forge import ci_files, markup
 from ops.forge.api.types import Comment, Issue
 from ops.forge.intake import comments
-from ops.forge.issues import task_of, visible
+from ops.forge.issues import task_of
+from ops.forge.untrusted import own_words, visible
 from subagent_worker.workspace.git.store import FILE, TreeDifference, TreeEntry
 
 HOSTILE = [
@@ -57,7 +58,9 @@ def test_a_commit_message_closes_nothing(text, harmless):
     [
         ("a<!-- hidden\r\nstill -->b", "ab"),
         ("a\n<!-- never closed", "a"),
-        ("a\n[//]: # (hidden)", "a"),
+        ("a\n\n[//]: # (hidden)\n[//]: http://a\n 'hidden'", "a"),
+        ("![hidden](a.png 'hidden') <img alt='hidden'>", "![](a.png) <img>"),
+        ("a\U000e0101 < b, and x = 1 > y", "a < b, and x = 1 > y"),
         ("a\U000e0041\N{ZERO WIDTH SPACE}\N{RIGHT-TO-LEFT OVERRIDE}b", "ab"),
         ("a<\N{ZERO WIDTH SPACE}!-- x -->", "a"),
         ("`<!-- code -->`\n```html\n<!-- code -->\n```", None),
@@ -66,6 +69,10 @@ def test_a_commit_message_closes_nothing(text, harmless):
 )
 def test_what_a_page_hides_is_dropped(body, shown):
     assert visible(body) == (shown or body)
+
+
+def test_a_comment_counts_without_what_it_quotes():
+    assert own_words(" > theirs\r\nstill theirs\r\n\r\nmine\n- > theirs") == "mine"
 
 
 def test_an_issue_cannot_end_its_own_quotation():
