@@ -3,10 +3,12 @@
 import asyncio
 from contextlib import suppress
 
+from msgspec import structs
+
 from events.errors import InputError
 from events.text import one_line
 from ops.forge import tokens
-from ops.forge.api.address import of_issue
+from ops.forge.api.address import RepositoryAddress, of_issue
 from ops.forge.api.connecting import open_forge
 from ops.forge.api.errors import NotFoundError, TokenRefusedError
 from ops.forge.api.types import Issue
@@ -26,6 +28,11 @@ def task_of(issue: Issue, more: str = "") -> str:
     return "\n\n".join(filter(None, [title, AS_DATA, quoted("issue", text), more.strip()]))
 
 
+def url_of(address: RepositoryAddress, number: int) -> str:
+    """Behind a proxy, a forge may name another site in its own links."""
+    return f"{address.url}/issues/{number}"
+
+
 async def read(config: Config, url: str) -> Issue:
     address, number = of_issue(url)
     is_origin = False
@@ -37,9 +44,9 @@ async def read(config: Config, url: str) -> Issue:
             issue = await forge.issue(number)
     except (NotFoundError, TokenRefusedError) as error:
         raise InputError(
-            f"Cannot read {address.url}/issues/{number}. {error} A private issue needs a token, "
+            f"Cannot read {url_of(address, number)}. {error} A private issue needs a token, "
             "and this repository's origin on the same site."
         ) from None
     if issue.is_pull:
         raise InputError(f"{issue.url} is a pull request. Give the URL of an issue.")
-    return issue
+    return structs.replace(issue, url=url_of(address, number))

@@ -17,6 +17,7 @@ _EXAMPLES = {
     "ask_timeout": 30,
     "max_tokens": 20_000_000,
     "max_hours": 8,
+    "max_runs": 2,
     "setup": "npm ci",
     "notify_webhook": "https://example.com/hooks/perennial",
     "notify_command": "notify-send perennial",

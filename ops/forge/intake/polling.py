@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import unicodedata
 from collections.abc import Awaitable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -44,11 +45,12 @@ class Poll:
 
     def __post_init__(self) -> None:
         self._forge, self._settings = self.remote.forge, self.session.config.settings
+        self._label = unicodedata.normalize("NFC", self._settings.intake_label)  # As typed there.
         self._jobs: list[ForgeJob] = []
         self._base: str | None = None
 
     async def run(self) -> list[ForgeJob]:
-        for issue in await self._forge.labelled(self._settings.intake_label):
+        for issue in await self._forge.labelled(self._label):
             await self._apart(issue.number, self._consider(issue))
         for number, watched in (await self.shared.watched()).items():
             await self._apart(number, self._follow(number, watched))
@@ -65,7 +67,7 @@ class Poll:
 
     async def _consider(self, issue: Issue) -> None:
         """A run's id follows from the labelling, so no crash can start two."""
-        labelling = await self._forge.labelling(issue.number, self._settings.intake_label)
+        labelling = await self._forge.labelling(issue.number, self._label)
         if labelling is None:
             return
         run = name_of(f"{self._forge.address.url.lower()} {labelling.id}".encode())[:8]
@@ -95,7 +97,8 @@ class Poll:
             files = await asyncio.to_thread(stack.enter_context, temporary_checkout(git, base))
             config = load(self.directory, {}, self.session.config.environment, committed=files)
             session = replace(self.session, config=replace(config, home=self.session.config.home))
-            options = StartOptions(issues.task_of(issue), base=base, issue=issue.url)
+            url = issues.url_of(self._forge.address, issue.number)
+            options = StartOptions(issues.task_of(issue), base=base, issue=url)
             await starting.start(session, options, run)
 
     async def _follow(self, number: int, watched: Watched) -> None:

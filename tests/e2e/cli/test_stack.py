@@ -9,6 +9,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import psutil
+
 from events.store.connection import connect
 from events.store.home import Home
 from events.store.streams import members
@@ -84,12 +86,14 @@ def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
     stalled = Reply(bash("true"), fault="stall")
     shell.serve(play(subagent=[in_turn(stalled, write("a")), report()]))
     shell.env |= {"PERENNIAL_IDLE_SECONDS": "2", "PERENNIAL_LEASE_SECONDS": "1"}
+    shell.env["PERENNIAL_FORGE_TOKEN"] = "not-for-the-stack"
     running = shell.spawn(
         "perennial", *RUN, "--solo", stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     wait_for(lambda: shell.api.requests)
     locks = ProcessLocks(Home(shell.home))
     services = children(locks.services.holder()[0])
+    assert "PERENNIAL_FORGE_TOKEN" not in psutil.Process(services["worker"]).environ()
 
     for pid in (services["worker"], services["coordinator"], locks.redis.holder()[0]):
         os.kill(pid, signal.SIGKILL)

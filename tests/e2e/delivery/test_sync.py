@@ -6,6 +6,9 @@ import pytest
 
 from events import vocabulary as v
 from events.errors import InputError
+from ops.reports.analysis.figures import analyze
+from ops.reports.analysis.text import as_text
+from ops.reports.markdown import markdown
 from ops.runs import lag, status, steering, work
 from ops.runs.syncing import sync
 from ops.testing import call
@@ -99,6 +102,8 @@ async def test_a_subagent_resolves_a_conflict_and_the_judge_reads_the_result(wor
     assert "+ours" in review
     assert "+theirs" not in review
     assert "schema.sql" not in review
+    assert "Merge main at" in await markdown(view)
+    assert "merge" in as_text(await analyze(view))
 
 
 async def test_a_resolver_may_not_undo_main_in_a_protected_path(world):

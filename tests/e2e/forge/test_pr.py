@@ -220,6 +220,7 @@ async def test_a_chain_is_a_stack_of_pull_requests_with_their_large_files(world,
     await pr(world, first)
     assert (await pr(world, second)).base == first.spec.branch
 
+    assert git(world.project, "status", "--short", "--ignored") == ""
     other = on_gitea.clone(world.folder / "other")
     git(other, "lfs", "install", "--local")
     git(other, "switch", "-q", second.spec.branch)

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from events import vocabulary as v
 from ops.runs import work
+from ops.runs.syncing import sync
 from tests.support.machine import git
 from tests.support.scripts import bash, dispatch, play, report
 from tests.support.world import World
@@ -95,3 +96,8 @@ async def test_every_agent_goes_on_in_its_conversation_and_no_edit_is_lost(resto
         assert replied["slow"][1].latest == "written\nshell\nignored"
         assert len(await world.events(view, v.GenerationBegan)) == 3
         assert world.api.rejections == []
+
+        world.files({"README.md": "An edited project.\n", "later.txt": "later\n"})
+        await sync(world.session, view)
+        assert (await world.settle(view)).run.state == "achieved"
+        assert git(world.project, "show", f"{view.spec.branch}:later.txt") == "later"

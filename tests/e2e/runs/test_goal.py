@@ -6,6 +6,7 @@ from events import vocabulary as v
 from events.documents import Brief
 from ops.cli.terminal import lines
 from ops.runs import status, steering
+from ops.runs.syncing import sync
 from ops.testing import call
 from tests.support.scripts import dispatch, in_turn, play, report, verdict, write
 
@@ -62,6 +63,11 @@ async def test_milestones_are_confirmed_once_then_worked_reviewed_and_published_
     assert [each["milestone"] for each in shown["criteria"]] == ["First", "Second"]
     costs = [each["usage"]["cost_usd"] for each in shown["milestones"]]
     assert all(costs) and sum(costs) == pytest.approx(shown["usage"]["cost_usd"])
+
+    world.files({"theirs": "Later, on main.\n"})
+    await sync(world.session, view)
+    assert states(await world.settle(view)) == [("First", "achieved"), ("Second", "achieved")]
+    assert (view.run.state, status.status(view)["usage"]) == ("achieved", shown["usage"])
 
 
 async def test_plan_only_shows_the_plan_and_a_follow_up_replaces_what_it_contradicts(world):

@@ -206,7 +206,7 @@ async def test_no_escape_reaches_a_commit_message(world):
     view = await world.run(script, CHECK)
 
     message = git(world.project, "log", "-1", "--format=%B", view.spec.branch)
-    assert message == "Make\\x1b]0;owned\\x07\n\nMade\\x1b]0;owned\\x07"
+    assert message.startswith("Make\\x1b]0;owned\\x07\n\nMade\\x1b]0;owned\\x07\n\n")
 
 
 async def test_a_repository_cannot_point_a_roles_folder_out_of_the_project(world, tmp_path):

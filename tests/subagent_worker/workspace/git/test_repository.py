@@ -62,7 +62,10 @@ def test_publishing_adds_only_the_branch(run, person):
     os.utime(lock, (0, 0))  # As a crash left it.
     assert run.repository.publish(second, BRANCH)
     assert run.repository.publish(second, BRANCH)
-    assert person.sh(f"git rev-parse {BRANCH}") == second
+    assert person.sh(f"git rev-parse {BRANCH}^{{tree}} {BRANCH}~2").split() == [
+        run.repository.store.tree_of(second),
+        run.base,
+    ]
     after = person.contents(with_git=True)
     assert before.items() <= after.items()
     assert all("objects/" in path or path.endswith(BRANCH) for path in after.keys() - before.keys())
