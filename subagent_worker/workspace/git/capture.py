@@ -266,7 +266,9 @@ def _tree_of_commit_all(source: _UserRepository, store: Store) -> str | None:
         if index.exists():
             shutil.copy2(index, Path(scratch, "index"))  # Git compares against the index's mtime.
             # Git ignores a filter that fails, unless the filter is required.
-            required = {f"filter.{name}.required": "true" for name in filter_drivers(person_git)}
+            required = {
+                f"filter.{name}.required": "true" for name in filter_drivers(person_git.settings())
+            }
             git.configured({**required, "core.safecrlf": "false"}).run("add", "--update")
         return git.text("write-tree", "--missing-ok")
 

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,7 +20,7 @@ from subagent_worker.workspace.git.store import SYMLINK, Edits, Store, edit_inde
 from subagent_worker.workspace.git.survey import folders_of
 
 _ATTRIBUTES = ("filter", "text", "crlf", "eol", "ident", "working-tree-encoding")
-_SETTINGS = ("core.autocrlf", "core.eol", "core.fileMode", "core.symlinks")
+_SETTINGS = ("core.autocrlf", "core.eol", "core.filemode", "core.symlinks")
 _LONGEST_LINE = 2048  # Git ignores longer lines in an attributes file.
 # Fails a filter that left its input unread: it opened the person's file by name, not the run's.
 _HAS_READ_INPUT = """[ -z "$(head -c 1 | od -An)" ]"""
@@ -36,14 +36,12 @@ class Filters(Struct, frozen=True):
     environment: dict[str, str] = {}
 
 
-def filter_drivers(person_git: Git) -> Drivers:
+def filter_drivers(settings: Mapping[str, str]) -> Drivers:
     """Return the commands of each git filter that the person has configured."""
     drivers: Drivers = {}
-    query = ("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$")
-    for setting in person_git.fields(*query, ok=(0, 1)):
-        key, _, command = setting.partition("\n")
-        name, _, kind = key.removeprefix("filter.").rpartition(".")
-        drivers.setdefault(name, {})[kind] = command
+    for key, command in settings.items():
+        if found := re.fullmatch(r"filter\.(.*)\.(clean|process)", key):
+            drivers.setdefault(found[1], {})[found[2]] = command
     return {name: commands for name, commands in drivers.items() if any(commands.values())}
 
 
@@ -52,6 +50,7 @@ def convert(
 ) -> str:
     """Return the tree of `onto` with these edits from `work`, after the person's filters."""
     person_git = Git.for_person(Path(origin.root))
+    own = person_git.settings()
     files = {path: entry for path, entry in edits.items() if entry and entry.mode != SYMLINK}
     with tempfile.TemporaryDirectory(prefix="perennial-") as name:
         scratch = Path(name)
@@ -60,16 +59,14 @@ def convert(
         git = Git.for_run(scratch / "git").over(scratch / "files", scratch / "index")
         git = git.using(GIT_OBJECT_DIRECTORY=store.path / "objects")
         rules = _rules(git, person_git, origin.base, work, files)
-        drivers = _drivers_for(rules, filter_drivers(person_git), filters, person_git.cwd)
+        drivers = _drivers_for(rules, filter_drivers(own), filters, person_git.cwd)
 
         git.run("read-tree", work)
         git.run("checkout-index", "-z", "--stdin", feed=terminated(files))
         git.run("read-tree", onto)
         edit_index(git, {p: entry for p, entry in edits.items() if p not in files}, like=onto)
         (scratch / "git/info/attributes").write_bytes(_attributes_file(rules))
-        settings = {
-            key: value for key in _SETTINGS if (value := person_git.text("config", key, ok=(0, 1)))
-        }
+        settings = {key: own[key] for key in _SETTINGS if own.get(key)}
         settings |= {"core.safecrlf": "false", **_driver_settings(drivers, person_git)}
         converting = git.using(
             **{**person_git.variables, **(filters.environment if filters else {})}

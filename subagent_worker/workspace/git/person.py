@@ -30,10 +30,11 @@ def short_name(ref: str) -> str:
 
 def author(git: Git) -> tuple[str, str] | None:
     """The name and address that the person has set. Git's guess from the host name won't do."""
+    settings = git.settings()
 
     def setting(field: str) -> str:
-        configured = (git.text("config", f"{s}.{field}", ok=(0, 1)) for s in ("author", "user"))
-        given = os.environ.get(f"GIT_AUTHOR_{field.upper()}") or next(filter(None, configured), "")
+        configured = settings.get(f"author.{field}") or settings.get(f"user.{field}", "")
+        given = os.environ.get(f"GIT_AUTHOR_{field.upper()}") or configured
         return given.encode(errors="replace").decode()
 
     name, email = setting("name"), setting("email") or os.environ.get("EMAIL", "")

@@ -147,6 +147,11 @@ class Git:
         """Run a command that was given `-z`, and split its output at the NULs."""
         return os.fsdecode(self.run(*arguments, feed=feed, ok=ok).stdout).split("\0")[:-1]
 
+    def settings(self) -> dict[str, str]:
+        """All of its configuration. Sections and names are in lower case."""
+        pairs = (each.partition("\n") for each in self.fields("config", "-z", "--list"))
+        return {key: value if has_value else "true" for key, has_value, value in pairs}
+
     @property
     def _environment(self) -> dict[str, str]:
         return {"PATH": os.environ.get("PATH", os.defpath), **_VARIABLES, **self.variables}

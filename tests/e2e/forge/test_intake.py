@@ -184,8 +184,8 @@ async def test_the_whole_story_with_the_reply_to_each_write_lost(world, github, 
 
 
 @pytest.fixture
-async def intake(world, gitea):
-    return Intake(world, gitea.repository(QUICK))
+async def intake(world, github):
+    return Intake(world, github.repository(QUICK))
 
 
 async def test_settings_come_from_the_base_branch_and_a_bad_one_is_reported_once(intake):
@@ -210,8 +210,8 @@ async def test_settings_come_from_the_base_branch_and_a_bad_one_is_reported_once
     assert len(said(repo, number, "is on this issue already")) == 1
 
 
-async def test_an_outsiders_label_or_later_edit_starts_nothing(world, github):
-    intake = await Intake(world, repo := github.repository(QUICK)).start(working(MAKES))
+async def test_an_outsiders_label_or_later_edit_starts_nothing(intake):
+    repo = (await intake.start(working(MAKES))).repo
     repo.label(repo.open_issue("Mine", "Do it.", "outsider"), "perennial", by="outsider")
     number, second = labelled(repo, by="outsider"), datetime.now(UTC).second
     await eventually(lambda: datetime.now(UTC).second != second)  # A forge counts whole seconds.
@@ -221,7 +221,8 @@ async def test_an_outsiders_label_or_later_edit_starts_nothing(world, github):
     assert len(said(repo, number, "may have been edited")) == 1
 
 
-async def test_closing_the_issue_or_the_pull_request_cancels(intake):
+async def test_closing_the_issue_or_the_pull_request_cancels(world, gitea):
+    intake = Intake(world, gitea.repository(QUICK))
     asks = call("ask", question="Which @writer?", options=["Red", "Blue"])
     await intake.start(working("", subagent=[asks, bash(MAKES), report(), asks]))
     repo, (first, second) = intake.repo, (labelled(intake.repo) for _ in range(2))
@@ -278,11 +279,11 @@ async def test_a_change_to_the_ci_waits_for_a_writer(intake):
     assert statuses(repo) == ["success"]
 
 
-async def test_limits_outages_and_a_revoked_token_hold_up_no_run(world, github):
-    intake = await Intake(world, repo := github.repository(QUICK)).start(working(MAKES))
+async def test_limits_outages_and_a_revoked_token_hold_up_no_run(world, github, intake):
+    repo = (await intake.start(working(MAKES))).repo
     number = labelled(repo)
     await intake.watched.poll()
-    github.rate_limit(2, secondary=True)
+    github.rate_limit(3, secondary=True)
     await intake.poll()
     asked = len(github.requests)
     assert (await intake.poll(), len(github.requests)) == ([], asked)

@@ -23,8 +23,9 @@ LINES = "".join(f"line {n}\n" for n in range(20))
 
 
 @pytest.fixture
-def on_gitea(world, gitea):
-    clone(world, repo := gitea.repository({"README.md": LINES}))
+def hosted(world, github):
+    """For tests of what git pushes. The stand-in is the same git, and far cheaper than Gitea."""
+    clone(world, repo := github.repository({"README.md": LINES}))
     return repo
 
 
@@ -96,7 +97,7 @@ async def test_a_run_that_is_not_achieved_is_a_draft_until_it_is(world, repo):
     ("check", "state"), [("cat made.txt", "success"), ("cat made.txt untracked.txt", "failure")]
 )
 async def test_uncommitted_work_stays_here_and_the_checks_run_without_it(
-    world, on_gitea, check, state
+    world, hosted, check, state
 ):
     (world.project / "README.md").write_text("my draft\n" + LINES)
     (world.project / "untracked.txt").write_text("my notes\n")
@@ -104,13 +105,13 @@ async def test_uncommitted_work_stays_here_and_the_checks_run_without_it(
 
     pull = await pr(world, view)
 
-    history = pushed_history(world, on_gitea)
+    history = pushed_history(world, hosted)
     assert ("+more" in history, "my draft" in history, "my notes" in history) == (
         True,
         False,
         False,
     )
-    assert (statuses(on_gitea), pull.is_draft) == ([state], state == "failure")
+    assert (statuses(hosted), pull.is_draft) == ([state], state == "failure")
     assert "differ from those that the run saw" in pull.body
     assert "in README.md, untracked.txt. Checking again." in world.told[-1]
 
@@ -124,23 +125,23 @@ async def test_uncommitted_work_stays_here_and_the_checks_run_without_it(
     ],
 )
 async def test_work_that_builds_on_uncommitted_work_is_pushed_only_when_asked(
-    world, on_gitea, path, command
+    world, hosted, path, command
 ):
     (world.project / path).write_text("my draft\n")
     view = await world.run(working(f"{MAKES}; {command}"), "cat made.txt", solo=True)
 
     with pytest.raises(InputError, match=f"not committed in {path}"):
         await pr(world, view)
-    assert on_gitea.head(view.spec.branch) is None
+    assert hosted.head(view.spec.branch) is None
 
     await pr(world, view, with_uncommitted=True)
-    assert ("my draft" in pushed_history(world, on_gitea), statuses(on_gitea)) == (
+    assert ("my draft" in pushed_history(world, hosted), statuses(hosted)) == (
         True,
         ["success"],
     )
 
 
-async def test_a_submodule_that_the_run_edited_is_not_pushed_unasked(world, on_gitea):
+async def test_a_submodule_that_the_run_edited_is_not_pushed_unasked(world, hosted):
     commit_files(inner := world.folder / "inner", {"a.txt": "a\n"})
     git(world.project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", inner, "sub")
     world.files({})
@@ -150,14 +151,14 @@ async def test_a_submodule_that_the_run_edited_is_not_pushed_unasked(world, on_g
         await pr(world, view)
 
 
-async def test_evidence_that_quotes_uncommitted_work_stays_here(world, on_gitea):
+async def test_evidence_that_quotes_uncommitted_work_stays_here(world, hosted):
     (world.project / "notes.txt").write_text("my notes\n")
     view = await world.run(working(MAKES), "cat notes.txt; false", solo=True, flags={"rounds": "1"})
 
-    assert ("my notes" in (await pr(world, view)).body, statuses(on_gitea)) == (False, [])
+    assert ("my notes" in (await pr(world, view)).body, statuses(hosted)) == (False, [])
 
 
-async def test_a_draft_that_was_committed_in_another_form_is_not_in_the_history(world, on_gitea):
+async def test_a_draft_that_was_committed_in_another_form_is_not_in_the_history(world, hosted):
     (world.project / "README.md").write_text(f"my draft\n{LINES}draft of the end\n")
     script = working(f"echo {WELL} >> README.md")
     view = await world.run(script, "grep well README.md", solo=True)
@@ -166,32 +167,32 @@ async def test_a_draft_that_was_committed_in_another_form_is_not_in_the_history(
 
     await pr(world, await world.settle(view))
 
-    history = pushed_history(world, on_gitea)
+    history = pushed_history(world, hosted)
     assert (f"+{WELL}" in history, "my draft" in history) == (True, False)
     assert "It builds on 1 of your commits that origin lacks" in world.told[-1]
-    assert statuses(on_gitea) == ["success"]
+    assert statuses(hosted) == ["success"]
 
 
-async def test_each_change_to_the_ci_needs_a_person(world, on_gitea):
+async def test_each_change_to_the_ci_needs_a_person(world, hosted):
     script = working(f"mkdir -p .gitea/workflows; echo {WELL} >> .gitea/workflows/ci.yml")
     view = await world.run(script, "ls .gitea", solo=True)
     with pytest.raises(CiChangeError, match=r"\.gitea/workflows/ci\.yml"):
         await pr(world, view)
-    assert on_gitea.head(view.spec.branch) is None
+    assert hosted.head(view.spec.branch) is None
     await pr(world, view, ci_allowed_by="me")
     allowed = (await pr(world, view)).head
 
     await steering.resume(world.session, view, "More")
     with pytest.raises(CiChangeError):
         await pr(world, await world.settle(view))
-    assert on_gitea.head(view.spec.branch) == allowed
+    assert hosted.head(view.spec.branch) == allowed
 
 
-async def test_what_others_pushed_is_kept_while_a_draft_follows_its_file(world, on_gitea):
+async def test_what_others_pushed_is_kept_while_a_draft_follows_its_file(world, hosted):
     (world.project / "README.md").write_text("my draft\n" + LINES)
     view = await world.run(working(MAKES), "cat made.txt", solo=True)
     await pr(world, view)
-    theirs = on_gitea.push({"README.md": LINES + "their fix\n"}, "Fix it up", view.spec.branch)
+    theirs = hosted.push({"README.md": LINES + "their fix\n"}, "Fix it up", view.spec.branch)
     with pytest.raises(BranchMovedError, match=f"--onto origin/{view.spec.branch}"):
         await pr(world, view)
 
@@ -204,14 +205,15 @@ async def test_what_others_pushed_is_kept_while_a_draft_follows_its_file(world, 
     await sync(world.session, view)
     pull = await pr(world, await world.settle(view))
 
-    history = pushed_history(world, on_gitea)
+    history = pushed_history(world, hosted)
     assert (theirs in history, "my draft" in history) == (True, False)
     assert git(world.project, "show", f"{pull.head}:GUIDE.md") == LINES + "their fix"
-    assert ("1 file changed" in pull.body, statuses(on_gitea)) == (True, ["success"])
+    assert ("1 file changed" in pull.body, statuses(hosted)) == (True, ["success"])
     assert [each.path for each in await work.apply(view)] == ["made.txt"]
 
 
-async def test_a_chain_is_a_stack_of_pull_requests_with_their_large_files(world, on_gitea):
+async def test_a_chain_is_a_stack_of_pull_requests_with_their_large_files(world, gitea):
+    clone(world, hosted := gitea.repository({"README.md": LINES}))
     git(world.project, "lfs", "install", "--local")
     world.files({".gitattributes": "*.txt filter=lfs -text\n"})
     first = await world.run(working(MAKES), "cat made.txt", solo=True)
@@ -221,13 +223,14 @@ async def test_a_chain_is_a_stack_of_pull_requests_with_their_large_files(world,
     assert (await pr(world, second)).base == first.spec.branch
 
     assert git(world.project, "status", "--short", "--ignored") == ""
-    other = on_gitea.clone(world.folder / "other")
+    other = hosted.clone(world.folder / "other")
     git(other, "lfs", "install", "--local")
     git(other, "switch", "-q", second.spec.branch)
     assert (other / "made.txt").read_text() == f"{WELL}\n" * 2
 
 
-async def test_the_token_goes_to_its_own_forge_alone(world, on_gitea, github):
+async def test_the_token_goes_to_its_own_forge_alone(world, gitea, github):
+    clone(world, hosted := gitea.repository({"README.md": LINES}))
     async with open_remote(world.session.config, world.project):
         pass
     elsewhere = github.repository({"README.md": "Another project.\n"})
@@ -235,13 +238,13 @@ async def test_the_token_goes_to_its_own_forge_alone(world, on_gitea, github):
     git(world.project, "remote", "set-url", "origin", elsewhere.clone_url)
     github.requests.clear()
 
-    with pytest.raises(InputError, match=f"is a token of {on_gitea.server.url}"):
+    with pytest.raises(InputError, match=f"is a token of {hosted.server.url}"):
         async with open_remote(world.session.config, world.project):
             pass
     issue = await issues.read(world.session.config, f"{elsewhere.url}/issues/{number}")
 
     assert issue.title == "Public"
-    assert on_gitea.token not in repr(github.requests)
+    assert hosted.token not in repr(github.requests)
 
 
 async def test_the_commands_go_from_an_issue_to_its_pull_request(world, gitea):
