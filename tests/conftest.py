@@ -2,12 +2,13 @@ import gc
 
 import pytest
 
+from ops.stack import host
 from tests.support.shell import PersonsShell
 from tests.support.world import World
 
-# A loopback for each sandbox takes a tenth of a test's time. Of the tests with a `world`, only
-# those in these folders are about what commands can reach.
-WITH_OWN_LOOPBACK = ("environment", "extending", "hosts")
+# A loopback for each sandbox takes a tenth of a test's time, and the tests in these folders are not
+# about what commands can reach. The real processes that they start still have one.
+WITHOUT_PASTA = ("delivery", "fleet", "forge", "history", "judge", "runs", "web")
 
 
 def pytest_configure():
@@ -18,11 +19,15 @@ def pytest_collection_finish():
     gc.freeze()  # Or each full collection walks every module and test.
 
 
+@pytest.fixture(autouse=True)
+def _shares_loopback(request, monkeypatch):
+    if request.path.parent.name in WITHOUT_PASTA:
+        monkeypatch.setattr(host, "PROGRAMS", host.PROGRAMS._replace(pasta=None))
+
+
 @pytest.fixture
-async def world(request, tmp_path, monkeypatch):
+async def world(tmp_path, monkeypatch):
     async with World(tmp_path, monkeypatch) as made:
-        if request.path.parent.name not in WITH_OWN_LOOPBACK:
-            made.setenv(PERENNIAL_PRIVATE_LOOPBACK="false")
         yield made
         # Whatever else a test is about, nothing may be sent that the real API would refuse.
         assert made.api is None or made.api.rejections == []

@@ -71,9 +71,8 @@ def _merge(
     packs.share(files, found.base)
     if not isinstance(merged, Conflict):
         packs.share(files, merged)
-        return v.Synced(
-            incoming, merged, alters_work=not holds_work(disk.store, merged, base, head)
-        )
+        alters_work = not holds_work(disk.store, merged, base, head)
+        return v.Synced(incoming, merged, alters_work=alters_work)
     packs.share_history(files, merged.commit, head)
     paths, facts = view.blobs.keep("\n".join(merged.paths)), view.blobs.keep(merged.facts)
     return v.SyncConflicted(incoming, head, merged.commit, paths, facts)

@@ -135,9 +135,9 @@ def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> 
 
 def _hand_back(context: ToolContext, breach: str, originals: str) -> ToolResult:
     text = (
-        f"Not merged: {breach}. Put those files back as they were in "
-        f"{originals}, and `report` again. If the work cannot be done without them, "
-        "say so: only the person can lift a boundary, with `perennial amend --unprotect PATH`."
+        f"Not merged: {breach}. Put those files back as they were in {originals}, and `report` "
+        "again. If the work cannot be done without them, say so: only the person can lift a "
+        "boundary, with `perennial amend --unprotect PATH`."
     )
     handed_back = v.HandedBack(context.agent.id, context.view.blobs.keep(breach))
     return ToolResult(text, failed=True, events=(handed_back,))

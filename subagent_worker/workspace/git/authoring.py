@@ -30,9 +30,8 @@ class Author:
 
     def copy(self, original: str, tree: str, parents: Sequence[str]) -> str:
         """A commit with the message and the time of `original`."""
-        headers, _, message = self.store.git.run("cat-file", "commit", original).stdout.partition(
-            b"\n\n"
-        )
+        text = self.store.git.run("cat-file", "commit", original).stdout
+        headers, _, message = text.partition(b"\n\n")
         seconds, zone = headers.partition(b"\ncommitter ")[0].decode().split()[-2:]
         if known := self._signed.get(" ".join([tree, seconds, *parents])):
             text = self._person_git.run("cat-file", "commit", known).stdout
@@ -44,15 +43,10 @@ class Author:
         if not (self._signs and self.may_sign):
             return self.store.git.acting_as(*identity).text(*command, feed=message)
         agents = {name: os.environ[name] for name in _FOR_SIGNING if name in os.environ}
-        git = (
-            person.with_objects_of(self.store, self._person_git.cwd)
-            .using(**agents)
-            .acting_as(*identity)
-        )
+        git = person.with_objects_of(self.store, self._person_git.cwd).using(**agents)
+        git = git.acting_as(*identity).configured({"i18n.commitEncoding": "UTF-8"})
         try:
-            return git.configured({"i18n.commitEncoding": "UTF-8"}).text(
-                *command, "-S", feed=message
-            )
+            return git.text(*command, "-S", feed=message)
         except GitError as error:
             raise GitError(f"Your git signs its commits, and could not: {error}") from None
 

@@ -2,7 +2,7 @@ import pytest
 
 from ops.forge.api import github as github_client
 from tests.support.gitea import GiteaServer
-from tests.support.github import GitHubServer
+from tests.support.github import PAGE_SIZE, GitHubServer
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +31,7 @@ def repo(forge_server):
 def _keeps_to_githubs_description(request, monkeypatch):
     """Whatever else a test is about, nothing may be sent that GitHub does not describe."""
     monkeypatch.setattr(github_client, "WRITE_SPACING_SECONDS", 0.0)
+    monkeypatch.setattr(github_client, "PAGE_SIZE", PAGE_SIZE)  # The stand-in's pages are short.
     parameters = getattr(getattr(request.node, "callspec", None), "params", {})
     if "github" not in (*request.fixturenames, *parameters.values()):
         yield

@@ -72,8 +72,7 @@ async def test_check_runs_and_the_token_of_an_app(github, repo, forge):
     assert [check.name for check in await forge.checks(commit)] == ["status"]
 
 
-async def test_etags_save_requests_and_hide_no_new_page(github, repo, forge, monkeypatch):
-    monkeypatch.setattr(client, "PAGE_SIZE", PAGE_SIZE)
+async def test_etags_save_requests_and_hide_no_new_page(github, repo, forge):
     number = repo.open_issue("Title", "")
     assert await forge.issue(number) == await forge.issue(number)
     assert [request.status for request in github.requests[-2:]] == [200, 304]
