@@ -38,7 +38,7 @@ class Branch:
 
     @property
     def has_work(self) -> bool:
-        return len(self.merges) > len(self.syncs)
+        return self.has_work_after(self.start)
 
     @property
     def awaits_publishing(self) -> bool:

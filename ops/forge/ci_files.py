@@ -8,8 +8,17 @@ from events.text import name_of
 from subagent_worker.boundaries.globs import matches
 from subagent_worker.workspace.git.store import TreeDifference
 
-_FOLDERS = (".github/workflows", ".github/actions", ".gitea/workflows", ".gitea/actions")
-_MORE = (".forgejo/workflows", ".forgejo/actions", ".buildkite", ".circleci", ".woodpecker")
+_FOLDERS = (
+    ".buildkite",
+    ".circleci",
+    ".forgejo/actions",
+    ".forgejo/workflows",
+    ".gitea/actions",
+    ".gitea/workflows",
+    ".github/actions",
+    ".github/workflows",
+    ".woodpecker",
+)
 _FILES = (
     "**/action.y*ml",
     "**/jenkinsfile*",
@@ -47,5 +56,5 @@ def change_in(differences: Iterable[TreeDifference]) -> CiChange | None:
 
 def _defines_ci(path: str) -> bool:
     # A link in place of a folder above them would move them.
-    is_above = any(folder.startswith(f"{path}/") for folder in (*_FOLDERS, *_MORE))
-    return is_above or matches(path, (*_FOLDERS, *_MORE, *_FILES))
+    is_above = any(folder.startswith(f"{path}/") for folder in _FOLDERS)
+    return is_above or matches(path, (*_FOLDERS, *_FILES))

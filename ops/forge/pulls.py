@@ -71,9 +71,8 @@ async def deliver(
     else:
         base = await _base_for(view, repository, remote)
         pull = await forge.open_pull(branch, base, text.title, text.body, text.is_draft)
-    event = v.PullRequested(
-        pull.url, head, pushed.tip, view.run.ended_position * bool(view.run.ended)
-    )
+    ended_at = view.run.ended_position if view.run.ended else 0
+    event = v.PullRequested(pull.url, head, pushed.tip, ended_at)
     await run.change(lambda now: NOTHING if now.forge.pull == event else record(event))
     return await forge.pull(pull.number)
 
