@@ -13,7 +13,7 @@ def wants_place(run: RunState, spec: Spec) -> bool:
     """An active run that can only wait for its person makes room, so that it holds up no other."""
     if run.queued:
         return True
-    blocking = [q for q in run.dialogue.open.values() if q.deadline(spec.ask_timeout) is None]
+    blocking = run.dialogue.blocking(spec.ask_timeout)
     askers = {each.asked.agent for each in blocking}
     others = (agent for agent in run.agents.live.values() if agent.id not in askers)
     return not blocking or not all(spec.roles[agent.role].delegates for agent in others)

@@ -16,8 +16,7 @@ def route(criterion: GoalCriterion, machines: Sequence[Machine]) -> str | None:
     A program may be on the run's PATH without being on the judge's, so it is a preference here,
     and the judge looks for it. So is a platform that is only mentioned, which the judge may waive.
     """
-    needs = {*criterion.needs, *criterion.mentions}
-    fixed = {need for need in needs - {*criterion.mentions} if not need.startswith("program:")}
+    needs, fixed = {*criterion.needs, *criterion.mentions}, criterion.fixed_needs
     able = [m for m in machines if fixed <= m.offers and (m.has_model or criterion.command)]
     best = min(able, key=lambda m: (len(needs - m.offers), not m.has_model, m.name), default=None)
     return judge_stream(best.name) if best and needs else None

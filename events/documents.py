@@ -50,6 +50,11 @@ class GoalCriterion(Struct, frozen=True):
     def command(self) -> str | None:
         return self.check or self.hidden_check
 
+    @property
+    def fixed_needs(self) -> set[str]:
+        """What a machine must offer. The judge looks for a program, and may waive a mention."""
+        return {n for n in self.needs if n not in self.mentions and not n.startswith("program:")}
+
     def lacks(self, platforms: Collection[str]) -> list[str]:
         """The platforms that it mentions, and that are not among these."""
         return [platform for platform in self.mentions if platform not in platforms]

@@ -36,8 +36,7 @@ async def recheck(
     results = {}
     try:
         for criterion in (each for each in view.criteria if each.command):
-            needs = {each for each in criterion.needs if not each.startswith("program:")}
-            if lacking := needs - {*criterion.mentions} - machine.offers:
+            if lacking := criterion.fixed_needs - machine.offers:
                 why = f"This machine does not offer {', '.join(sorted(lacking))}."
                 results[criterion.id] = Rechecked("unverifiable", why)
             else:

@@ -38,6 +38,25 @@ class _BaseRun:
     def _stream(self) -> CliCall:
         return CliCall("stream", self.id, options={"after": self._followed})
 
+    def _resume(
+        self,
+        text: str | None,
+        budget: float | str | None,
+        model: str | None,
+        handoff: bool,
+        daily_budget: float | str | None,
+    ) -> CliCall:
+        return _call(
+            "resume",
+            self.id,
+            text,
+            budget=budget,
+            model=model,
+            handoff=handoff,
+            daily_budget=daily_budget,
+            detach=True,
+        )
+
     def _advance(self, line: bytes) -> Event:
         event = parse_event(line)
         self._followed = event.position
@@ -91,16 +110,7 @@ class Run(_BaseRun):
         daily_budget: float | str | None = None,
     ) -> Status:
         """Resume a paused run, or continue a finished run with `text` as a follow-up."""
-        call = _call(
-            "resume",
-            self.id,
-            text,
-            budget=budget,
-            model=model,
-            handoff=handoff,
-            daily_budget=daily_budget,
-            detach=True,
-        )
+        call = self._resume(text, budget, model, handoff, daily_budget)
         return _status(self._cli, call)
 
     def sync(self, *, onto: str | None = None) -> Status:
@@ -168,16 +178,7 @@ class AsyncRun(_BaseRun):
         handoff: bool = False,
         daily_budget: float | str | None = None,
     ) -> Status:
-        call = _call(
-            "resume",
-            self.id,
-            text,
-            budget=budget,
-            model=model,
-            handoff=handoff,
-            daily_budget=daily_budget,
-            detach=True,
-        )
+        call = self._resume(text, budget, model, handoff, daily_budget)
         return await _async_status(self._cli, call)
 
     async def sync(self, *, onto: str | None = None) -> Status:

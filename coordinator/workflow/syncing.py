@@ -20,9 +20,11 @@ def resolving_role(spec: Spec) -> str | None:
 
 
 def start_resolver(run: RunState, facts: Facts) -> Decision:
-    conflict, role = run.branch.conflict, resolving_role(facts.spec)
+    if not (conflict := run.branch.conflict):
+        return NOTHING
+    role = resolving_role(facts.spec)
     is_at_work = any(agent.start.resolves for agent in run.agents.live.values())
-    if is_at_work or not (conflict and role and run.attempt):
+    if is_at_work or not (role and run.attempt):
         return NOTHING
     return scheduling.start_resolver(run, role, conflict.incoming.title)
 

@@ -38,6 +38,10 @@ class Dialogue:
     def asks_about_new_plan(self) -> bool:
         return any(each.asked.proposal and not each.asked.agent for each in self.open.values())
 
+    def blocking(self, ask_timeout: float | None) -> list[QuestionState]:
+        """The open questions that will not time out."""
+        return [each for each in self.open.values() if each.deadline(ask_timeout) is None]
+
     def withdraw(self, agent: str | None, *, but_proposals: bool = False) -> None:
         """Withdraw an agent's open questions, or with None the workflow's own."""
         self.open = {

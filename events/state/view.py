@@ -67,8 +67,7 @@ class RunView:
     @property
     def needs_person(self) -> bool:
         """Whether a question is open that will not time out."""
-        questions = self.run.dialogue.open.values()
-        return any(each.deadline(self.spec.ask_timeout) is None for each in questions)
+        return bool(self.run.dialogue.open and self.run.dialogue.blocking(self.spec.ask_timeout))
 
     @property
     def setup(self) -> str | None:

@@ -12,6 +12,7 @@ from ops.stack import programs
 from tests.support.hosted import USERS, HostedRepository, basic_auth
 from tests.support.machine import free_port, wait_for
 from tests.support.ports import LOOPBACK, listens
+from tests.support.server import ManagedServer
 
 GITEA = programs.Program("gitea", ("gitea",), (1, 25), below="1.26")
 PAGE_SIZE = 5  # Far below what perennial asks for, so that a few items make several pages.
@@ -64,7 +65,7 @@ LEVEL = Warn
 """
 
 
-class GiteaServer:
+class GiteaServer(ManagedServer):
     """The site's administrator is "owner", who also owns the repositories."""
 
     def __init__(self, folder):
@@ -138,17 +139,6 @@ class GiteaServer:
 
     def _log(self):
         return (self.folder / "gitea.log").read_text()[-2000:]
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.kill()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
 
 
 class GiteaRepository(HostedRepository):

@@ -8,6 +8,7 @@ from obstore.store import S3Store
 from ops.stack import programs
 from tests.support.machine import wait_for
 from tests.support.ports import LOOPBACK, free_ports, listens
+from tests.support.server import ManagedServer
 
 # Not 4.18, which stalls writes for the first 15 seconds after each start.
 SEAWEEDFS = programs.Program("seaweedfs", ("weed",), (4, 9), below="4.16")
@@ -17,7 +18,7 @@ SEAWEEDFS = programs.Program("seaweedfs", ("weed",), (4, 9), below="4.16")
 _PARTS = ("master", "volume", "filer", "s3")
 
 
-class SeaweedServer:
+class SeaweedServer(ManagedServer):
     """`url` names the bucket, and `environment` tells an S3 client where it is and who asks."""
 
     bucket, region = "perennial", "us-east-1"
@@ -111,14 +112,3 @@ class SeaweedServer:
             return connection.getresponse().read().decode()
         finally:
             connection.close()
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.kill()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.kill()

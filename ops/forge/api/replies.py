@@ -57,7 +57,7 @@ class ForgeReply(Struct, frozen=True):
 
 def error_for(reply: ForgeReply, token: str | None) -> ForgeError:
     host, status, path = reply.url.host, reply.status, reply.url.path
-    reason = one_line(reply.reason(), token) or f"HTTP {status}"
+    reason = fit_to_show(reply.reason(), token) or f"HTTP {status}"
     is_limit = status == 403 and (
         "retry-after" in reply.headers
         or reply.headers.get("x-ratelimit-remaining") == "0"
@@ -91,8 +91,8 @@ def rate_limit_error(reply: ForgeReply) -> ForgeUnavailableError:
     )
 
 
-def one_line(text: str, token: str | None) -> str:
-    """Make a forge's words fit to show. Gitea quotes a token that it does not know."""
+def fit_to_show(text: str, token: str | None) -> str:
+    """A forge's words on one short line. Gitea quotes a token that it does not know."""
     text = text.replace(token, "[token]") if token else text
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:300]
 

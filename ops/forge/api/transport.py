@@ -11,7 +11,7 @@ from yarl import URL
 
 from ops.forge.api.address import is_loopback_host
 from ops.forge.api.errors import ForgeError, ForgeUnavailableError
-from ops.forge.api.replies import ForgeReply, error_for, one_line
+from ops.forge.api.replies import ForgeReply, error_for, fit_to_show
 
 RETRY_DELAYS = (0.2, 1.0)  # Seconds before each further try of a read.
 CACHE_BYTES = 16 << 20
@@ -82,7 +82,7 @@ class ForgeTransport:
         return reply
 
     def printable(self, text: str) -> str:
-        return one_line(text, self._token)
+        return fit_to_show(text, self._token)
 
     async def _send(
         self, method: str, url: URL, body: object, etag: str | None = None
