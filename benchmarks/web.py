@@ -36,7 +36,7 @@ def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
         task="A big run",
         directory="/project",
         branch="perennial/big",
-        origin={},
+        origin={"root": "/project"},
         workflow=Workflow("default", ()),
         roles={},
         models={},

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from events.commands import JUDGE, judge_stream
+
 # The heading of each list in a brief.
 HEADINGS = {
     "acceptance": "Acceptance",
@@ -117,3 +119,8 @@ class Machine(Struct, frozen=True):
     @property
     def has_model(self) -> bool:
         return not self.name.endswith(CHECKS_ONLY)
+
+    @property
+    def streams(self) -> list[str]:
+        """Those that its judges read. An exam on the shared one may need an agent."""
+        return [judge_stream(self.name), *[JUDGE] * self.has_model]

@@ -172,6 +172,11 @@ class RunState:
         )
         return "waiting" if is_waiting else "running"
 
+    def title_of(self, agent: str) -> str:
+        """The title of what an agent was last asked to do."""
+        given = self.dispatches.by_subagent.get(agent)
+        return given[-1].title if given else self.agents[agent].start.title
+
     def failures(self, step: str) -> list[StepAttempt]:
         """A step's failed attempts since the last follow-up or milestone."""
         since = max(self.reopened, self.milestones.position)

@@ -10,6 +10,7 @@ from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Found
 from events.vocabulary.judge import Attached
+from ops.runs import roster
 
 Json = dict[str, Any]
 
@@ -47,10 +48,10 @@ def evidence_of(view: RunView, found: Found) -> str:
 
 def findings(view: RunView) -> list[Json]:
     """Boundaries that were crossed, then the judge's objections and remarks."""
-    verdict = view.run.verdict
+    run, verdict = view.run, view.run.verdict
     breaches = [
-        ReviewFinding(f"The work of {agent} was handed back: {view.text(breach)}.")
-        for agent, breach in view.run.agents.breaches.items()
+        ReviewFinding(f"The work of {roster.name_of(run, who)} was handed back: {view.text(why)}.")
+        for who, why in run.agents.breaches.items()
     ]
     if verdict and verdict.breach:
         breaches.append(ReviewFinding(f"In the result, {view.text(verdict.breach)}.", True))
@@ -100,7 +101,8 @@ def _along_branch(run: RunState, criterion: str) -> Json:
     return {
         "latest": answer if height else None,
         "flaky": criterion in run.checks.flaky,
-        "regression": merge and structs.asdict(merge),
+        "regression": merge
+        and structs.asdict(merge) | {"agent_name": roster.name_of(run, merge.agent)},
     }
 
 

@@ -14,7 +14,7 @@ from events.state.following import last_good
 from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Entry
-from ops.runs import outcome, progress
+from ops.runs import outcome, progress, roster
 from ops.runs.outcome import Json
 from subagent_worker.boundaries.enforcing import boundaries_of
 
@@ -34,7 +34,9 @@ def summary(view: RunView) -> Json:
         "state": run.state,
         "reason": reason(view),
         "workspace": view.spec.directory,
+        "repository": view.spec.origin["root"],
         "branch": view.spec.branch,
+        "needs_person": bool(run.paused or (run.active and run.dialogue.open)),
         "started_at": run.created_at,
         "started_by": run.started_by or None,
         "seconds": round(run.seconds(now()), 3),
@@ -63,7 +65,7 @@ def status(view: RunView) -> Json:
         "boundaries": boundaries_of(view),
         "findings": outcome.findings(view),
         "changed_tests": outcome.changed_tests(view),
-        "agents": [_agent(agent) for agent in run.agents.values()],
+        "agents": [_agent(run, agent) for agent in roster.everyone(view).values()],
         "result": result(view),
         **_risks(view),
         "assumptions": [
@@ -154,11 +156,12 @@ def _risks(view: RunView) -> Json:
     }
 
 
-def _agent(agent: AgentState) -> Json:
+def _agent(run: RunState, agent: AgentState) -> Json:
     return {
         "id": agent.id,
+        "name": roster.name_of(run, agent.id),
         "role": agent.role,
-        "title": agent.start.title,
+        "title": run.title_of(agent.id),
         "parent": agent.start.parent,
         "state": agent.state,
         "action": agent.action,
@@ -190,6 +193,7 @@ def _question(view: RunView, question: QuestionState) -> Json:
         "id": asked.question,
         "topic": asked.topic,
         "agent": asked.agent,
+        "agent_name": asked.agent and roster.name_of(view.run, asked.agent),
         "text": view.text(asked.text),
         "details": details,
         "options": list(asked.options),

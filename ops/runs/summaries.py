@@ -27,7 +27,7 @@ from events.text import BlobName
 from ops.runs import status
 from ops.runs.outcome import Json
 
-KEY = f"{PREFIX}summaries:1"  # Raise the number when a summary changes, in shape or in meaning.
+KEY = f"{PREFIX}summaries:2"  # Raise the number when a summary changes, in shape or in meaning.
 RETRY_SECONDS = 30.0  # How long a server waits before it reads a damaged run again.
 
 

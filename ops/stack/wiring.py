@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import replace
 
-from events.commands import JUDGE, WORK, judge_stream
+from events.commands import WORK
 from events.documents import Machine
 from judge.machine import this_machine
 from judge.process import Judge
@@ -35,8 +35,7 @@ async def run_worker(service: Service) -> None:
 async def run_judge(service: Service) -> None:
     has_model = fingerprint(service.config) is not None
     machine = this_machine(service.config.settings.judge_offers, has_model=has_model)
-    streams = [judge_stream(machine.name), *[JUDGE] * has_model]  # Any exam may need an agent.
-    async with _worker(service, streams, JUDGE_SLOTS, machine) as worker:
+    async with _worker(service, machine.streams, JUDGE_SLOTS, machine) as worker:
         await service.consume(worker.consumer, Judge(worker, machine).handle)
 
 

@@ -105,8 +105,7 @@ def _subject(context: ToolContext) -> str:
     """The title of what the agent was last asked to do."""
     agent, run = context.agent, context.run
     if agent.kind == "subagent":
-        given = run.dispatches.by_subagent.get(agent.id)
-        return given[-1].title if given else agent.start.title
+        return run.title_of(agent.id)
     return one_line(run.follow_up.head, 72) if run.follow_up else run.title
 
 

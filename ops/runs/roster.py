@@ -1,0 +1,34 @@
+"""A run's agents as people see them: with one name each, and with those that have yet to start."""
+
+from dataclasses import replace
+
+from events.state.agents import AgentState
+from events.state.run import RunState
+from events.state.view import RunView
+from events.vocabulary import AgentStarted, Dispatched
+
+
+def name_of(run: RunState, agent: str) -> str:
+    """Its id, and for a subagent the title of its latest piece: "sub-2 (Add reading time)"."""
+    known = run.agents.get(agent)
+    is_subagent = known.kind == "subagent" if known else agent in run.dispatches.by_subagent
+    return f"{agent} ({run.title_of(agent)})" if is_subagent else agent
+
+
+def everyone(view: RunView) -> dict[str, AgentState]:
+    """By id, in the order in which they first started or were dispatched."""
+    return view.run.agents | queued(view)
+
+
+def queued(view: RunView) -> dict[str, AgentState]:
+    """The subagents whose piece waits for a free slot. The fold has no state for those yet."""
+    return {child: _queued(view, each) for child, each in view.run.dispatches.pending.items()}
+
+
+def _queued(view: RunView, piece: Dispatched) -> AgentState:
+    if earlier := view.run.agents.get(piece.child):
+        return replace(earlier, ending=None, ended_at=None)
+    lead = view.run.agents[piece.agent]
+    role = view.spec.roles[lead.role].delegate
+    start = AgentStarted(piece.child, role, piece.title, "", lead.start.stream, lead.id)
+    return AgentState(start, lead.step, "", view.run.updated_at, woken=0)
