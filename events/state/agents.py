@@ -8,7 +8,7 @@ from msgspec import structs
 from events import vocabulary as v
 from events.money import Tally
 from events.spec import Feature, Model, Spec
-from events.text import Text
+from events.text import BlobName, Text
 
 _CHANGED_FILES_IN_0_1 = ("bash", "write", "edit")  # That release did not record the trait.
 
@@ -222,6 +222,7 @@ class Agents(dict[str, AgentState]):
         self.refused_features: set[tuple[str, Feature]] = set()  # Each with its model.
         self.downgrades: dict[str, None] = {}  # What the person is told of them, once each.
         self.risks: list[tuple[v.AgentEnded, int]] = []  # Each with the height of the head then.
+        self.handovers: list[tuple[str, BlobName]] = []  # Each with its agent.
         self.remaining_work = Text("")  # The lead's list.
 
     @property
@@ -269,3 +270,5 @@ class Agents(dict[str, AgentState]):
         agent.changing = None
         if event.risks:
             self.risks.append((event, height))
+        if event.handover:
+            self.handovers.append((agent.id, event.handover))

@@ -19,6 +19,7 @@ from events.state.dialogue import Dialogue, QuestionState
 from events.state.dispatches import Dispatches
 from events.state.forge import ForgeRecord
 from events.state.milestones import Milestones
+from events.state.parts import Part, Parts
 from events.state.steps import Exam, Exams, StepAttempt
 from events.text import BlobName, Text
 
@@ -80,6 +81,7 @@ class RunState:
     exams: Exams = field(default_factory=Exams)
     checks: Checks = field(default_factory=Checks)
     milestones: Milestones = field(default_factory=Milestones)
+    parts: Parts = field(default_factory=Parts)
     dialogue: Dialogue = field(default_factory=Dialogue)
     forge: ForgeRecord = field(default_factory=ForgeRecord)
     # The last change to each file of the workbench, with its position.
@@ -200,7 +202,8 @@ class RunState:
                 self.budget.reserve(self.agents[event.agent], event, entry.time)
             case v.Billed():
                 self.budget.bill(self.agents[event.agent], event)
-                self.milestones.tally.add(event.usage, event.cost, event.partial)
+                for tally in (self.milestones.tally, self.parts[-1].tally):
+                    tally.add(event.usage, event.cost, event.partial)
             case v.Parked() | v.CheckedOut() | v.FileStaged() | v.Backgrounded() | v.Collected():
                 self.agents[event.agent].apply(self.position, event)
             case v.HandedBack() | v.Checkpointed() | v.Conflicted() | v.FilesLost():
@@ -231,8 +234,11 @@ class RunState:
                 built_on = agent.checkout.base if agent.checkout else agent.commit
                 self.branch.advance(event, self.position, built_on)
                 agent.merged = len(self.branch.merges)
+                self.parts[-1].merges.append(event)
             case v.Synced() | v.SyncConflicted():
                 self.branch.sync(event, self.position)
+                if isinstance(event, v.Synced):
+                    self.parts[-1].merges.append(self.branch.merges[-1])
                 if self.dialogue.asks_about_verdict:  # There will be a new one.
                     self.dialogue.withdraw(None)
             case v.Queued():
@@ -266,6 +272,7 @@ class RunState:
                 self._end_agent(self.agents[event.agent], event)
 
             case v.StepBegan():
+                self.parts.begin_step(self.position)
                 cause, head = self.attempt if event.again else None, self.branch.head
                 self.attempts.append(
                     StepAttempt(event.step, self.position, entry.time, head, cause)
@@ -275,8 +282,10 @@ class RunState:
                 self.dialogue.withdraw(None)
                 if event.result == "failed":  # The cause may pass, as an outage does.
                     self.checks.stale_before = self.position
+                    self.parts[-1].failures.append(event)
             case v.MilestoneEnded():
                 self.milestones.end(event.title, self.verdict or self.attempts[-1], self.position)
+                self.parts[-1].milestone = event.title
             case v.ExamOpened():
                 exam = self.exams[event.exam] = Exam(event, self.position, self.position, entry.at)
                 if event.purpose == "head":
@@ -329,7 +338,7 @@ class RunState:
             case v.Said():
                 self.dialogue.words.append(event)
                 if self.position == self.followed_up + 1:
-                    self.follow_up = event.text
+                    self.follow_up = self.parts[-1].words = event.text
                 self.checks.person_acts(self.position)
                 leads = self.agents.by_step.values()
                 self._post(event, [self.agents[event.to]] if event.to else leads)
@@ -369,6 +378,7 @@ class RunState:
                 self.queued = None
             case v.RunEnded():
                 self.ended, self.ended_position, self.closing = event, self.position, None
+                self.parts[-1].ended = event
                 self.branch.achieved = self.branch.head if self.succeeded else self.branch.achieved
                 self.branch.give_up_sync()
                 if not event.published:  # The person may have moved the branch since.
@@ -379,6 +389,7 @@ class RunState:
                 self.ended, self.reopened = None, self.position
                 self.usd_at_progress = self.budget.usd_used
                 self.checks.head_exams.clear()
+                self.parts.append(Part("sync" if event.to_sync else "follow_up", self.position))
                 if not event.to_sync:
                     self.follow_ups.append(self.position)
                     self.documents.outdate_plan()
@@ -510,6 +521,7 @@ class RunState:
             agent.leave_workspace()
         self.budget, self.usd_at_progress = Budget(self.budget.limits), 0.0
         self.milestones.forget_costs()
+        self.parts.forget_costs()
         for agent in self.agents.values():
             agent.tally, agent.reservation, agent.checkout, agent.claim = Tally(), None, None, 0
         self._resume()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import field
 
-from events.text import Text
+from events.text import BlobName, Text
 from events.vocabulary.base import BaseEvent, Commit, Id, RoutineEvent, StreamName
 
 Ending = Literal["reported", "incomplete", "failed", "stopped"]
@@ -49,6 +49,7 @@ class AgentEnded(BaseEvent, frozen=True, tag="agent_ended"):
     set_aside: bool = False  # It was ended for crashing workers repeatedly.
     files: Commit | None = None  # Its own files when it reported, before they were merged.
     settled_by: str | None = None  # The criterion whose check would settle its risks.
+    handover: BlobName | None = None  # A list of texts for whoever takes over the work.
 
 
 class Claimed(RoutineEvent, frozen=True, tag="claimed"):

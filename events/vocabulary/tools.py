@@ -88,6 +88,7 @@ class WorkbenchChanged(RoutineEvent, frozen=True, tag="workbench_changed"):
     content: BlobName | None = None
     executable: bool = False
     is_local: bool = False  # It is still there, but beyond what is recorded.
+    about: str = ""  # Its first comment.
 
 
 class Conflicted(RoutineEvent, frozen=True, tag="conflicted"):

@@ -8,9 +8,9 @@ from events.documents import GoalCriterion
 from events.review import ChangedTest, ReviewFinding
 from events.state.run import RunState
 from events.state.view import RunView
-from events.vocabulary import Found
+from events.vocabulary import Found, Merged
 from events.vocabulary.judge import Attached
-from ops.runs import roster
+from ops.runs import handover, roster
 
 Json = dict[str, Any]
 
@@ -101,11 +101,18 @@ def _along_branch(run: RunState, criterion: str) -> Json:
     return {
         "latest": answer if height else None,
         "flaky": criterion in run.checks.flaky,
-        "regression": merge
-        and structs.asdict(merge) | {"agent_name": roster.name_of(run, merge.agent)},
+        "regression": merge and piece(run, merge),
     }
 
 
+def piece(run: RunState, merge: Merged) -> Json:
+    return structs.asdict(merge) | {"agent_name": roster.name_of(run, merge.agent)}
+
+
 def attachment(run: RunState, name: str) -> Attached | None:
-    kept = (each for exam in run.exams.values() for each in exam.attachments)
+    """A file that was kept with a criterion, or one of the workbench."""
+    kept = [each for exam in run.exams.values() for each in exam.attachments]
+    kept += [
+        Attached("", "", f.path, f.content) for f in handover.workbench_files(run) if f.content
+    ]
     return next((each for each in kept if each.content == name), None)

@@ -1,11 +1,13 @@
-"""How far a run has come: the state of its milestones, and its plan as the person reads it."""
+"""How far a run has come: its milestones, its parts so far, and its plan as the person reads it."""
 
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from msgspec import structs
 
 from events.documents import Brief, GoalCriterion
 from events.money import Tally
+from events.state.parts import Part
 from events.state.roadmap import Roadmap
 from events.state.view import RunView
 from ops.runs.outcome import text_of
@@ -19,6 +21,49 @@ class MilestoneProgress(NamedTuple):
     state: MilestoneState
     criteria: list[str]
     tally: Tally
+
+
+class PartProgress(NamedTuple):
+    part: Part
+    request: str  # What the person asked for.
+    milestone: str | None
+    state: str  # An outcome, "working" for a milestone that ended with a doubt, or the run's state.
+    failures: list[str]
+    account: str
+
+
+def parts(view: RunView) -> list[PartProgress]:
+    """The whole run so far, oldest first."""
+    run, roadmap = view.run, view.roadmap
+    states = {each.title: each.state for each in milestones(view)}
+    shown = []
+    for part, later in zip_longest(run.parts, run.parts[1:]):
+        milestone = part.milestone or (None if later else roadmap.current)
+        state = states.get(milestone or "", "achieved") if later else run.state
+        failures = [
+            each.why or (part.ended.reason if part.ended else f"{each.step} failed.")
+            for each in part.failures
+        ]
+        shown.append(
+            PartProgress(
+                part,
+                run.title if part.kind == "task" else view.text(part.words),
+                milestone if len(roadmap.titles) > 1 else None,
+                part.ended.outcome if part.ended else state,
+                failures,
+                _account(view, part.position, later.position if later else run.position + 1),
+            )
+        )
+    return shown
+
+
+def _account(view: RunView, start: int, end: int) -> str:
+    """The summary in the last report of work that began between these positions."""
+    for attempt in reversed(view.run.attempts):
+        is_work = not view.spec.workflow.step(attempt.step).produces
+        if attempt.ending and is_work and start <= attempt.position < end:
+            return view.text(attempt.ending.summary)
+    return ""
 
 
 def milestones(view: RunView) -> list[MilestoneProgress]:

@@ -14,7 +14,7 @@ from events.state.following import last_good
 from events.state.run import RunState
 from events.state.view import RunView
 from events.vocabulary import Entry
-from ops.runs import outcome, progress, roster
+from ops.runs import handover, outcome, progress, roster
 from ops.runs.outcome import Json
 from subagent_worker.boundaries.enforcing import boundaries_of
 
@@ -60,6 +60,7 @@ def status(view: RunView) -> Json:
         "last_good": None if view.spec.in_place else last_good(run, view.criteria),
         "brief": view.brief.markdown() if view.brief else None,
         "milestones": list(map(_milestone, progress.milestones(view))),
+        "parts": [_part(run, each) for each in progress.parts(view)],
         "remaining_work": view.text(run.agents.remaining_work).splitlines(),
         "criteria": outcome.criteria(view),
         "boundaries": boundaries_of(view),
@@ -67,6 +68,7 @@ def status(view: RunView) -> Json:
         "changed_tests": outcome.changed_tests(view),
         "agents": [_agent(run, agent) for agent in roster.everyone(view).values()],
         "result": result(view),
+        "handover": handover.items(view),
         **_risks(view),
         "assumptions": [
             *(view.brief.assumptions if view.brief else ()),
@@ -143,6 +145,20 @@ def _milestone(each: progress.MilestoneProgress) -> Json:
         "state": each.state,
         "criteria": each.criteria,
         "usage": usage(each.tally),
+    }
+
+
+def _part(run: RunState, each: progress.PartProgress) -> Json:
+    part = each.part
+    return {
+        "kind": part.kind,
+        "request": each.request,
+        "milestone": each.milestone,
+        "state": each.state,
+        "pieces": [outcome.piece(run, merge) for merge in part.merges],
+        "failed_rounds": each.failures,
+        "account": each.account,
+        "usage": usage(part.tally),
     }
 
 

@@ -1,16 +1,14 @@
 """Lists the workbench, a folder of scripts and notes that all of a run's agents share."""
 
 import os
-import re
 from pathlib import Path
 
-from events.decoding import to_text
-from events.text import one_line, tagged
+from events.text import tagged
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace.files.access import Filesystem
+from subagent_worker.workspace.workbench_sync import HEAD_BYTES, first_comment
 
 MOST_LISTED = 30
-_COMMENT = re.compile(r"""^\s*(?:#(?!!)|//|--|\"\"\"|''')\s*(\w.*?)["']*\s*$""", re.MULTILINE)
 
 
 def index(workbench: Path) -> str:
@@ -29,8 +27,7 @@ def index(workbench: Path) -> str:
 def _description(path: Path) -> str:
     try:
         with Filesystem.of_host() as host, host.open_entry(path) as entry:
-            head = to_text(os.read(entry, 1000))
+            head = os.read(entry, HEAD_BYTES)
     except (OSError, Refused):
-        head = ""
-    comment = _COMMENT.search(head)
-    return one_line(comment[1], 100) if comment else "(no description)"
+        head = b""
+    return first_comment(head) or "(no description)"

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from events import vocabulary as v
 from events.state.run import RunState
-from events.text import Text, abridge, one_line
+from events.text import Text, abridge, one_line, well_formed
 from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
@@ -19,12 +19,14 @@ from subagent_worker.workspace.git.pieces import commit_message
 class Report(Struct):
     """Finish. `summary`: a few lines on what is done and how you know. `details`: anything
     longer. `risks`: what you could not check, or doubt. `settled_by`: the id of a criterion whose
-    check would put those risks to rest."""
+    check would put those risks to rest. `handover`: what whoever takes over the project must know,
+    a sentence an item: which files are generated and from what, dead ends, useful scripts."""
 
     summary: str
     details: str | None = None
     risks: str | list[str] | None = None
     settled_by: str | None = None
+    handover: str | list[str] | None = None
 
 
 @tool(submits="report", searchable=False)
@@ -42,6 +44,7 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         keep(args.details) if args.details else None,
         keep(risks) if risks else None,
         settled_by=next((c.id for c in context.view.criteria if c.id == args.settled_by), None),
+        handover=context.view.blobs.save(items) if (items := _items(args.handover)) else None,
     )
     await context.workspace.placement.after_report(context.workspace.commands_dir)
     if context.workspace.role.writes != "checkout" or not (agent.checkout or agent.unmerged):
@@ -99,6 +102,11 @@ async def submit(context: ToolContext, *events: v.Event) -> ToolResult:
     await stop_commands(context.workspace.commands_dir)
     ended = v.AgentEnded(context.agent.id, "reported", Text(f"It called {context.call.tool}."))
     return _ending(context, *events, ended)
+
+
+def _items(handover: str | list[str] | None) -> list[str]:
+    given = handover.splitlines() if isinstance(handover, str) else handover or []
+    return [well_formed(each).strip().removeprefix("- ") for each in given if each.strip()]
 
 
 def _subject(context: ToolContext) -> str:

@@ -5,6 +5,7 @@ takes that version once, so the last writer of a file wins. Every call blocks.
 """
 
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator, Mapping
@@ -13,9 +14,10 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from events.decoding import to_text
 from events.store.durable import create_once
 from events.store.home import RunFiles
-from events.text import clip, name_of
+from events.text import clip, name_of, one_line
 from events.vocabulary import WorkbenchChanged
 from subagent_worker.refusal import Refused
 from subagent_worker.workspace import file_kinds
@@ -23,8 +25,16 @@ from subagent_worker.workspace.files.access import Filesystem
 
 # What is beyond these stays on the host where it was made.
 MOST_FILES, MOST_BYTES, MOST_FILE_BYTES, LONGEST_PATH = 200, 16 * 2**20, 2**20, 500
+HEAD_BYTES = 1000
+_COMMENT = re.compile(r"""^\s*(?:#(?!!)|//|--|\"\"\"|''')\s*(\w.*?)["']*\s*$""", re.MULTILINE)
 
 Record = Mapping[str, tuple[int, WorkbenchChanged]]  # By path, each with its position.
+
+
+def first_comment(content: bytes) -> str:
+    """What a script says of itself at its top."""
+    comment = _COMMENT.search(to_text(content[:HEAD_BYTES]))
+    return one_line(comment[1], 100) if comment else ""
 
 
 class WorkbenchCopy:
@@ -73,10 +83,14 @@ class WorkbenchCopy:
         for path in islice(self._paths(), MOST_FILES):
             if read := self._read(path, min(room, MOST_FILE_BYTES)):
                 content, executable = read
-                found[path] = WorkbenchChanged(agent, self.name, path, name_of(content), executable)
                 room -= len(content)
-                if path not in record or record[path][1].content != found[path].content:
-                    self._files.blobs.put(content)
+                if path in record and record[path][1].content == name_of(content):
+                    blob, about = record[path][1].content, record[path][1].about
+                else:
+                    blob, about = self._files.blobs.put(content), first_comment(content)
+                found[path] = WorkbenchChanged(
+                    agent, self.name, path, blob, executable, about=about
+                )
         others = {
             path: WorkbenchChanged(agent, self.name, path, is_local=self._is_unrecorded(path))
             for path, (_, last) in record.items()
