@@ -1,5 +1,6 @@
 """Token counts, prices and their sums. An unknown cost stays unknown, and never counts as zero."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -75,6 +76,15 @@ class Tally:
     known_usd: float = 0.0
     unpriced: bool = False  # Some reply had no price, or no usage.
     lower_bound: bool = False  # Some request broke off before its last token count.
+
+    @classmethod
+    def of(cls, parts: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for each in parts:
+            usage = TokenUsage(each.input, each.output, each.cache_read, each.cache_write)
+            total.add(usage, Cost(each.known_usd), each.lower_bound)
+            total.unpriced |= each.unpriced
+        return total
 
     def add(self, usage: TokenUsage | None, cost: Cost | None, partial: bool) -> None:
         self.lower_bound |= partial

@@ -68,7 +68,7 @@ class Description:
             for each in (criteria[:MOST_CRITERIA] if room else ())
         )
         account = shown["result"] if self.rechecked is None else ""
-        caveats = wording.caveats(shown)
+        tests = list(map(wording.changed_test, shown["changed_tests"]))
         parts = [
             self._verdict(shown),
             f"Closes #{self.closes}" if self.closes else "",
@@ -80,9 +80,9 @@ class Description:
             ),
             section("Criteria", criteria_table(criteria), *evidence),
             section("The judge's findings", bullets([*map(wording.finding, shown["findings"])])),
-            section("Changed tests", bullets(caveats["Changed tests"]) or "None."),
-            section("Open risks", bullets(caveats["Open risks"]) or "None were disclosed."),
-            section("Assumptions", bullets(caveats["Assumptions"])),
+            section("Changed tests", bullets(tests) or "None."),
+            section("Open risks", bullets(shown["risks"]) or "None were disclosed."),
+            section("Assumptions", bullets(shown["assumptions"])),
             section("Cost", f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}."),
         ]
         return "\n\n".join(filter(None, parts))

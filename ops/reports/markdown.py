@@ -1,72 +1,109 @@
-"""A run's short report, in Markdown."""
+"""A run's report in Markdown. It fits two screens, and counts whatever it leaves out."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Sequence, Set
+from functools import cache
+from itertools import accumulate
 
+from events.printable import safe
 from events.state.view import RunView
-from events.text import abridge
-from ops.reports import wording
-from ops.reports.numbers import duration, spending
-from ops.runs import status, work
-from ops.runs.outcome import Json
-from subagent_worker.workspace.host import repository_of
+from ops.reports.contents import report_of
+from ops.reports.layout import ReportItem, RunReport, fit
 
-EVIDENCE_CHARACTERS = 1500
+ROWS, COLUMNS = 100, 100  # On a terminal this wide, a longer line takes two rows.
+EVIDENCE_ROWS = 12  # Kept free for evidence, which also gets whatever the items leave.
+EVIDENCE_LINES = 6
+MOST_ATTACHMENTS = 2
+
+_Place = tuple[int, int]  # The number of a section, and the index of an item in it.
 
 
 async def markdown(view: RunView) -> str:
-    shown, run = status.status(view), view.run
-    stat = b"" if await work.is_freed(view) else await work.diff(view, stat=True)
-    commits = [
-        f"- {_plain(merge.title)} (`{merge.commit[:8]}`)" for merge in run.branch.merges[-50:]
-    ]
-    sections = {
-        "What changed": "\n\n".join(
-            filter(None, ["\n".join(commits), fenced(stat.decode(errors="replace"))])
-        )
-        or "Nothing.",
-        "Taken from your working tree": _list(
-            work.taken_from_working_tree(repository_of(view).origin)
-        ),
-        "The agents' own account": fenced(shown["result"]),
-        "Milestones": _list(wording.milestones(view)),
-        "Work that remains": _list(shown["remaining_work"]),
-        "Criteria": "\n\n".join(map(_criterion, shown["criteria"])),
-        "Findings": "\n\n".join(map(_finding, shown["findings"])),
-        **{title: _list(lines) for title, lines in wording.caveats(shown).items()},
-        "Cost": f"{spending(run.budget.tally)}, in {duration(shown['seconds'])}.",
-    }
-    reason = _plain(f"{shown['reason']} {wording.proved_and_left(shown)}")
-    head = f"# {_plain(run.title)}\n\nRun `{run.id}`: **{run.state}**. {reason}"
-    body = [f"## {title}\n\n{text}" for title, text in sections.items() if text]
-    return "\n\n".join([head.strip(), *body]) + "\n"
+    return as_markdown(await report_of(view))
 
 
-def _criterion(shown: Json) -> str:
-    kept = ", ".join(f"{each['name']} (`{each['id']}`)" for each in shown["attachments"])
-    parts = [
-        "### " + _plain(f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}"),
-        _plain(shown["text"]),
-        fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS)),
-        _plain(f"Attachments: {kept}") if kept else "",
-    ]
-    return "\n\n".join(filter(None, parts))
+def as_markdown(report: RunReport) -> str:
+    counts, explained = shown_counts(report), set[_Place]()
+    for number, section in enumerate(report.sections):
+        for index, item in enumerate(section.items[: counts[number]]):
+            more = explained | {(number, index)}
+            if item.result != "pass" and _rows(_lines(report, counts, more)) <= ROWS:
+                explained = more
+    return "\n".join(_lines(report, counts, explained)) + "\n"
 
 
-def _finding(shown: Json) -> str:
-    evidence = fenced(abridge(shown["evidence"], EVIDENCE_CHARACTERS))
-    return f"{_plain(wording.finding(shown))}\n\n{evidence}".strip()
-
-
-def _list(items: Iterable[str]) -> str:
-    return "\n".join(f"- {_plain(item)}" for item in items)
-
-
-def _plain(text: str) -> str:
-    """Escape Markdown, so that no link, image or tag in a model's text takes effect."""
-    return re.sub(r"([\\\[\]<>#|])", r"\\\1", " ".join(text.split()))
+def shown_counts(report: RunReport) -> list[int]:
+    """How many items of each section there is room for."""
+    room = ROWS - EVIDENCE_ROWS
+    return fit(report.sections, lambda counts: _rows(_lines(report, counts, set())) <= room)
 
 
 def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}" if text.strip() else ""
+
+
+def _rows(lines: Sequence[str]) -> int:
+    return sum(max(1, -(-_width(line) // COLUMNS)) for line in lines)
+
+
+def _lines(report: RunReport, counts: Sequence[int], explained: Set[_Place]) -> list[str]:
+    lines = [
+        f"# {_plain(report.title, COLUMNS - 2)}",
+        "",
+        f"Run `{report.run}`: **{report.state}**. {_plain(report.reason, 160)}".strip(),
+        report.figures,
+        f"Whole texts: `perennial status {report.run} --json`. "
+        f"An attachment: `perennial attachment {report.run} ID`.",
+    ]
+    for number, (section, count) in enumerate(zip(report.sections, counts, strict=True)):
+        lines += ["", f"## {section.title}"]
+        for index, item in enumerate(section.items[:count]):
+            lines += _item(item, (number, index) in explained)
+        if count < len(section.items):
+            lines.append(f"- {section.left_out(count)}: `{section.command}`")
+    return lines
+
+
+def _item(item: ReportItem, with_evidence: bool) -> list[str]:
+    evidence = item.evidence.strip().splitlines() if with_evidence else []
+    lines = [f"- {_plain(item.text, 2 * COLUMNS - 2)}"]
+    if len(evidence) > 1:
+        lines += _quoted(evidence)
+    elif note := "".join(evidence) or item.note:
+        lines.append(f"  - {_plain(note, (1 + len(evidence)) * COLUMNS - 4)}")
+    if kept := item.attachments:
+        named = [f"{_plain(each['name'], 24)} `{each['id']}`" for each in kept[:MOST_ATTACHMENTS]]
+        more = [f"{len(kept) - len(named)} more"] if kept[MOST_ATTACHMENTS:] else []
+        lines.append(f"  - Attachments: {', '.join(named + more)}")
+    return lines
+
+
+def _quoted(evidence: list[str]) -> list[str]:
+    """Its end, where a check says what failed."""
+    last = [_cut(safe(line).expandtabs(4), COLUMNS - 2) for line in evidence[-EVIDENCE_LINES:]]
+    earlier = [f"[{len(evidence) - len(last):,} earlier lines]"] * (len(evidence) > len(last))
+    return [f"  {line}".rstrip() for line in fenced("\n".join(earlier + last)).split("\n")]
+
+
+def _plain(text: str, columns: int) -> str:
+    """One line, escaped so that no link, image, tag or fence in a model's text takes effect."""
+    words = " ".join(safe(text[: 20 * columns]).split())
+    return _cut(re.sub(r"[\\\[\]<>#|]|^(?=```|~~~).", r"\\\g<0>", words), columns)
+
+
+def _cut(text: str, columns: int) -> str:
+    if _width(text[: columns + 1]) <= columns:
+        return text
+    widths = accumulate(map(_character_width, text[:columns]))
+    return text[: sum(width < columns for width in widths)] + "…"
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+@cache
+def _character_width(character: str) -> int:
+    return 1 + (unicodedata.east_asian_width(character) in "WF")

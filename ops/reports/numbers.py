@@ -10,6 +10,10 @@ def count(number: float) -> str:
     return f"{number:.0f}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def dollars(tally: Tally) -> str:
     if tally.usd is None:
         return "cost unknown"

@@ -1,6 +1,8 @@
 """The phrases in which the terminal and the reports describe a verdict's JSON."""
 
 from events.state.view import RunView
+from events.text import one_line
+from judge.rules.counts import failed_tests
 from ops.reports.numbers import dollars
 from ops.runs import progress
 from ops.runs.outcome import Json
@@ -21,13 +23,19 @@ def qualifiers(criterion: Json) -> str:
         "judged, not proved": (criterion["result"], criterion["by"]) == ("pass", "judge"),
         "as judged before the sync": criterion["judged_on"],
         "flaky": criterion["flaky"],
-        f"broken by {merge.get('agent')}, “{merge.get('title')}”": merge,
+        f"broken by {merge.get('agent_name')}": merge,
         "holds as last checked": criterion["latest"] == "pass"
         and criterion["result"] in ("pending", "fail"),
         f"platform waived: {criterion['any_machine']}": criterion["any_machine"],
     }
     said = "; ".join(note for note, applies in notes.items() if applies)
     return f" ({said})" if said else ""
+
+
+def cause(evidence: str, is_prose: bool = False) -> str:
+    """The tests that failed, or else the last thing that the check printed."""
+    last_line = evidence.strip().rpartition("\n")[2]
+    return one_line(evidence if is_prose else ", ".join(failed_tests(evidence)) or last_line, 200)
 
 
 def finding(shown: Json) -> str:
@@ -58,15 +66,3 @@ def proved_and_left(shown: Json) -> str:
     if not (has_stopped and ids["Left"] and shown["commit"] != shown["base"]):
         return ""
     return " ".join(f"{kind}: {', '.join(these)}." for kind, these in ids.items() if these)
-
-
-def caveats(shown: Json) -> dict[str, list[str]]:
-    """The lists with which a report ends, by heading."""
-    return {
-        "Changed tests": list(map(changed_test, shown["changed_tests"])),
-        "Boundaries": shown["boundaries"],
-        "Open risks": shown["risks"],
-        "Settled risks": ["{text} (settled by {by})".format(**r) for r in shown["settled_risks"]],
-        "Assumptions": shown["assumptions"],
-        "Notices": shown["notices"],
-    }

@@ -3,6 +3,7 @@
 import os
 
 from ops.reports import html, markdown
+from ops.reports.contents import report_of
 from ops.runs import status
 from ops.testing import call
 from tests.support.scripts import bash, dispatch, in_turn, play, report, verdict, write
@@ -153,7 +154,7 @@ async def test_the_judge_drives_a_browser_and_keeps_a_screenshot_and_all_output(
         "image/png",
         "text/plain",
     )
-    written = await html.page(view)
+    written = await html.as_html(view, await report_of(view))
     assert '<img alt="page.png" src="data:image/png' in written and "<h1>Hello" not in written
 
 

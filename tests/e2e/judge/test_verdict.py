@@ -65,7 +65,7 @@ async def test_each_phase_starts_fresh_from_the_frozen_documents(world):
         assert "Answered: a" in opening and "musing" not in opening
     written = await reports.markdown(view)
     assert all(
-        part in written for part in ("**achieved**", "c1: pass", "Sundays", "a | 1 +", "$0.")
+        part in written for part in ("**achieved**", "c1: pass", "Sundays", "a: +1 -0", "$0.")
     )
 
 
