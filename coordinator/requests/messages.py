@@ -39,10 +39,12 @@ def message(text: str, to: str | None = None) -> Decision:
     return record(Said(Text.of(words), to), blobs=[words.encode()])
 
 
-def answer(run: RunState, facts: Facts, question: str, text: str) -> Decision:
-    """A number picks one of the question's options, unless it is an option itself."""
+def answer(
+    run: RunState, facts: Facts, question: str, text: str, *, literal: bool = False
+) -> Decision:
+    """A number picks one of the question's options, unless it is one itself or is `literal`."""
     asked, words = open_question(run, question).asked, tidy(text)
-    if words not in asked.options:
+    if not (literal or words in asked.options):
         words = {str(n): option for n, option in enumerate(asked.options, 1)}.get(words, words)
     plain = words.lower().rstrip(".!")
     if asked.topic == "verdict" and plain == "accept":

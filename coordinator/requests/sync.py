@@ -9,6 +9,11 @@ from events.state.run import RunState
 
 
 def require_syncable(run: RunState, spec: Spec) -> None:
+    if found := obstacle(run, spec):
+        raise InputError(f"Run {run.id} {found}.")
+
+
+def obstacle(run: RunState, spec: Spec) -> str | None:
     obstacles = {
         "works in place, so `git merge` in its directory does this": spec.in_place,
         "has no verdict that could judge a merge. Use `git merge`": not spec.workflow.has_verdict,
@@ -19,9 +24,7 @@ def require_syncable(run: RunState, spec: Spec) -> None:
         "is just ending. Try again in a moment": run.closing,
         "is still resolving the conflicts of its last sync. Wait for that": run.branch.conflict,
     }
-    for obstacle, applies in obstacles.items():
-        if applies:
-            raise InputError(f"Run {run.id} {obstacle}.")
+    return next((text for text, applies in obstacles.items() if applies), None)
 
 
 def sync(run: RunState, spec: Spec, merge: v.Synced | v.SyncConflicted) -> Decision:

@@ -5,14 +5,19 @@ from dataclasses import replace
 from events.state.agents import AgentState
 from events.state.run import RunState
 from events.state.view import RunView
-from events.vocabulary import AgentStarted, Dispatched
+from events.vocabulary import AgentStarted, Dispatched, Merged
 
 
-def name_of(run: RunState, agent: str) -> str:
+def name_of(run: RunState, agent: str, title: str = "") -> str:
     """Its id, and for a subagent the title of its latest piece: "sub-2 (Add reading time)"."""
     known = run.agents.get(agent)
     is_subagent = known.kind == "subagent" if known else agent in run.dispatches.by_subagent
-    return f"{agent} ({run.title_of(agent)})" if is_subagent else agent
+    return f"{agent} ({title or run.title_of(agent)})" if is_subagent else agent
+
+
+def author_of(run: RunState, piece: Merged) -> str:
+    """The name that its agent had then, so that no later piece is blamed for this one."""
+    return name_of(run, piece.agent, piece.title)
 
 
 def everyone(view: RunView) -> dict[str, AgentState]:

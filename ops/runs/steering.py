@@ -1,13 +1,15 @@
 """Carries out a person's requests. The rules are in `coordinator/requests`; this is the I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 from coordinator.facts import Facts
 from coordinator.requests import amend as amending
 from coordinator.requests import lifecycle, messages
 from coordinator.requests import resume as resuming
+from events.decision import Decision
 from events.errors import InputError
+from events.state.run import RunState
 from events.state.view import RunView
 from ops.runs import models, planning, starting, terms, work
 from ops.runs.session import Session
@@ -15,7 +17,7 @@ from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
-_LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
+LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
 
 
 async def pause(view: RunView) -> None:
@@ -34,30 +36,31 @@ async def cancel(view: RunView) -> None:
 
 
 async def accept(session: Session, view: RunView) -> None:
-    await view.change(lifecycle.accept)
-    await close_run(view)
-    await session.wake_stack(view)  # After a milestone, the run goes on.
-    await session.wake_queue()
+    await carry_out(session, view, lifecycle.accept)
 
 
 async def say(session: Session, view: RunView, text: str, agent: str | None = None) -> None:
-    await view.change(lambda run: messages.say(run, Facts.of(view), text, agent))
-    await session.wake_stack(view)
+    await carry_out(session, view, lambda run: messages.say(run, Facts.of(view), text, agent))
 
 
 async def answer(session: Session, view: RunView, text: str, question: str | None = None) -> None:
     # Chosen once, so that a retry cannot give the answer to another question.
     meant = messages.open_question(view.run, question).asked.question
-    await view.change(lambda run: messages.answer(run, Facts.of(view), meant, text))
-    await close_run(view)
-    await session.wake_stack(view)
-    await session.wake_queue()
+    await carry_out(session, view, lambda run: messages.answer(run, Facts.of(view), meant, text))
 
 
 async def amend(session: Session, view: RunView, **changes: Any) -> None:
     amendment = amending.Amendment(**changes)
-    await view.change(lambda run: amending.amend(run, Facts.of(view), amendment))
+    await carry_out(session, view, lambda run: amending.amend(run, Facts.of(view), amendment))
+
+
+async def carry_out(session: Session, view: RunView, rule: Callable[[RunState], Decision]) -> None:
+    """Store what a rule decides. Then do what follows from it, since no worker may be up."""
+    await view.change(rule)
+    await work.publish_if_paused(view)
+    await close_run(view)
     await session.wake_stack(view)
+    await session.wake_queue()
 
 
 async def resume(
@@ -69,10 +72,7 @@ async def resume(
     config, spec = session.config, view.spec
     before = (terms.models(spec), view.run.budget.limits)
     starting.require_approval(config)
-    if await work.is_freed(view):
-        raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
-    if view.run.ended and view.spec.in_place:
-        await starting.refuse_second_writer(session)
+    await require_files(session, view)
     model = config.settings.model if _is_flag(config, "model") else None
     roles = planning.revise(view.spec, config.settings, model)
     servers = mcp.servers(config, planning.granted_servers(roles))
@@ -91,7 +91,7 @@ async def resume(
     # Only a flag changes a limit: a settings file must not undo what the run was started with.
     limits = {
         limit: getattr(starting.wanted_limits(config), limit)
-        for limit, setting in _LIMIT_SETTINGS.items()
+        for limit, setting in LIMIT_SETTINGS.items()
         if _is_flag(config, setting)
     }
     await view.change(lambda run: resuming.resume(run, Facts.of(view), text, limits, settings))
@@ -102,10 +102,12 @@ async def resume(
     await session.wake_stack(view)
 
 
-async def unpause(session: Session, view: RunView, limits: Mapping[str, float | None]) -> None:
-    """Resume with the run's own credentials and settings, for a caller that has no shell."""
-    await view.change(lambda run: resuming.resume(run, Facts.of(view), None, limits))
-    await session.wake_stack(view)
+async def require_files(session: Session, view: RunView) -> None:
+    """Refuse to go on with a run whose files are gone, or in the hands of another run."""
+    if await work.is_freed(view):
+        raise InputError(f"The files of run {view.run.id} were freed by gc. Start a new run.")
+    if view.run.ended and view.spec.in_place:
+        await starting.refuse_second_writer(session)
 
 
 def _is_flag(config: Config, setting: str) -> bool:

@@ -1,64 +1,150 @@
-"""What the person can do from the page."""
+"""What the person can do to a run from the page."""
 
 from collections.abc import Callable
-from typing import Literal, assert_never
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
-from coordinator.requests import lifecycle
+from coordinator.facts import Facts
+from coordinator.requests import lifecycle, messages, sync
+from coordinator.requests.amend import Amendment, amend
+from coordinator.requests.resume import resume
 from events.decision import Decision
 from events.errors import InputError
 from events.state.run import RunState
 from events.state.view import RunView
-from ops.runs import steering
+from judge.rules.brief import parse_brief
+from ops.runs import steering, syncing, work
 from ops.runs.session import Session
+from ops.settings import load
 from ops.settings.parsing import parse_value
+from ops.web.run_history import RunHistory
+
+Verb = Literal["answer", "say", "pause", "resume", "cancel", "accept", "follow_up", "amend", "sync"]
+
+_LABELS = {"budget": "Budget", "max_tokens": "Token limit", "max_hours": "Hours"}
 
 
 class Action(Struct, frozen=True, forbid_unknown_fields=True):
-    do: Literal["answer", "say", "pause", "resume", "cancel", "accept"]
+    do: Verb
+    seen: int | None = None  # The run's `position`, as the person saw it.
     text: str = ""
+    literal: bool = False  # A number in an answer does not pick an option.
     question: str | None = None
     agent: str | None = None
     budget: str = ""
+    max_tokens: str = ""
+    max_hours: str = ""
+    brief: str | None = None
+    checks: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    may_change: tuple[str, ...] = ()
+    onto: str | None = None
 
 
-def possible(view: RunView) -> list[str]:
+class StalePageError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The run has changed since the page showed it, so nothing was done. Look at it again."
+        )
+
+
+def possible(view: RunView, *, is_stalled: bool) -> list[Verb]:
     """The actions that the run allows now, found by trying the coordinator's rules."""
-    run = view.run
-    has_effect = {
+    run, is_open = view.run, not (view.run.closing or view.run.ended)
+    has_commits = bool(view.spec.origin.get("is_repository") and view.spec.origin.get("head"))
+    allowed: dict[Verb, bool] = {
         "accept": _has_effect(lifecycle.accept, run),
-        "resume": bool(run.paused),
+        "resume": bool(run.paused) or is_stalled,
         "pause": _has_effect(lifecycle.pause, run),
         "cancel": _has_effect(lifecycle.cancel, run),
-        "say": not (run.closing or run.ended),
+        "say": is_open,
+        "answer": bool(run.dialogue.open),
+        "amend": is_open,
+        "follow_up": bool(run.ended),
+        "sync": has_commits and not sync.obstacle(run, view.spec),
     }
-    return [name for name in has_effect if has_effect[name]]
+    return [verb for verb in allowed if allowed[verb]]
 
 
-async def perform(session: Session, view: RunView, action: Action) -> None:
+def limits_to_offer(run: RunState) -> list[str]:
+    """The limit that a pause names as its cause, or else the budget and any others that are set."""
+    limits = steering.LIMIT_SETTINGS
+    named = [each for each in limits.values() if f"--{each}".replace("_", "-") in f"{run.paused}"]
+    return named or [limits[n] for n in limits if n == "usd" or getattr(run.budget.limits, n)]
+
+
+async def perform(session: Session, history: RunHistory, action: Action) -> None:
+    def require_current(run: RunState) -> None:
+        if action.seen is not None and not history.activity.outdated <= action.seen <= run.position:
+            raise StalePageError
+
+    require_current(history.run)
+    if action.do == "sync":  # Done twice, it finds nothing new.
+        return await _sync(_in_project(session, history), history, action.onto)
+    if action.do == "follow_up":
+        await steering.require_files(_in_project(session, history), history)
+    rule = _rule(history, action)
+
+    def if_current(run: RunState) -> Decision:
+        require_current(run)
+        return rule(run)
+
+    return await steering.carry_out(session, history, if_current)
+
+
+def _rule(view: RunView, action: Action) -> Callable[[RunState], Decision]:
     match action.do:
         case "answer":
-            await steering.answer(session, view, action.text, action.question)
+            meant = messages.open_question(view.run, action.question).asked.question
+            text, literal = action.text, action.literal
+            return lambda run: messages.answer(run, Facts.of(view), meant, text, literal=literal)
         case "say":
-            await steering.say(session, view, action.text, action.agent)
-        case "pause":
-            await steering.pause(view)
-        case "resume":
-            await steering.unpause(session, view, _limits(action.budget))
-        case "cancel":
-            await steering.cancel(view)
-        case "accept":
-            await steering.accept(session, view)
-        case _:
-            assert_never(action.do)
+            return lambda run: messages.say(run, Facts.of(view), action.text, action.agent)
+        case "resume":  # With the run's own credentials and settings: a page has no shell.
+            return lambda run: resume(run, Facts.of(view), None, _limits(action))
+        case "follow_up":
+            return lambda run: resume(run, Facts.of(view), action.text, _limits(action))
+        case "amend":
+            return lambda run: amend(run, Facts.of(view), _amendment(action))
+    return {"pause": lifecycle.pause, "accept": lifecycle.accept}.get(action.do, lifecycle.cancel)
 
 
-def _limits(budget: str) -> dict[str, float | None]:
-    if not budget.strip():
-        return {}
-    amount = parse_value("budget", budget, "Budget")
-    return {"usd": None if amount == "none" else float(amount)}
+def _limits(action: Action) -> dict[str, float | None]:
+    typed = {limit: getattr(action, name) for limit, name in steering.LIMIT_SETTINGS.items()}
+    return {limit: _amount(limit, text.strip()) for limit, text in typed.items() if text.strip()}
+
+
+def _amount(limit: str, text: str) -> float | None:
+    if text.lower() == "none":
+        return None
+    setting = steering.LIMIT_SETTINGS[limit]
+    checked = parse_value(setting, text, _LABELS[setting])
+    return msgspec.convert(checked, int if limit == "tokens" else float, strict=False)
+
+
+def _amendment(action: Action) -> Amendment:
+    return Amendment(
+        brief=None if action.brief is None else parse_brief(action.brief),
+        checks=action.checks,
+        criteria=action.criteria,
+        drop=action.drop,
+        may_change=action.may_change,
+    )
+
+
+async def _sync(session: Session, view: RunView, onto: str | None) -> None:
+    if not await syncing.sync(session, view, onto):
+        session.tell("The run has all of those commits already.")
+    await work.publish_here(session, view)
+
+
+def _in_project(session: Session, view: RunView) -> Session:
+    return replace(session, config=load(Path(view.spec.directory), {}, session.config.environment))
 
 
 def _has_effect(rule: Callable[[RunState], Decision], run: RunState) -> bool:

@@ -10,8 +10,8 @@ from aiohttp import web
 from events.store.connection import OUTAGE
 from events.store.log import LogReplacedError
 from ops.web import payloads
-from ops.web.agent_history import AgentHistory
 from ops.web.run_cache import RunCache
+from ops.web.run_history import RunHistory
 
 # Polling gathers a busy run's events into one message, and an open page holds
 # none of Redis's connections.
@@ -30,14 +30,19 @@ async def of_runs(runs_cache: RunCache) -> AsyncIterator[bytes]:
         await asyncio.sleep(LIST_SECONDS)
 
 
-async def of_run(history: AgentHistory, after: int) -> AsyncIterator[bytes]:
+async def of_run(
+    runs_cache: RunCache, history: RunHistory, after: int, read_only: bool
+) -> AsyncIterator[bytes]:
     """A message's id is a position in the log, so any server can go on from it."""
+    sent = None
     while True:
-        if (position := history.run.position) == after:
+        stall = (await runs_cache.stalls()).get(history.run.id)
+        if (history.run.position, stall) == sent:
             yield _NO_NEWS
         else:
-            yield b"id: %d\n" % position + _message(payloads.update(history, after))
-            after = position
+            update = payloads.update(history, after, stall, read_only=read_only)
+            sent = (after := history.run.position, stall)
+            yield b"id: %d\n" % after + _message(update)
         await asyncio.sleep(RUN_SECONDS)
         await history.refresh()
 

@@ -1,5 +1,6 @@
 """Access control and security headers for the web server."""
 
+import hmac
 import secrets
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -53,9 +54,20 @@ class Guard:
             raise web.HTTPForbidden(text="Unknown host. Name it with perennial serve --allow-host.")
         if request.headers.get("Origin") not in (None, f"http://{host}", f"https://{host}"):
             raise web.HTTPForbidden(text="Another site may not use this server.")
-        if request.path.startswith("/api/") and not self._has_token(request):
-            raise web.HTTPUnauthorized(text="Open the address that `perennial serve` printed.")
+        if request.path.startswith("/api/") and not self.is_owner(request):
+            run = request.match_info.get("run")
+            if not (run and _carries(request, self.reading_token(run))):
+                raise web.HTTPUnauthorized(text="Open the address that `perennial serve` printed.")
+            if request.method not in ("GET", "HEAD"):
+                raise web.HTTPForbidden(text="This link only lets you read the run.")
         return await handler(request)
+
+    def is_owner(self, request: web.Request) -> bool:
+        return _carries(request, self.token)
+
+    def reading_token(self, run: str) -> str:
+        """It opens one run, for reading alone. It lasts as long as the owner's token."""
+        return hmac.new(self.token.encode(), ascii(run).encode(), "sha256").hexdigest()[:32]
 
     def _is_ours(self, host: str) -> bool:
         """Guards against DNS rebinding: only known names and plain addresses are served."""
@@ -65,7 +77,8 @@ class Guard:
         except ValueError:
             return False
 
-    def _has_token(self, request: web.Request) -> bool:
-        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        given = bearer or request.query.get("token", "")  # An EventSource can set no header.
-        return bool(given) and given.isascii() and secrets.compare_digest(given, self.token)
+
+def _carries(request: web.Request, token: str) -> bool:
+    bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    given = bearer or request.query.get("token", "")  # An EventSource can set no header.
+    return bool(given) and given.isascii() and secrets.compare_digest(given, token)

@@ -1,46 +1,70 @@
 """The JSON that the page is sent about a run."""
 
+from msgspec import structs
+
+from events import clock
 from events import vocabulary as v
 from events.state.agents import AgentState
-from ops.runs import status
+from ops.runs import roster, status
 from ops.runs.outcome import Json
+from ops.runs.stalls import OPEN_STATES
 from ops.runs.summaries import RunSummary, UnreadableRun
-from ops.web import actions
-from ops.web.agent_history import AgentHistory
+from ops.web import actions, outputs
+from ops.web.run_history import RunHistory
 
 CURVE_POINTS = 600
 
 
-def line(summary: RunSummary | UnreadableRun) -> Json:
+def line(summary: RunSummary | UnreadableRun, stall: str | None) -> Json:
     """One row of the list. `seconds` was right at the time `at`, and grows unless `resting`."""
     if isinstance(summary, UnreadableRun):
         return summary.shown
+    stalled = stall if summary.shown["state"] in OPEN_STATES else None
     return summary.shown | {
         "at": summary.at,
-        "resting": summary.is_stopped,
+        "resting": summary.is_stopped or bool(stalled),
+        "stalled": stalled,
         "results": summary.results,
     }
 
 
-def update(history: AgentHistory, after: int) -> Json:
-    """The run as it is now, with only the agents that have changed since a position."""
+def update(history: RunHistory, after: int, stall: str | None, *, read_only: bool) -> Json:
+    """The run as it is now. Of its agents and its activity, only what is new since a position."""
     run = history.run
-    return {
-        **status.status(history),
-        **line(RunSummary.of(history)),
+    after = after if after <= run.position else 0  # The log was restored from a back-up.
+    shown = status.status(history) | line(RunSummary.of(history), stall)
+    offered = actions.possible(history, is_stalled=bool(shown["stalled"]))
+    return shown | {
+        "position": run.position,
+        "after_position": after,
         "updated_at": run.updated_at,
-        "actions": actions.possible(history),
+        "read_only": read_only,
+        "actions": [] if read_only else offered,
+        "limits_to_offer": actions.limits_to_offer(run),
+        "task": history.spec.task,
+        "wanted": structs.asdict(history.wanted) | {"markdown": history.wanted.markdown()},
+        "is_delivered": history.is_delivered,
+        "criteria": [_criterion(history, each) for each in shown["criteria"]],
+        "findings": list(map(_with_colours, shown["findings"])),
+        "holdings": history.holdings.points({each.id for each in history.criteria}),
+        "activity": history.activity.since(history, after),
+        "unread": list(history.activity.unread),
+        "pieces": len(run.branch.merges),
+        "axis": _axis(history, is_stalled=bool(shown["stalled"])),
         "steps": [(each.step, each.started_at, each.ended_at) for each in run.attempts],
         "agents": [_lane(history, agent) for agent in history.changed_since(after)],
+        "queued": [_lane(history, agent) for agent in roster.queued(history).values()],
     }
 
 
-def curve(history: AgentHistory, agent: AgentState) -> Json:
+def curve(history: RunHistory, agent: AgentState) -> Json:
     """The context of an agent's requests, as (turn, tokens, those of them read from the cache)."""
     points: list[tuple[int, int, int]] = []
     handoffs, cached = [], 0
     for entry in history.transcripts[agent.id]:
         match entry.event:
+            case _ if entry.position < history.forked:  # As in `analyze`, a fork starts afresh.
+                pass
             case v.Billed(usage=usage):
                 cached = usage.cache_read if usage else 0
             case v.Replied(context=context):
@@ -61,11 +85,33 @@ def thinned(points: list[tuple[int, int, int]], limit: int) -> list[tuple[int, i
     return sorted(kept)
 
 
-def _lane(history: AgentHistory, agent: AgentState) -> Json:
+def _criterion(history: RunHistory, shown: Json) -> Json:
+    """A check that has regressed since the verdict is shown with that failure's output."""
+    failure = None
+    if broke := history.run.checks.regressions.get(shown["id"]):
+        failure = _with_colours({"output": broke.output, "evidence": history.text(broke.evidence)})
+    return _with_colours(shown) | {"failure": failure}
+
+
+def _with_colours(shown: Json) -> Json:
+    return shown | {"spans": outputs.spans(shown["evidence"])}
+
+
+def _axis(history: RunHistory, *, is_stalled: bool) -> Json:
+    """The time line runs from `from` to `to`, and leaves out the `stops` in between."""
+    run = history.run
+    end = run.stopped_since or (run.updated_at if is_stalled else clock.now())
+    return {"from": run.started_at, "to": end, "stops": history.stops}
+
+
+def _lane(history: RunHistory, agent: AgentState) -> Json:
+    run = history.run
     return {
         "id": agent.id,
+        "name": roster.name_of(run, agent.id),
         "role": agent.role,
-        "title": agent.start.title if agent.kind == "subagent" else agent.id,
+        "title": run.title_of(agent.id) if agent.kind == "subagent" else agent.id,
+        "kind": agent.kind,
         "parent": agent.start.parent,
         "state": agent.state,
         "action": agent.action,

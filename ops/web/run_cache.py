@@ -3,35 +3,45 @@
 import asyncio
 from contextlib import suppress
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from events.store.connection import OUTAGE
-from events.store.log import Log
 from ops.runs.outcome import Json
+from ops.runs.session import Session
+from ops.runs.stalls import stalls
 from ops.runs.summaries import Summaries
 from ops.web import payloads
-from ops.web.agent_history import AgentHistory
+from ops.web.run_history import RunHistory
 
 STOPPED_RUNS = 16  # Paused or ended runs that stay in memory.
 READ_AHEAD_SECONDS = 2.0
+STALL_SECONDS = 0.5
 
 
 class RunCache:
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._active: dict[str, AgentHistory] = {}
-        self._stopped = LRUCache[str, AgentHistory](STOPPED_RUNS)
-        self._summaries = Summaries(log, self._current)
+    def __init__(self, session: Session) -> None:
+        self._session, self._log = session, session.log
+        self._stalls: TTLCache[None, dict[str, str]] = TTLCache(1, STALL_SECONDS)
+        self._active: dict[str, RunHistory] = {}
+        self._stopped = LRUCache[str, RunHistory](STOPPED_RUNS)
+        self._summaries = Summaries(self._log, self._current)
         self._listing = asyncio.Lock()
 
-    async def find(self, run: str) -> AgentHistory | None:
+    async def find(self, run: str) -> RunHistory | None:
         """The run with this id. It becomes part of a path, so Redis must know it."""
         return await self._current(run) if run in await self._log.runs() else None
 
     async def lines(self) -> list[Json]:
         """Newest first. A run is read only if it has grown since the last call."""
         async with self._listing:
-            return [payloads.line(each) for each in reversed(await self._summaries.all())]
+            summaries, stalled = await self._summaries.all(), await self.stalls()
+        return [payloads.line(each, stalled.get(each.shown["id"])) for each in reversed(summaries)]
+
+    async def stalls(self) -> dict[str, str]:
+        """Every open page asks for these, several times a second."""
+        if (found := self._stalls.get(None)) is None:
+            found = self._stalls[None] = await stalls(self._session)
+        return found
 
     async def read_ahead(self) -> None:
         """Fold the logs as they grow, so that nobody waits for that when opening a run."""
@@ -40,9 +50,9 @@ class RunCache:
                 await self.lines()
             await asyncio.sleep(READ_AHEAD_SECONDS)
 
-    async def _current(self, run: str) -> AgentHistory:
+    async def _current(self, run: str) -> RunHistory:
         if run not in self._active:
-            self._active[run] = self._stopped.get(run) or AgentHistory(self._log, run)
+            self._active[run] = self._stopped.get(run) or RunHistory(self._log, run)
         try:
             history = self._active[run] = await self._active[run].latest()
         except OUTAGE:

@@ -23,8 +23,11 @@ from ops.stack import embedded, redis_server
 from ops.stack.connecting import log_of
 from ops.stack.service import Service, run_service
 from ops.web import address
-from ops.web.api import Api, explain_errors
 from ops.web.guard import Guard, add_headers, token_of
+from ops.web.routes import agents
+from ops.web.routes.changes import ChangeRoutes
+from ops.web.routes.runs import RunRoutes
+from ops.web.routes.shared import RUNS, explain_errors
 from ops.web.run_cache import RunCache
 
 STATIC = Path(__file__).with_name("static")
@@ -54,7 +57,7 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
     config = service.config
     async with connect(redis_server.url_of(config), retries=RETRIES) as redis:
         session = Session(config, RunViews(log_of(config, redis)), _announce)
-        runs_cache = RunCache(session.log)
+        runs_cache = RunCache(session)
         runner = web.AppRunner(
             _application(session, runs_cache, guard),
             access_log=None,  # An address can hold the token.
@@ -64,11 +67,12 @@ async def run_web(listener: socket.socket, guard: Guard, service: Service) -> No
         await runner.setup()
         await web.SockSite(runner, listener).start()
         _announce(f"perennial is at {address.url_of(listener)}/?token={guard.token}")
-        reading = asyncio.gather(runs_cache.read_ahead(), _keep_time(redis))
+        tasks = [asyncio.create_task(each) for each in (runs_cache.read_ahead(), _keep_time(redis))]
         try:
             await service.stopping.wait()
         finally:
-            reading.cancel()
+            for task in tasks:
+                task.cancel()
             await runner.cleanup()
 
 
@@ -86,7 +90,8 @@ def _application(session: Session, runs_cache: RunCache, guard: Guard) -> web.Ap
 
     app = web.Application(middlewares=[guard.check, explain_errors])
     app.on_response_prepare.append(add_headers)
-    app.add_routes(Api(session, runs_cache).routes())
+    app[RUNS] = runs_cache
+    app.add_routes([*RunRoutes(session, guard).routes(), *agents.routes, *ChangeRoutes().routes()])
     app.add_routes(
         [web.get("/", page), web.get("/metrics", metrics), web.static("/static", STATIC)]
     )

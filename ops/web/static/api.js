@@ -1,46 +1,66 @@
 // Requests to the server, and its streams of events.
 
 const RETRY_MS = 1000;
-const token = takeToken();
+const POLL_MS = 3000;
 
-export const get = (path) => request(path, {});
+/** An error that is meant for the person. */
+export class Refusal extends Error {}
+
+const given = new URLSearchParams(location.search);
+
+// A read-only link keeps its token in the address, and leaves the stored one alone.
+export const isReadOnly = given.has("read");
+const token = given.get("read") ?? (await ownersToken());
+
+export const get = (path, query = {}) => request(`${path}?${new URLSearchParams(query)}`, {});
 export const post = (path, body) => request(path, { method: "POST", body: JSON.stringify(body) });
 
 /** For an element that loads a file itself, and so can send no header. */
 export const urlOf = (path) => `api/${path}?${new URLSearchParams({ token })}`;
 
-/** Follows a stream of events until `signal` aborts. Resumes after a lost connection. */
-export function follow(path, { signal, onMessage, onRefusal }) {
-  let source;
-  let after = "";
+/** Whether what the page shows is current. If not, nothing on it may move. */
+export const isConnected = () => document.body.dataset.connection === "live";
+
+/** Follows a stream of events until `signal` aborts. `after()` says where to go on from. */
+export function follow(path, { signal, after, onMessage, onRefusal }) {
+  let source, timer;
 
   function connect() {
     source?.close();
-    // A browser allows a server only six connections, so a hidden tab closes its stream.
-    if (signal.aborted || (document.hidden && source)) return;
-    source = new EventSource(`api/${path}/events?${new URLSearchParams({ token, after })}`);
-    source.onopen = () => showConnection("live");
-    source.onmessage = (message) => {
-      after = message.lastEventId;
-      onMessage(JSON.parse(message.data));
-    };
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    // A browser allows a server only six connections, so a hidden tab polls instead.
+    if (document.hidden) return poll(POLL_MS);
+    source = new EventSource(
+      `api/${path}/events?${new URLSearchParams({ token, after: after() })}`,
+    );
+    source.onmessage = (message) => receive(JSON.parse(message.data));
     source.onerror = () => {
       showConnection("reconnecting");
-      if (source.readyState === EventSource.CLOSED) diagnose();
+      // An EventSource gives up on any error status, and does not tell which it was.
+      if (source.readyState === EventSource.CLOSED) poll(RETRY_MS);
     };
   }
 
-  // An EventSource gives up on any error status, and does not tell which it was.
-  async function diagnose() {
-    const error = await get(path).then(
-      () => null,
-      (error) => error,
+  async function poll(wait) {
+    const [data, error] = await get(path, { after: after() }).then(
+      (data) => [data],
+      (error) => [null, error],
     );
     if (signal.aborted) return;
     if (error?.status <= 500) {
       showConnection("");
-      onRefusal(error);
-    } else setTimeout(connect, RETRY_MS);
+      return onRefusal(error);
+    }
+    if (data) receive(data);
+    else showConnection("reconnecting");
+    clearTimeout(timer);
+    timer = setTimeout(connect, wait);
+  }
+
+  function receive(data) {
+    showConnection("live");
+    onMessage(data);
   }
 
   document.addEventListener("visibilitychange", connect, { signal });
@@ -48,25 +68,28 @@ export function follow(path, { signal, onMessage, onRefusal }) {
   connect();
 }
 
-async function request(path, options) {
-  const headers = { Authorization: `Bearer ${token}` };
+async function request(path, options, bearer) {
+  const headers = { Authorization: `Bearer ${encodeURIComponent(bearer ?? token)}` };
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
-    throw new Error("The server does not answer. Is `perennial serve` running?");
+    throw new Refusal("The server does not answer. Is `perennial serve` running?");
   });
   if (response.ok) return response.json();
-  throw Object.assign(new Error(await response.text()), { status: response.status });
+  throw Object.assign(new Refusal(await response.text()), { status: response.status });
 }
 
 function showConnection(state) {
-  Object.assign(document.getElementById("connection"), { className: state, textContent: state });
+  if (document.body.dataset.connection === state) return;
+  document.body.dataset.connection = state;
+  const words = { live: "connected", reconnecting: "not connected: this may be out of date" };
+  document.getElementById("connection").textContent = words[state] ?? "";
 }
 
-/** Moves the token out of the address, so that a copied link does not carry it. */
-function takeToken() {
-  const given = new URLSearchParams(location.search).get("token");
-  if (given) {
-    localStorage.setItem("token", given);
-    history.replaceState(null, "", location.pathname + location.hash);
-  }
-  return localStorage.getItem("token") ?? "";
+/** Moves a token out of the address. It replaces the stored one only if the server takes it. */
+async function ownersToken() {
+  const [offered, stored] = [given.get("token"), localStorage.getItem("token")];
+  if (offered) history.replaceState(null, "", location.pathname + location.hash);
+  if (!offered || offered === stored) return stored ?? "";
+  const isGood = !stored || (await request("server", {}, offered).catch(() => false));
+  if (isGood) localStorage.setItem("token", offered);
+  return isGood ? offered : stored;
 }

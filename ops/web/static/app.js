@@ -1,34 +1,41 @@
-// Routes the URL's hash to a page.
+// Shows the page that the address names, and keeps it up to date.
 
-import { follow } from "./api.js";
+import { current } from "./address.js";
+import { follow, isConnected, isReadOnly, Refusal } from "./api.js";
 import { fill, h, notify } from "./dom.js";
+import { listPage } from "./list/page.js";
 import { runPage } from "./run.js";
-import { runsPage } from "./runs.js";
 
 const main = document.querySelector("main");
-let navigation;
+let page, leaving;
 
 function route() {
-  navigation?.abort();
-  navigation = new AbortController();
-  const { signal } = navigation;
-  const id = location.hash.match(/^#\/runs\/([\w-]+)$/)?.[1];
-  const page = id ? runPage(`runs/${id}`) : runsPage("runs");
-  const ticking = setInterval(() => page.element.isConnected && page.tick(), 1000);
-  signal.addEventListener("abort", () => clearInterval(ticking));
+  const { run } = current();
+  const path = run ? `runs/${run}` : "runs";
+  if (page?.path !== path) open({ path, ...(run ? runPage(path) : listPage()) });
+  else if (page.element.isConnected) page.draw();
+}
 
-  notify("");
+function open(next) {
+  leaving?.abort();
+  [page, leaving] = [next, new AbortController()];
   fill(main, h("p.empty", "Loading…"));
-  follow(page.path, {
-    signal,
+  follow(next.path, {
+    signal: leaving.signal,
+    after: next.position,
     onMessage(data) {
-      if (!page.element.isConnected) fill(main, page.element);
-      page.show(data);
+      if (!next.element.isConnected) fill(main, next.element);
+      next.show(data);
     },
     onRefusal: (error) => fill(main, h("p.empty", error.message)),
   });
 }
 
+if (isReadOnly) document.getElementById("home").removeAttribute("href");
 addEventListener("hashchange", route);
-addEventListener("unhandledrejection", (event) => notify(event.reason.message));
+addEventListener("unhandledrejection", (event) => {
+  notify(event.reason.message);
+  if (event.reason instanceof Refusal) event.preventDefault(); // It is no fault of the page's.
+});
+setInterval(() => isConnected() && page.element.isConnected && page.tick(), 1000);
 route();

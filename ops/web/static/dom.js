@@ -1,5 +1,8 @@
 // Building elements. A string always becomes a text node, so a model's words are never markup.
 
+const RECEIPT_MS = 8000;
+let dismissing;
+
 /** `h("p.muted", { title: "…", onclick }, "text", child)`. Absent values are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -18,7 +21,7 @@ export function fill(element, ...children) {
 /** An element that is redrawn only when `select(value)` changes, so it keeps focus and selection. */
 export function region(selector, draw, select = (value) => value) {
   const element = h(selector);
-  let drawn;
+  let drawn = null;
   const show = (value) => {
     const data = select(value);
     const key = JSON.stringify(data);
@@ -28,6 +31,21 @@ export function region(selector, draw, select = (value) => value) {
   return { element, show };
 }
 
+/** A list of parts, each made once by `make(item)` for an `id`. A change to one spares the rest. */
+export function keyed(selector, make) {
+  const element = h(selector);
+  let parts = new Map();
+  function show(items) {
+    const before = [...parts.keys()];
+    parts = new Map(items.map((item) => [item.id, parts.get(item.id) ?? make(item)]));
+    for (const item of items) parts.get(item.id).show(item);
+    if (`${before}` !== `${[...parts.keys()]}`) fill(element, [...parts.values()].map(elementOf));
+  }
+  return { element, show };
+}
+
+export const elementOf = (part) => part.element;
+
 /** A <details> whose content is made when it is first opened. */
 export function lazyDetails(selector, summary, content) {
   const details = h(selector, h("summary", summary));
@@ -35,9 +53,35 @@ export function lazyDetails(selector, summary, content) {
   return details;
 }
 
-export function notify(text) {
-  const dismiss = h("button", { onclick: () => notify("") }, "Dismiss");
-  fill(document.getElementById("notice"), text && [h("span", text), dismiss]);
+/** A button that is replaced by the content that it loads. */
+export function loadButton(label, load) {
+  const onclick = async () => {
+    const loaded = [await load()].flat(Infinity).filter(Boolean);
+    const hadFocus = document.activeElement === button;
+    if (button.isConnected) button.replaceWith(...loaded);
+    if (hadFocus) loaded.find((each) => each.matches?.(".more"))?.focus({ preventScroll: true });
+  };
+  const button = h("button.more", { onclick }, label);
+  return button;
+}
+
+/** Text as it was written, with its `code` and its ## headings set off. */
+export function prose(text) {
+  const parts = text.split(/(`[^`\n]+`|^#{1,4} .*)/m).map((part, n) => {
+    if (n % 2 === 0) return part;
+    return part[0] === "#" ? h("b", part.replace(/^#+ /, "")) : h("code", part.slice(1, -1));
+  });
+  return h("p.prose", { dir: "auto" }, parts);
+}
+
+/** Shows a notice above everything else. A mere receipt goes away by itself. */
+export function notify(text, { isReceipt = false } = {}) {
+  const notice = document.getElementById("notice");
+  clearTimeout(dismissing);
+  notice.togglePopover(false);
+  fill(notice, text && [prose(text), h("button", { onclick: () => notify("") }, "Dismiss")]);
+  notice.togglePopover(Boolean(text));
+  if (isReceipt) dismissing = setTimeout(() => notify(""), RECEIPT_MS);
 }
 
 function configure(element, classes, rest) {

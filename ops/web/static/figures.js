@@ -5,20 +5,33 @@ import { h } from "./dom.js";
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export const count = (number) => compact.format(number);
+export const exact = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${exact(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
 export const percent = (share) => `${100 * share}%`;
 export const now = () => Date.now() / 1000;
 export const clock = (at) => new Date(at * 1000).toTimeString().slice(0, 8);
 export const folder = (path) => path.split("/").pop();
 export const cost = (usage) => dollars(usage.cost_usd, usage.cost_is_lower_bound);
-export const elapsed = (run) => duration(run.seconds + (run.resting ? 0 : now() - run.at));
+
+/** A run that nobody works on is not shown as running, whatever its log says. */
+export const stateOf = (run) => (run.stalled ? "stalled" : run.state);
 
 export function dollars(usd, atLeast = false) {
   return usd === null ? "unknown" : `${atLeast ? "≥ " : ""}$${usd.toFixed(2)}`;
 }
 
+const tokensSent = (usage) =>
+  usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
+export const tokens = (usage) => tokensSent(usage) + usage.output_tokens;
+
 export function cacheHits(usage) {
-  const sent = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens;
+  const sent = tokensSent(usage);
   return sent ? `${Math.round((100 * usage.cache_read_tokens) / sent)}%` : "–";
+}
+
+export function elapsed(run) {
+  return run.stalled ? "–" : duration(run.seconds + (run.resting ? 0 : now() - run.at));
 }
 
 export function duration(seconds) {

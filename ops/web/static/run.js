@@ -1,106 +1,118 @@
-// The page for one run, updated live.
+// The page of one run: what needs the person, its totals, and three tabs.
 
+import { current, tabLink } from "./address.js";
+import { agentsTab } from "./agents/tab.js";
 import { get, post } from "./api.js";
-import { composer, controls, questions } from "./controls.js";
-import { contextCurve } from "./curve.js";
-import { diffPane } from "./diff.js";
-import { h, notify, region } from "./dom.js";
-import { badge, folder } from "./figures.js";
-import { criteria, outcome, totals } from "./summary.js";
-import { timeline } from "./timeline.js";
-import { transcriptPane } from "./transcript.js";
+import { changesTab } from "./changes/tab.js";
+import { elementOf, h, notify, prose, region } from "./dom.js";
+import { badge, capitalized, exact, folder, plural, stateOf } from "./figures.js";
+import { outcomeTab } from "./outcome/tab.js";
+import { totals } from "./outcome/totals.js";
+import { controls } from "./steering/controls.js";
+import { questions } from "./steering/questions.js";
+import { resumeBanner } from "./steering/resume.js";
 
 export function runPage(path) {
-  const agents = new Map();
-  let run, selected;
+  let run;
 
-  const heading = region("div.heading", drawHeading);
-  const buttons = controls(act);
-  const asked = questions(act);
+  /** Sends an action with the position that the page shows. The server refuses a stale one. */
+  async function act(action, receipt) {
+    const catchUp = () => get(path, { after: run.position }).then(show, () => {});
+    const { notices } = await post(path, { seen: run.position, ...action }).finally(catchUp);
+    notify(notices.join("\n") || receipt, { isReceipt: !notices.length });
+  }
+
+  const context = { path, act, latest: () => run };
+  const heading = region("div.heading", drawHeading, headingOf);
+  const buttons = controls(context);
   const figures = totals();
-  const lanes = timeline(select);
-  const curve = contextCurve();
-  const transcript = transcriptPane(curve.show);
-  const diff = diffPane(() => get(`${path}/diff`));
-  const messageBox = composer(act);
-  const goal = criteria();
-  const report = outcome();
-  const panes = tabs({ Transcript: [transcript.element, messageBox.element], Diff: diff.element }, () =>
-    diff.show(run.commit),
-  );
-
-  async function act(action) {
-    notify((await post(path, action)).notices.join(" "));
-  }
-
-  function select(id) {
-    selected = id;
-    transcript.open(`${path}/agents/${encodeURIComponent(id)}`, agents.get(id));
-    messageBox.show(run, agents.get(id));
-    lanes.select(id);
-  }
+  const banners = [resumeBanner(context), questions(context)];
+  const tabs = {
+    outcome: outcomeTab(context),
+    changes: changesTab(context),
+    agents: agentsTab(context),
+  };
+  const links = Object.fromEntries(Object.keys(tabs).map((name) => [name, linkToTab(name)]));
+  const openTab = () => (Object.hasOwn(tabs, current().tab) ? current().tab : "outcome");
 
   function show(update) {
-    run = update;
-    for (const agent of run.agents) agents.set(agent.id, agent);
-    const { id, title, state, reason, workspace, branch } = run;
-    document.title = `${title} · ${state.replace("_", " ")}`;
-    heading.show({ id, title, state, workspace, branch, reason: run.question ? "" : reason });
-    for (const part of [buttons, asked, figures, goal, report]) part.show(run);
-    lanes.show(run, agents);
-    diff.show(run.commit);
-    if (!selected && agents.size) select(defaultAgent([...agents.values()]).id);
-    else if (run.agents.some((agent) => agent.id === selected)) transcript.catchUp();
-    messageBox.show(run, agents.get(selected));
+    if (run && update.after_position > 0 && update.position < run.position) return;
+    run = merged(run, update);
+    document.title = `${run.title} · ${stateOf(run).replace("_", " ")}`;
+    for (const part of [heading, buttons, figures, ...banners]) part.show(run);
+    draw();
+  }
+
+  function draw() {
+    if (`runs/${current().run}` !== path) return; // An action's reply can come after it was left.
+    const counts = {
+      changes: run.pieces && plural(run.pieces, "piece"),
+      agents: run.lanes.size && exact(run.lanes.size),
+    };
+    for (const [name, link] of Object.entries(links)) {
+      const isOpen = name === openTab();
+      tabs[name].element.hidden = !isOpen;
+      link.show(counts[name]);
+      link.element.ariaCurrent = isOpen ? "page" : null;
+      if (isOpen) link.element.href = location.hash; // So that the tab is found as it was left.
+    }
+    tabs[openTab()].show(run, current().chosen);
   }
 
   function tick() {
     if (run.resting) return;
     figures.show(run);
-    lanes.draw();
+    tabs[openTab()].tick?.();
   }
 
   const element = h(
     "div.page",
     h("header", heading.element, buttons.element),
-    asked.element,
+    banners.map(elementOf),
     figures.element,
-    h(
-      "div.split",
-      h("div.stack", lanes.element, panes),
-      h("div.stack", curve.element, goal.element, report.element),
-    ),
+    h("nav.tabs", { "aria-label": "Parts of the run" }, Object.values(links).map(elementOf)),
+    Object.values(tabs).map(elementOf),
   );
-  return { path, element, show, tick };
+  return { element, show, draw, tick, position: () => run?.position ?? 0 };
 }
 
-function defaultAgent(agents) {
-  return agents.findLast((agent) => !agent.parent && agent.role !== "judge") ?? agents[0];
+/** An update has only the agents and the activity that are new, unless it starts from nothing. */
+function merged(before, update) {
+  const { started, events } =
+    before && update.after_position ? before : { started: new Map(), events: new Map() };
+  for (const agent of update.agents) started.set(agent.id, agent);
+  for (const event of update.activity) events.set(event.position, event);
+  const lanes = new Map([...started, ...update.queued.map((agent) => [agent.id, agent])]);
+  // The server's clock may differ from this one, so time is counted from the update's arrival.
+  return { ...update, started, events, lanes, at: Date.now() / 1000 };
+}
+
+function linkToTab(name) {
+  const link = region("a", (count) => [capitalized(name), count && h("small", count)]);
+  link.element.href = tabLink(name);
+  return link;
+}
+
+function headingOf(run) {
+  const { id, title, workspace, branch, started_by, read_only } = run;
+  const isInBanner = run.state === "paused" || run.question || run.stalled;
+  const reason = isInBanner ? "" : run.reason;
+  return { id, title, workspace, branch, started_by, read_only, reason, state: stateOf(run) };
 }
 
 function drawHeading(run) {
+  const facts = [
+    h("span", { title: run.workspace }, folder(run.workspace)),
+    h("code", run.branch),
+    run.started_by,
+    run.read_only && "read-only",
+  ];
   return [
-    h("div.title", h("h1", run.title), badge(run.state)),
+    h("div.title", h("h1", { dir: "auto" }, run.title), badge(run.state)),
     h(
       "p.muted",
-      h("span", { title: run.workspace }, folder(run.workspace)),
-      " · ",
-      h("code", run.branch),
+      facts.filter(Boolean).map((fact, n) => [n > 0 && " · ", fact]),
     ),
-    run.reason && h("p.reason", run.reason),
+    run.reason && prose(run.reason),
   ];
-}
-
-function tabs(contents, onSwitch) {
-  const names = Object.keys(contents);
-  const panes = names.map((name) => h("div", contents[name]));
-  const buttons = names.map((name, n) =>
-    h("button", { onclick: () => (choose(n), onSwitch()) }, name),
-  );
-  function choose(chosen) {
-    panes.forEach((pane, n) => (pane.hidden = n !== chosen));
-    buttons.forEach((button, n) => button.setAttribute("aria-pressed", n === chosen));
-  }
-  choose(0);
-  return h("section.card", h("div.tabs", buttons), panes);
 }

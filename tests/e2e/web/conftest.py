@@ -30,7 +30,6 @@ async def page(site):
         made.on("pageerror", lambda error: errors.append(error.message))
         made.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
         made.on("dialog", lambda dialog: dialog.accept())
+        made.on("request", lambda sent: sent.url.startswith(site.url) or errors.append(sent.url))
         yield made
-        # A refusal that the page has shown to the person is no fault of the page's.
-        notice = await made.locator("#notice").text_content()
-        assert [error for error in errors if error not in notice] == []
+        assert errors == []

@@ -1,14 +1,16 @@
 """The server, as a script or another site meets it."""
 
+import asyncio
 import json
 
 from events.text import Text
 from events.vocabulary import AgentEnded, AgentStarted, Dispatched, RunStarted
-from ops.runs import steering
+from ops.reports.analysis.figures import analyze
+from ops.runs import forking, steering, work
 from ops.testing import call
-from ops.web.payloads import thinned
 from tests.support.machine import eventually
-from tests.support.scripts import play, report
+from tests.support.runs import add_run
+from tests.support.scripts import dispatch, play, report, write
 
 
 async def next_message(response):
@@ -19,6 +21,11 @@ async def next_message(response):
         name, _, value = line.decode().partition(": ")
         fields[name] = value.strip()
     return fields.get("id"), json.loads(fields["data"])
+
+
+async def json_of(client, path):
+    async with client.get(path) as response:
+        return await response.json()
 
 
 async def status_of(client, path, **headers):
@@ -42,8 +49,7 @@ async def test_the_token_the_host_and_the_origin_are_checked(site, client):
 
 async def test_metrics_need_no_token_and_off_loopback_take_any_name(site, client):
     assert await status_of(client, "/metrics", Authorization="") == 200
-    await site.stop()
-    site.start(loopback=False)
+    await site.restart(loopback=False)
 
     async with client.get("/metrics", headers={"Authorization": "", "Host": "web:7420"}) as scrape:
         assert "perennial_runs" in await scrape.text()
@@ -80,13 +86,67 @@ async def test_bad_requests_get_one_line_and_reach_no_file(world, client):
         f"{run}/agents/nobody",
         f"{run}/agents/lead/spills/{view.run.documents.spec}",
         f"{run}/agents/lead/spills/..%2F..%2F..%2Fweb-token",
+        f"{run}/agents/lead/images/1-1",
+        f"{run}/outputs/{view.run.documents.spec}",
+        f"{run}/work/{view.run.branch.head}/0",
         "/static/..%2Fguard.py",
     ):
         assert await status_of(client, path) == 404
-    assert await status_of(client, f"{run}/agents/lead?before=-1") == 400
+    for path in ("agents/lead?before=-1", "search", "work/--output=x", "pieces/HEAD"):
+        assert await status_of(client, f"{run}/{path}") == 400
     for body, words in (("{", "Send JSON"), ('{"do": "x"}', "'x'"), ('{"do": "pause"}', "ended")):
         async with client.post(run, data=body) as response:
             assert (response.status, words in await response.text()) == (400, True)
+
+
+async def test_a_reading_token_opens_one_run_and_changes_nothing(world, client):
+    for run in ("mine", "other"):
+        await add_run(world.session.log, run)
+    token = (await json_of(client, "/api/runs/mine/link"))["token"]
+    reader = {"Authorization": f"Bearer {token}"}
+
+    assert await status_of(client, "/api/runs/mine", **reader) == 200
+    for path in ("/api/runs", "/api/runs/events", "/api/runs/other", "/api/runs/other/link"):
+        assert await status_of(client, path, **reader) == 401
+    for path, status in (("/api/runs/mine", 403), ("/api/runs", 401)):
+        async with client.post(path, json={"do": "cancel"}, headers=reader) as response:
+            assert response.status == status
+
+
+async def test_a_request_that_is_sent_twice_at_once_counts_once(world, site, client):
+    ask = call("ask", question="How many?", options=["4", "8", "16"])
+    view = await world.run(play(lead=[ask]), "false")
+    path, start = f"/api/runs/{view.run.id}", {"key": "k", "task": "More", "clarify": False}
+
+    async def twice(path, body):
+        replies = await asyncio.gather(*(client.post(path, json=body) for _ in range(2)))
+        return sorted(each.status for each in replies)
+
+    seen = (await json_of(client, path))["position"]
+    assert await twice(path, {"do": "say", "text": "Once", "seen": seen}) == [200, 409]
+    await client.post(path, json={"do": "answer", "text": "2"})  # Not literal, so it picks.
+    await view.refresh()
+    assert [each.text.head for each in view.run.dialogue.words] == ["Once", "8"]
+
+    await site.restart()  # With the key.
+    assert await twice("/api/runs", start | {"directory": str(world.project)}) == [200, 200]
+    assert len(await world.session.log.runs()) == 2
+
+
+async def test_the_time_line_and_the_curve_count_only_the_runs_own_work(world, client):
+    script = play(lead=[dispatch("maker"), report()], maker=[[write("a.txt"), report()]])
+    view = await world.run(script, "test -f a.txt", flags={"review": "false"})
+    before = await json_of(client, f"/api/runs/{view.run.id}")
+    await work.apply(view)
+    fork = await world.settle(await forking.fork(world.session, view, None, None))
+
+    after = await json_of(client, f"/api/runs/{view.run.id}")
+    lead = await json_of(client, f"/api/runs/{fork.run.id}/agents/lead")
+
+    assert after["position"] > before["position"]
+    assert after["axis"] == before["axis"]
+    analyzed = (await analyze(fork))["main_thread"]["context_curve"]
+    assert [tokens for _, tokens, _ in lead["curve"]["points"]] == analyzed != []
 
 
 async def test_the_list_follows_changes_and_outlives_archiving_and_damage(world, site, client):
@@ -101,8 +161,7 @@ async def test_the_list_follows_changes_and_outlives_archiving_and_damage(world,
     await eventually(lambda: log.archive(view.run.id))
     await world.process("coordinator").drain()
     await log.append("damaged", [RunStarted(1, "Lost", "0" * 32, "")], seen=0)
-    await site.stop()
-    site.start()
+    await site.restart()
 
     async with client.get("/api/runs") as response:
         assert [run["state"] for run in await response.json()] == ["unreadable", "accepted"]
@@ -116,12 +175,3 @@ async def test_an_outage_of_redis_is_named_and_survived(world, client):
     assert await status_of(client, "/api/runs") == 503
     world.redis.start()
     assert await status_of(client, "/api/runs") == 200
-
-
-def test_a_thinned_curve_keeps_every_peak_and_drop():
-    points = [(turn, turn % 997, 0) for turn in range(1, 10_000)]
-
-    kept = thinned(points, 100)
-
-    assert len(kept) <= 102
-    assert {point for point in points if point[1] in (0, 996)} <= set(kept)

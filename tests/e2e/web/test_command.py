@@ -1,10 +1,13 @@
 """`perennial serve` as a real process."""
 
+import json
 import socket
 from subprocess import PIPE
+from threading import Event
 from urllib.request import ProxyHandler, build_opener
 
-from tests.support.machine import PATIENCE
+from tests.support.machine import PATIENCE, wait_for
+from tests.support.scripts import after, play, report
 
 fetch = build_opener(ProxyHandler({})).open
 
@@ -44,3 +47,23 @@ def test_under_honcho_it_waits_for_redis(shell):
     url, token = announced(server)
     with fetch(f"{url}/api/runs?token={token}") as response:
         assert response.read() == b"[]"
+
+
+def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
+    gate = Event()
+    shell.serve(play(lead=[after(gate, report())]))
+    order = ("Wait", "--no-clarify", "--rounds", "1", "--check", "false", "--detach")
+    run = shell.json("run", *order)["id"]
+    wait_for(lambda: shell.api.requests)
+    shell.perennial("down")
+    url, token = announced(shell.spawn("perennial", "serve", "--port", "0", stdout=PIPE))
+
+    def ask(body=None):
+        with fetch(f"{url}/api/runs/{run}?token={token}", body) as response:
+            return json.load(response)
+
+    assert "Resume it" in ask()["stalled"]
+    assert "resume" in ask()["actions"]
+    gate.set()
+    assert ask(b'{"do": "resume"}') == {"notices": []}
+    wait_for(lambda: ask()["state"] == "not_achieved")

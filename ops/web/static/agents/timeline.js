@@ -1,7 +1,7 @@
 // The tree of agents on a time line. Only visible rows are drawn, as there can be thousands.
 
-import { fill, h } from "./dom.js";
-import { dollars, duration, now, percent } from "./figures.js";
+import { fill, h } from "../dom.js";
+import { dollars, duration, exact, now, percent } from "../figures.js";
 
 const LANE_PIXELS = 28;
 const LANES_DRAWN = 14;
@@ -26,18 +26,23 @@ export function timeline(onSelect) {
   let run, agents, selected;
   let order = [];
 
-  function show(latest, all) {
-    [run, agents] = [latest, all];
-    if (order.length !== agents.size) order = inTreeOrder(agents);
-    fill(heading, "Agents", h("small", agents.size.toLocaleString("en")));
+  function show(latest, chosen) {
+    if (latest.lanes !== agents) order = inTreeOrder(latest.lanes);
+    [run, agents] = [latest, latest.lanes];
+    fill(heading, "Agents", h("small", exact(agents.size)));
     sheet.style.height = `${order.length * LANE_PIXELS}px`;
+    if (chosen !== selected) scrollTo((selected = chosen));
     draw();
   }
 
   function draw() {
-    const start = run.steps[0]?.[1] ?? run.started_at;
-    const end = Math.max(run.resting ? run.updated_at : now(), start + 0.001);
-    const share = (at) => ((at ?? end) - start) / (end - start);
+    const { from: start, to, stops } = run.axis;
+    const end = run.resting ? to : to + now() - run.at;
+    // The axis counts the time in which it worked, so a night's pause takes no room.
+    const within = (at, low, high) => Math.min(Math.max(at, low), high) - low;
+    const worked = (at) =>
+      stops.reduce((sum, stop) => sum - within(at, ...stop), within(at, start, end));
+    const share = (at) => Math.max(0, worked(at ?? end)) / (worked(end) || 1);
     const span = (from, to) => ({
       left: percent(share(from)),
       width: percent(share(to) - share(from)),
@@ -46,6 +51,7 @@ export function timeline(onSelect) {
 
     const lane = ({ id, depth }, n) => {
       const agent = agents.get(id);
+      const state = run.stalled && agent.state === "running" ? "stalled" : agent.state;
       return h(
         "div.lane",
         {
@@ -54,17 +60,17 @@ export function timeline(onSelect) {
           "aria-selected": id === selected,
           "aria-posinset": first + n + 1,
           "aria-setsize": order.length,
-          "data-state": agent.state,
-          title: [agent.title, agent.role, agent.action].filter(Boolean).join(" · "),
+          "data-state": state,
+          title: [agent.name, agent.role, agent.action].filter(Boolean).join(" · "),
           style: { top: `${(first + n) * LANE_PIXELS}px` },
         },
         h(
           "span.name",
           { style: { paddingLeft: `${depth}em` } },
-          agent.title,
-          h("small", agent.action),
+          agent.name,
+          h("small", !run.stalled && agent.action),
         ),
-        h("span.toned", agent.state),
+        h("span.toned", state),
         h(
           "span.track",
           h("i.bar", { style: span(agent.from, agent.to) }),
@@ -83,15 +89,13 @@ export function timeline(onSelect) {
         h("span.step", { title: name, style: span(from, to) }, h("small", name)),
       ),
     );
-    length.textContent = duration(end - start);
+    length.textContent = duration(worked(end));
   }
 
-  function select(id) {
-    selected = id;
+  function scrollTo(id) {
     const top = order.findIndex((lane) => lane.id === id) * LANE_PIXELS;
     list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + LANE_PIXELS - list.clientHeight));
     list.setAttribute("aria-activedescendant", `lane-${id}`);
-    draw();
   }
 
   // A click event would be lost if the lane were redrawn while the button is down.
@@ -112,11 +116,13 @@ export function timeline(onSelect) {
     if (!(event.key in moves && order.length)) return;
     event.preventDefault();
     const wanted = order.findIndex((lane) => lane.id === selected) + moves[event.key];
-    onSelect(order[Math.max(0, Math.min(order.length - 1, wanted))].id);
+    const { id } = order[Math.max(0, Math.min(order.length - 1, wanted))];
+    scrollTo((selected = id)); // At once, or a key that repeats would start from the last one.
+    onSelect(id);
   }
 
   const element = h("section.card.timeline", h("div.axis", heading, steps, length), list);
-  return { element, show, draw, select };
+  return { element, show, draw };
 }
 
 function inTreeOrder(agents) {

@@ -1,14 +1,16 @@
 // How one agent's context grew, turn by turn, and where it handed off.
 
-import { h, region, svg } from "./dom.js";
-import { cacheHits, cost, count } from "./figures.js";
+import { h, region, svg } from "../dom.js";
+import { cacheHits, cost, count } from "../figures.js";
 
 const PLOT = { left: 42, right: 368, top: 12, bottom: 132 };
 
 export function contextCurve() {
-  return region("section.card.curve", ({ title, curve, usage }) => [
-    h("h2", "Context", h("small", title)),
-    curve.points.length ? [chart(curve), legend(usage)] : h("p.empty", "No reply yet."),
+  return region("section.card.chart", (agent) => [
+    h("h2", "Context", h("small", "at each turn")),
+    agent?.curve.points.length
+      ? [chart(agent.curve), legend(agent.usage)]
+      : h("p.empty", agent ? "No reply yet." : "–"),
   ]);
 }
 
