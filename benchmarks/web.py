@@ -65,7 +65,7 @@ def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
 
 
 async def time_to_open(page: Page, url: str) -> float:
-    await page.goto(f"{url}#/runs/{RUN}", wait_until="commit")
+    await page.goto(f"{url}#/runs/{RUN}/agents", wait_until="commit")
     milliseconds = await page.evaluate(UNTIL_DRAWN)
     await page.close()
     return float(milliseconds)

@@ -34,7 +34,7 @@ function open(next) {
 if (isReadOnly) document.getElementById("home").removeAttribute("href");
 addEventListener("hashchange", route);
 addEventListener("unhandledrejection", (event) => {
-  notify(event.reason.message);
+  if (!event.reason.isShown) notify(event.reason.message);
   if (event.reason instanceof Refusal) event.preventDefault(); // It is no fault of the page's.
 });
 setInterval(() => isConnected() && page.element.isConnected && page.tick(), 1000);

@@ -1,6 +1,6 @@
 // Forms and buttons that act. A click counts only on what the person has had time to see.
 
-import { h } from "./dom.js";
+import { fill, h, prose } from "./dom.js";
 
 const SETTLE_MS = 600;
 let holds = 0;
@@ -65,15 +65,29 @@ export function checkbox(label, name, attributes = {}) {
 /** The lines of a field that are not blank. */
 export const linesOf = (text) => text.split("\n").filter((line) => line.trim());
 
-/** Opens a modal dialog. `content` is given a function that closes it. */
+/** A form in a dialog, which closes once it is sent. The dialog hides notices, so it has its own. */
+export function formDialog(title, fields, label, send) {
+  const problem = h("div.problem", { role: "alert" });
+  function explain(error) {
+    fill(problem, prose(error.message));
+    throw Object.assign(error, { isShown: true });
+  }
+  const sender = form("form.fields", [fields, problem], label, (data) =>
+    send(data).then(close, explain),
+  );
+  const close = dialog(title, sender);
+}
+
+/** Opens a modal dialog, and returns a function that closes it. */
 export function dialog(title, content) {
   const close = () => element.close();
   const heading = h("header", h("h2", title), h("button", { onclick: close }, "Close"));
   const attributes = { "aria-label": title, onclose: () => element.remove() };
-  const element = h("dialog", attributes, heading, content(close));
+  const element = h("dialog", attributes, heading, content);
   document.querySelector("main").append(element);
   element.showModal();
   element.querySelector("textarea, input")?.focus();
+  return close;
 }
 
 function sendOnEnter(event) {

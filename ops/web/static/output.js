@@ -9,7 +9,7 @@ const LEAD_CHARACTERS = 400; // Shown before a match, so that it has some contex
 export function output(text, spans, find) {
   const piece = ([words, classes]) =>
     classes ? h("span", { class: classes }, marked(words, find)) : marked(words, find);
-  return h("pre", { tabindex: 0 }, (spans ?? [[text]]).map(piece));
+  return h("pre", { tabindex: 0 }, h("samp", (spans ?? [[text]]).map(piece)));
 }
 
 export function marked(text, find) {

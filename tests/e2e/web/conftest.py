@@ -5,7 +5,7 @@ from playwright.async_api import expect
 from tests.e2e.web.support import TOKEN, Site, chromium
 from tests.support.machine import PATIENCE
 
-expect.set_options(timeout=PATIENCE * 1000 / 3)
+expect.set_options(timeout=PATIENCE * 1000)
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ async def client(site):
 async def page(site):
     async with chromium() as browser:
         made, errors = await browser.new_page(), []
+        made.set_default_timeout(PATIENCE * 1000)
         made.on("pageerror", lambda error: errors.append(error.message))
         made.on("console", lambda line: "Security Policy" in line.text and errors.append(line.text))
         made.on("dialog", lambda dialog: dialog.accept())

@@ -70,7 +70,7 @@ async def test_a_run_opens_on_what_is_proved_and_what_is_not(world, site, page):
     await rows.nth(1).locator("summary").press("Enter")
     assert await width_of(page.get_by_role("img", name="shot.png")) == 40
     await expect(rows.first).not_to_contain_text("FAILED here")
-    await rows.first.get_by_text("The whole output of the failure").click()
+    await rows.first.get_by_text("whole output of the failure").click()
     await rows.first.get_by_role("searchbox").fill("failed here")
     await rows.first.get_by_role("searchbox").press("Enter")
     await expect(rows.first.locator(".match")).to_have_text("line 15000FAILED here")

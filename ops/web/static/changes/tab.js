@@ -1,7 +1,7 @@
 // The tab in which the work is reviewed, whole or by piece.
 
 import { choose, tabLink } from "../address.js";
-import { get } from "../api.js";
+import { get, isReadOnly } from "../api.js";
 import { fill, h, prose, region } from "../dom.js";
 import { comments } from "./comments.js";
 import { fileList } from "./files.js";
@@ -11,6 +11,7 @@ export function changesTab(context) {
   const drafts = comments(context);
   const picker = region("select", options);
   const newer = h("button", { onclick: () => load(shown.piece) }, "Newer work was merged. Show it");
+  const hint = !isReadOnly && h("small", "Press the number of a line to comment on it.");
   const body = h("div");
   let shown, chosen;
 
@@ -53,7 +54,7 @@ export function changesTab(context) {
   picker.element.addEventListener("change", (e) => choose({ piece: e.target.value, file: "" }));
   const element = h(
     "div.stack.changes",
-    h("div.controls", picker.element, newer),
+    h("div.controls", picker.element, newer, hint),
     drafts.element,
     body,
   );

@@ -3,7 +3,7 @@
 import { current, linkTo } from "../address.js";
 import { get, post } from "../api.js";
 import { h, notify } from "../dom.js";
-import { checkbox, dialog, field, form, linesOf, textField } from "../forms.js";
+import { checkbox, field, formDialog, linesOf, textField } from "../forms.js";
 
 export async function openNewRun(runs) {
   const { directory } = await get("server");
@@ -40,5 +40,5 @@ export async function openNewRun(runs) {
     checkbox("Agree on a brief and criteria first", "clarify", { checked: "" }),
     checkbox("Never wait for me: record assumptions instead", "unattended"),
   ];
-  dialog("New run", () => form("form.fields", fields, "Start", start));
+  formDialog("New run", fields, "Start", start);
 }

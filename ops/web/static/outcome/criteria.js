@@ -93,7 +93,7 @@ function whole(name, path, id) {
   // A download leaves the token out of the address bar.
   const download = () =>
     h("a", { href: urlOf(`${path}/attachments/${id}`), download: name }, "Download");
-  return lazyDetails("details.whole", h("span", `The whole ${name}`), () =>
+  return lazyDetails("details.whole", h("span", `Read or search the whole ${name}`), () =>
     h("div", wholeOutput(`${path}/outputs/${id}`), download()),
   );
 }

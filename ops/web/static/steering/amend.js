@@ -2,7 +2,7 @@
 
 import { Refusal } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, dialog, form, linesOf, textField } from "../forms.js";
+import { checkbox, formDialog, linesOf, textField } from "../forms.js";
 
 export function openAmendment({ act, latest }) {
   const { criteria, wanted } = latest();
@@ -32,7 +32,5 @@ export function openAmendment({ act, latest }) {
       textField("Existing tests that may change, one path a line", "may_change"),
     ],
   ];
-  dialog("Amend", (close) =>
-    form("form.fields", fields, "Amend the run", (data) => amend(data).then(close)),
-  );
+  formDialog("Amend", fields, "Amend the run", amend);
 }

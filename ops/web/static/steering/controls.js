@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h, region } from "../dom.js";
-import { actingButton, dialog, field, form, holding } from "../forms.js";
+import { actingButton, dialog, field, formDialog, holding } from "../forms.js";
 import { openAmendment } from "./amend.js";
 
 export function controls(context) {
@@ -38,11 +38,8 @@ export function openSync({ act }) {
     h("p", "Merges your newer commits into the run, and judges the result again."),
     field("Branch or commit", "onto", { placeholder: "The branch that the run came from" }),
   ];
-  dialog("Sync", (close) =>
-    form("form.fields", fields, "Merge and judge again", async (data) => {
-      await act({ do: "sync", onto: data.get("onto").trim() || null }, "The sync has begun.");
-      close();
-    }),
+  formDialog("Sync", fields, "Merge and judge again", (data) =>
+    act({ do: "sync", onto: data.get("onto").trim() || null }, "The sync has begun."),
   );
 }
 
@@ -51,7 +48,8 @@ async function openLink({ path, latest }) {
   const link = new URL(`?read=${token}#/runs/${latest().id}`, location.href);
   const isLocal = /^(localhost|127\..*|\[::1\])$/.test(link.hostname);
   const onfocus = (event) => event.target.select();
-  dialog("Share", () =>
+  dialog(
+    "Share",
     h(
       "div.fields",
       h(
