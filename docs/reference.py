@@ -8,7 +8,7 @@ import click
 
 from events.spec import Step
 from events.vocabulary import FORMAT, Event
-from ops.cli import perennial
+from ops.cli import SECTIONS
 from ops.settings import schema
 from ops.settings.explaining import toml_value
 from ops.settings.fields import fields_of, is_table
@@ -16,8 +16,8 @@ from ops.settings.fields import fields_of, is_table
 NOTICE = "<!-- Written by docs/reference.py. Change the code, then run that. -->"
 
 COMMANDS = """\
-`RUN` is an id, a unique prefix of one, or `last`. With `--json`, stdout holds only JSON and
-progress goes to stderr. Every command's `--help` has examples.
+`RUN` is an id, a unique prefix of one, or [`last`](../guide.md#find-a-run). With `--json`, stdout
+holds only JSON and progress goes to stderr. Every command's `--help` has examples.
 
 | `run`, `watch`, `resume` and `sync` exit with | when the run is |
 |---|---|
@@ -31,17 +31,19 @@ They and `status` print one object with `--json`. Fields are added, never rename
 
 | field | holds |
 |---|---|
-| `id`, `title`, `workspace`, `step`, `started_at`, `started_by`, `seconds` | which run, where, \
-whose, and how far |
+| `id`, `title`, `repository`, `workspace`, `step`, `started_at`, `started_by`, `seconds` | which \
+run, where, whose, and how far |
 | `state` | `running`, `waiting`, `paused`, `achieved`, `accepted`, `not_achieved`, `failed` or \
 `cancelled` |
 | `reason` | why it waits, paused or ended |
+| `needs_person` | whether it is paused or has an open question |
+| `stalled` | null, or why nobody works on a run that is `running` or `waiting`, and the fix |
 | `branch`, `published`, `base`, `commit` | the work; the branch is in your repository once the \
 run has ended, or asks you something |
 | `behind` | null, or the `branch` that the run came from and how many `commits` of it are new |
 | `after`, `issue`, `pull_request` | the run that it starts from, and two URLs; or null |
-| `question`, `questions` | the oldest open one or null, and all: `id`, `topic`, `agent`, `text`, \
-`details`, `options` |
+| `question`, `questions` | the oldest open one or null, and all: `id`, `topic`, `agent`, \
+`agent_name`, `text`, `details`, `options` |
 | `criteria` | each `id`, `text`, `result` (`pass`, `fail`, `unverifiable`, `pending`), \
 `by` (`check`, `judge`, `rule`), `evidence`, `check`, `hidden`, `needs`, `any_machine`, `guard`, \
 `judged_on` (the commit, if the judge decided it before a sync), \
@@ -51,7 +53,7 @@ and `attachments` with `id`, `name`, `media_type` |
 | `changed_tests` | each `path`, `status`, `standing` (`foreseen`, `cleared`, `doubted`, \
 `harmless`), `quote` |
 | `boundaries` | those that were given as paths, in words |
-| `agents` | each `id`, `role`, `title`, `parent`, `state`, `action`, `until`, `turns`, \
+| `agents` | each `id`, `name`, `role`, `title`, `parent`, `state`, `action`, `until`, `turns`, \
 `generation`, `context_tokens`, `usage` |
 | `usage` | `input_tokens`, `output_tokens`, `cache_read_tokens`, `cache_write_tokens`, \
 `cost_usd` (null if unknown), `cost_is_lower_bound` |
@@ -59,6 +61,9 @@ and `attachments` with `id`, `name`, `media_type` |
 that gave no new plan |
 | `result`, `risks`, `assumptions`, `limits` | the last report, what agents disclosed and assumed, \
 and the caps |
+
+`ask --json` prints `id`, `answer`, `complete` (false if its cap came first), `model`, `turns` and
+`usage`.
 """
 
 SETTINGS = """\
@@ -89,17 +94,22 @@ def table(headings, rows):
 
 def commands():
     yield COMMANDS.rstrip()
-    for name, listed in sorted(perennial.commands.items()):
-        if not listed.hidden:
-            command = listed.load()
-            context = click.Context(command, info_name=f"perennial {name}")
-            usage = " ".join([context.info_name, *command.collect_usage_pieces(context)])
-            about = inspect.cleandoc(command.help).partition("\b")[0].strip()
-            records = filter(None, (each.get_help_record(context) for each in command.params))
-            options = [[f"`{flag}`", text] for flag, text in records if flag != "--json"]
-            takes_json = any("--json" in each.opts for each in command.params)
-            yield f"## {name}\n\n`{usage}{' [--json]' * takes_json}`\n\n{about}"
-            yield from [table(["option", "does"], options)] * bool(options)
+    for heading, section in SECTIONS.items():
+        yield f"## {heading}"
+        for listed in section:
+            yield from [] if listed.hidden else described(listed.load())
+
+
+def described(command):
+    context = click.Context(command, info_name=f"perennial {command.name}")
+    usage = " ".join([context.info_name, *command.collect_usage_pieces(context)])
+    about = inspect.cleandoc(command.help).partition("\b")[0].strip()
+    flags = (each for each in command.params if isinstance(each, click.Option))
+    records = filter(None, (each.get_help_record(context) for each in flags))
+    options = [[f"`{flag}`", text] for flag, text in records if flag != "--json"]
+    takes_json = any("--json" in each.opts for each in command.params)
+    yield f"### {command.name}\n\n`{usage}{' [--json]' * takes_json}`\n\n{about}"
+    yield from [table(["option", "does"], options)] * bool(options)
 
 
 def settings():

@@ -11,10 +11,12 @@ from perennial._client import AsyncClient, AsyncRun, Client, Run
 from perennial._command import Options, PerennialError, UsageError
 from perennial._types import (
     Agent,
+    Answer,
     Criterion,
     Event,
     Finding,
     JudgeFinding,
+    ListedRun,
     Milestone,
     Question,
     State,
@@ -24,6 +26,7 @@ from perennial._types import (
 
 __all__ = [
     "Agent",
+    "Answer",
     "AsyncClient",
     "AsyncRun",
     "Client",
@@ -31,6 +34,7 @@ __all__ = [
     "Event",
     "Finding",
     "JudgeFinding",
+    "ListedRun",
     "Milestone",
     "Options",
     "PerennialError",

@@ -5,14 +5,19 @@ from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Unpack
 
-from perennial._command import Cli, CliCall, Options, PrOptions
+from perennial._command import Cli, CliCall, ListOptions, Options, PrOptions
 from perennial._types import (
+    Answer,
     Event,
     Finding,
+    ListedRun,
     Status,
+    parse_answer,
     parse_changes,
+    parse_diff,
     parse_event,
     parse_findings,
+    parse_runs,
     parse_status,
 )
 
@@ -57,6 +62,9 @@ class _BaseRun:
             detach=True,
         )
 
+    def _on_paths(self, name: str, paths: Sequence[str | Path], **options: object) -> CliCall:
+        return _call(name, self.id, None, **options)._replace(paths=paths)
+
     def _advance(self, line: bytes) -> Event:
         event = parse_event(line)
         self._followed = event.position
@@ -74,9 +82,13 @@ class Client(_BaseClient):
         """Find a run by its id, a unique prefix of its id, or "last"."""
         return Run(self._cli, _status(self._cli, CliCall("status", run)).id)
 
+    def runs(self, **filters: Unpack[ListOptions]) -> list[ListedRun]:
+        """The runs that pass the filters of `perennial list`, newest last."""
+        return parse_runs(_output(self._cli, _call("list", None, None, **filters)))
+
     def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
         """Test the installation, or run the `check` commands as a judge would."""
-        return parse_findings(b"".join(self._cli.lines(_call("doctor", None, None, check=check))))
+        return parse_findings(_output(self._cli, _call("doctor", None, None, check=check)))
 
 
 class Run(_BaseRun):
@@ -124,10 +136,19 @@ class Run(_BaseRun):
     def cancel(self) -> Status:
         return _status(self._cli, CliCall("cancel", self.id))
 
-    def apply(self, *, last_good: bool = False) -> dict[str, str]:
-        """Bring the work into the project's files. Returns how each path changed."""
-        call = _call("apply", self.id, None, last_good=last_good)
-        return parse_changes(b"".join(self._cli.lines(call)))
+    def ask(self, text: str, *, budget: float | None = None, model: str | None = None) -> Answer:
+        """Have a read-only agent answer a question about the run, which never hears of it."""
+        call = _call("ask", self.id, text, budget=budget, model=model)
+        return parse_answer(_output(self._cli, call))
+
+    def diff(self, *paths: str | Path, stat: bool = False) -> str:
+        """The work as a patch. Paths start at the client's directory."""
+        return parse_diff(_output(self._cli, self._on_paths("diff", paths, stat=stat)))
+
+    def apply(self, *paths: str | Path, last_good: bool = False) -> dict[str, str]:
+        """Bring the work, or that in `paths`, into the project. Returns how each file changed."""
+        call = self._on_paths("apply", paths, last_good=last_good)
+        return parse_changes(_output(self._cli, call))
 
 
 class AsyncClient(_BaseClient):
@@ -141,9 +162,12 @@ class AsyncClient(_BaseClient):
         found = await _async_status(self._cli, CliCall("status", run))
         return AsyncRun(self._cli, found.id)
 
+    async def runs(self, **filters: Unpack[ListOptions]) -> list[ListedRun]:
+        return parse_runs(await _async_output(self._cli, _call("list", None, None, **filters)))
+
     async def doctor(self, *, check: Sequence[str] = ()) -> list[Finding]:
-        lines = self._cli.async_lines(_call("doctor", None, None, check=check))
-        return parse_findings(b"".join([line async for line in lines]))
+        call = _call("doctor", None, None, check=check)
+        return parse_findings(await _async_output(self._cli, call))
 
 
 class AsyncRun(_BaseRun):
@@ -190,18 +214,35 @@ class AsyncRun(_BaseRun):
     async def cancel(self) -> Status:
         return await _async_status(self._cli, CliCall("cancel", self.id))
 
-    async def apply(self, *, last_good: bool = False) -> dict[str, str]:
-        lines = self._cli.async_lines(_call("apply", self.id, None, last_good=last_good))
-        return parse_changes(b"".join([line async for line in lines]))
+    async def ask(
+        self, text: str, *, budget: float | None = None, model: str | None = None
+    ) -> Answer:
+        call = _call("ask", self.id, text, budget=budget, model=model)
+        return parse_answer(await _async_output(self._cli, call))
+
+    async def diff(self, *paths: str | Path, stat: bool = False) -> str:
+        return parse_diff(await _async_output(self._cli, self._on_paths("diff", paths, stat=stat)))
+
+    async def apply(self, *paths: str | Path, last_good: bool = False) -> dict[str, str]:
+        call = self._on_paths("apply", paths, last_good=last_good)
+        return parse_changes(await _async_output(self._cli, call))
 
 
 def _call(name: str, run: str | None, text: str | None, /, **options: object) -> CliCall:
     return CliCall(name, run, text, {**options, "json": True})
 
 
+def _output(cli: Cli, call: CliCall) -> bytes:
+    return b"".join(cli.lines(call))
+
+
+async def _async_output(cli: Cli, call: CliCall) -> bytes:
+    return b"".join([line async for line in cli.async_lines(call)])
+
+
 def _status(cli: Cli, call: CliCall) -> Status:
-    return parse_status(b"".join(cli.lines(call)))
+    return parse_status(_output(cli, call))
 
 
 async def _async_status(cli: Cli, call: CliCall) -> Status:
-    return parse_status(b"".join([line async for line in cli.async_lines(call)]))
+    return parse_status(await _async_output(cli, call))

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncGenerator, Generator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypedDict
@@ -60,6 +60,16 @@ class PrOptions(TypedDict, total=False):
     allow_ci_changes: bool
 
 
+class ListOptions(TypedDict, total=False):
+    """The flags of `perennial list`."""
+
+    here: bool
+    repository: str | Path
+    state: str | list[str]
+    mine: bool
+    owner: str
+
+
 class CliCall(NamedTuple):
     """One call of the command. `text` goes to stdin, so a leading `-` or `@` is not special."""
 
@@ -67,6 +77,7 @@ class CliCall(NamedTuple):
     run: str | None = None
     text: str | None = None
     options: Mapping[str, object] = {"json": True}
+    paths: Sequence[str | Path] = ()
 
     @property
     def arguments(self) -> list[str]:
@@ -76,7 +87,7 @@ class CliCall(NamedTuple):
             for value in given if isinstance(given, list | tuple) else [given]:
                 if value is not None and value is not False:
                     words.append(flag if value is True else f"{flag}={value}")
-        words += ["--"] if self.run is None else ["--", self.run]
+        words += ["--"] if self.run is None else ["--", self.run, *map(str, self.paths)]
         return words if self.text is None else [*words, "-"]
 
 

@@ -62,6 +62,7 @@ class Agent:
     turns: int
     generation: int
     context_tokens: int
+    name: str = ""  # As people see it: "sub-2 (Add reading time)".
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,33 @@ class Status:
     remaining_work: list[str] = field(default_factory=list)
     last_good: str | None = None  # The newest commit on which no criterion had regressed.
     pull_request: str | None = None  # Its URL.
+    stalled: str | None = None  # Why nobody works on it, and what mends that.
 
     @property
     def succeeded(self) -> bool:
         return self.state in ("achieved", "accepted")
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    """All that is known of an unreadable run is its `reason`."""
+
+    id: str
+    title: str
+    state: State | Literal["unreadable"]
+    reason: str
+    repository: str | None = None
+    started_by: str | None = None
+    stalled: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply to a question about a run."""
+
+    text: str
+    complete: bool  # False if the question's cap came first.
+    usage: Usage
 
 
 @dataclass(frozen=True)
@@ -122,6 +146,19 @@ def parse_status(text: bytes) -> Status:
         "usage": _pick(Usage, shown["usage"]),
     }
     return _pick(Status, shown | parts)
+
+
+def parse_runs(text: bytes) -> list[ListedRun]:
+    return [_pick(ListedRun, each) for each in json.loads(text)]
+
+
+def parse_answer(text: bytes) -> Answer:
+    shown = json.loads(text)
+    return Answer(shown["answer"], shown["complete"], _pick(Usage, shown["usage"]))
+
+
+def parse_diff(text: bytes) -> str:
+    return str(json.loads(text)["diff"])
 
 
 def parse_changes(text: bytes) -> dict[str, str]:

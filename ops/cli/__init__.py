@@ -19,7 +19,7 @@ _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 def command(*examples: str) -> Callable[[Callable[..., Any]], click.Command]:
-    """Make a function a subcommand with these examples. It also needs a line in `COMMANDS`."""
+    """Make a function a subcommand with these examples. It also needs a line in `SECTIONS`."""
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         heading = "Examples:" if len(examples) > 1 else "Example:"
@@ -48,50 +48,73 @@ class LazyGroup(click.Group):
         name, found, rest = super().resolve_command(ctx, args)
         return name, found.load() if isinstance(found, LazyCommand) else found, rest
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, section in SECTIONS.items():
+            shown = (each for each in section if not each.hidden)
+            with formatter.section(heading):
+                formatter.write_dl([(f"{c.name:<{width}}", c.short_help or "") for c in shown])
 
-COMMANDS = [
-    LazyCommand("run", "running", "Start a run in the current directory."),
-    LazyCommand("watch", "running", "Follow a run to its end."),
-    LazyCommand("resume", "running", "Go on after a pause, or follow up a finished run."),
-    LazyCommand("fork", "running", "Start a new run from one of the lead's turns."),
-    LazyCommand("sync", "running", "Merge your newer commits into a run, and judge again."),
-    LazyCommand("demo", "demo", "Try a whole run with a scripted model."),
-    LazyCommand("say", "steering", "Steer a live run."),
-    LazyCommand("answer", "steering", "Answer a run's open question."),
-    LazyCommand("amend", "steering", "Change the brief or the goal."),
-    LazyCommand("pause", "steering", "Stop spending until `resume`."),
-    LazyCommand("cancel", "steering", "End a run and its commands."),
-    LazyCommand("accept", "steering", "Accept a result that the judge could not prove."),
-    LazyCommand("list", "viewing", "List the runs of this home."),
-    LazyCommand("status", "viewing", "Show a run's state, criteria, agents and cost."),
-    LazyCommand("log", "viewing", "Print a run's events."),
-    LazyCommand("stream", "running"),
-    LazyCommand("diff", "results", "Show a run's work as a patch."),
-    LazyCommand("apply", "results", "Bring a run's work into your files."),
-    LazyCommand("pr", "forge", "Push a run's branch, and open or update its pull request."),
-    LazyCommand("report", "results", "Print a run's report in Markdown."),
-    LazyCommand("attachment", "results", "Print a check's whole output, or a screenshot."),
-    LazyCommand("analyze", "results", "Show where a run's context, time and money went."),
-    LazyCommand("export", "storage", "Write a run to one file."),
-    LazyCommand("import", "storage", "Load an exported run."),
-    LazyCommand("gc", "storage", "Free the files of finished runs."),
-    LazyCommand("migrate", "storage", "Move this home's runs into an object store."),
-    LazyCommand("doctor", "setup", "Test the set-up."),
-    LazyCommand("init", "setup", "Write a commented perennial.toml."),
-    LazyCommand("config", "setup", "Show each setting and where it came from."),
-    LazyCommand("trust", "setup", "Approve this repository's risky settings."),
-    LazyCommand("completion", "setup", "Print the completion script for a shell."),
-    LazyCommand("serve", "web", "Serve the web page and the metrics."),
-    LazyCommand("up", "stack", "Run the whole stack in the foreground."),
-    LazyCommand("down", "stack", "Stop this home's stack."),
-    LazyCommand("redis", "stack", "Run this home's private Redis."),
-    LazyCommand("keep", "stack"),
-    LazyCommand("coordinator", "services", "Run a coordinator process."),
-    LazyCommand("worker", "services", "Run a worker process."),
-    LazyCommand("judge", "services", "Run a judge process."),
-    LazyCommand("jobs", "services", "Run a jobs process."),
-    LazyCommand("intake", "stack", "Run a process that turns labelled issues into runs."),
-]
+
+SECTIONS = {
+    "Start work": [
+        LazyCommand("run", "running", "Start a run in the current directory."),
+        LazyCommand("demo", "demo", "Try a whole run with a scripted model."),
+        LazyCommand("resume", "running", "Go on after a pause, or follow up a finished run."),
+        LazyCommand("fork", "running", "Start a new run from one of the lead's turns."),
+    ],
+    "See how it goes": [
+        LazyCommand("list", "viewing", "List the runs of this home."),
+        LazyCommand("status", "viewing", "Show a run's state, criteria, agents and cost."),
+        LazyCommand("watch", "running", "Follow a run to its end."),
+        LazyCommand("ask", "asking", "Ask about a run without disturbing it."),
+        LazyCommand("log", "viewing", "Print a run's events."),
+        LazyCommand("serve", "web", "Serve the web page and the metrics."),
+        LazyCommand("stream", "running"),
+    ],
+    "Steer a run": [
+        LazyCommand("say", "steering", "Steer a live run."),
+        LazyCommand("answer", "steering", "Answer a run's open question."),
+        LazyCommand("amend", "steering", "Change the brief or the goal."),
+        LazyCommand("pause", "steering", "Stop spending until `resume`."),
+        LazyCommand("cancel", "steering", "End a run and its commands."),
+        LazyCommand("accept", "steering", "Accept a result that the judge could not prove."),
+    ],
+    "Review and take the result": [
+        LazyCommand("report", "results", "Print a run's report in Markdown."),
+        LazyCommand("diff", "results", "Show a run's work as a patch."),
+        LazyCommand("apply", "results", "Bring a run's work into your files."),
+        LazyCommand("sync", "running", "Merge your newer commits into a run, and judge again."),
+        LazyCommand("pr", "forge", "Push a run's branch, and open or update its pull request."),
+        LazyCommand("attachment", "results", "Print a check's whole output, or a screenshot."),
+        LazyCommand("analyze", "results", "Show where a run's context, time and money went."),
+    ],
+    "Set up": [
+        LazyCommand("doctor", "setup", "Test the set-up."),
+        LazyCommand("init", "setup", "Write a commented perennial.toml."),
+        LazyCommand("config", "setup", "Show each setting and where it came from."),
+        LazyCommand("trust", "setup", "Approve this repository's risky settings."),
+        LazyCommand("completion", "setup", "Print the completion script for a shell."),
+    ],
+    "Move and clean up runs": [
+        LazyCommand("export", "storage", "Write a run to one file."),
+        LazyCommand("import", "storage", "Load an exported run."),
+        LazyCommand("gc", "storage", "Free the files of finished runs."),
+        LazyCommand("migrate", "storage", "Move this home's runs into an object store."),
+    ],
+    "Run the services yourself": [
+        LazyCommand("up", "stack", "Run the whole stack in the foreground."),
+        LazyCommand("down", "stack", "Stop this home's stack."),
+        LazyCommand("redis", "stack", "Run this home's private Redis."),
+        LazyCommand("coordinator", "services", "Run a coordinator process."),
+        LazyCommand("worker", "services", "Run a worker process."),
+        LazyCommand("judge", "services", "Run a judge process."),
+        LazyCommand("jobs", "services", "Run a jobs process."),
+        LazyCommand("intake", "stack", "Run a process that turns labelled issues into runs."),
+        LazyCommand("keep", "stack"),
+    ],
+}
+COMMANDS = [each for section in SECTIONS.values() for each in section]
 
 
 @click.group(cls=LazyGroup, commands=COMMANDS, context_settings=_HELP)
@@ -99,7 +122,7 @@ COMMANDS = [
 def perennial() -> None:
     """Run coding agents on jobs that take hours or days, and prove the result.
 
-    RUN is an id, a unique prefix of one, or `last`.
+    RUN is an id, a unique prefix of one, or `last`: this repository's last run.
 
     \b
     Examples:

@@ -7,7 +7,7 @@ import click
 
 from events.state.view import RunView
 from ops.cli import command
-from ops.cli.shared import json_option, show, show_run, tell, tell_if_behind, with_run
+from ops.cli.shared import json_option, show, show_run, tell, tell_if_behind, with_run_to_change
 from ops.forge.pulls import deliver
 from ops.forge.remote import open_remote
 from ops.runs import work
@@ -17,7 +17,7 @@ from ops.settings import load
 
 
 @command("perennial pr last")
-@with_run
+@with_run_to_change
 @click.option("--with-uncommitted", is_flag=True, help="Also push what you had not committed.")
 @click.option("--allow-ci-changes", is_flag=True, help="Also push changes to the CI's own files.")
 @json_option
@@ -39,6 +39,6 @@ async def pr(
     if pull.is_draft:
         tell("It is a draft, and its text says why.")
     if as_json:
-        return show_run(view, as_json)
+        return await show_run(session, view, as_json)
     tell_if_behind(view)
     return show(pull.url)

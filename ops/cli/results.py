@@ -9,7 +9,15 @@ import click
 from events.errors import InputError
 from events.state.view import RunView
 from ops.cli import command
-from ops.cli.shared import json_option, show, show_json, tell, tell_if_behind, with_run
+from ops.cli.shared import (
+    json_option,
+    show,
+    show_json,
+    tell,
+    tell_if_behind,
+    with_run,
+    with_run_to_change,
+)
 from ops.reports.analysis import figures
 from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
@@ -18,17 +26,21 @@ from ops.runs.session import Session
 from subagent_worker.workspace.git.patches import patch_lines
 
 
-@command("perennial diff last --stat")
+@command("perennial diff last --stat", "perennial diff last src/cart.py tests")
 @with_run
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--stat", is_flag=True, help="Only which files changed, and how much.")
 @json_option
-async def diff(_: Session, view: RunView, stat: bool, as_json: bool) -> None:
-    """Show a run's work as a patch."""
-    branch, store = view.run.branch, work.repository(view).store
+async def diff(
+    session: Session, view: RunView, paths: tuple[str, ...], stat: bool, as_json: bool
+) -> None:
+    """Show a run's work as a patch: all of it, or that in each PATH."""
+    found, base = work.repository(view), view.run.branch.base
+    new = work.limited_to(view, session.location.paths_in(found.origin.root, paths))
     lines = (
-        (await work.diff(view, stat=True)).splitlines(keepends=True)
+        found.diff(base, new, stat=True).splitlines(keepends=True)
         if stat
-        else patch_lines(store, branch.base, branch.head)
+        else patch_lines(found.store, base, new)
     )
     if as_json:
         _show_as_json(lines)
@@ -46,22 +58,33 @@ def _show_as_json(patch: Iterable[bytes]) -> None:
     print('"}', flush=True)
 
 
-@command("perennial apply last", "perennial apply last --last-good")
-@with_run
+@command("perennial apply last", "perennial apply last docs", "perennial apply last --last-good")
+@with_run_to_change
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--last-good", is_flag=True, help="Take the newest commit without a regression.")
 @json_option
-async def apply(session: Session, view: RunView, last_good: bool, as_json: bool) -> None:
-    """Bring a run's work into your files. On a conflict it names the files and changes nothing."""
+async def apply(
+    session: Session, view: RunView, paths: tuple[str, ...], last_good: bool, as_json: bool
+) -> None:
+    """Bring a run's work into your files: all of it, or that in each PATH.
+
+    On a conflict it names the files and changes nothing.
+    """
+    root = view.spec.origin["root"]
     branch, commit = view.run.branch, work.require_last_good(view) if last_good else None
     if commit:
         pieces = f"{branch.height(commit)} of {len(branch.merges)} pieces"
         tell(f"Taking {pieces}, up to {commit[:12]}. No criterion had regressed there.")
     elif not view.run.succeeded:
         tell(f"The run is {view.run.state}, so this work is not proved.")
-    if (other := view.run.after) and not (await session.views.current(other)).run.branch.applied:
+    if (other := view.run.after) and not (await session.views.current(other)).is_delivered:
         tell(f"This builds on run {other}. Apply or merge that too, if you have not.")
     tell_if_behind(view)
-    changes = await work.apply(view, commit)
+    changes = await work.apply(view, commit, session.location.paths_in(root, paths))
+    if changes and not session.location.is_in(root):
+        tell(f"These files are in {root}.")
+    if paths and not view.is_delivered:
+        tell(f"No check has run on this part alone. Take the rest: perennial apply {view.run.id}")
     if as_json:
         return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})
     lines = [f"{change.status:<9} {change.path}" for change in changes]

@@ -2,24 +2,34 @@
 
 import asyncio
 import json
-import sys
+import re
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import structs
 
 from coordinator.requests.start import StartOptions
 from events.state.view import RunView
 from judge.rules.brief import parse_brief
 from ops.cli import command, shared
-from ops.cli.shared import json_option, show_run, tell, text_argument, with_run
-from ops.cli.terminal import watching
+from ops.cli.shared import (
+    json_option,
+    show_run,
+    tell,
+    text_argument,
+    with_run,
+    with_run_to_change,
+    with_run_to_steer,
+)
+from ops.cli.terminal import keyboard, watching
 from ops.runs import following, forking, starting, steering, syncing, work
-from ops.runs.session import Session
+from ops.runs.session import NoKeyError, Session, has_embedded_stack
 from ops.runs.status import event_json, exit_status
 from ops.settings import Config, load, trust
+from ops.settings.credentials import fingerprint
 from ops.settings.textfiles import read_text
 
 detach_option = click.option("--detach", is_flag=True, help="Return at once; the run goes on.")
@@ -85,8 +95,8 @@ def run(
 ) -> int:
     """Start a run in the current directory and follow it.
 
-    TASK is the text itself, `-` for standard input, or `@file`. Exits 0 if achieved or accepted,
-    1 if not, 2 on bad input, 3 if paused or in need of a person.
+    TASK is the text itself, `-` for standard input, or `@file`; without it, you are asked. Exits 0
+    if achieved or accepted, 1 if not, 2 on bad input, 3 if paused or in need of a person.
     """
     written = parse_brief(read_text(brief, "the brief")) if brief else None
     if task is None and written:
@@ -94,15 +104,22 @@ def run(
     text = shared.read_argument(task or "", "task")
     # What is not an option of this one run overrides a setting.
     own = {name: flags.pop(name) for name in StartOptions.__struct_fields__ if name in flags}
+    flags["review"] = "false" if no_review else None
+    flags["sandbox"] = "none" if no_sandbox else None
+    _require_key(load(flags=flags))
+    config = load(flags=flags) if yes else _load_asking_for_trust(None, flags)
+    if task is None and own["issue"] is None and not yes and keyboard.is_attended():
+        from ops.cli.terminal.screen import read_line  # Its libraries would slow down a script.
+
+        starting.require_approval(config)
+        typed = read_line("What is the task? Describe it, or name a file as @task.md.")
+        text = shared.read_argument(typed, "task")
     if own["issue"] is not None:
         from ops.forge import issues  # It would slow down every other start.
 
         issue = asyncio.run(issues.read(load(), own["issue"]))
         text, own["issue"] = issues.task_of(issue, text), issue.url
     options = StartOptions(text, brief=written, clarify=not no_clarify, unattended=yes, **own)
-    flags["review"] = "false" if no_review else None
-    flags["sandbox"] = "none" if no_sandbox else None
-    config = load(flags=flags) if yes else _load_asking_for_trust(None, flags)
     return start_and_follow(config, options, detach, as_json)
 
 
@@ -111,7 +128,7 @@ def run(
     "perennial resume last --model claude-opus-5",
     'perennial resume 3f2a "Now add the same export for invoices"',
 )
-@with_run
+@with_run_to_steer
 @text_argument("text", required=False, files=True)
 @click.option("--model", metavar="NAME", help="Go on with this, in every role that names none.")
 @click.option("--handoff", is_flag=True, help="Have every agent start a fresh conversation.")
@@ -140,7 +157,7 @@ async def resume(
 
 
 @command("perennial sync last", "git fetch && perennial sync last --onto origin/main")
-@with_run
+@with_run_to_change
 @click.option("--onto", metavar="REF", help="Merge this instead.")
 @detach_option
 @json_option
@@ -171,7 +188,7 @@ async def watch(session: Session, view: RunView, as_json: bool) -> int:
     if not view.needs_person:
         await session.wake_stack(view)
     await watching.watch(session, view, view.run.position)
-    show_run(view, as_json)
+    await show_run(session, view, as_json)
     return exit_status(view.run)
 
 
@@ -192,7 +209,7 @@ async def stream(session: Session, view: RunView, after: int) -> None:
 
 
 @command('perennial fork last --turn 3 "Try it without a new dependency"')
-@with_run
+@with_run_to_steer
 @text_argument("text", required=False, files=True)
 @click.option("--turn", type=int, metavar="N", help="The lead's turn to redo; else its latest.")
 @detach_option
@@ -212,7 +229,9 @@ async def fork(
 
 def start_and_follow(config: Config, options: StartOptions, detach: bool, as_json: bool) -> int:
     async def main(session: Session) -> int:
-        return await _follow(session, await starting.start(session, options), 0, detach, as_json)
+        after = options.after and (await session.find_to_change(options.after)).run.id
+        view = await starting.start(session, structs.replace(options, after=after))
+        return await _follow(session, view, 0, detach, as_json)
 
     return shared.in_session(config, main)
 
@@ -230,8 +249,16 @@ async def _follow(session: Session, view: RunView, after: int, detach: bool, as_
         await steering.interrupt(view)
         tell(f"\nGo on with: perennial resume {view.run.id}" if as_json else "")
         status = 130
-    show_run(view, as_json)
+    await show_run(session, view, as_json)
     return status
+
+
+def _require_key(config: Config) -> None:
+    """Settings that wait for approval may name a stack or a provider that needs no key here."""
+    unapproved = {name.lower() for request in config.unapproved for name in request.values}
+    may_sign_in = any(re.search("anthropic_|provider|redis_url", name) for name in unapproved)
+    if fingerprint(config) is None and not may_sign_in and has_embedded_stack(config):
+        raise NoKeyError
 
 
 def _load_asking_for_trust(
@@ -239,7 +266,7 @@ def _load_asking_for_trust(
 ) -> Config:
     """Load the settings. On a terminal, first ask about those that need approval."""
     config = load(project, flags, environment)
-    if not (config.unapproved and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not (config.unapproved and keyboard.is_attended()):
         return config
     for request in config.unapproved:
         tell(request.describe())

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from events.state.view import RunView
 from ops.cli.terminal.lines import overview
 from ops.runs.lag import behind
 from ops.runs.session import Session, open_session
+from ops.runs.stalls import stall_of
 from ops.runs.status import status
 from ops.settings import Config, load
 from ops.settings.textfiles import decode, read_text
@@ -38,16 +40,12 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
-def show_run(view: RunView, as_json: bool, *, agents: bool = False) -> None:
-    lag = behind(view)
+async def show_run(session: Session, view: RunView, as_json: bool, *, agents: bool = False) -> None:
+    lag, stalled = behind(view), await stall_of(session, view.run)
     if as_json:
-        show_json(status(view) | {"behind": lag and lag._asdict()})
-    else:
-        show(
-            "\n".join(
-                [overview(view, agents=agents), *([lag.sentence(view.run.id)] if lag else [])]
-            )
-        )
+        return show_json(status(view) | {"behind": lag and lag._asdict(), "stalled": stalled})
+    show(overview(view, agents=agents, stalled=stalled))
+    return show(lag.sentence(view.run.id)) if lag else None
 
 
 def tell_if_behind(view: RunView) -> None:
@@ -78,14 +76,14 @@ async def catch_up_with_hosts(session: Session, view: RunView) -> None:
         await fetch_branch(session, view)
 
 
-def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
-    """Give a command the argument RUN, and call it with a session and that run's view."""
-
+def _run_argument(
+    find: Callable[[Session, str], Awaitable[RunView]], action: Callable[..., Awaitable[T]]
+) -> Callable[..., T]:
     @click.argument("run")
     @wraps(action)
     def callback(run: str, **options: Any) -> T:
         async def main(session: Session) -> T:
-            view = await session.find(run)
+            view = await find(session, run)
             await catch_up_with_hosts(session, view)
             return await action(session, view, **options)
 
@@ -94,12 +92,29 @@ def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
     return callback
 
 
+def with_run(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
+    """Give a command the argument RUN, and call it with a session and that run's view."""
+    return _run_argument(Session.find, action)
+
+
+def with_run_to_change(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
+    """`with_run` for a command that writes in the run's repository."""
+    return _run_argument(Session.find_to_change, action)
+
+
+def with_run_to_steer(action: Callable[..., Awaitable[T]]) -> Callable[..., T]:
+    """`with_run` for a command that sets agents to work, perhaps in the person's own files."""
+    return _run_argument(partial(Session.find_to_change, only_in_place=True), action)
+
+
 def read_argument(value: str, what: str, *, files: bool = True) -> str:
     """The text itself, standard input for `-`, or with `files` a file's text for `@file`."""
     if value == "-":
         return decode(sys.stdin.buffer.read(), f"the {what} from standard input")
-    if files and value.startswith("@") and "\n" not in value:
-        return read_text(Path(value[1:]).expanduser(), f"the {what} file")
+    if files and value.startswith("@"):
+        path = os.path.expanduser(value[1:].rstrip())  # noqa: PTH111  Path's raises for `~word`.
+        if len(value.split()) == 1 or os.path.lexists(path):  # Else it only begins with a name.
+            return read_text(Path(path), f"the {what} file")
     return value
 
 

@@ -9,10 +9,12 @@ from typing import Any
 import click
 
 from events.errors import InputError
+from events.state.run import RunState
 from events.state.view import RunView
 from judge.rules.brief import parse_brief
 from ops.cli import command
-from ops.cli.shared import json_option, show, show_run, text_argument, with_run
+from ops.cli.shared import json_option, show, show_run, text_argument, with_run, with_run_to_steer
+from ops.cli.terminal import lines
 from ops.cli.terminal.editing import edit_brief
 from ops.runs import steering, work
 from ops.runs.session import Session
@@ -21,7 +23,7 @@ from ops.settings.textfiles import read_text
 Action = Callable[..., Awaitable[None]]
 
 
-def then_print(message: str) -> Callable[[Action], Action]:
+def then_print(message: str | Callable[[RunState], str]) -> Callable[[Action], Action]:
     """After the command, print `message`; or with --json, which this adds, the run's status."""
 
     def decorate(action: Action) -> Action:
@@ -30,7 +32,9 @@ def then_print(message: str) -> Callable[[Action], Action]:
         async def callback(session: Session, view: RunView, as_json: bool, **options: Any) -> None:
             await action(session, view, **options)
             await work.fetch_branch(session, view)
-            return show_run(view, as_json) if as_json else show(message.format(run=view.run.id))
+            if as_json:
+                return await show_run(session, view, as_json)
+            return show(message(view.run) if callable(message) else message.format(run=view.run.id))
 
         return callback
 
@@ -61,24 +65,26 @@ async def accept(session: Session, view: RunView, as_json: bool) -> None:
     await steering.accept(session, view)
     await work.fetch_branch(session, view)
     then = "The run goes on: perennial watch" if view.run.active else "Take it: perennial apply"
-    return show_run(view, as_json) if as_json else show(f"Accepted. {then} {view.run.id}")
+    if as_json:
+        return await show_run(session, view, as_json)
+    return show(f"Accepted. {then} {view.run.id}")
 
 
 @command('perennial answer last "Use PostgreSQL"')
-@with_run
+@with_run_to_steer
 @text_argument("answer")
 @click.option("--question", metavar="ID", help="Which, if several are open; else the oldest.")
-@then_print("Answered. Follow it with: perennial watch {run}")
+@then_print(lines.answer_receipt)
 async def answer(session: Session, view: RunView, text: str, question: str | None) -> None:
     """Answer a run's open question, in words or with an option's number."""
     await steering.answer(session, view, text, question)
 
 
 @command('perennial say last "Leave the database schema alone"')
-@with_run
+@with_run_to_steer
 @text_argument("text")
 @click.option("--agent", metavar="ID", help="Speak to this subagent instead of the lead.")
-@then_print("Said.")
+@then_print(lines.say_receipt)
 async def say(session: Session, view: RunView, text: str, agent: str | None) -> None:
     """Steer a live run. Your words are kept across handoffs, and reach the judge."""
     await steering.say(session, view, text, agent)
@@ -88,7 +94,7 @@ async def say(session: Session, view: RunView, text: str, agent: str | None) -> 
     'perennial amend last --drop c2 --check "make smoke"',
     "perennial amend last --may-change tests/test_api.py",
 )
-@with_run
+@with_run_to_steer
 @click.option("--brief", type=Path, metavar="FILE", help="Replace the brief with this file.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Add a check.")
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="Add one to judge.")

@@ -13,7 +13,7 @@ from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.gc import GcResult, finish_purges, free, free_all, purge, purge_unread
 from ops.migration import migrate as move_to_store
-from ops.runs.session import Session
+from ops.runs.session import Session, is_last
 from ops.settings import load
 
 
@@ -37,8 +37,11 @@ async def export(_: Session, view: RunView, output: Path, as_json: bool) -> None
 @json_option
 def import_(file: Path, as_json: bool) -> None:
     """Load an exported run, to work on this directory under this machine's settings."""
-    view = in_session(load(), lambda session: importing.import_run(session, file.expanduser()))
-    show_run(view, as_json)
+
+    async def main(session: Session) -> None:
+        await show_run(session, await importing.import_run(session, file.expanduser()), as_json)
+
+    in_session(load(), main)
 
 
 @command("perennial gc", "perennial gc last --purge")
@@ -60,8 +63,10 @@ def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
             return await free_all(session, force=force)
         # After a purge that was killed, `last` would be the run before the one that was meant.
         finished = await finish_purges(session)
-        if any(run == "last" or each.id.startswith(run) for each in finished):
+        if any(is_last(run) or each.id.startswith(run) for each in finished):
             return finished
+        if is_last(run) and (doubtful := (await session.last()).unreadable):
+            raise InputError(f"`last` may be run {doubtful[0]}, which is unreadable. Give an id.")
         try:
             view = await session.find(run)
         except InputError:

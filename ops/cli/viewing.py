@@ -1,7 +1,9 @@
 """Commands that show the state and the events of runs."""
 
 import json
-import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,37 +12,76 @@ from events.state.view import RunView
 from events.store.disk import DiskFullError, is_nearly_full
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
-from ops.reports.numbers import dollars
+from ops.cli.terminal.listing import listing
+from ops.runs.filters import RunFilter
+from ops.runs.location import Location
+from ops.runs.outcome import Json
+from ops.runs.person import who_is_here
 from ops.runs.session import Session
+from ops.runs.stalls import OPEN_STATES, stalls
 from ops.runs.status import clock, event_json
 from ops.runs.summaries import RunSummary, Summaries, UnreadableRun
 from ops.settings import load
 
+STATES = (
+    *("running", "waiting", "stalled", "paused", "achieved", "accepted"),
+    *("not_achieved", "failed", "cancelled", "unreadable"),
+)
 
-@command("perennial list --json")
+
+@command("perennial list --here", "perennial list --mine --state paused --state waiting --json")
+@click.option("--here", is_flag=True, help="Only this repository's, with its other worktrees.")
+@click.option("--repository", metavar="PATH", help="Only that one's. Its folder's name will do.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice(STATES, case_sensitive=False),
+    metavar="STATE",
+    help="Only those in this state, or `stalled`; repeatable.",
+)
+@click.option("--mine", is_flag=True, help="Only those that you started.")
+@click.option("--owner", metavar="USER", help="Only those that USER, or USER@MACHINE, started.")
 @json_option
-def list_(as_json: bool) -> None:
+def list_(as_json: bool, **filters: Any) -> None:
     """List the runs of this home, newest last."""
+    config, wanted = load(), _filter(**filters)
 
     async def main(session: Session) -> None:
-        summaries = await Summaries(session.log).all()
+        summaries, stalled = await Summaries(session.log).all(), await stalls(session)
+        every = [(each, _shown(each, stalled)) for each in summaries]
+        chosen = [(each, shown) for each, shown in every if wanted.admits(shown)]
         if as_json:
-            return show_json([each.shown for each in summaries])
-        for each in summaries:
-            show(_row(each))
-        return None if summaries else tell("There is no run yet. `perennial demo` shows one.")
+            return show_json([shown for _, shown in chosen])
+        for line in listing(chosen):
+            show(line)
+        if every and not chosen:
+            tell(f"No run passes these filters. `perennial list` shows all {len(every)}.")
+        return None if every else tell("There is no run yet. `perennial demo` shows one.")
 
-    in_session(load(), main)
+    in_session(config, main)
 
 
-def _row(summary: RunSummary | UnreadableRun) -> str:
+def _filter(
+    here: bool, repository: str | None, states: tuple[str, ...], mine: bool, owner: str | None
+) -> RunFilter:
+    if here and repository is not None:
+        raise InputError("--here and --repository each name a repository. Give one.")
+    if mine and owner is not None:
+        raise InputError("--mine and --owner each name an owner. Give one.")
+    place = "." if here else repository
+    is_path = place is not None and ("/" in place or place in (".", ".."))
+    return RunFilter(
+        location=Location(Path(place)) if place and is_path else None,
+        name=None if is_path else place,
+        states=states,
+        owner=who_is_here().rpartition("@")[0] if mine else owner,
+    )
+
+
+def _shown(summary: RunSummary | UnreadableRun, stalled: Mapping[str, str]) -> Json:
     shown = summary.shown
-    if isinstance(summary, UnreadableRun):
-        day, cost, text = "", "", summary.reason
-    else:
-        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(shown["started_at"]))
-        cost, text = dollars(summary.tally), shown["title"]
-    return f"{shown['id']}  {day:<16}  {shown['state']:<12} {cost:>12}  {text}"
+    return shown | {"stalled": stalled.get(shown["id"]) if shown["state"] in OPEN_STATES else None}
 
 
 @command("perennial status last --json")
@@ -48,7 +89,7 @@ def _row(summary: RunSummary | UnreadableRun) -> str:
 @json_option
 async def status(session: Session, view: RunView, as_json: bool) -> None:
     """Show a run: its state, criteria, agents, cost and any open question."""
-    show_run(view, as_json, agents=True)
+    await show_run(session, view, as_json, agents=True)
     if is_nearly_full(home := session.config.home.root):
         tell(str(DiskFullError(home)))
 

@@ -15,6 +15,9 @@ from events.store import places
 from events.store.connection import OUTAGE, address_of, connect
 from events.store.log import Log
 from events.store.streams import members, outstanding
+from ops.runs.last_run import LastRun, last_run
+from ops.runs.location import Location
+from ops.runs.summaries import Summaries
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import embedded, redis_server
@@ -30,6 +33,23 @@ class StackBusyError(InputError):
     """The stack that is up holds another key or base URL, and cannot be replaced now."""
 
 
+class NoKeyError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "There is no API key. Set ANTHROPIC_API_KEY to one from https://console.anthropic.com, "
+            "or try `perennial demo`, which needs none."
+        )
+
+
+def has_embedded_stack(config: Config) -> bool:
+    """Whether commands start the stack themselves. Any other stack may have a key of its own."""
+    return not (config.settings.redis_url or ProcessLocks(config.home).run_by_person)
+
+
+def is_last(name: str) -> bool:
+    return name.strip().lower() == "last"
+
+
 @dataclass
 class Session:
     config: Config
@@ -42,20 +62,41 @@ class Session:
 
     @property
     def is_embedded(self) -> bool:
-        return not (self.config.settings.redis_url or ProcessLocks(self.config.home).run_by_person)
+        return has_embedded_stack(self.config)
+
+    @property
+    def location(self) -> Location:
+        return Location(self.config.directory)
 
     async def find(self, name: str) -> RunView:
         return await self.views.current(await self.id_of(name))
 
+    async def find_to_change(self, name: str, *, only_in_place: bool = False) -> RunView:
+        """For a command that writes in the run's repository, or does so if it works in place."""
+        if not is_last(name):
+            return await self.find(name)
+        last = await self.last()
+        view = await self.views.current(last.id)
+        root, writes = view.spec.origin["root"], view.spec.in_place or not only_in_place
+        if writes and not self.location.may_change(root):
+            raise InputError(
+                f"`last` is a run of {root}, which is not the repository that you are in. To "
+                f"change that one, go there, or write {last.id} in place of `last`."
+            )
+        self._explain(last)
+        return view
+
+    async def last(self) -> LastRun:
+        summaries = Summaries(self.log, self.views.current)
+        return await last_run(summaries, await self._runs(), self.location)
+
     async def id_of(self, name: str) -> str:
         """Of a run that is named by its id, a unique prefix of one, or "last"."""
-        runs = await self.log.runs()
-        if not runs:
-            raise InputError("There is no run yet. `perennial run TASK` starts one.")
+        if is_last(name):
+            self._explain(last := await self.last())
+            return last.id
         wanted = name.strip().lower()
-        found = (
-            runs[-1:] if wanted == "last" else [r for r in runs if wanted and r.startswith(wanted)]
-        )
+        found = [run for run in await self._runs() if wanted and run.startswith(wanted)]
         if not found:
             raise InputError(f"There is no run {name!r}. `perennial list` shows them all.")
         if len(found) > 1:
@@ -68,7 +109,7 @@ class Session:
         if not self.is_embedded:
             await self._check_others(ours)
         elif ours is None:
-            raise InputError("There is no API key. Set ANTHROPIC_API_KEY, or try `perennial demo`.")
+            raise NoKeyError
         elif await asyncio.to_thread(embedded.ensure_services, self.config) != ours:
             if busy := await self._busy_runs(taking_over):
                 raise StackBusyError(
@@ -113,6 +154,17 @@ class Session:
         if self.is_embedded and not view.spec.may_run_with(fingerprint(self.config)):
             raise InputError(f"Run {view.run.id} needs the API key and base URL that it ran with.")
         await self.ensure_stack()
+
+    def _explain(self, last: LastRun) -> None:
+        if last.unreadable:
+            self.tell(f"`last` passes over what cannot be read: {', '.join(last.unreadable[:5])}.")
+        if last.elsewhere:
+            self.tell(f"No run was started here, so `last` is {last.id}, of {last.elsewhere}.")
+
+    async def _runs(self) -> list[str]:
+        if runs := await self.log.runs():
+            return runs
+        raise InputError("There is no run yet. `perennial run TASK` starts one.")
 
     async def _check_others(self, ours: str | None) -> None:
         present = await members(self.log.redis)

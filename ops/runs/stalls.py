@@ -3,12 +3,14 @@
 A log cannot show this: it says "running" until somebody appends to it.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 
 from events.commands import COORDINATOR, JOBS, JUDGE, WORK, Command
+from events.state.run import RunState
 from events.store.streams import Member, members, outstanding
-from ops.runs.session import Session
+from ops.runs.session import START_SECONDS, Session
 from ops.stack.locks import ProcessLocks
 
 OPEN_STATES = ("running", "waiting")  # A command of any other run can be left for later.
@@ -19,11 +21,16 @@ async def stalls(session: Session) -> dict[str, str]:
     """Why nobody works on a run, by its id. This counts only in one of the `OPEN_STATES`."""
     redis = session.log.redis
     missing = missing_processes(await outstanding(redis), await members(redis))
-    advice = _advice(session) if missing else ""
+    if not missing or _is_starting(session):
+        return {}
     return {
-        run: f"Nobody works on it: no {' or '.join(kinds)} is up. {advice}".strip()
+        run: f"Nobody works on it: no {' or '.join(kinds)} is up. {_advice(session, run, kinds)}"
         for run, kinds in missing.items()
     }
+
+
+async def stall_of(session: Session, run: RunState) -> str | None:
+    return (await stalls(session)).get(run.id) if run.state in OPEN_STATES else None
 
 
 def missing_processes(
@@ -45,9 +52,21 @@ def _streams_of(member: Member) -> list[str]:
     return [stream for stream, kind in _READERS.items() if kind == member.kind]
 
 
-def _advice(session: Session) -> str:
+def _is_starting(session: Session) -> bool:
+    """The embedded stack takes a moment to come up, at the start of every run."""
+    services = ProcessLocks(session.config.home).services
+    return bool(
+        session.is_embedded
+        and services.holder()
+        and 0 <= time.time() - services.path.stat().st_mtime < START_SECONDS
+    )
+
+
+def _advice(session: Session, run: str, kinds: list[str]) -> str:
+    if not set(kinds) & set(_READERS.values()):
+        return "It goes on when one is started on such a machine: perennial judge"
     if not session.is_embedded:
-        return "It goes on when one is started."
+        return "It goes on when one is started: perennial up"
     if ProcessLocks(session.config.home).services.holder():
         return f"The stack is starting. If this lasts, see {session.config.home.root}/stack.log."
-    return "Resume it to start the stack again."
+    return f"Resume it to start the stack again: perennial resume {run}"

@@ -19,6 +19,7 @@ from subagent_worker.closing import publish, publish_so_far
 from subagent_worker.workspace.git import FileChange, Origin, Repository, packs
 from subagent_worker.workspace.git.patches import patch_lines
 from subagent_worker.workspace.git.process import Git
+from subagent_worker.workspace.git.selecting import selected
 from subagent_worker.workspace.host import repository_of
 
 MOST_NAMED = 20
@@ -82,10 +83,25 @@ def _start_of(lines: Generator[bytes]) -> bytes:
     return bytes(start)
 
 
-async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
-    """Bring the person's files to a commit of the work, by default the newest."""
+def limited_to(view: RunView, paths: Sequence[str]) -> str:
+    """A tree with only the work in these paths, or with all of it if none is given. It blocks."""
+    found, base, head = repository(view), view.run.branch.base, view.run.branch.head
+    if not paths:
+        return head
+    return found.store.with_paths_of(head, base, selected(found.store, [base], head, paths))
+
+
+async def apply(
+    view: RunView, commit: str | None = None, paths: Sequence[str] = ()
+) -> list[FileChange]:
+    """Bring the person's files to a commit of the work, by default the newest.
+
+    With `paths`, which start at the project's top, only the files that they name are brought.
+    """
     branch = view.run.branch
     commit = commit or branch.head
+    if paths:
+        commit = await asyncio.to_thread(_part_of, view, commit, paths)
     if view.spec.in_place or commit == (branch.applied or branch.start):
         return []
     if view.files.store:
@@ -97,10 +113,40 @@ async def apply(view: RunView, commit: str | None = None) -> list[FileChange]:
 
 
 def _apply(view: RunView, commit: str) -> list[FileChange]:
-    """Only the run's own work is applied. What a sync brought in is for the person's git."""
-    found, branch = repository(view), view.run.branch
-    base, taken = branch.base_of(commit), branch.applied
-    return found.apply(commit, found.rebased(taken, branch.base_of(taken), base) if taken else base)
+    found = repository(view)
+    return found.apply(commit, _taken(view, _base_of(view, found, commit)))
+
+
+def _part_of(view: RunView, commit: str, paths: Sequence[str]) -> str:
+    """A commit of what the person has taken so far, with these paths as they are in `commit`.
+
+    Once that is recorded as applied, a later `apply` brings exactly the rest.
+    """
+    store, base = repository(view).store, view.run.branch.base_of(commit)
+    taken = _taken(view, base)
+    tree = store.with_paths_of(commit, taken, selected(store, [base, taken], commit, paths))
+    if tree == store.tree_of(commit):
+        return commit
+    if (applied := view.run.branch.applied) and tree == store.tree_of(applied):
+        return applied
+    part = store.commit(tree, base, "Take a part of the work")
+    packs.share(view.files, part)
+    return part
+
+
+def _taken(view: RunView, base: str) -> str:
+    """The work that the person has, on this base. What a sync brought in is for their git."""
+    if not (applied := view.run.branch.applied):
+        return base
+    found = repository(view, applied)
+    return found.rebased(applied, _base_of(view, found, applied), base)
+
+
+def _base_of(view: RunView, found: Repository, commit: str) -> str:
+    """A part of the work is not on the branch. Its parent is its base."""
+    branch = view.run.branch
+    is_known = branch.holds(commit) or commit in branch.commits
+    return branch.base_of(commit) if is_known else found.store.parents(commit)[0]
 
 
 def require_last_good(view: RunView) -> str:

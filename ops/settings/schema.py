@@ -91,6 +91,7 @@ class Settings(Struct, frozen=True):
     ask_timeout: Annotated[
         Amount | None, _about("Minutes until an agent goes on without your answer.")
     ] = None
+    ask_budget: Annotated[Amount, _about("The most dollars that one `ask` may cost.")] = 0.5
     budget: Annotated[
         Amount | Literal["none"], _about('Pause at this many dollars, or "none".')
     ] = 50.0

@@ -13,6 +13,7 @@ _ROLE_BY_TOOL = {
     "verdict": "judge",
     "submit_brief": "clarifier",
     "submit_goal": "planner",
+    "diff": "answerer",  # Of `perennial ask`.
 }
 
 

@@ -1,19 +1,23 @@
 """Describes a run's events in lines of plain text, as they happen."""
 
+from functools import partial
+
 from events import vocabulary as v
+from events.state.steps import StepAttempt
 from events.state.view import RunView
 from events.text import Text, one_line
 from judge.rules.counts import failed_tests
 from ops.reports.numbers import count, spending
 from ops.runs import outcome, progress, status
-from subagent_worker.context.check_news import blame
+from ops.runs.roster import name_of
 
 
 def notable(view: RunView, entry: v.Entry) -> str | None:
     """A line for an event that is important enough to print above the live tree."""
+    name = partial(name_of, view.run)
     match event := entry.event:
         case v.Merged():
-            return f"{event.agent} merged: {event.title}"
+            return _with_title(f"{name(event.agent)} merged", event.title)
         case v.Synced():
             return f"synced with {event.incoming.name} at {event.incoming.commit[:12]}"
         case v.SyncConflicted():
@@ -21,42 +25,51 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
         case v.Admitted():
             return "its turn has come"
         case v.AgentEnded() if event.ending != "reported":
-            return f"{event.agent} {event.ending}: {one_line(event.summary.head)}"
+            return f"{name(event.agent)} {event.ending}: {one_line(event.summary.head)}"
         case v.Conflicted():
-            return f"{event.agent} has a conflict to resolve in {one_line(event.paths.head)}"
+            return f"{name(event.agent)} has a conflict to resolve in {one_line(event.paths.head)}"
         case v.StepBegan() if event.again:
             return f"back to {event.step}"
         case v.StepBegan():
             return _plan_if_unseen(view, entry.position)
         case v.StepEnded() if event.why:
-            return "\n  ".join([event.why, *_causes(view, entry.position)])
+            ended = next(a for a in reversed(view.run.attempts) if a.position < entry.position)
+            return "\n  ".join([event.why, *causes(view, ended)])
         case v.MilestoneEnded():
             return f"milestone done: {event.title}"
         case v.CriterionHeld():
             return f"{event.criterion} now holds"
         case v.Regressed():
-            return f"{blame(view.run.branch, event)} {_cause(view.text(event.evidence))}"
+            merge = view.run.branch.merge_of(event.commit)
+            blame = _with_title(
+                f"{event.criterion} broke when {name(merge.agent)} merged", merge.title
+            )
+            return f"{blame}. {_cause(view.text(event.evidence))}"
         case v.Flaked():
             return f"{event.criterion} is flaky: it both passed and failed on {event.commit[:12]}"
         case v.Assumed():
             return f"assumed: {one_line(event.text.head, 300)}"
         case v.Parked(on="api"):
             until = status.clock((event.until or 0) + entry.drift)
-            return f"{event.agent} waits until {until}: {event.detail}"
+            return f"{name(event.agent)} waits until {until}: {event.detail}"
         case v.GenerationBegan(cause="note"):
-            return f"{event.agent} handed off to a new generation"
+            return f"{name(event.agent)} handed off to a new generation"
         case v.GenerationBegan(cause="forced"):
-            return f"{event.agent} starts a new generation without a note. {event.why}".strip()
+            return (
+                f"{name(event.agent)} starts a new generation without a note. {event.why}".strip()
+            )
         case v.Adapted(cause="history"):
-            return f"{event.agent} is asked for a note on a shortened conversation. {event.detail}"
+            what = "is asked for a note on a shortened conversation"
+            return f"{name(event.agent)} {what}. {event.detail}"
         case v.Adapted():
             return event.detail
         case v.CacheMissed(expected=False):
-            return f"{event.agent} missed the cache for {count(event.tokens)} tokens: {event.cause}"
+            tokens = count(event.tokens)
+            return f"{name(event.agent)} missed the cache for {tokens} tokens: {event.cause}"
         case v.ExamClosed(breach=Text() as breach):
             return breach.head
         case v.HandedBack():
-            return f"{event.agent} got its work back: {one_line(event.breach.head, 300)}"
+            return f"{name(event.agent)} got its work back: {one_line(event.breach.head, 300)}"
         case v.Reviewed() if event.objections:
             return f"the judge objects to the work ({event.objections})"
     return None
@@ -64,15 +77,16 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
 
 def detailed(view: RunView, entry: v.Entry) -> str | None:
     """A line for an event when output is piped, and so there is no live tree."""
+    name = partial(name_of, view.run)
     match event := entry.event:
         case v.AgentStarted():
-            return f"{event.agent} started: {event.title}"
+            return _with_title(f"{name(event.agent)} started", event.title)
         case v.ToolStarted():
-            return f"{event.agent} {event.tool} {event.about}".strip()
+            return f"{name(event.agent)} {event.tool} {event.about}".strip()
         case v.AgentEnded(ending="reported"):
-            return f"{event.agent} finished ({spending(view.run.agents[event.agent].tally)})"
-        case v.Asked(agent=str()) if view.spec.ask_timeout:
-            return f"{event.agent} asks: {one_line(event.text.head, 300)}"
+            return f"{name(event.agent)} finished ({spending(view.run.agents[event.agent].tally)})"
+        case v.Asked(agent=str(asker)) if view.spec.ask_timeout:
+            return f"{name(asker)} asks: {one_line(event.text.head, 300)}"
         case v.Found(provisional=False):
             purpose = view.run.exams[event.exam].opened.purpose
             first_line = (event.hidden_evidence or event.evidence).head.partition("\n")[0]
@@ -92,17 +106,21 @@ def _plan_if_unseen(view: RunView, position: int) -> str | None:
     )
 
 
-def _causes(view: RunView, position: int) -> list[str]:
-    """What failed in the attempt that ended at this position."""
-    attempt = next(each for each in reversed(view.run.attempts) if each.position < position)
+def _with_title(line: str, title: str) -> str:
+    """A subagent's name has the title of its latest piece, which need not be said twice."""
+    return line if f"({title})" in line else f"{line}: {title}"
+
+
+def causes(view: RunView, attempt: StepAttempt) -> list[str]:
+    """The criteria that failed in an attempt, and the judge's objections, a line each."""
     failures = [
         f for f in attempt.findings("verdict") + attempt.findings("gate") if f.result == "fail"
     ]
-    causes = [
+    failed = [
         f"{found.criterion}: {_cause(outcome.evidence_of(view, found), found.by == 'model')}"
         for found in failures
     ]
-    return causes + [f"objection: {one_line(each.text, 200)}" for each in view.objections(attempt)]
+    return failed + [f"objection: {one_line(each.text, 200)}" for each in view.objections(attempt)]
 
 
 def _cause(evidence: str, is_prose: bool = False) -> str:

@@ -1,5 +1,6 @@
 """Describes a run, and a question of its, in lines of plain text."""
 
+from events.state.run import RunState
 from events.state.view import RunView
 from events.text import abridge, one_line
 from ops.reports import wording
@@ -8,11 +9,11 @@ from ops.runs import progress, status
 from ops.runs.outcome import Json
 
 MOST_AGENTS = 12
-_MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
+MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
 
 
 def question(shown: Json) -> str:
-    asker = f"{shown['agent']} asks: " if shown["agent"] else ""
+    asker = f"{shown['agent_name']} asks: " if shown["agent"] else ""
     options = [f"  {number}. {option}" for number, option in enumerate(shown["options"], 1)]
     details = shown["details"] if shown["topic"] == "confirm" else abridge(shown["details"], 8000)
     deadline = (
@@ -22,10 +23,26 @@ def question(shown: Json) -> str:
     return "\n".join(part for part in parts if part)
 
 
-def overview(view: RunView, *, agents: bool) -> str:
+def say_receipt(run: RunState) -> str:
+    if run.paused:
+        return f"Said. {_kept(run)}"
+    return "Said." + " The open question still waits for its answer." * bool(run.dialogue.open)
+
+
+def answer_receipt(run: RunState) -> str:
+    then = _kept(run) if run.paused else f"Follow it with: perennial watch {run.id}"
+    return f"Answered. {then}"
+
+
+def _kept(run: RunState) -> str:
+    return f"The run is paused, so this is kept until it is resumed: perennial resume {run.id}"
+
+
+def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
     shown, run = status.status(view), view.run
     reason = "" if shown["question"] and not run.paused else shown["reason"]
-    lines = [f"Run {run.id}: {run.state}. {reason}".strip(), f"  {run.title}", ""]
+    standing = f"stalled. {stalled}" if stalled else f"{run.state}. {reason}"
+    lines = [f"Run {run.id}: {standing}".strip(), f"  {run.title}", ""]
     if run.paused and run.paused_after_plan > run.resumed:
         lines += [progress.plan(view), "", *_baseline(view)]
     elif not (
@@ -48,20 +65,25 @@ def overview(view: RunView, *, agents: bool) -> str:
     ]
     lines += [f"! risk: {one_line(risk, 300)}" for risk in shown["risks"][-5:]]
     lines += [f"! {notice}" for notice in shown["notices"][-5:]]
-    for agent in shown["agents"][-MOST_AGENTS:] if agents else ():
-        doing = one_line(agent["action"] or agent["title"], 60)
-        lines.append(f"  {agent['id']:<11} {agent['state']:<10} {agent['turns']:>4} turns  {doing}")
+    lines += [_agent(each, bool(stalled)) for each in shown["agents"][-MOST_AGENTS:] if agents]
     lines += ["", f"{spending(run.budget.tally)}, {duration(shown['seconds'])}"]
     if shown["question"]:
         lines += ["", question(shown["question"]), ""]
     return "\n".join([*lines, *_next_steps(view, shown)]).replace("\n\n\n", "\n\n")
 
 
+def _agent(shown: Json, is_stalled: bool) -> str:
+    state = "stalled" if is_stalled and shown["state"] == "running" else shown["state"]
+    doing = shown["action"] or ("" if shown["title"] in shown["name"] else shown["title"])
+    who = ": ".join(filter(None, [shown["name"], one_line(doing, 60)]))
+    return f"  {state:<10} {shown['turns']:>4} turns  {who}"
+
+
 def _criterion(shown: Json) -> list[str]:
     text = one_line(one_line(shown["text"], 160) + wording.qualifiers(shown), 400)
     evidence = shown["evidence"].splitlines()[-12:] if shown["result"] == "fail" else []
     return [
-        f"{_MARKS[shown['result']]} {shown['id']} {text}",
+        f"{MARKS[shown['result']]} {shown['id']} {text}",
         *(f"    {each}" for each in evidence),
     ]
 

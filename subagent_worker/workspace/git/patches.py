@@ -10,12 +10,23 @@ from subagent_worker.workspace.git.store import Store, TreeDifference
 
 def patch_lines(store: Store, old: str, new: str) -> Generator[bytes]:
     big = _big_added_or_deleted(store, old, new)
-    others = [f":(exclude,literal){each.path}" for each in big]
-    arguments = ("diff-tree", "-r", "--find-renames", "--patch", old, new, "--", *others)
+    arguments = ("diff-tree", "-r", "--find-renames", "--patch", old, new, "--", *_all_but(big))
     with store.git.streaming(*arguments) as (_, patch):
         yield from patch
     for each in big:
         yield from map(os.fsencode, _as_binary(each))
+
+
+def renames(store: Store, old: str, new: str) -> list[tuple[str, str]]:
+    """The old and the new name of each file that the patch shows as renamed."""
+    query = ("diff-tree", "-r", "-z", "--find-renames", "--diff-filter=R", "--name-status")
+    others = _all_but(_big_added_or_deleted(store, old, new))
+    fields = store.git.fields(*query, old, new, "--", *others)
+    return list(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def _all_but(differences: list[TreeDifference]) -> list[str]:
+    return [f":(exclude,literal){each.path}" for each in differences]
 
 
 def _big_added_or_deleted(store: Store, old: str, new: str) -> list[TreeDifference]:

@@ -14,6 +14,7 @@ RUN = ["run", "--no-clarify"]
         ([*RUN, "task"], {"ANTHROPIC_API_KEY": "wrong"}, "refused the key"),
         ([*RUN, "task", "--model", "claude-opsu-5-5"], {}, "Did you mean claude-opus-5-5"),
         ([*RUN, " \n"], {}, "The task is empty"),
+        (RUN, {}, "The task is empty"),
         ([*RUN, "-"], {}, "The task is empty"),
         ([*RUN, "@absent.md"], {}, "absent.md: No such file"),
         ([*RUN, "task", "--brief", "absent.md"], {}, "Cannot read the brief"),

@@ -169,7 +169,7 @@ def test_honcho_runs_and_scales_the_same_processes(shell):
     assert "1 judge, 2 worker" in shell.perennial("doctor").stdout
 
     asked = shell.perennial(*RUN)
-    assert asked.returncode == 3 and "sub-1 asks: Sure?" in asked.stdout
+    assert asked.returncode == 3 and "sub-1 (maker) asks: Sure?" in asked.stdout
     assert "another API key" in shell.perennial(*RUN, ANTHROPIC_API_KEY="other").stderr
     assert shell.perennial("answer", "last", "Yes").returncode == 0
     assert shell.json("watch", "last")["state"] == "achieved"
