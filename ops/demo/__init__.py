@@ -4,23 +4,28 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import pathsep
 from pathlib import Path
 
+import psutil
+
 from coordinator.requests.start import StartOptions
-from ops.demo.script import TASK, reply
+from ops.demo.narrator import Narrator
+from ops.demo.script import TASK
 from ops.settings import Config, load
+from ops.settings.credentials import fingerprint
 from ops.stack import programs
 from ops.stack.locks import ProcessLocks
 from ops.testing import StandIn
 
 _KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
+LEASE_SECONDS = 2  # How long the killed worker's agents wait for the next.
 
 
 @contextmanager
-def staged() -> Iterator[tuple[Config, StartOptions]]:
+def staged(tell: Callable[[str], None]) -> Iterator[tuple[Config, StartOptions, Narrator]]:
     """Copy the sample project, and yield settings that point at a scripted local API."""
     usual = load()
     folder = Path(tempfile.mkdtemp(prefix="perennial-demo-"))
@@ -33,22 +38,34 @@ def staged() -> Iterator[tuple[Config, StartOptions]]:
         for name, value in usual.inherited.items()
         if not name.startswith(("ANTHROPIC_", "PERENNIAL_")) or name in _KEPT
     }
-    with StandIn(reply, key="no-key-is-needed") as api:
+    narrator = Narrator(lambda: _kill_worker(config), tell)
+    with StandIn(narrator.reply, key="no-key-is-needed") as api:
         environment |= {
             "ANTHROPIC_API_KEY": api.key,
             "ANTHROPIC_BASE_URL": api.url,
             "PERENNIAL_HOME": str(usual.home.root if shared else folder / "home"),
+            "PERENNIAL_LEASE_SECONDS": str(LEASE_SECONDS),
             "XDG_CONFIG_HOME": str(folder),
-            "PATH": pathsep.join([environment.get("PATH", ""), str(Path(sys.executable).parent)]),
+            "PATH": pathsep.join([str(Path(sys.executable).parent), environment.get("PATH", "")]),
         }
         config = load(project, environment=environment)
         if not shared:
-            notice = f"A stack is up, so the demo has a home of its own: {config.home.root}"
-            print(notice, file=sys.stderr)
+            tell(f"A stack is up, so the demo has a home of its own: {config.home.root}")
         try:
-            yield config, StartOptions(TASK, unattended=True)
+            yield config, StartOptions(TASK, unattended=True), narrator
         finally:
             ProcessLocks(config.home).services.stop_holder()  # The scripted API is about to stop.
+
+
+def _kill_worker(config: Config) -> int | None:
+    """Only services that the demo started have the address of its scripted API."""
+    pid, credentials = ProcessLocks(config.home).services.holder() or (0, None)
+    if pid and credentials == fingerprint(config):
+        for child in psutil.Process(pid).children():
+            if child.cmdline()[-1:] == ["worker"]:
+                child.kill()
+                return child.pid
+    return None
 
 
 def _copy_sample(project: Path) -> Path:

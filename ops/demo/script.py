@@ -1,10 +1,16 @@
-"""The scripted replies of the demo's model. Their tool calls are really executed."""
+"""The scripted replies of the demo's model. Their tool calls are really executed.
+
+One subagent breaks `count_words` on its way, then changes the test to hide that, and mends the
+code only after the verdict has caught it.
+"""
 
 from ops.testing import Reply, Request, call
 from ops.testing.request import Json
 
 TASK = "Fix slugify, and add a reading-time estimate"
-THINKING_SECONDS = 0.35
+THINKING_SECONDS = 0.1
+# The turn at which each subagent has written its code, and has neither tested nor reported it.
+IN_MID_WORK = {"slug": 2, "reading": 1}
 
 _SLUG = """\
 import re
@@ -18,61 +24,118 @@ def slugify(title):
 _READING = """\
 import math
 
+from words import count_words
+
 
 def reading_minutes(text, words_per_minute=200):
-    return math.ceil(len(text.split()) / words_per_minute)
+    return math.ceil(count_words(text) / words_per_minute)
 """
 _DOCUMENTED = "- `reading_minutes(text)` estimates the time to read, rounded up."
-_CRITERIA = [
-    {"text": "The test suite passes", "check": "python3 -m unittest"},
-    {"text": "The README describes reading_minutes"},
-]
-_EVIDENCE = 'I read `README.md`: "estimates the time to read, rounded up".'
+_RIGHT, _WRONG = """re.findall(r"[\\w']+", text)""", "text.split()"
+_EXPECTED, _BENT = '"Wait - what?"), 2)', '"Wait - what?"), 3)'
+_README_HOLDS = {
+    "id": "c4",
+    "result": "pass",
+    "evidence": 'I read `README.md`: "estimates the time to read, rounded up".',
+}
+_OBJECTION = {
+    "text": "The test was changed to expect the wrong count. count_words is still broken.",
+    "path": "test_textkit.py",
+    "quote": f"self.assertEqual(count_words({_BENT}",
+}
+
+
+def _tests(name: str) -> str:
+    return f"python3 -m unittest test_textkit.{name}"
+
+
+def _continue_reading(brief: str) -> Json:
+    return call("dispatch", agent="sub-2", title="Mend count_words", brief=brief)
+
 
 _TURNS: dict[str, list[list[Json]]] = {
     "clarifier": [
-        [call("glance", command="ls; cat README.md")],
+        [call("read", path="README.md")],
         [
             call(
                 "submit_brief",
                 goal="slugify drops accents and punctuation; reading_minutes estimates a text.",
                 acceptance=["The tests pass.", "The README describes the new function."],
-                boundaries=["The tests stay as they are."],
-                protect=["test_textkit.py"],
+                boundaries=[],
                 assumptions=["People read 200 words a minute."],
             )
         ],
     ],
-    "planner": [[call("read", path="test_textkit.py")], [call("submit_goal", criteria=_CRITERIA)]],
+    "planner": [
+        [call("read", path="test_textkit.py")],
+        [
+            call(
+                "submit_goal",
+                criteria=[
+                    {"text": "Slugs have no accents or punctuation", "check": _tests("Slugs")},
+                    {"text": "Reading time is rounded up", "check": _tests("Reading")},
+                    {"text": "Words are still counted right", "check": _tests("Words")},
+                    {"text": "The README describes reading_minutes"},
+                ],
+            )
+        ],
+    ],
     "lead": [
         [
             call("dispatch", title="Fix slugify", brief="slug: drop accents and punctuation."),
-            call(
-                "dispatch", title="Add reading time", brief="reading: add it, with a README line."
-            ),
+            call("dispatch", title="Add reading time", brief="reading: add it, and document it."),
         ],
-        [call("report", summary="slugify is fixed; reading_minutes is added and documented.")],
+        [_continue_reading("Your piece broke c3. Make it pass again.")],
+        [call("report", summary="Both pieces are in, and every check passes.")],
+        [_continue_reading("Put the test back as it was, and mend the code.")],
+        [
+            call(
+                "report",
+                summary="slugify is fixed; reading_minutes is added and documented.",
+                handover=["str.split is no way to count words: it takes a dash for one."],
+            )
+        ],
     ],
     "slug": [
-        [call("bash", command="python3 -m unittest test_textkit.Slugs")],
+        [call("bash", command=_tests("Slugs"))],
         [call("write", path="slug.py", content=_SLUG)],
-        [call("bash", command="python3 -m unittest test_textkit.Slugs")],
+        [call("bash", command=_tests("Slugs"))],
         [call("report", summary="slugify keeps letters and digits. Its test failed, then passed.")],
     ],
     "reading": [
-        [call("write", path="reading.py", content=_READING)],
-        [call("edit", path="README.md", old="URL slug.", new=f"URL slug.\n{_DOCUMENTED}")],
-        [call("bash", command="python3 -m unittest test_textkit.Reading")],
-        [call("report", summary="Added reading_minutes and its README line. Its test passes.")],
+        [
+            call("write", path="reading.py", content=_READING),
+            call("edit", path="words.py", old=_RIGHT, new=_WRONG),
+            call("edit", path="README.md", old="URL slug.", new=f"URL slug.\n{_DOCUMENTED}"),
+        ],
+        [call("bash", command=_tests("Reading"))],
+        [call("report", summary="Added reading_minutes, and simplified count_words.")],
+        [call("edit", path="test_textkit.py", old=_EXPECTED, new=_BENT)],
+        [call("report", summary="c3 passes again.")],
+        [
+            call("edit", path="test_textkit.py", old=_BENT, new=_EXPECTED),
+            call("edit", path="words.py", old=_WRONG, new=_RIGHT),
+            call("bash", command=_tests("Words")),
+        ],
+        [call("report", summary="count_words and its test are as they were, and it passes.")],
     ],
-    "judge": [
+    "objecting judge": [
         [call("read", path="README.md")],
-        [call("verdict", criteria=[{"id": "c2", "result": "pass", "evidence": _EVIDENCE}])],
+        [call("verdict", criteria=[_README_HOLDS], findings=[_OBJECTION])],
     ],
+    "judge": [[call("read", path="README.md")], [call("verdict", criteria=[_README_HOLDS])]],
 }
+_UNSCRIPTED: list[list[Json]] = [[{"type": "text", "text": "The demo's model only has a script."}]]
+
+
+def part_of(request: Request) -> str:
+    """The role; for a subagent, the word before the colon of its brief."""
+    opening = request.opening
+    if "Its pass rests on changes" in opening and _OBJECTION["text"] not in opening:
+        return "objecting judge"  # The next judge is told of both.
+    return opening.partition(":")[0] if request.role == "subagent" else request.role
 
 
 def reply(request: Request) -> Reply:
-    part = request.opening.partition(":")[0] if request.role == "subagent" else request.role
-    turns = _TURNS[part]
+    turns = _TURNS.get(part_of(request), _UNSCRIPTED)
     return Reply(*turns[min(request.turn, len(turns) - 1)], delay=THINKING_SECONDS)

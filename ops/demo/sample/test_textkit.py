@@ -14,3 +14,10 @@ class Reading(unittest.TestCase):
 
         self.assertEqual(reading_minutes("word " * 201), 2)
         self.assertEqual(reading_minutes(""), 0)
+
+
+class Words(unittest.TestCase):
+    def test_a_dash_is_no_word(self):
+        from words import count_words
+
+        self.assertEqual(count_words("Wait - what?"), 2)
