@@ -154,7 +154,8 @@ class CheckRunner:
         seconds: float | None,
     ) -> ShellCommand:
         shell = await workspace.shell()
-        taken = await asyncio.to_thread(shell.foreign_ports) if shell.shares_loopback else set()
+        may_clash = shell.shares_loopback and re.search(r"\b\d+\b", command)
+        taken = await asyncio.to_thread(shell.foreign_ports) if may_clash else set()
         named = ports_named(command, taken)
         notes.parent.mkdir(parents=True, exist_ok=True)
         known = _Notes(problems.install, port_notice(named) if named else "")

@@ -37,6 +37,7 @@ Handler = Callable[[Command], Awaitable[Disposal]]
 
 AT_ONCE = 0.0
 RETRY_SECONDS = 5.0
+GRACE_SECONDS = 2.0
 DRAIN_SECONDS = 3.0  # honcho kills what is left after five.
 
 
@@ -152,7 +153,7 @@ class Consumer:
         self._beat_now.clear()
         expired, next_timer = await self._renew()
         # After an outage every claim looks expired. Their holders get time to renew them.
-        if expired and time.monotonic() - self._steady_since > min(self.lease, 2.0):
+        if expired and time.monotonic() - self._steady_since > min(self.lease, GRACE_SECONDS):
             await self._reclaim()
         pause = min(1.0, self.lease / 5, max(0.01, next_timer - clock.now()))
         with suppress(TimeoutError):

@@ -7,8 +7,6 @@ import signal
 import tempfile
 from typing import Any
 
-import aiohttp
-
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.text import one_line
@@ -51,6 +49,8 @@ def _payload(job: RunJob, view: RunView) -> dict[str, Any]:
 
 
 async def _post(url: str, body: bytes) -> None:
+    import aiohttp  # It is a fifth of a job worker's start, and few runs have a webhook.
+
     headers = {"Content-Type": "application/json"}
     try:
         async with aiohttp.ClientSession(trust_env=True) as http:

@@ -18,6 +18,7 @@ from subagent_worker.sandbox.policy import (
     Rules,
     access_at,
     rules_in_force,
+    upwards,
 )
 
 
@@ -96,7 +97,7 @@ def _cover(path: Path, is_folder: bool) -> list[str]:
 
 def _may_stay_writable(hidden: Path, rules: Rules) -> bool:
     """In a private $HOME, a hidden folder stays writable so that browsers can store profiles."""
-    has_inner_rules = any(hidden in path.parents for path in rules)
+    has_inner_rules = any(hidden in upwards(path)[1:] for path in rules)
     return access_at(hidden.parent, rules) is Access.PRIVATE and not has_inner_rules
 
 
@@ -112,6 +113,6 @@ def _is_redirected(path: Path, mounts: tuple[Mount, ...]) -> bool:
     return any(
         (mount.source / place.relative_to(mount.path)).is_symlink()
         for mount in mounts
-        for place in (path, *path.parents)
-        if mount.path in place.parents
+        if mount.path in upwards(path)
+        for place in upwards(path)[: upwards(path).index(mount.path)]
     )

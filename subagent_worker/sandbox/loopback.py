@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from subagent_worker.sandbox.policy import Mount, real_path
+from subagent_worker.sandbox.supervisor.processes import ProcessTable
 
 _RESOLVER_SETTINGS = Path("/etc/resolv.conf")
 _LOCAL_RESOLVER = re.compile(r"^nameserver\s+(127\.\S+)", re.MULTILINE)
@@ -34,13 +35,22 @@ def pasta_options(folder: Path) -> tuple[list[str], tuple[Mount, ...]]:
 
 def ports_of_others(own: Path) -> set[int]:
     """Return the ports on which other sandboxes listen. `own` is this sandbox's control socket."""
-    others = (lock for lock in own.parent.glob("*.lock") if lock.stem != own.name)
-    return {port for lock in others for port in _ports_below(lock)}
+    locks = [lock for lock in own.parent.glob("*.lock") if lock.stem != own.name]
+    if not (guardians := [pid for lock in locks if (pid := _pid_in(lock))]):
+        return set()
+    # Only commands are looked at: each process with a socket costs a read of the kernel's tables.
+    table = ProcessTable()
+    commands = table.descendants(*table.children(table.children(guardians)))
+    return {port for pid in commands for port in _ports_of(pid)}
 
 
-def _ports_below(lock: Path) -> Iterator[int]:
-    with suppress(psutil.Error, OSError, ValueError):  # The sandbox is starting, or has ended.
-        for process in psutil.Process(int(lock.read_text())).children(recursive=True):
-            with suppress(psutil.Error):
-                listening = (c for c in process.net_connections("tcp") if c.status == "LISTEN")
-                yield from (connection.laddr.port for connection in listening)
+def _pid_in(lock: Path) -> int | None:
+    with suppress(OSError, ValueError):  # The sandbox is starting, or has ended.
+        return int(lock.read_text())
+    return None
+
+
+def _ports_of(pid: int) -> Iterator[int]:
+    with suppress(psutil.Error, OSError):  # It has just ended.
+        connections = psutil.Process(pid).net_connections("tcp")
+        yield from (each.laddr.port for each in connections if each.status == "LISTEN")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -20,9 +21,15 @@ class Access(Enum):
 Rules = Mapping[Path, Access]
 
 
+@lru_cache(4096)
+def upwards(path: Path) -> tuple[Path, ...]:
+    """A path and its parents. Every sandbox asks for much the same ones, which are slow to make."""
+    return path, *path.parents
+
+
 def access_at(path: Path, rules: Rules) -> Access:
     """Return the access of the most specific rule for `path`. The default is read-only."""
-    return next((rules[place] for place in (path, *path.parents) if place in rules), Access.READ)
+    return next((rules[place] for place in upwards(path) if place in rules), Access.READ)
 
 
 class Mount(Struct, frozen=True):
@@ -66,7 +73,7 @@ class AccessPolicy(Struct, frozen=True):
     def backing(self, path: Path) -> Path:
         """Where a path is on the host. One in a project from another machine is only in a mount."""
         inside = (
-            m.source / path.relative_to(m.path) for m in self.mounts if m.path in path.parents
+            m.source / path.relative_to(m.path) for m in self.mounts if m.path in upwards(path)[1:]
         )
         return path if os.path.lexists(path) else next(filter(os.path.lexists, inside), path)
 
@@ -84,7 +91,7 @@ class AccessPolicy(Struct, frozen=True):
         writable = [real_path(path) for path in self.writable]
 
         def is_untrusted(path: Path) -> bool:
-            links = (place for place in (path, *path.parents) if place.is_symlink())
+            links = (place for place in upwards(path) if place.is_symlink())
             return any(
                 real_path(link.parent).is_relative_to(root) for link in links for root in writable
             )

@@ -35,7 +35,8 @@ _MIB = 1 << 20
 _NEEDED_BY_SUPERVISOR = ("LD_LIBRARY_PATH", "PATH")
 _SUPERVISOR = (
     *(sys.executable, "-I", "-S", "-X", "utf8", "-c"),
-    "import sys; sys.path.append(sys.argv[1]); from supervisor.main import main; main()",
+    "import gc, sys; sys.path.append(sys.argv[1]); gc.disable(); "  # The imports leave no garbage.
+    "from supervisor.main import main; gc.freeze(); gc.enable(); main()",
     str(Path(__file__).parent),
 )
 

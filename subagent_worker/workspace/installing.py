@@ -17,7 +17,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from filelock import AsyncFileLock
 from msgspec import structs
 
 from events.spec import Role
@@ -51,6 +50,8 @@ async def ensure_install(workspace: Workspace, commit: str) -> Install | None:
     script, method = await asyncio.to_thread(lambda: (_script(workspace, commit), workspace.method))
     if not (script or spec.setup):
         return None
+    from filelock import AsyncFileLock  # It would add a tenth to the start of most commands.
+
     recipe = name_of(repr((method, script, spec.setup)).encode())
     # Agents that start together wait for one install. Each host has its own lock.
     async with AsyncFileLock(runtime_folder() / f"install-{name_of(bytes(spec.files.root))}"):

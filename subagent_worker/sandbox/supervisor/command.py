@@ -2,7 +2,6 @@
 
 import os
 import socket
-import tempfile
 import time
 from contextlib import suppress
 
@@ -28,7 +27,9 @@ class RunningCommand:
         self.is_running = self.is_printing = True
         self.stream, stream_end = os.pipe()
         os.set_blocking(self.stream, False)
-        with tempfile.TemporaryFile(dir=config["directory"]) as script:
+        # Importing `tempfile` would add a fifth to the start of each sandbox.
+        with open(self._path("script"), "w+b", opener=records.open_private) as script:
+            os.unlink(script.name)
             script.write(config["command"].encode(errors="replace"))
             script.seek(0)
             self.shell = launcher.start(config, script.fileno(), stream_end)

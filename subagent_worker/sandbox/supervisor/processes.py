@@ -12,6 +12,7 @@ from . import libc
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_TIMEOUT_SECONDS = 5.0  # A process stuck in the kernel must not delay the outcome.
+_DYING_SECONDS = 0.02
 _LINUX = sys.platform == "linux"
 
 
@@ -60,8 +61,11 @@ class ProcessTable:
         for pid, parent in _parents():
             self._children.setdefault(parent, []).append(pid)
 
-    def descendants(self, top: int) -> list[int]:
-        found = list(self._children.get(top, ()))
+    def children(self, parents: Iterable[int]) -> list[int]:
+        return [child for parent in parents for child in self._children.get(parent, ())]
+
+    def descendants(self, *tops: int) -> list[int]:
+        found = self.children(tops)
         for pid in found:
             found.extend(self._children.get(pid, ()))
         return found
@@ -86,7 +90,10 @@ def end_descendants() -> None:
     deadline = time.monotonic() + _KILL_TIMEOUT_SECONDS
     while _reap() and time.monotonic() < deadline:
         kill(ProcessTable().descendants(os.getpid()))
-        time.sleep(0.0005)
+        # To look again takes longer than the kernel needs to end them.
+        patience = time.monotonic() + _DYING_SECONDS
+        while _reap() and time.monotonic() < patience:
+            time.sleep(0.001)
 
 
 def end_tree(top: int) -> None:
@@ -140,7 +147,10 @@ def _status(pid: int) -> list[str]:
 
 def _read(path: str) -> str:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(4096).decode(errors="replace").strip()
+        descriptor = os.open(path, os.O_RDONLY)  # Half the cost of `open`, for every process.
+        try:
+            return os.read(descriptor, 4096).decode(errors="replace").strip()
+        finally:
+            os.close(descriptor)
     except (FileNotFoundError, ProcessLookupError, PermissionError):
         return ""

@@ -5,7 +5,6 @@ import re
 from typing import BinaryIO, Literal
 
 from msgspec import Struct
-from PIL import Image, ImageOps
 
 _LONGEST_SIDE = 1568
 _MOST_BYTES = 3_500_000  # The API allows 5 MB, in base64.
@@ -25,6 +24,8 @@ def looks_like_image(sample: bytes) -> bool:
 
 def load_image(file: BinaryIO) -> EncodedImage | None:
     """Decode and re-encode an image, to catch damage early. Return None if damaged or too large."""
+    from PIL import Image, ImageOps  # Most processes never see an image.
+
     try:
         with Image.open(file, formats=_FORMATS) as source:
             if source.width * source.height > _MOST_PIXELS:

@@ -1,10 +1,15 @@
 """Reads and writes the blobs, trees and commits of a run's bare repository."""
 
 import io
+import os
+import re
 import tempfile
+import threading
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from events.store.durable import sync
 from subagent_worker.workspace.git.process import EMAIL, NAME, Git, Identity, terminated
@@ -34,6 +39,8 @@ _CONFIG = """\
     gpgSign = false
 """
 _SHA256 = "[extensions]\n    objectFormat = sha256\n"
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}(\^\{tree\})?")
+_REMEMBERED_BYTES, _ENTRY_BYTES = 16 * 2**20, 500
 
 
 class TreeEntry(NamedTuple):
@@ -107,25 +114,32 @@ def is_ancestor(git: Git, older: str, newer: str) -> bool:
     return git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1, 128)).returncode == 0
 
 
+@cached(
+    LRUCache(_REMEMBERED_BYTES, lambda output: len(output) + _ENTRY_BYTES), lock=threading.Lock()
+)
+def _remembered(store: Path, *arguments: str) -> bytes:
+    return Git.for_run(store).run(*arguments).stdout
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.git = Git.for_run(self.path)
 
     def tree_of(self, commit: str) -> str:
-        return self.git.text("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        return self._ask("rev-parse --verify --end-of-options", f"{commit}^{{tree}}").strip()
 
     def parents(self, commit: str) -> list[str]:
         return self.git.text("rev-parse", f"{commit}^@").split()
 
     def paths(self, treeish: str) -> list[str]:
-        return self.git.fields("ls-tree", "-r", "-z", "--name-only", treeish)
+        return self._ask("ls-tree -r -z --name-only", treeish).split("\0")[:-1]
 
     def entries(self, treeish: str) -> dict[str, TreeEntry]:
         return list_tree(self.git, treeish)
 
     def differences(self, old: str, new: str) -> list[TreeDifference]:
-        return parse_differences(self.git.fields("diff-tree", "-r", "-z", old, new))
+        return parse_differences(self._ask("diff-tree -r -z", old, new).split("\0")[:-1])
 
     def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
         output = self.git.run("cat-file", "--batch", feed=terminated(set(oids), "\n")).stdout
@@ -182,3 +196,10 @@ class Store:
         if parent and self.tree_of(parent) == tree:
             return parent
         return self.commit(tree, parent, message)
+
+    def _ask(self, command: str, *objects: str) -> str:
+        """What git says of objects that are named by their ids never changes, so it is kept."""
+        arguments = (*command.split(), *objects)
+        if all(map(_OBJECT_ID.fullmatch, objects)):
+            return os.fsdecode(_remembered(self.path, *arguments))
+        return os.fsdecode(self.git.run(*arguments).stdout)

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import pytest
 
 from events import vocabulary as v
+from events.commands import COORDINATOR, JUDGE, WORK
+from events.store import consumer
 from events.store.log import Log
+from events.store.streams import GROUP, stream_key
 from judge import examiner
 from ops.runs import status, steering, work
 from ops.testing import call
@@ -18,6 +21,7 @@ from tests.support.tally import counted, ran
 from tests.support.world import Process
 
 BUCKETS = 6
+STREAMS = {"coordinator": COORDINATOR, "worker": WORK, "judge": JUDGE}
 # To save time, a long job is crashed only around these, and around the lead's tools.
 OF_A_LONG_JOB = {
     *("BriefFrozen", "GoalFrozen", "Asked", "Woken", "Published", "MilestoneEnded"),
@@ -40,7 +44,7 @@ class Crashes:
 
     def __init__(self, world):
         self.world, self.chosen, self.made = world, lambda _: False, set()
-        self._append, self._steps = Log.append, Counter()
+        self._append, self._steps, self.replacing = Log.append, Counter(), []
         self._asking = defaultdict(set)  # By each process's log, the agents that await a reply.
 
     async def append(self, log, run, events, **options):
@@ -75,16 +79,27 @@ class Crashes:
         if process and boundary not in self.made and self.chosen(boundary):
             self.made.add(boundary)
             process.task.cancel()
-            processes.append(Process(process.kind, process.service.config))
+            self.replacing.append(asyncio.create_task(self._replace(process)))
             await asyncio.Future()
+
+    async def _replace(self, dead):
+        """Its claims are made old at once. Waiting for each lease would be most of the time."""
+        await asyncio.wait([dead.task])
+        redis, stream = self.world.session.log.redis, stream_key(STREAMS[dead.kind])
+        for claim in await redis.xpending_range(stream, GROUP, "-", "+", 100):
+            entry, holder = claim["message_id"], claim["consumer"]
+            await redis.xclaim(stream, GROUP, holder, 0, [entry], idle=60_000, justid=True)
+        self.world.processes.append(Process(dead.kind, dead.service.config))
 
 
 @pytest.fixture
-def crashes(world, monkeypatch):
+async def crashes(world, monkeypatch):
     made = Crashes(world)
     monkeypatch.setattr(Log, "append", lambda *given, **options: made.append(*given, **options))
-    world.setenv(PERENNIAL_LEASE_SECONDS=0.3)
-    return made
+    monkeypatch.setattr(consumer, "GRACE_SECONDS", 0)
+    world.setenv(PERENNIAL_LEASE_SECONDS=1)
+    yield made
+    await asyncio.gather(*made.replacing)
 
 
 def eventful_script():
