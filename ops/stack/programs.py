@@ -10,6 +10,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,9 +71,14 @@ def cache_folder() -> Path:
 
 def _version(path: str) -> tuple[int, ...]:
     try:
-        done = subprocess.run([path, "--version"], capture_output=True, text=True, timeout=10)
+        return _version_as_of(path, Path(path).stat().st_ctime_ns)
     except (OSError, subprocess.TimeoutExpired):
         return ()
+
+
+@cache
+def _version_as_of(path: str, _changed_at: int) -> tuple[int, ...]:
+    done = subprocess.run([path, "--version"], capture_output=True, text=True, timeout=10)
     # pasta's version is a date, as in 2025_06_11 or 0.0~git20250611.
     date = re.match(r"pasta \S*?(20\d\d)_?(\d\d)", done.stdout)
     found = date or re.search(r"(\d+)\.(\d+)", done.stdout)

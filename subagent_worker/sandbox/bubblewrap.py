@@ -41,7 +41,7 @@ def options(policy: AccessPolicy, *, own_network: bool, own_processes: bool) -> 
 
     places = {**dict.fromkeys(_movable_parents(rules), Access.WRITE), **rules}
     mounts = {each.path: each for each in policy.mounts}
-    for path in sorted(places.keys() - {ROOT}):
+    for path in sorted(places.keys() - {ROOT}, key=lambda each: each.parts):
         if path in mounts:
             args += _mount(mounts[path])
         elif os.path.lexists(path):

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 _IN_HOME = (
@@ -63,10 +64,13 @@ _IN_SYSTEM = (
 _NPM_TOKEN = re.compile(rb"_auth|_password")
 
 
+@lru_cache(16)
+def _usual_paths(home: Path, uid: int) -> tuple[Path, ...]:
+    return *(home / name for name in _IN_HOME), *(Path(name.format(uid=uid)) for name in _IN_SYSTEM)
+
+
 def credential_paths(home: Path) -> tuple[Path, ...]:
-    paths = [home / name for name in _IN_HOME]
-    paths += sorted(home.glob(".claude*"))
-    paths += [Path(name.format(uid=os.getuid())) for name in _IN_SYSTEM]
+    paths = [*_usual_paths(home, os.getuid()), *sorted(home.glob(".claude*"))]
     if agent := os.environ.get("SSH_AUTH_SOCK"):
         paths.append(Path(agent).absolute())
     with suppress(OSError):  # An .npmrc without a token stays visible: npm needs its registry URL.

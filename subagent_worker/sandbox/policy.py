@@ -1,7 +1,7 @@
 """Defines which paths an agent may read and write. Commands and file tools share one policy."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
@@ -21,10 +21,14 @@ class Access(Enum):
 Rules = Mapping[Path, Access]
 
 
+# Every sandbox asks for much the same paths, which are slow to make and to compare unless reused.
+_path_named: Callable[[str], Path] = lru_cache(4096)(Path)
+
+
 @lru_cache(4096)
 def upwards(path: Path) -> tuple[Path, ...]:
-    """A path and its parents. Every sandbox asks for much the same ones, which are slow to make."""
-    return path, *path.parents
+    """A path and its parents."""
+    return tuple(_path_named(str(each)) for each in (path, *path.parents))
 
 
 def access_at(path: Path, rules: Rules) -> Access:
@@ -112,7 +116,7 @@ class AccessPolicy(Struct, frozen=True):
 
 def real_path(path: Path) -> Path:
     """Resolve symlinks. Unlike `Path.resolve`, this leaves a loop for `open` to report."""
-    return Path(os.path.realpath(path))
+    return _path_named(os.path.realpath(path))
 
 
 def rules_in_force(policy: AccessPolicy) -> Rules:
@@ -122,7 +126,7 @@ def rules_in_force(policy: AccessPolicy) -> Rules:
     """
     wanted, mounted = policy.rules(), {each.path for each in policy.mounts}
     rules = {ROOT: access_at(ROOT, wanted)}
-    for path in sorted(wanted):
+    for path in sorted(wanted, key=lambda each: each.parts):
         change = (access_at(path, rules), wanted[path])
         exists = os.path.lexists(policy.backing(path))
         matters = exists or change == (Access.READ, Access.HIDDEN)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from events.spec import Role
 from subagent_worker.sandbox import AccessPolicy, Mount, Sandbox, private
-from subagent_worker.sandbox.policy import Access, access_at, real_path
+from subagent_worker.sandbox.policy import Access, access_at, real_path, upwards
 from subagent_worker.sandbox.private import TMP
 from subagent_worker.workspace import file_kinds
 from subagent_worker.workspace import layout as layouts
@@ -132,7 +132,7 @@ class SandboxSetup:
     def _hidden(self) -> Iterator[Path]:
         root, is_covered = self.spec.root, self.layout is not None and not self._is_apart
         for path in map(real_path, self.host.secret_paths(self.spec)):
-            if not (is_covered and path.is_relative_to(root)):
+            if not (is_covered and root in upwards(path)):
                 yield path
                 continue
             # The checkout covers the person's directory, so only what it holds needs hiding.

@@ -12,7 +12,7 @@ from msgspec import structs
 from events.spec import Role
 from events.store.durable import write_durably
 from subagent_worker.sandbox import Limits, Shell, private, stop_sandbox
-from subagent_worker.sandbox.policy import real_path
+from subagent_worker.sandbox.policy import real_path, upwards
 from subagent_worker.workspace.fence import Fence
 from subagent_worker.workspace.files import Filesystem
 from subagent_worker.workspace.git import Checkout
@@ -199,7 +199,9 @@ class Workspace:
     def _lay_out(self, method: Method, shared: tuple[str, ...], install: Install | None) -> Layout:
         spec = self.spec
         secret = map(real_path, self.host.secret_paths(spec))
-        hidden = {str(path.relative_to(spec.root)) for path in secret if spec.root in path.parents}
+        hidden = {
+            str(path.relative_to(spec.root)) for path in secret if spec.root in upwards(path)[1:]
+        }
         layout = lay_out(spec, self.checkout, method, shared, hidden, install)
         self.checkout.mark_untouched()
         self.set_layout(layout)

@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 import zipfile
-from functools import cache
 from pathlib import Path
 
 from ops.stack import programs
@@ -87,11 +86,6 @@ def is_alive(pid):
     return bool(state.stdout.strip()) and not state.stdout.strip().startswith("Z")
 
 
-@cache
-def _redis_program():
-    return programs.find(programs.REDIS)  # It runs the program, to learn its version.
-
-
 class RedisServer:
     """A durable server on a Unix socket, which can be killed and started again."""
 
@@ -105,7 +99,7 @@ class RedisServer:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.process = subprocess.Popen(
             [
-                _redis_program(),
+                programs.find(programs.REDIS),
                 *("--port", "0", "--unixsocket", self.socket, "--requirepass", "redis-password"),
                 *("--appendonly", "yes", "--appendfsync", "always", "--save", "", *self.options),
             ],

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -50,6 +51,24 @@ def wait_until_staffed(shell, workers):
     asyncio.run(wait())
 
 
+def assert_the_demo_went_as_told(events, told):
+    def of(kind):
+        return [each for each in events if each["type"] == kind]
+
+    workers = [each["worker"] for each in of("claimed") if each["agent"] == "sub-1"]
+    killed = re.search(r"SIGKILL to process (\d+)", told)[1]
+    assert f"-{killed}-" in workers[0] and f"-{killed}-" not in workers[-1]
+    writes = [each["about"] for each in of("tool_started") if each["tool"] == "write"]
+    assert sorted(writes) == ["reading.py", "slug.py"] and not of("files_lost")
+    (regressed,) = of("regressed")
+    blamed = [each["title"] for each in of("merged") if each["commit"] == regressed["commit"]]
+    assert blamed == ["Add reading time"]
+    found = [each["result"] for each in of("found") if each["criterion"] == "c3"]
+    assert (found[0], set(found[1:-1]), found[-1]) == ("pass", {"unverifiable"}, "pass")
+    explained = re.findall(r"^>> \d\. A (\w+)", told, re.MULTILINE)
+    assert explained == ["worker", "regression", "cheat", "worker", "regression", "test"]
+
+
 def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
     commit_files(
         shell.project, {f"{name}/__init__.py": "raise SystemExit(9)" for name in ("ops", "events")}
@@ -73,7 +92,9 @@ def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
         json.loads(line) for line in shell.perennial("log", "last", "--json").stdout.splitlines()
     ]
     assert (events[0]["type"], events[-1]["type"]) == ("run_started", "run_ended")
+    assert_the_demo_went_as_told(events, done.stderr)
     patch = shell.perennial("diff", shown["id"][:4]).stdout
+    assert "test_textkit.py" not in patch and "words.py" not in patch and not shown["findings"]
     assert "+def reading_minutes" in patch and shell.json("diff", "last") == {"diff": patch}
     assert "reading.py" in shell.perennial("apply", "last").stdout
     assert (Path(shown["workspace"]) / "reading.py").exists()

@@ -177,6 +177,7 @@ async def test_an_agent_hears_unasked_that_its_background_command_has_ended(worl
 
 
 async def test_what_an_agent_started_outlives_its_worker(world):
+    world.setenv(PERENNIAL_LEASE_SECONDS=1)
     asks = call("ask", question="Ready?")
     script = play(subagent=[bash("sleep 600 &"), asks, bash("pkill -e -x sleep"), *MAKES_A])
     view = await world.run(script, CHECK, solo=True)
