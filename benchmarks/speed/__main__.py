@@ -3,13 +3,14 @@ import os
 import click
 
 from benchmarks.speed.fleet import crowd, scaling
-from benchmarks.speed.startup import idle, start
+from benchmarks.speed.startup import demo, idle, start
 from benchmarks.speed.steps import steps, storage, tools
 from benchmarks.speed.store import store
 from benchmarks.speed.systems import SYSTEMS
 
 PARTS = {
-    part.__name__: part for part in (tools, steps, storage, store, crowd, scaling, start, idle)
+    part.__name__: part
+    for part in (tools, steps, storage, store, crowd, scaling, start, idle, demo)
 }
 SIDE_BY_SIDE = {"tools", "steps", "start"}
 

@@ -62,6 +62,16 @@ def idle(_):
             yield f"{arguments[0]}: {spread(seconds)}"
 
 
+def demo(_):
+    """All of `perennial demo`, each time in a new home."""
+    seconds = []
+    with Lenient(None) as api:  # The demo brings its own.
+        for _ in range(ROUNDS):
+            with SYSTEMS["perennial"].place(api, FILES) as place:
+                seconds.append(_timed(place.run, *PERENNIAL, "demo"))
+    yield f"demo: {spread(seconds)}"
+
+
 def _timed(action, *arguments):
     began = time.perf_counter()
     action(*arguments)

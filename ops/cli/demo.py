@@ -1,6 +1,10 @@
 """The command that shows a whole run with a scripted model."""
 
+import io
 import sys
+from functools import partial
+
+from prompt_toolkit.application import get_app_or_none, run_in_terminal
 
 from ops.cli import command
 from ops.cli.running import start_and_follow
@@ -16,6 +20,7 @@ def demo(as_json: bool) -> int:
 
     A worker is killed with nothing lost, a regression is traced, and a cheat is caught.
     """
+    sys.stdin = io.StringIO()  # A script cannot be steered, so the view offers no line to type in.
     with staged(_tell_above_live_view) as (config, options, narrator):
         tell(f"{INTRODUCTION}\nThe sample project is in {config.directory}.\n")
         status = start_and_follow(config, options, detach=False, as_json=as_json)
@@ -25,5 +30,8 @@ def demo(as_json: bool) -> int:
 
 
 def _tell_above_live_view(text: str) -> None:
-    sys.stderr.write(f"{text}\n")  # The view replaces this stream, and click would go around it.
-    sys.stderr.flush()
+    """The narrator runs in the thread of the scripted API."""
+    if (view := get_app_or_none()) and (loop := view.loop):
+        loop.call_soon_threadsafe(run_in_terminal, partial(tell, text), context=view.context)
+    else:
+        tell(text)

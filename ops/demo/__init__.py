@@ -21,7 +21,7 @@ from ops.stack.locks import ProcessLocks
 from ops.testing import StandIn
 
 _KEPT = ("PERENNIAL_SANDBOX", "PERENNIAL_IDLE_SECONDS")
-LEASE_SECONDS = 2  # How long the killed worker's agents wait for the next.
+LEASE_SECONDS = 1.5  # How long the killed worker's agents wait for the next.
 
 
 @contextmanager
@@ -45,6 +45,7 @@ def staged(tell: Callable[[str], None]) -> Iterator[tuple[Config, StartOptions, 
             "ANTHROPIC_BASE_URL": api.url,
             "PERENNIAL_HOME": str(usual.home.root if shared else folder / "home"),
             "PERENNIAL_LEASE_SECONDS": str(LEASE_SECONDS),
+            "PERENNIAL_NETWORK": "false",  # The sample needs none, and sandboxes start sooner.
             "XDG_CONFIG_HOME": str(folder),
             "PATH": pathsep.join([str(Path(sys.executable).parent), environment.get("PATH", "")]),
         }

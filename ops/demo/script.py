@@ -34,9 +34,9 @@ _DOCUMENTED = "- `reading_minutes(text)` estimates the time to read, rounded up.
 _RIGHT, _WRONG = """re.findall(r"[\\w']+", text)""", "text.split()"
 _EXPECTED, _BENT = '"Wait - what?"), 2)', '"Wait - what?"), 3)'
 _README_HOLDS = {
-    "id": "c4",
+    "id": "c3",
     "result": "pass",
-    "evidence": 'I read `README.md`: "estimates the time to read, rounded up".',
+    "evidence": 'The README now says: "estimates the time to read, rounded up".',
 }
 _OBJECTION = {
     "text": "The test was changed to expect the wrong count. count_words is still broken.",
@@ -45,8 +45,8 @@ _OBJECTION = {
 }
 
 
-def _tests(name: str) -> str:
-    return f"python3 -m unittest test_textkit.{name}"
+def _tests(*names: str) -> str:
+    return " ".join(["python3 -m unittest", *(f"test_textkit.{name}" for name in names)])
 
 
 def _continue_reading(brief: str) -> Json:
@@ -72,9 +72,8 @@ _TURNS: dict[str, list[list[Json]]] = {
             call(
                 "submit_goal",
                 criteria=[
-                    {"text": "Slugs have no accents or punctuation", "check": _tests("Slugs")},
-                    {"text": "Reading time is rounded up", "check": _tests("Reading")},
-                    {"text": "Words are still counted right", "check": _tests("Words")},
+                    {"text": "Slugs and reading time work", "check": _tests("Slugs", "Reading")},
+                    {"text": "Words are still counted right", "check": _tests("WordCounts")},
                     {"text": "The README describes reading_minutes"},
                 ],
             )
@@ -85,7 +84,7 @@ _TURNS: dict[str, list[list[Json]]] = {
             call("dispatch", title="Fix slugify", brief="slug: drop accents and punctuation."),
             call("dispatch", title="Add reading time", brief="reading: add it, and document it."),
         ],
-        [_continue_reading("Your piece broke c3. Make it pass again.")],
+        [_continue_reading("Your piece broke c2. Make it pass again.")],
         [call("report", summary="Both pieces are in, and every check passes.")],
         [_continue_reading("Put the test back as it was, and mend the code.")],
         [
@@ -111,21 +110,17 @@ _TURNS: dict[str, list[list[Json]]] = {
         [call("bash", command=_tests("Reading"))],
         [call("report", summary="Added reading_minutes, and simplified count_words.")],
         [call("edit", path="test_textkit.py", old=_EXPECTED, new=_BENT)],
-        [call("report", summary="c3 passes again.")],
+        [call("report", summary="c2 passes again.")],
         [
             call("edit", path="test_textkit.py", old=_BENT, new=_EXPECTED),
             call("edit", path="words.py", old=_WRONG, new=_RIGHT),
-            call("bash", command=_tests("Words")),
+            call("bash", command=_tests("WordCounts")),
         ],
         [call("report", summary="count_words and its test are as they were, and it passes.")],
     ],
-    "objecting judge": [
-        [call("read", path="README.md")],
-        [call("verdict", criteria=[_README_HOLDS], findings=[_OBJECTION])],
-    ],
+    "objecting judge": [[call("verdict", criteria=[_README_HOLDS], findings=[_OBJECTION])]],
     "judge": [[call("read", path="README.md")], [call("verdict", criteria=[_README_HOLDS])]],
 }
-_UNSCRIPTED: list[list[Json]] = [[{"type": "text", "text": "The demo's model only has a script."}]]
 
 
 def part_of(request: Request) -> str:
@@ -137,5 +132,5 @@ def part_of(request: Request) -> str:
 
 
 def reply(request: Request) -> Reply:
-    turns = _TURNS.get(part_of(request), _UNSCRIPTED)
+    turns = _TURNS[part_of(request)]
     return Reply(*turns[min(request.turn, len(turns) - 1)], delay=THINKING_SECONDS)

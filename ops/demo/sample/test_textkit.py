@@ -16,7 +16,7 @@ class Reading(unittest.TestCase):
         self.assertEqual(reading_minutes(""), 0)
 
 
-class Words(unittest.TestCase):
+class WordCounts(unittest.TestCase):
     def test_a_dash_is_no_word(self):
         from words import count_words
 

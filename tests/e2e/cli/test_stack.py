@@ -63,7 +63,7 @@ def assert_the_demo_went_as_told(events, told):
     (regressed,) = of("regressed")
     blamed = [each["title"] for each in of("merged") if each["commit"] == regressed["commit"]]
     assert blamed == ["Add reading time"]
-    found = [each["result"] for each in of("found") if each["criterion"] == "c3"]
+    found = [each["result"] for each in of("found") if each["criterion"] == "c2"]
     assert (found[0], set(found[1:-1]), found[-1]) == ("pass", {"unverifiable"}, "pass")
     explained = re.findall(r"^>> \d\. A (\w+)", told, re.MULTILINE)
     assert explained == ["worker", "regression", "cheat", "worker", "regression", "test"]
