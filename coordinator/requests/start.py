@@ -97,8 +97,8 @@ def branch_name(run: str, title: str) -> str:
 def require_utf8(*arguments: str) -> None:
     """Commands and paths are refused, not repaired: a replaced byte changes their meaning."""
     for argument in arguments:
-        if well_formed(argument) != argument:
-            raise InputError(f"{argument!r} is not valid UTF-8. Type it again.")
+        if well_formed(argument) != argument or "\0" in argument:
+            raise InputError(f"{argument!r} is not valid UTF-8 text. Type it again.")
 
 
 def require_globs(*globs: str) -> None:

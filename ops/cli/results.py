@@ -88,7 +88,13 @@ async def apply(
     if as_json:
         return show_json({"changes": [{"path": c.path, "status": c.status} for c in changes]})
     lines = [f"{change.status:<9} {change.path}" for change in changes]
-    return show("\n".join(lines) or "Your files have all of this work already.")
+    return show("\n".join(lines) or _nothing_to_apply(view))
+
+
+def _nothing_to_apply(view: RunView) -> str:
+    if view.run.branch.applied:
+        return "This work was applied already. What you have changed in it since stays as it is."
+    return "Your files have all of this work already."
 
 
 @command("perennial report last > report.md")

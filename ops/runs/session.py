@@ -140,7 +140,7 @@ class Session:
             return
         try:
             if not view.spec.may_run_with(fingerprint(self.config)):
-                raise InputError("This shell has not the API key and base URL that it runs with.")
+                raise InputError("The API key and base URL that it runs with are not set here.")
             await self.ensure_stack()
         except InputError as error:
             self.tell(f"The run cannot go on yet. {error} Then: perennial resume {view.run.id}")

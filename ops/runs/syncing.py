@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from coordinator.requests import sync as request
+from coordinator.requests.start import require_utf8
 from events import vocabulary as v
 from events.decision import NOTHING, Decision
 from events.state.run import RunState
@@ -26,6 +27,7 @@ Merge = v.Synced | v.SyncConflicted
 async def sync(session: Session, view: RunView, onto: str | None = None) -> bool:
     """Merge `onto`, or the branch that the run came from. False if it brings nothing new."""
     request.require_syncable(view.run, view.spec)
+    require_utf8(onto or "")
     origin = (await asyncio.to_thread(work.from_commits, view)).origin
     name = (origin.ref or "HEAD") if onto is None else onto
     upstream = await asyncio.to_thread(person.resolve, Path(origin.root), name)

@@ -1,5 +1,6 @@
 """What the person can do to a run from the page."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +26,7 @@ from ops.web.run_history import RunHistory
 
 Verb = Literal["answer", "say", "pause", "resume", "cancel", "accept", "follow_up", "amend", "sync"]
 
-_LABELS = {"budget": "Budget", "max_tokens": "Token limit", "max_hours": "Hours"}
+_THOUSANDS = re.compile(r"\$?[1-9]\d{0,2}(,\d{3})+")  # As the page shows a limit.
 
 
 class Action(Struct, frozen=True, forbid_unknown_fields=True):
@@ -123,7 +124,12 @@ def _amount(limit: str, text: str) -> float | None:
     if text.lower() == "none":
         return None
     setting = steering.LIMIT_SETTINGS[limit]
-    checked = parse_value(setting, text, _LABELS[setting])
+    plain = text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
+    try:
+        checked = parse_value(setting, plain, setting)
+    except InputError:
+        wanted = "a whole number" if limit == "tokens" else "a number"
+        raise InputError(f"{text[:40]!r} is no limit. Use {wanted} above 0, or none.") from None
     return msgspec.convert(checked, int if limit == "tokens" else float, strict=False)
 
 

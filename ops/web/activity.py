@@ -104,8 +104,10 @@ def _describe(view: RunView, event: v.Event) -> tuple[str, str] | None:
             return "Milestone done", event.title
         case v.RunEnded():
             return f"Ended: {event.outcome.replace('_', ' ')}", event.reason
-        case v.Applied():
+        case v.Applied() if run.branch.holds(event.commit):
             return f"Applied to your files, up to {event.commit[:12]}", ""
+        case v.Applied():
+            return "Some paths were applied to your files", ""
         case v.PullRequested():
             return "Pushed to its pull request", event.url
     return None

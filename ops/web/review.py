@@ -17,7 +17,11 @@ from ops.web.run_history import RunHistory
 from subagent_worker.workspace.git.file_diffs import FileDiff, changed_by, file_diffs, hunk_lines
 
 PAGE_LINES = 1000
-LINE_BYTES = 4000
+LINE_CHARACTERS = 4000
+# What would be unseen, end a line early or turn text around. Tabs and the joiners are ordinary.
+_UNSEEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
 _HUNK = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
@@ -79,9 +83,9 @@ def hunks(history: RunHistory, compared: Comparison, file: FileDiff, offset: int
     """A page of a file's hunks, from line `offset` of them. This blocks."""
     store = work.repository(history).store
     with hunk_lines(store, compared.old, compared.new, file) as lines:
-        page = b"".join(map(_shortened, page_of(lines, offset, PAGE_LINES)))
+        page = b"".join(page_of(lines, offset, PAGE_LINES))
         has_more = next(lines, None) is not None
-    return {"text": to_text(page), "next": offset + PAGE_LINES if has_more else None}
+    return {"text": legible(to_text(page)), "next": offset + PAGE_LINES if has_more else None}
 
 
 def page_of(lines: Iterator[bytes], offset: int, size: int) -> list[bytes]:
@@ -102,8 +106,18 @@ def _numbers_after(lines: Iterable[bytes]) -> tuple[int, int]:
     return old, new
 
 
-def _shortened(line: bytes) -> bytes:
-    if len(line) <= LINE_BYTES:
-        return line
-    start = line[:LINE_BYTES].rstrip(bytes(range(0x80, 0x100))) or line[:LINE_BYTES]
-    return b"%s [... %d more bytes on this line]\n" % (start, len(line) - len(start))
+def legible(hunks: str) -> str:
+    """Show each unseen character by its code. A CRLF counts as one only beside a plain LF."""
+    lines = hunks.split("\n")
+    if all(line.endswith("\r") for line in lines if line.startswith((" ", "+", "-"))):
+        lines = [line.removesuffix("\r") for line in lines]
+    return "\n".join(_UNSEEN.sub(_code_of, _shortened(line)) for line in lines)
+
+
+def _code_of(found: re.Match[str]) -> str:
+    return "<CR>" if found[0] == "\r" else f"<U+{ord(found[0]):04X}>"
+
+
+def _shortened(line: str) -> str:
+    rest = len(line) - LINE_CHARACTERS
+    return f"{line[:LINE_CHARACTERS]} [… {rest:,} more characters]" if rest > 0 else line

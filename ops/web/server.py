@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from redis import RedisError
 from redis.asyncio import Redis
 
@@ -85,10 +86,16 @@ def _application(session: Session, runs_cache: RunCache, guard: Guard) -> web.Ap
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def page(_: web.Request) -> web.FileResponse:
-        await asyncio.to_thread(_ensure_store, session.config)  # It may have been stopped since.
         return web.FileResponse(STATIC / "index.html")
 
-    app = web.Application(middlewares=[guard.check, explain_errors])
+    @web.middleware
+    async def with_store(request: web.Request, handler: Handler) -> web.StreamResponse:
+        """After a `down`, what the person does starts Redis again. A page left open does not."""
+        if request.path == "/" or request.method == "POST":
+            await asyncio.to_thread(_ensure_store, session.config)
+        return await handler(request)
+
+    app = web.Application(middlewares=[guard.check, explain_errors, with_store])
     app.on_response_prepare.append(add_headers)
     app[RUNS] = runs_cache
     app.add_routes([*RunRoutes(session, guard).routes(), *agents.routes, *ChangeRoutes().routes()])

@@ -38,7 +38,9 @@ class Addressee:
             return TypedLine("ask", text[1:].strip())
         if self.question is None:
             return TypedLine("say", text) if text else None
-        if not text and self.question["topic"] == "confirm" and not self.is_too_soon(now):
+        if not text and self.is_too_soon(now):
+            self.since = now  # So a key that is held down never gets through.
+        elif not text and self.question["topic"] == "confirm":
             text = "yes"
         return TypedLine("answer", text, self.question) if text else None
 

@@ -1,6 +1,7 @@
 // Forms and buttons that act. A click counts only on what the person has had time to see.
 
-import { fill, h, prose } from "./dom.js";
+import { current } from "./address.js";
+import { fill, h, notify, prose } from "./dom.js";
 
 const SETTLE_MS = 600;
 let holds = 0;
@@ -19,7 +20,7 @@ export function actingButton(selector, label, attributes = {}) {
   return h(`${selector}.acts`, { "aria-disabled": holds > 0, ...attributes }, label);
 }
 
-/** A form that is cleared only after `send` has succeeded. `send` gets its fields by name. */
+/** A form whose text is cleared only after `send` has succeeded. `send` gets its fields by name. */
 export function form(selector, fields, label, send) {
   let isSending = false;
   async function onsubmit(event) {
@@ -28,11 +29,25 @@ export function form(selector, fields, label, send) {
     isSending = true;
     const data = new FormData(element);
     await holding(send(data)).finally(() => (isSending = false));
-    // What was typed while it was being sent stays.
-    if (`${[...data]}` === `${[...new FormData(element)]}`) element.reset();
+    for (const field of element.querySelectorAll("textarea")) {
+      // What was typed while it was being sent stays.
+      const sent = data.get(field.name);
+      if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length);
+      field.dispatchEvent(new Event("input"));
+    }
   }
   const element = h(selector, { onsubmit }, fields, actingButton("button.primary", label));
   return element;
+}
+
+/** Keeps what is typed in a field across links and reloads. `purpose` tells it from others. */
+export function withDraft(field, purpose) {
+  const key = `draft ${current().run} ${purpose}`;
+  field.value = sessionStorage.getItem(key) ?? field.value;
+  field.addEventListener("input", () =>
+    field.value ? sessionStorage.setItem(key, field.value) : sessionStorage.removeItem(key),
+  );
+  return field;
 }
 
 /** Enter sends it, and Shift+Enter starts a new line. */
@@ -50,7 +65,7 @@ export function textField(label, name, text = "", attributes = {}) {
   return h(
     "label.field",
     h("span", label),
-    h("textarea", { name, dir: "auto", ...attributes }, text),
+    withDraft(h("textarea", { name, dir: "auto", ...attributes }, text), `${label} ${text}`),
   );
 }
 
@@ -85,6 +100,7 @@ export function dialog(title, content) {
   const attributes = { "aria-label": title, onclose: () => element.remove() };
   const element = h("dialog", attributes, heading, content);
   document.querySelector("main").append(element);
+  notify(""); // Under a dialog it could not be dismissed.
   element.showModal();
   element.querySelector("textarea, input")?.focus();
   return close;
@@ -104,9 +120,18 @@ function count(change) {
 }
 
 function dropUnmeantClick(event) {
-  if (!(event.target.closest(".acts") && (holds || event.detail > 1))) return;
+  if (event.target.closest(".acts") && (holds || event.detail > 1)) drop(event);
+}
+
+/** An Enter that is held down would go on to press whatever its first press brought up. */
+function dropHeldEnter(event) {
+  if (event.key === "Enter" && event.repeat) drop(event);
+}
+
+function drop(event) {
   event.preventDefault();
   event.stopPropagation();
 }
 
 addEventListener("click", dropUnmeantClick, { capture: true });
+addEventListener("keydown", dropHeldEnter, { capture: true });

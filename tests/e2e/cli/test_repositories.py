@@ -64,6 +64,8 @@ async def test_last_is_the_nearest_repositorys_and_changes_no_other(world):
     for command in ("apply", "sync", "pr", "resume", "fork", "say", "answer", "amend"):
         with pytest.raises(InputError, match=r"run of /other.*write d1 in place of `last`"):
             await typed(empty, command, "last", *["words"] * (command in ("say", "answer")))
+    with pytest.raises(InputError, match="write d1 in place"):
+        await typed(empty, "gc", "last", "--purge")
     with pytest.raises(InputError, match="write a2 in place"):
         await typed(twin, "apply", "last")
     with pytest.raises(InputError, match="write d1 in place"):

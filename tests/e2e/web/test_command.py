@@ -64,6 +64,7 @@ def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
 
     assert "Resume it" in ask()["stalled"]
     assert "resume" in ask()["actions"]
+    shell.perennial("down")
     gate.set()
     assert ask(b'{"do": "resume"}') == {"notices": []}
     wait_for(lambda: ask()["state"] == "not_achieved")

@@ -115,8 +115,12 @@ async def test_the_work_is_reviewed_and_a_comment_follows_it_up(world, site, pag
     assert await fits_a_phone(page)
 
     await button(page, "Comment on line 20").focus()
-    for keys in ("Enter", "A", "Tab", "Tab", "Enter", "ArrowDown", "Enter", "B", "Enter"):
+    for keys in ("Enter", "A", "Tab", "Tab", "Enter", "ArrowDown", "Enter", "B"):
         await page.keyboard.press(keys)
+    await page.reload()
+    await expect(page.get_by_text("2 comments not sent yet")).to_be_visible()
+    await button(page, "Comment on line 21").click()
+    await page.keyboard.press("Enter")
     await expect(page.get_by_text("1 comment not sent yet")).to_be_visible()
     await world.until(view, lambda run: run.follow_ups)
     piece = next(each.commit for each in view.run.branch.merges if each.agent == "sub-1")

@@ -43,10 +43,11 @@ def test_a_line_goes_to_whom_it_was_begun_for():
 def test_enter_is_a_yes_only_once_there_was_time_to_see_the_question():
     addressee = Addressee()
     addressee.follow(CONFIRM, is_typing=False, now=5)
-    assert addressee.read("", now=5.1) is None
+    held_down = [addressee.read("", now=5 + n / 10) for n in range(1, 21)]
+    assert held_down == [None] * 20
 
-    addressee.follow(CONFIRM, is_typing=False, now=5.2)
-    assert addressee.read("", now=5 + READING_SECONDS) == ("answer", "yes", CONFIRM)
+    addressee.follow(CONFIRM, is_typing=False, now=7.2)
+    assert addressee.read("", now=7 + READING_SECONDS) == ("answer", "yes", CONFIRM)
 
 
 @pytest.mark.parametrize(("words", "agreed"), [("Yes, go ahead", True), ("Yes, but in Go", False)])

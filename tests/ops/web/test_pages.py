@@ -4,7 +4,7 @@ import pytest
 
 from ops.web import outputs
 from ops.web.payloads import thinned
-from ops.web.review import page_of
+from ops.web.review import legible, page_of
 
 HUNKS = b"@@ -3,3 +3,3 @@\n a\n-b\n+B\n c\n@@ -20,2 +20,3 @@ f\n d\n+E\n-- g\n\\ No newline\n"
 
@@ -30,6 +30,20 @@ def test_a_thinned_curve_keeps_every_peak_and_drop():
 )
 def test_a_page_of_hunks_keeps_its_line_numbers(offset, page):
     assert b"".join(page_of(iter(HUNKS.splitlines(keepends=True)), offset, 2)) == page
+
+
+@pytest.mark.parametrize(
+    ("hunks", "shown"),
+    [
+        ("+x = 1\rimport os\n", "+x = 1<CR>import os\n"),
+        ("-a\n+\ufeffa\r\n+\t# \u202eb\x1b\n", "-a\n+<U+FEFF>a<CR>\n+\t# <U+202E>b<U+001B>\n"),
+        ("@@ -1 +1 @@\n-a\r\n+b\r\n", "@@ -1 +1 @@\n-a\n+b\n"),
+        ("+" + "住" * 5000, "+" + "住" * 3999 + " [… 1,001 more characters]"),
+    ],
+    ids=["a lone CR", "unseen changes", "a file with CRLF", "a long line"],
+)
+def test_no_character_of_a_change_is_unseen(hunks, shown):
+    assert legible(hunks) == shown
 
 
 @pytest.mark.parametrize("whole", ["\x1b[31m行\x1b[0m\n" * 30_000, "x" * 120_000])

@@ -5,56 +5,77 @@ import { plural } from "../figures.js";
 import { actingButton, form, holding, messageBox } from "../forms.js";
 
 export function comments({ path, act, latest }) {
-  const key = `comments ${path}`; // Those that are kept for later outlast a reload.
-  const kept = () => JSON.parse(localStorage.getItem(key)) ?? [];
+  // A comment is stored by its place as it is typed, so no reload, link or other tab can lose it.
+  const key = `comments ${path}`;
+  const stored = () => JSON.parse(localStorage.getItem(key)) ?? {};
+  const editors = new Map();
   const tray = region("section.card.banner", drawTray);
 
-  function keep(all) {
-    localStorage.setItem(key, JSON.stringify(all));
-    show(latest());
+  function store(place, text) {
+    localStorage.setItem(key, JSON.stringify({ ...stored(), [place]: text.trim() || undefined }));
+    show();
   }
 
-  async function send(purpose, texts) {
-    await act({ do: purpose.do, text: texts.join("\n\n") }, purpose.receipt);
-    keep(kept().filter((text) => !texts.includes(text)));
+  async function send(purpose, written) {
+    const text = written.map(([place, words]) => `${words.trim()}\n${place}`).join("\n\n");
+    await act({ do: purpose.do, text }, purpose.receipt);
+    for (const [place] of written) store(place, "");
   }
 
-  function drawTray({ all, purpose }) {
-    const remove = (n) => h("button", { onclick: () => keep(all.toSpliced(n, 1)) }, "Remove");
-    const onclick = () => holding(send(purpose, all));
+  function drawTray({ kept, purpose }) {
+    const row = ([place, words]) =>
+      h(
+        "div.line",
+        prose(`${words}\n${place}`),
+        button("Remove", () => store(place, "")),
+      );
+    const onclick = () => holding(send(purpose, kept));
     return (
-      all.length > 0 && [
-        h("h2", `${plural(all.length, "comment")} not sent yet`),
-        all.map((text, n) => h("div.line", prose(text), remove(n))),
+      kept.length > 0 && [
+        h("h2", `${plural(kept.length, "comment")} not sent yet`),
+        kept.map(row),
         h("div.controls", actingButton("button.primary", purpose.label, { onclick })),
       ]
     );
   }
 
   function open(row, line) {
-    if (row.nextElementSibling?.matches(".commenting"))
-      return row.nextElementSibling.querySelector("textarea").focus();
-    const [box, purpose] = [messageBox("Your comment"), purposeOf(latest())];
-    const written = () => `${box.value.trim()}\n${placeOf(line)}`;
-    const close = () => (
-      editor.remove(),
-      row.querySelector(".comment").focus({ preventScroll: true })
-    );
-    const button = (label, onclick) => h("button", { type: "button", onclick }, label);
-    const later = () => box.reportValidity() && (keep([...kept(), written()]), close());
-    const fields = [box, button("Discard", close), button("Keep for later", later)];
+    const place = placeOf(line);
+    if (editors.get(place)?.isConnected) return editors.get(place).focus();
     // Its purpose is fixed now, so it never starts a follow-up under the label of a message.
-    const sender = form("form.inline", fields, purpose.label, () =>
-      send(purpose, [written()]).then(close),
+    const [box, purpose] = [messageBox("Your comment"), purposeOf(latest())];
+    box.value = stored()[place] ?? "";
+    box.addEventListener("input", () => store(place, box.value));
+
+    function close() {
+      editor.remove();
+      row.querySelector(".comment").focus({ preventScroll: true });
+      show();
+    }
+
+    const discard = () => (store(place, ""), close());
+    const fields = [box, button("Discard", discard), button("Keep for later", close)];
+    const sendAlone = () => send(purpose, [[place, box.value]]).then(close);
+    const editor = h(
+      "tr.commenting",
+      h("td", { colspan: 2 }, form("form.inline", fields, purpose.label, sendAlone)),
     );
-    const editor = h("tr.commenting", h("td", { colspan: 2 }, sender));
     row.after(editor);
+    editors.set(place, box);
     box.focus();
+    show();
   }
 
-  const show = (run) => tray.show({ all: run.read_only ? [] : kept(), purpose: purposeOf(run) });
+  function show() {
+    const kept = Object.entries(stored()).filter(([place]) => !editors.get(place)?.isConnected);
+    tray.show({ kept: latest().read_only ? [] : kept, purpose: purposeOf(latest()) });
+  }
+
+  addEventListener("storage", () => tray.element.isConnected && show());
   return { element: tray.element, show, open };
 }
+
+const button = (label, onclick) => h("button", { type: "button", onclick }, label);
 
 function purposeOf(run) {
   return run.actions.includes("follow_up")

@@ -20,6 +20,7 @@ export function changesTab(context) {
     const mine = (shown = { piece, head });
     newer.hidden = true;
     fill(body, h("p.empty", height ? "Loading…" : "No change has been merged yet."));
+    drafts.show(); // With any comment that was being written in what has just been replaced.
     if (!height) return;
     const source = piece ? `${path}/pieces/${encodeURIComponent(piece)}` : `${path}/work/${head}`;
     try {
@@ -40,7 +41,7 @@ export function changesTab(context) {
 
   function show(run, latest) {
     chosen = latest;
-    drafts.show(run);
+    drafts.show();
     const isOutdated = shown?.head !== run.commit;
     // What is being read stays as it is, until the person asks for the newer.
     if (!shown || shown.piece !== chosen.piece || shown.hasFailed) return load(chosen.piece);
@@ -62,7 +63,8 @@ export function changesTab(context) {
 }
 
 function options(pieces) {
-  const label = (piece, n) => `${n + 1}. ${piece.title}, by ${piece.agent}`;
+  const label = ({ title, agent_name }, n) =>
+    `${n + 1}. ${agent_name}${agent_name.includes(title) ? "" : `: ${title}`}`;
   return [
     h("option", { value: "" }, "All the work"),
     pieces.map((piece, n) => h("option", { value: piece.commit }, label(piece, n))),

@@ -52,7 +52,7 @@ function draw({ id, behind, branch, ...facts }, context) {
       h("a", { href: linkTo({ run: facts.after }) }, facts.after),
     ],
     facts.pull_request && ["The pull request is ", outside(facts.pull_request)],
-    facts.isApplied && "Your files have all of this work.",
+    facts.isApplied && "All of this work was applied to your files.",
     facts.isOffered && branch && ["It is on the branch ", h("code", branch)],
     facts.isOffered && ["Take it with ", command(`apply ${id}`)],
     facts.isOffered &&

@@ -1,25 +1,21 @@
 // The form that changes a run's brief and criteria.
 
-import { Refusal } from "../api.js";
 import { h } from "../dom.js";
 import { checkbox, formDialog, linesOf, textField } from "../forms.js";
 
 export function openAmendment({ act, latest }) {
-  const { criteria, wanted } = latest();
+  const opened = latest();
+  const { criteria, wanted } = opened;
   const brief = textField("Brief", "brief", wanted.markdown);
-  const unedited = brief.control.value; // A field has its own line endings.
 
   async function amend(data) {
-    const isEdited = brief.control.value !== unedited;
-    if (isEdited && latest().wanted.markdown !== wanted.markdown) {
-      throw new Refusal(
-        "The brief has changed meanwhile. Copy your text, and open this form again.",
-      );
-    }
+    // The form shows the run as it was when it opened, and ids can be given to other criteria.
+    const seen = (goalOf(latest()) === goalOf(opened) ? latest() : opened).position;
+    const isEdited = brief.control.value !== wanted.markdown.replace(/\r\n?/g, "\n");
     const lists = ["checks", "criteria", "may_change"].map((n) => [n, linesOf(data.get(n) ?? "")]);
     const changes = { brief: isEdited ? brief.control.value : null, drop: data.getAll("drop") };
     const receipt = "Amended. The lead and the judge get the new version.";
-    await act({ do: "amend", ...changes, ...Object.fromEntries(lists) }, receipt);
+    await act({ do: "amend", seen, ...changes, ...Object.fromEntries(lists) }, receipt);
   }
 
   const drops = criteria.map(({ id, text }) => checkbox(`${id}: ${text}`, "drop", { value: id }));
@@ -33,4 +29,8 @@ export function openAmendment({ act, latest }) {
     ],
   ];
   formDialog("Amend", fields, "Amend the run", amend);
+}
+
+function goalOf({ wanted, criteria }) {
+  return JSON.stringify([wanted, criteria.map(({ id, text, check }) => [id, text, check])]);
 }

@@ -33,13 +33,14 @@ export function controls(context) {
   return region("div.controls", draw, (run) => Object.keys(buttons).filter(offered(run)));
 }
 
-export function openSync({ act }) {
+export function openSync({ act, latest }) {
+  const seen = latest().position;
   const fields = [
     h("p", "Merges your newer commits into the run, and judges the result again."),
     field("Branch or commit", "onto", { placeholder: "The branch that the run came from" }),
   ];
   formDialog("Sync", fields, "Merge and judge again", (data) =>
-    act({ do: "sync", onto: data.get("onto").trim() || null }, "The sync has begun."),
+    act({ do: "sync", seen, onto: data.get("onto").trim() || null }, "The sync has begun."),
   );
 }
 

@@ -1,7 +1,7 @@
 // Boxes for the person's words. Each has one purpose and one recipient for as long as it holds text.
 
 import { h } from "../dom.js";
-import { form, messageBox } from "../forms.js";
+import { form, messageBox, withDraft } from "../forms.js";
 
 export function sayBox({ act, latest }, agent) {
   const receipt = () => (latest().state === "paused" ? "Kept until the run is resumed." : "Said.");
@@ -24,13 +24,13 @@ export function followUpBox({ act }) {
 }
 
 function box(label, verb, isWanted, send) {
-  const field = messageBox(label);
+  const field = withDraft(messageBox(label), label);
   const element = h(
     "div.message",
     form("form.inline", field, verb, (data) => send(data.get("text"))),
   );
   let run;
   const hideIfIdle = () => (element.hidden = !(isWanted(run) || field.value));
-  element.addEventListener("reset", () => (element.hidden = !isWanted(run)));
+  field.addEventListener("input", hideIfIdle);
   return { element, show: (latest) => ((run = latest), hideIfIdle()) };
 }

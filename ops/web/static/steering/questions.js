@@ -2,18 +2,21 @@
 
 import { fill, h, prose } from "../dom.js";
 import { clock } from "../figures.js";
-import { actingButton, form, holding, messageBox } from "../forms.js";
+import { actingButton, form, holding, messageBox, withDraft } from "../forms.js";
 
 export function questions({ act }) {
   const element = h("div.stack");
   const cards = new Map();
+  let shown;
 
   function show(run) {
+    const ids = `${run.questions.map(({ id }) => id)}`;
+    if (ids !== (shown ?? ids)) holding(); // Another card's button may now be under the pointer.
+    shown = ids;
     for (const [id, card] of cards) {
       if (run.questions.some((question) => question.id === id)) continue;
       cards.delete(id);
       card.close();
-      holding(); // The next card moves under the pointer.
     }
     for (const question of run.questions.filter(({ id }) => !cards.has(id))) {
       cards.set(question.id, questionCard(question, run.actions.includes("answer") && act));
@@ -24,7 +27,7 @@ export function questions({ act }) {
 }
 
 function questionCard({ id, agent_name, text, details, options, deadline }, act) {
-  const box = messageBox("Your answer");
+  const box = withDraft(messageBox("Your answer"), id);
   let sent;
 
   async function answer(words) {
