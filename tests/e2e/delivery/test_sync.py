@@ -1,5 +1,7 @@
 """The person's branch moves while a run works, or after it."""
 
+import asyncio
+import subprocess
 from threading import Event
 
 import pytest
@@ -14,6 +16,7 @@ from ops.runs.syncing import sync
 from ops.testing import call
 from tests.support.machine import git
 from tests.support.scripts import after, bash, dispatch, play, report, verdict, write
+from tests.support.shell import BIN
 from tests.support.world import World
 
 CHECK = "python3 -B use.py"
@@ -323,3 +326,15 @@ async def test_a_run_starts_from_a_named_commit_and_follows_that_branch(world):
             await world.start(None, CHECK, base=name)
         with pytest.raises(InputError, match=complaint):
             await sync(world.session, view, name)
+
+
+async def test_the_commands_say_that_main_has_moved_on(world):
+    view = await finished(world)
+    world.files({"lib.py": "def new(): return 1\n"})
+
+    for arguments in (["apply", "last"], ["resume", "last", "Add more", "--detach"]):
+        command = [BIN / "perennial", *arguments]
+        done = await asyncio.to_thread(
+            subprocess.run, command, cwd=world.project, capture_output=True, text=True, check=True
+        )
+        assert f"perennial sync {view.run.id}" in done.stderr

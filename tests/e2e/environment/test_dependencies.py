@@ -183,3 +183,54 @@ async def test_an_installed_copy_of_a_local_package_follows_its_sources(world, t
     assert view.run.state == "not_achieved" and "broken" in view.text(
         view.run.findings["c1"].evidence
     )
+
+
+async def test_an_empty_folder_gains_a_dependency_that_is_installed_once(world, tarball, tmp_path):
+    world.project = tmp_path / "empty"
+    world.project.mkdir()
+    script = play(
+        lead=[dispatch("adder"), dispatch("user"), report()],
+        adder=[bash("npm init -y"), *adds(tarball)],
+        user=[bash("node index.js && touch used.js"), report()],
+    )
+
+    view = await world.run(script, "node index.js && ls used.js")
+
+    assert view.run.state == "achieved" and installs(view) == 1
+
+
+async def test_with_npm_ci_as_the_setup_a_new_dependency_is_no_tampering(world, tarball):
+    subprocess.run(NPM.split(), cwd=world.project, check=True, capture_output=True)
+    world.files({})
+    flags = {"setup": NPM.replace("install", "ci")}
+
+    view = await world.run(play(subagent=adds(tarball)), "npm test", solo=True, flags=flags)
+
+    shown = status.status(view)
+    assert (shown["state"], shown["criteria"][0]["by"]) == ("achieved", "check")
+
+
+async def test_uv_builds_the_project_again_after_its_description_changes(world):
+    project = """\
+        [project]
+        name = "app"
+        version = "1"
+        description = "old"
+        license-files = ["LICENSE"]
+        [build-system]
+        requires = ["uv_build"]
+        build-backend = "uv_build"
+        [tool.uv]
+        no-index = true
+    """
+    world.files({"pyproject.toml": project, "LICENSE": "Free.\n", "src/app/__init__.py": ""})
+    subprocess.run(["uv", "sync", "-q"], cwd=world.project, check=True)
+    world.files({})
+    script = play(subagent=[bash("sed -i 's/\"old\"/\"new\"/' pyproject.toml"), report()])
+    is_new = "from importlib.metadata import metadata; assert metadata('app')['Summary'] == 'new'"
+
+    view = await world.run(script, f'uv run python -c "{is_new}"', solo=True)
+
+    assert view.run.state == "achieved", status.status(view)
+    (installed,) = world.project.glob(".venv/lib/*/site-packages/app-1.dist-info/METADATA")
+    assert "Summary: old" in installed.read_text()

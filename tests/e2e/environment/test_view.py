@@ -245,3 +245,15 @@ async def test_an_empty_folder_is_there_and_what_a_dotenv_links_to_is_not(world,
     view = await world.run(script, f"touch empty/x && {CHECK}", solo=True, flags=machine)
 
     assert view.run.state == "achieved" and results(world, "subagent", 1) == ["empty"]
+
+
+@pytest.mark.parametrize("flags", [{}, {"sandbox": "landlock"}], ids=["overlays", "landlock"])
+async def test_java_can_make_a_temporary_file_though_it_ignores_tmpdir(world, flags):
+    main = 'java.nio.file.Files.delete(java.nio.file.Files.createTempFile("a", ""));'
+    source = f"class T {{ public static void main(String[] a) throws Exception {{ {main} }} }}"
+    script = play(subagent=[write("T.java", source), report()])
+    check = "test -f T.java && java -XX:TieredStopAtLevel=1 T.java"
+
+    view = await world.run(script, check, solo=True, flags=flags)
+
+    assert view.run.state == "achieved"

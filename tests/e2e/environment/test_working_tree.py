@@ -8,11 +8,13 @@ from tests.support.scripts import play, report, write
 async def test_the_start_and_the_report_name_uncommitted_and_untracked_files(world):
     (world.project / "README.md").write_text("Edited.\n")
     (world.project / "notes.txt").write_text("Mine.\n")
+    with (world.project / "recording").open("wb") as large:
+        large.truncate(110 * 2**20)
 
     view = await world.run(play(subagent=[write("a"), report()]), "test -f a", solo=True)
 
     for text in ("\n".join(world.told), await markdown(view)):
-        assert "first commit: README.md" in text and "changes them: notes.txt" in text
+        assert "first commit: README.md" in text and "changes them: notes.txt, recording" in text
     assert git(world.project, "ls-tree", "--name-only", view.spec.branch) == "README.md\na"
 
 

@@ -167,3 +167,14 @@ async def test_a_quote_counts_with_the_diffs_own_path_in_a_subdirectory(world):
     view = await world.run(script, CHECK, solo=True, flags={"rounds": 1})
 
     assert status.reason(view) == "the judge objected after 1 round."
+
+
+async def test_the_judge_can_wait_for_a_command_in_the_background(world):
+    held = bash("mkfifo $TMPDIR/gate; cat $TMPDIR/gate", background=True)
+    opens = bash("until [ -p $TMPDIR/gate ]; do :; done; echo opened > $TMPDIR/gate")
+    script = play(subagent=[FIX, report()], judge=[held, [opens, call("wait")], finds()])
+
+    shown, _ = await judged(world, script, solo=True)
+
+    waited = world.requests("judge")[2].results[1]
+    assert shown["state"] == "achieved" and "opened" in waited.text and not waited.is_error
