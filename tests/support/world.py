@@ -5,10 +5,11 @@ import os
 from contextlib import AsyncExitStack
 
 from coordinator.requests.start import StartOptions
+from events.commands import COORDINATOR, JUDGE, WORK
 from events.state.view import RunViews
 from events.store.connection import connect
 from events.store.home import Home
-from events.store.streams import members
+from events.store.streams import GROUP, members, stream_key
 from ops.runs import status, work
 from ops.runs.cache import keeping_cache
 from ops.runs.session import open_session
@@ -22,6 +23,7 @@ from subagent_worker.sandbox import stop_commands
 from tests.support.machine import RedisServer, clean_environment, commit_files, eventually
 
 MAINS = {"coordinator": run_coordinator, "worker": run_worker, "judge": run_judge}
+STREAMS = {"coordinator": COORDINATOR, "worker": WORK, "judge": JUDGE}
 
 
 class Process:
@@ -117,6 +119,13 @@ class World:
 
         await eventually(joined, f"the {kind} to join")
         return process
+
+    async def expire_claims(self, kind):
+        """As if the leases of all such processes had run out."""
+        redis, stream = self.session.log.redis, stream_key(STREAMS[kind])
+        for claim in await redis.xpending_range(stream, GROUP, "-", "+", 100):
+            entry, holder = claim["message_id"], claim["consumer"]
+            await redis.xclaim(stream, GROUP, holder, 0, [entry], idle=3_600_000, justid=True)
 
     def process(self, kind):
         return next(each for each in self.processes if each.kind == kind and not each.task.done())

@@ -226,7 +226,7 @@ async def test_uv_builds_the_project_again_after_its_description_changes(world):
     world.files({"pyproject.toml": project, "LICENSE": "Free.\n", "src/app/__init__.py": ""})
     subprocess.run(["uv", "sync", "-q"], cwd=world.project, check=True)
     world.files({})
-    script = play(subagent=[bash("sed -i 's/\"old\"/\"new\"/' pyproject.toml"), report()])
+    script = play(subagent=[bash('sed -i \'s/"old"/"new"/\' pyproject.toml'), report()])
     is_new = "from importlib.metadata import metadata; assert metadata('app')['Summary'] == 'new'"
 
     view = await world.run(script, f'uv run python -c "{is_new}"', solo=True)

@@ -1,21 +1,18 @@
 """A run that release 592bd1b left in mid-work finishes under today's code."""
 
 import json
-import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from events import vocabulary as v
 from ops.runs import work
 from ops.runs.syncing import sync
+from tests.e2e.history.support import FIXTURES, cached_part, restored_at
 from tests.support.machine import git
 from tests.support.scripts import bash, dispatch, play, report
 from tests.support.world import World
 
-ARCHIVE = Path(__file__).parents[2] / "fixtures" / "mid-work" / "killed.tar.gz"
 # The run's spec, its checkouts and its links all name this path, so it can be restored only here.
 NEUTRAL = Path("/tmp/perennial-mid-work")
 # None stands for a turn that the release took.
@@ -28,35 +25,8 @@ SCRIPT = play(
 
 @pytest.fixture
 def restored():
-    with FileLock(NEUTRAL.with_suffix(".lock"), mode=0o666):  # Against another test run.
-        if NEUTRAL.exists():  # A test run was killed.
-            remove(NEUTRAL)
-        NEUTRAL.mkdir(mode=0o700)
-        try:
-            with tarfile.open(ARCHIVE) as archive:
-                archive.extractall(NEUTRAL, filter="tar")  # "data" refuses absolute links.
-            # A server with an append-only file reads a snapshot only as the start of that file.
-            (NEUTRAL / "redis" / "dump.rdb").rename(NEUTRAL / "redis" / "appendonly.aof")
-            yield NEUTRAL
-        finally:
-            remove(NEUTRAL)
-
-
-def remove(folder):
-    for closed in folder.glob("home/**/work"):  # An overlay leaves a folder with mode 0.
-        if closed.is_dir():
-            closed.chmod(0o700)
-    shutil.rmtree(folder)
-
-
-def cached_part(body):
-    """What the prompt cache compares. Its breakpoints move from one request to the next."""
-
-    def unmarked(blocks):
-        return [{k: value for k, value in each.items() if k != "cache_control"} for each in blocks]
-
-    messages = [(each["role"], unmarked(each["content"])) for each in body["messages"]]
-    return [body["model"], body["tools"], unmarked(body["system"]), *messages]
+    with restored_at(NEUTRAL, FIXTURES / "mid-work" / "killed.tar.gz"):
+        yield NEUTRAL
 
 
 async def test_every_agent_goes_on_in_its_conversation_and_no_edit_is_lost(restored, monkeypatch):

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import pytest
 
 from events import vocabulary as v
-from events.commands import COORDINATOR, JUDGE, WORK
 from events.store import consumer
 from events.store.log import Log
-from events.store.streams import GROUP, stream_key
 from judge import examiner
 from ops.runs import status, steering, work
 from ops.testing import call
@@ -21,7 +19,6 @@ from tests.support.tally import counted, ran
 from tests.support.world import Process
 
 BUCKETS = 6
-STREAMS = {"coordinator": COORDINATOR, "worker": WORK, "judge": JUDGE}
 # To save time, a long job is crashed only around these, and around the lead's tools.
 OF_A_LONG_JOB = {
     *("BriefFrozen", "GoalFrozen", "Asked", "Woken", "Published", "MilestoneEnded"),
@@ -83,12 +80,8 @@ class Crashes:
             await asyncio.Future()
 
     async def _replace(self, dead):
-        """Its claims are made old at once. Waiting for each lease would be most of the time."""
         await asyncio.wait([dead.task])
-        redis, stream = self.world.session.log.redis, stream_key(STREAMS[dead.kind])
-        for claim in await redis.xpending_range(stream, GROUP, "-", "+", 100):
-            entry, holder = claim["message_id"], claim["consumer"]
-            await redis.xclaim(stream, GROUP, holder, 0, [entry], idle=60_000, justid=True)
+        await self.world.expire_claims(dead.kind)  # Waiting for each would be most of the time.
         self.world.processes.append(Process(dead.kind, dead.service.config))
 
 
