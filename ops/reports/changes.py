@@ -8,6 +8,7 @@ from typing import NamedTuple
 from events.state.view import RunView
 from ops.reports.numbers import counted
 from ops.runs import work
+from subagent_worker.workspace.git.file_diffs import file_diffs
 
 
 class ChangeTotal(NamedTuple):
@@ -29,16 +30,9 @@ async def by_file(view: RunView) -> list[ChangeTotal] | None:
     """A renamed file counts once, under its new name. None if `gc` has freed the run's files."""
     if await work.is_freed(view):
         return None
-    git, branch = (await asyncio.to_thread(work.repository, view)).store.git, view.run.branch
-    command = ("diff-tree", "-r", "-z", "--find-renames", "--numstat", branch.base, branch.head)
-    fields, files = iter(await asyncio.to_thread(git.fields, *command)), []
-    for field in fields:
-        added, removed, path = field.split("\t", 2)
-        if not path:
-            _, path = next(fields), next(fields)
-        counts = (0, 0) if added == "-" else (int(added), int(removed))  # A binary file has none.
-        files.append(ChangeTotal(path, 1, *counts))
-    return files
+    store, branch = (await asyncio.to_thread(work.repository, view)).store, view.run.branch
+    files = await asyncio.to_thread(file_diffs, store, branch.base, branch.head)
+    return [ChangeTotal(each.path, 1, each.added or 0, each.removed or 0) for each in files]
 
 
 def total(path: str, parts: Sequence[ChangeTotal]) -> ChangeTotal:

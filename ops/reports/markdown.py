@@ -1,6 +1,7 @@
 """A run's report in Markdown. It fits two screens, and counts whatever it leaves out."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence, Set
 from functools import cache
@@ -13,7 +14,7 @@ from ops.reports.layout import ReportItem, RunReport, fit
 
 ROWS, COLUMNS = 100, 100  # On a terminal this wide, a longer line takes two rows.
 EVIDENCE_ROWS = 12  # Kept free for evidence, which also gets whatever the items leave.
-EVIDENCE_LINES = 6
+EVIDENCE_LINES, REASON_LINES = 6, 4
 MOST_ATTACHMENTS = 2
 
 _Place = tuple[int, int]  # The number of a section, and the index of an item in it.
@@ -52,7 +53,8 @@ def _lines(report: RunReport, counts: Sequence[int], explained: Set[_Place]) -> 
     lines = [
         f"# {_plain(report.title, COLUMNS - 2)}",
         "",
-        f"Run `{report.run}`: **{report.state}**. {_plain(report.reason, 160)}".strip(),
+        f"Run `{report.run}`: **{report.state}**.",
+        *_reason(report.reason),
         report.figures,
         f"Whole texts: `perennial status {report.run} --json`. "
         f"An attachment: `perennial attachment {report.run} ID`.",
@@ -64,6 +66,12 @@ def _lines(report: RunReport, counts: Sequence[int], explained: Set[_Place]) -> 
         if count < len(section.items):
             lines.append(f"- {section.left_out(count)}: `{section.command}`")
     return lines
+
+
+def _reason(text: str) -> list[str]:
+    """It gets several lines, since that of a pause ends with what to do."""
+    lines = textwrap.wrap(text[:1000], COLUMNS - 10, max_lines=REASON_LINES, placeholder=" …")
+    return [_plain(line, 2 * COLUMNS) for line in lines]
 
 
 def _item(item: ReportItem, with_evidence: bool) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 from events import vocabulary as v
 from ops.archive.importing import import_run
 from ops.reports import html
+from ops.reports.markdown import markdown
 from ops.runs import status, steering, work
 from tests.e2e.history.support import FIXTURES, cached_part, restored_at
 from tests.support.machine import git
@@ -89,6 +90,8 @@ async def test_a_home_opens_and_its_killed_and_queued_runs_finish(restored, monk
             "working",
         ]
         assert (killed.run.state, queued.run.waits_for) == ("running", killed.run.id)
+        assert "Milestone “Second”: running" in await markdown(killed)
+        assert "The task: waiting, $0.00, 0 pieces" in await markdown(queued)
 
         world.serve(script)
         world.setenv(PERENNIAL_LEASE_SECONDS=1)
