@@ -8,7 +8,7 @@ from tests.support.world import World
 
 # A loopback for each sandbox takes a tenth of a test's time, and the tests in these folders are not
 # about what commands can reach. The real processes that they start still have one.
-WITHOUT_PASTA = ("delivery", "fleet", "forge", "history", "judge", "runs", "web")
+WITHOUT_PASTA = ("delivery", "extending", "fleet", "forge", "history", "judge", "runs", "web")
 
 
 def pytest_configure():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from pathlib import Path
 
 import pytest
 
@@ -131,8 +132,10 @@ async def test_a_cancel_stops_a_command_on_another_host(fleet):
     await eventually(lambda: not list(there.glob("seats/*")), "the host to tidy up")
     (outcome,) = there.glob("jobs/subagent/*/outcome.json")
     assert "stopped" in outcome.read_text()
-    (patch,) = (await gc.free(view, force=False)).saved
-    git(fleet.project, "apply", patch)
+    # A checkpoint that crosses with the cancel saves the same work a second time.
+    patches = (await gc.free(view, force=False)).saved
+    assert len({Path(each).read_bytes() for each in patches}) == 1
+    git(fleet.project, "apply", patches[0])
     assert (fleet.project / "a").read_text() == "half\n"
 
 

@@ -113,7 +113,9 @@ async def test_the_lead_stays_under_its_ceiling_and_forgets_nothing(world, obeys
     ]
     assert len(causes) > 2 and set(causes[1:]) == {cause}
     assert "Make it so" in requests[-1].opening and "<ledger>" in requests[-1].opening
-    assert re.search(r"#\d+ report, sub-4: .*zebra3", requests[-1].text)
+    recalled = next(each for each in requests if "code word zebra3" in str(each.messages[-3:]))
+    assert "<ledger>" in recalled.opening  # A handoff may follow it.
+    assert re.search(r"#\d+ report, sub-4: .*zebra3", recalled.latest)
     assert await world.events(view, v.CacheMissed) == []
 
 
