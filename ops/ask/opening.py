@@ -6,7 +6,8 @@ from events.clock import now
 from events.state.view import RunView
 from events.text import abridge_bytes, one_line, pointer, tagged
 from ops.reports.numbers import dollars, duration, spending
-from ops.runs import holding, progress, roster, status
+from ops.runs import progress, roster, status
+from ops.runs.standing import standing
 from subagent_worker.context.ledger import notes
 from subagent_worker.context.recall.records import record_of
 
@@ -50,8 +51,10 @@ def _criteria(view: RunView) -> Iterator[str]:
     """Not `status`'s, which has the commands and the output of hidden checks."""
     run, findings = view.run, view.run.findings
     for criterion in view.criteria:
-        standing = holding.standing(run, criterion.id)
-        yield f"{criterion.id} {standing.result}: {one_line(criterion.text, 200)} {standing.note}"
+        stands = standing(run, criterion.id) + ", flaky" * (criterion.id in run.checks.flaky)
+        yield f"{criterion.id} {stands}: {one_line(criterion.text, 200)}"
+        if regression := run.checks.regressions.get(criterion.id):
+            yield f"  Broken by {roster.author_of(run, run.branch.merge_of(regression.commit))}."
         if (found := findings.get(criterion.id)) and found.result != "pass":
             output = None if criterion.hidden_check else run.exams.output(found)
             yield f"  At the last verdict: {one_line(view.text(found.evidence), 400)}"

@@ -100,7 +100,7 @@ def _nothing_to_apply(view: RunView) -> str:
 @command("perennial report last > report.md")
 @with_run
 async def report(_: Session, view: RunView) -> None:
-    """Print a run's report in Markdown: changes, criteria with evidence, risks and cost."""
+    """Print a run's report: what needs you, what is proved, what it cost, and a handover note."""
     show((await markdown(view)).rstrip("\n"))
 
 

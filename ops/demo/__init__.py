@@ -14,6 +14,7 @@ import psutil
 from coordinator.requests.start import StartOptions
 from ops.demo.narrator import Narrator
 from ops.demo.script import TASK
+from ops.runs.location import DEMO_PREFIX
 from ops.settings import Config, load
 from ops.settings.credentials import fingerprint
 from ops.stack import programs
@@ -28,7 +29,7 @@ LEASE_SECONDS = 1.5  # How long the killed worker's agents wait for the next.
 def staged(tell: Callable[[str], None]) -> Iterator[tuple[Config, StartOptions, Narrator]]:
     """Copy the sample project, and yield settings that point at a scripted local API."""
     usual = load()
-    folder = Path(tempfile.mkdtemp(prefix="perennial-demo-"))
+    folder = Path(tempfile.mkdtemp(prefix=DEMO_PREFIX))
     project = _copy_sample(folder / "textkit")
     locks = ProcessLocks(usual.home)
     # If services are already up for real runs, use a separate home so as not to disturb them.

@@ -13,11 +13,11 @@ from ops.reports.layout import ReportItem, ReportSection, RunReport
 from ops.reports.numbers import counted, dollars, duration, spending
 from ops.runs import status, work
 from ops.runs.outcome import Json
+from ops.runs.standing import STANDINGS
 from subagent_worker.workspace.host import repository_of
 
 CHANGE_ROWS = 8
-# From the worst to the best.
-_STANDINGS = ("failed", "undecided", "not yet judged", "judged to hold", "proved")
+_WORDS = {"open": "not yet judged", "holding": "holding so far", "judged": "judged to hold"}
 _KINDS = {"task": "The task", "follow_up": "Follow-up", "sync": "Sync"}
 
 
@@ -29,19 +29,19 @@ async def report_of(view: RunView) -> RunReport:
         listed = [ReportItem(each) if isinstance(each, str) else each for each in items]
         return ReportSection(title, listed, most, everything)
 
-    criteria = sorted(shown["criteria"], key=lambda each: _STANDINGS.index(_standing(each)))
+    criteria = sorted(shown["criteria"], key=lambda each: STANDINGS.index(each["standing"]))
     findings = sorted(shown["findings"], key=lambda each: not each["blocking"])
     tests = sorted(shown["changed_tests"], key=lambda each: each["standing"] != "doubted")
     sections = [
         section("Needs you", 20, _needs(view, shown)),
-        section("Not proved", 20, (_criterion(c) for c in criteria if _standing(c) != "proved")),
+        section("Not proved", 20, (_criterion(c) for c in criteria if c["standing"] != "proved")),
         section(
             "Findings", 8, (ReportItem(wording.finding(f), "", f["evidence"]) for f in findings)
         ),
         section("Open risks", 10, _lines(reversed(shown["risks"]))),
         section("Changed tests", 6, map(wording.changed_test, tests)),
         section("Work that remains", 6, shown["remaining_work"]),
-        section("Proved", 10, (_criterion(c) for c in criteria if _standing(c) == "proved")),
+        section("Proved", 10, (_criterion(c) for c in criteria if c["standing"] == "proved")),
         _parts(view, shown, everything),
         _changes(await changes.by_file(view), run.id),
         section("Pieces, newest first", 5, _pieces(shown)),
@@ -49,8 +49,8 @@ async def report_of(view: RunView) -> RunReport:
         section("Assumptions and notices", 8, _background(view, shown)),
         section("For whoever takes over", 14, shown["handover"] or ["The agents left no note."]),
     ]
-    held = Counter(map(_standing, criteria))
-    tally = ", ".join(f"{held[each]} {each}" for each in _STANDINGS if held[each])
+    held = Counter(each["standing"] for each in criteria)
+    tally = ", ".join(f"{number} {_WORDS.get(each, each)}" for each, number in held.items())
     figures = f"Cost: {spending(run.budget.tally)}, in {duration(shown['seconds'])}."
     return RunReport(
         run.title,
@@ -85,14 +85,6 @@ def _needs(view: RunView, shown: Json) -> Iterator[ReportItem]:
             yield do(f"The branch was not published: {run.ended.publishing_error}", "sync")
     if shown["pull_request"]:
         yield ReportItem(f"Review the pull request: {shown['pull_request']}")
-
-
-def _standing(criterion: Json) -> str:
-    if criterion["regression"] or criterion["result"] == "fail":
-        return "failed"
-    if criterion["result"] == "pass":
-        return "judged to hold" if criterion["by"] == "judge" else "proved"
-    return "undecided" if criterion["result"] == "unverifiable" else "not yet judged"
 
 
 def _criterion(shown: Json) -> ReportItem:

@@ -20,12 +20,11 @@ def qualifiers(criterion: Json) -> str:
     merge = criterion["regression"] or {}
     notes = {
         "held before the work": criterion["guard"],
-        "judged, not proved": (criterion["result"], criterion["by"]) == ("pass", "judge"),
+        "judged, not proved": criterion["standing"] == "judged",
         "as judged before the sync": criterion["judged_on"],
         "flaky": criterion["flaky"],
         f"broken by {merge.get('agent_name')}": merge,
-        "holds as last checked": criterion["latest"] == "pass"
-        and criterion["result"] in ("pending", "fail"),
+        "holds as last checked": criterion["standing"] == "holding",
         f"platform waived: {criterion['any_machine']}": criterion["any_machine"],
     }
     said = "; ".join(note for note, applies in notes.items() if applies)
@@ -58,10 +57,9 @@ def milestones(view: RunView) -> list[str]:
 def proved_and_left(shown: Json) -> str:
     """For a run that has stopped short of its goal."""
     ids: dict[str, list[str]] = {"Proved": [], "Judged to hold": [], "Left": []}
+    kinds = {"proved": "Proved", "judged": "Judged to hold"}
     for each in shown["criteria"]:
-        holds = each["result"] == "pass" and not each["regression"]
-        kind = "Judged to hold" if each["by"] == "judge" else "Proved"
-        ids[kind if holds else "Left"].append(each["id"])
+        ids[kinds.get(each["standing"], "Left")].append(each["id"])
     has_stopped = shown["state"] not in ("running", "waiting")
     if not (has_stopped and ids["Left"] and shown["commit"] != shown["base"]):
         return ""

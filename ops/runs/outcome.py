@@ -11,6 +11,7 @@ from events.state.view import RunView
 from events.vocabulary import Found, Merged
 from events.vocabulary.judge import Attached
 from ops.runs import handover, roster
+from ops.runs.standing import standing
 
 Json = dict[str, Any]
 
@@ -68,13 +69,18 @@ def changed_tests(view: RunView) -> list[Json]:
     unsettled = (found for found in view.run.findings.values() if found.result != "pass")
     doubted = {path for found in unsettled for path in view.depends_on(found)}
 
-    def standing(test: ChangedTest) -> str:
+    def standing_of(test: ChangedTest) -> str:
         if test.path in doubted:
             return "doubted"
         return "cleared" if test.path in quotes else "foreseen" if test.foreseen else "harmless"
 
     return [
-        {"path": path, "status": test.status, "standing": standing(test), "quote": quotes.get(path)}
+        {
+            "path": path,
+            "status": test.status,
+            "standing": standing_of(test),
+            "quote": quotes.get(path),
+        }
         for path, test in tests.items()
     ]
 
@@ -99,6 +105,7 @@ def _along_branch(run: RunState, criterion: str) -> Json:
     height, answer = history.latest if history else (0, None)
     merge = run.branch.merge_of(regression.commit) if regression else None
     return {
+        "standing": standing(run, criterion),
         "latest": answer if height else None,
         "flaky": criterion in run.checks.flaky,
         "regression": merge and piece(run, merge),
@@ -106,7 +113,7 @@ def _along_branch(run: RunState, criterion: str) -> Json:
 
 
 def piece(run: RunState, merge: Merged) -> Json:
-    return structs.asdict(merge) | {"agent_name": roster.name_of(run, merge.agent)}
+    return structs.asdict(merge) | {"agent_name": roster.author_of(run, merge)}
 
 
 def attachment(run: RunState, name: str) -> Attached | None:

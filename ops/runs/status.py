@@ -38,6 +38,7 @@ def summary(view: RunView) -> Json:
         "branch": view.spec.branch,
         "needs_person": bool(run.paused or (run.active and run.dialogue.open)),
         "started_at": run.created_at,
+        "ended_at": run.ended and run.stopped_since and _by_wall(run.stopped_since),
         "started_by": run.started_by or None,
         "seconds": round(run.seconds(now()), 3),
         "usage": usage(run.budget.tally),

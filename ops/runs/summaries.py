@@ -26,6 +26,7 @@ from events.store.scripts import run_script
 from events.text import BlobName
 from ops.runs import status
 from ops.runs.outcome import Json
+from ops.runs.standing import Standing, standing
 
 KEY = f"{PREFIX}summaries:2"  # Raise the number when a summary changes, in shape or in meaning.
 RETRY_SECONDS = 30.0  # How long a server waits before it reads a damaged run again.
@@ -36,7 +37,8 @@ class RunSummary(Struct, frozen=True):
     at: float  # When its `seconds` were right.
     is_stopped: bool
     tally: Tally
-    results: list[str]  # Of each criterion.
+    results: list[str]  # Of each criterion, in the latest verdict.
+    standings: list[Standing]
     writes_in: str | None  # The person's folder, if it works in place and has not ended.
     spec: BlobName
 
@@ -52,6 +54,7 @@ class RunSummary(Struct, frozen=True):
                 findings[each.id].result if each.id in findings else "pending"
                 for each in view.criteria
             ],
+            standings=[standing(run, each.id) for each in view.criteria],
             writes_in=view.spec.origin["root"] if view.spec.in_place and not run.ended else None,
             spec=run.documents.spec,
         )

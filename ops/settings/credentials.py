@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -39,7 +39,8 @@ _TOOLCHAIN = """
     JAVA_* JDK_* MAVEN_* GRADLE_* SDKMAN_* ANDROID_* DOTNET_* GEM_* RBENV_* RUBY* BUNDLE_* PERL5*
     CC CXX CPP AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH *_INCLUDE_PATH *LIBRARY_PATH PKG_CONFIG_*
     CMAKE_* MAKEFLAGS CUDA_* SDKROOT DEVELOPER_DIR HOMEBREW_* NIX_* ASDF_* MISE_*
-""".split()  # noqa: SIM905
+"""
+_TOOLCHAIN_NAME = re.compile("|".join(map(translate, _TOOLCHAIN.split())))
 
 
 def fingerprint(config: Config) -> str | None:
@@ -80,8 +81,7 @@ def command_environment(config: Config) -> dict[str, str]:
             return False
         if _is_passed(name, config):
             return True
-        is_toolchain = any(fnmatchcase(name, pattern) for pattern in _TOOLCHAIN)
-        return is_toolchain and not _SECRET_NAME.search(name)
+        return bool(_TOOLCHAIN_NAME.match(name)) and not _SECRET_NAME.search(name)
 
     return {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"} | {
         name: value

@@ -25,6 +25,7 @@ def line(summary: RunSummary | UnreadableRun, stall: str | None) -> Json:
         "resting": summary.is_stopped or bool(stalled),
         "stalled": stalled,
         "results": summary.results,
+        "standings": summary.standings,
     }
 
 

@@ -11,7 +11,7 @@ from events.decoding import to_text
 from events.errors import InputError
 from events.state.branch import Branch
 from events.text import well_formed
-from ops.runs import roster, work
+from ops.runs import outcome, work
 from ops.runs.outcome import Json
 from ops.web.run_history import RunHistory
 from subagent_worker.workspace.git.file_diffs import FileDiff, changed_by, file_diffs, hunk_lines
@@ -62,8 +62,7 @@ def pieces(history: RunHistory) -> list[Json]:
         return {part: history.text(getattr(ended, part, None)) for part in parts}
 
     return [
-        structs.asdict(merge)
-        | {"agent_name": roster.author_of(run, merge)}
+        outcome.piece(run, merge)
         | {"is_sync": merge.commit in run.branch.syncs, **account(merge.commit)}
         for merge in run.branch.merges
     ]

@@ -6,10 +6,10 @@ from events import vocabulary as v
 from events.state.steps import StepAttempt
 from events.state.view import RunView
 from events.text import Text, one_line
-from judge.rules.counts import failed_tests
+from ops.reports import wording
 from ops.reports.numbers import count, spending
 from ops.runs import outcome, progress, status
-from ops.runs.roster import name_of
+from ops.runs.roster import author_of, name_of
 
 
 def notable(view: RunView, entry: v.Entry) -> str | None:
@@ -17,7 +17,7 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
     name = partial(name_of, view.run)
     match event := entry.event:
         case v.Merged():
-            return _with_title(f"{name(event.agent)} merged", event.title)
+            return _with_title(f"{author_of(view.run, event)} merged", event.title)
         case v.Synced():
             return f"synced with {event.incoming.name} at {event.incoming.commit[:12]}"
         case v.SyncConflicted():
@@ -41,10 +41,8 @@ def notable(view: RunView, entry: v.Entry) -> str | None:
             return f"{event.criterion} now holds"
         case v.Regressed():
             merge = view.run.branch.merge_of(event.commit)
-            blame = _with_title(
-                f"{event.criterion} broke when {name(merge.agent)} merged", merge.title
-            )
-            return f"{blame}. {_cause(view.text(event.evidence))}"
+            blame = f"{event.criterion} broke when {author_of(view.run, merge)} merged"
+            return f"{_with_title(blame, merge.title)}. {wording.cause(view.text(event.evidence))}"
         case v.Flaked():
             return f"{event.criterion} is flaky: it both passed and failed on {event.commit[:12]}"
         case v.Assumed():
@@ -116,14 +114,6 @@ def causes(view: RunView, attempt: StepAttempt) -> list[str]:
     failures = [
         f for f in attempt.findings("verdict") + attempt.findings("gate") if f.result == "fail"
     ]
-    failed = [
-        f"{found.criterion}: {_cause(outcome.evidence_of(view, found), found.by == 'model')}"
-        for found in failures
-    ]
+    causes = (wording.cause(outcome.evidence_of(view, f), f.by == "model") for f in failures)
+    failed = [f"{found.criterion}: {cause}" for found, cause in zip(failures, causes, strict=True)]
     return failed + [f"objection: {one_line(each.text, 200)}" for each in view.objections(attempt)]
-
-
-def _cause(evidence: str, is_prose: bool = False) -> str:
-    """The tests that failed, or else the last thing that the check printed."""
-    last_line = evidence.strip().rpartition("\n")[2]
-    return one_line(evidence if is_prose else ", ".join(failed_tests(evidence)) or last_line, 200)

@@ -7,15 +7,17 @@ from typing import NamedTuple
 from rich.console import Group
 from rich.text import Text
 
+from events.state.run import RunState
 from events.state.view import RunView
 from ops.cli.terminal import event_lines
 from ops.cli.terminal.lines import MARKS
 from ops.cli.terminal.tree import AgentTree, footer, line
-from ops.runs import holding, outcome, progress, status
+from ops.runs import outcome, progress, roster, status
+from ops.runs.standing import HOLDS, Standing, standing
 
 MOST_LINES = 12  # Of a list, however tall the terminal is.
 # Both are in the order in which they get a line, when there is not room for all.
-_RESULTS = {"fail": "red", "unverifiable": "yellow", "pending": "", "pass": "green"}
+_COLOURS = {"✗": "red", "?": "yellow", "·": "", "✓": "green"}
 _MILESTONES = {"working": ("●", "cyan"), "pending": ("○", "dim"), "achieved": ("✓", "green")}
 
 
@@ -78,13 +80,20 @@ def _milestones(view: RunView) -> _HeadedList | None:
 def _criteria(view: RunView) -> _HeadedList | None:
     items, held, current = [], 0, view.roadmap.current
     for criterion in view.criteria:
-        result, note = holding.standing(view.run, criterion.id)
+        now = standing(view.run, criterion.id)
+        mark, note = MARKS[now], _note(view.run, criterion.id, now)
         text = f"{criterion.id} {f'({note}) ' * bool(note)}{outcome.text_of(criterion)[:400]}"
-        rank = 2 * list(_RESULTS).index(result) + (criterion.milestone != current)
-        items.append(_item(rank, MARKS[result], _RESULTS[result], text))
-        held += result == "pass"
+        rank = 2 * list(_COLOURS).index(mark) + (criterion.milestone != current)
+        items.append(_item(rank, mark, _COLOURS[mark], text))
+        held += now in HOLDS
     heading = line(f"Criteria: {held} of {len(items)} hold", "bold")
     return _HeadedList(heading, items) if items else None
+
+
+def _note(run: RunState, criterion: str, now: Standing) -> str:
+    if regression := run.checks.regressions.get(criterion):
+        return f"broken by {roster.author_of(run, run.branch.merge_of(regression.commit))}"
+    return "judged, not proved" if now == "judged" else "flaky" * (criterion in run.checks.flaky)
 
 
 def _failed_round(view: RunView) -> _HeadedList | None:

@@ -7,9 +7,10 @@ from ops.reports import wording
 from ops.reports.numbers import duration, spending
 from ops.runs import progress, status
 from ops.runs.outcome import Json
+from ops.runs.standing import HOLDS
 
 MOST_AGENTS = 12
-MARKS = {"pass": "✓", "fail": "✗", "unverifiable": "?", "pending": "·"}
+MARKS = {"broken": "✗", "failed": "✗", "unverifiable": "?", "open": "·"} | dict.fromkeys(HOLDS, "✓")
 
 
 def question(shown: Json) -> str:
@@ -41,8 +42,8 @@ def _kept(run: RunState) -> str:
 def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
     shown, run = status.status(view), view.run
     reason = "" if shown["question"] and not run.paused else shown["reason"]
-    standing = f"stalled. {stalled}" if stalled else f"{run.state}. {reason}"
-    lines = [f"Run {run.id}: {standing}".strip(), f"  {run.title}", ""]
+    state = f"stalled. {stalled}" if stalled else f"{run.state}. {reason}"
+    lines = [f"Run {run.id}: {state}".strip(), f"  {run.title}", ""]
     if run.paused and run.paused_after_plan > run.resumed:
         lines += [progress.plan(view), "", *_baseline(view)]
     elif not (
@@ -81,9 +82,10 @@ def _agent(shown: Json, is_stalled: bool) -> str:
 
 def _criterion(shown: Json) -> list[str]:
     text = one_line(one_line(shown["text"], 160) + wording.qualifiers(shown), 400)
-    evidence = shown["evidence"].splitlines()[-12:] if shown["result"] == "fail" else []
+    has_failed = shown["result"] == "fail" and shown["standing"] not in HOLDS
+    evidence = shown["evidence"].splitlines()[-12:] if has_failed else []
     return [
-        f"{MARKS[shown['result']]} {shown['id']} {text}",
+        f"{MARKS[shown['standing']]} {shown['id']} {text}",
         *(f"    {each}" for each in evidence),
     ]
 

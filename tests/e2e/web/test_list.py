@@ -18,14 +18,15 @@ HIDE = """() => {
 async def test_what_needs_the_person_comes_first_and_filters_are_kept(world, site, page):
     view = await world.run(play(lead=[call("ask", question="Well?")]), "false")
     await add_run(world.session.log, "newer", v.RunClosing("cancelled", ""), ENDED)
+    await add_run(world.session.log, "short", v.RunEnded("failed", "No.", published=False))
     await page.goto(site.address_of())
     rows = page.locator("a.row strong")
 
-    await expect(rows).to_have_text(["Make it so", "Task newer"])
+    await expect(rows).to_have_text(["Task short", "Make it so", "Task newer"])
     await expect(page.get_by_role("region", name="Needs you")).to_contain_text("Well?")
     for name, value, title in (
-        ("Repository", "/project", "Task newer"),
-        ("State", "waiting", "Make it so"),
+        ("Repository", str(world.project), "Make it so"),
+        ("State", "cancelled", "Task newer"),
         ("Owner", view.run.started_by, "Make it so"),
     ):
         await page.get_by_label(name).select_option(value)
@@ -35,11 +36,11 @@ async def test_what_needs_the_person_comes_first_and_filters_are_kept(world, sit
     assert await fits_a_phone(page)
 
     await page.goto(f"{site.url}/?token=outdated")
-    await expect(page).to_have_title("(1) perennial")
+    await expect(page).to_have_title("(2) perennial")
     assert "token" not in page.url
     await page.evaluate(HIDE)
     await steering.cancel(view)
-    await expect(page).to_have_title("perennial")
+    await expect(page).to_have_title("(1) perennial")
 
 
 async def test_a_read_only_link_shows_one_run_and_offers_nothing(world, site, page):

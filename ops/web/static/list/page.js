@@ -2,11 +2,25 @@
 
 import { choose, current, linkTo } from "../address.js";
 import { elementOf, fill, h, keyed, region } from "../dom.js";
-import { badge, cacheHits, capitalized, cost, day, elapsed, folder, stateOf } from "../figures.js";
+import {
+  badge,
+  cacheHits,
+  capitalized,
+  cost,
+  day,
+  elapsed,
+  folder,
+  now,
+  stateOf,
+} from "../figures.js";
 import { openNewRun } from "./new_run.js";
 
 const COLUMNS = ["Criteria", "Cost", "Cache hits", "Time", "Started"];
-const needsPerson = (run) => run.needs_person || run.stalled;
+// Nothing records that the person has seen a failure, so it steps back after a while.
+const FELL_SHORT_SECONDS = 3 * 86_400;
+const hasJustFallenShort = (run) =>
+  ["not_achieved", "failed"].includes(run.state) && now() - run.ended_at < FELL_SHORT_SECONDS;
+const needsPerson = (run) => run.needs_person || run.stalled || hasJustFallenShort(run);
 const GROUPS = {
   "Needs you": needsPerson,
   "At work": (run) => ["running", "waiting"].includes(run.state),
@@ -97,7 +111,7 @@ function cells(run) {
     h("span", badge(stateOf(run))),
     h("span.name", h("strong", run.title), h("small", about.join(" · "))),
     run.usage && [
-      results(run.results),
+      holding(run.standings),
       h("span", cost(run.usage)),
       h("span", cacheHits(run.usage)),
       h("span", run.time),
@@ -106,10 +120,11 @@ function cells(run) {
   ];
 }
 
-function results(all) {
-  const passed = all.filter((result) => result === "pass").length;
-  const state = all.includes("fail") ? "fail" : passed === all.length ? "pass" : "pending";
-  return all.length
-    ? h("span.toned", { "data-state": state }, `${passed} of ${all.length}`)
+function holding(standings) {
+  const held = standings.filter((each) => ["holding", "judged", "proved"].includes(each)).length;
+  const hasFailure = standings.includes("broken") || standings.includes("failed");
+  const state = hasFailure ? "fail" : held === standings.length ? "pass" : "pending";
+  return standings.length
+    ? h("span.toned", { "data-state": state }, `${held} of ${standings.length}`)
     : h("span", "–");
 }

@@ -10,15 +10,7 @@ import { output, wholeOutput } from "../output.js";
 const ORDER = ["broken", "failed", "unverifiable", "open", "holding", "judged", "proved"];
 const DECIDERS = { check: "by its check", judge: "by the judge", rule: "by a rule" };
 
-/** Only a check proves. "holding" passed its check after a merge, and has had no verdict. */
-export function standingOf({ result, by, regression, latest }) {
-  if (regression) return "broken";
-  if (result === "pass") return by === "judge" ? "judged" : "proved";
-  if (result === "pending") return latest === "pass" ? "holding" : "open";
-  return result === "fail" ? "failed" : result;
-}
-
-const rank = (criterion) => ORDER.indexOf(standingOf(criterion));
+const rank = (criterion) => ORDER.indexOf(criterion.standing);
 
 export function criteria(path) {
   const rows = keyed("div", () => criterion(path));
@@ -48,7 +40,7 @@ function criterion(path) {
 
 function summary(shown) {
   const basis = [DECIDERS[shown.by], shown.guard && "held before the work"].filter(Boolean);
-  const standing = badge(standingOf(shown));
+  const standing = badge(shown.standing);
   return [h("span.muted", shown.id), prose(shown.text), h("small", basis.join(", ")), standing];
 }
 
@@ -70,13 +62,13 @@ function evidence(shown, path) {
   ];
 }
 
-function notes({ result, by, latest, milestone, guard, flaky, judged_on, any_machine }) {
+function notes({ result, standing, milestone, guard, flaky, judged_on, any_machine }) {
   return [
     milestone && `Milestone: ${milestone}`,
     result === "pending" && "It has had no verdict yet.",
-    result !== "pass" && latest === "pass" && "It holds as last checked.",
+    standing === "holding" && "It holds as last checked.",
     guard && "It held before any work, so it proves none.",
-    result === "pass" && by === "judge" && "It is judged, not proved.",
+    standing === "judged" && "It is judged, not proved.",
     judged_on && "It was judged before the last sync.",
     flaky && "Its check is flaky: it both passed and failed on one commit.",
     any_machine && `Platform waived: ${any_machine}`,

@@ -29,7 +29,7 @@ export function outcomeTab(context) {
     card("Assumptions", (run) => run.assumptions),
     card("Notices", (run) => run.notices),
     card("The agents' own account", (run) => (run.result ? [run.result] : [])),
-    card("For whoever takes over", (run) => run.handover ?? []),
+    card("For whoever takes over", (run) => run.handover),
   ];
   const side = [
     sayBox(context),

@@ -2,7 +2,6 @@
 
 import { h, region } from "../dom.js";
 import { cacheHits, cost, count, dollars, elapsed, tokens } from "../figures.js";
-import { standingOf } from "./criteria.js";
 
 export const totals = () => region("dl.card.totals", draw, figuresOf);
 
@@ -14,7 +13,7 @@ function draw(figures) {
 
 function figuresOf(run) {
   const { usage, limits, criteria } = run;
-  const { proved = [], ...others } = Object.groupBy(criteria, standingOf);
+  const { proved = [], ...others } = Object.groupBy(criteria, (each) => each.standing);
   const rest = Object.entries(others).map(([standing, all]) => `${all.length} ${standing}`);
   return [
     ["Proved", criteria.length ? `${proved.length} of ${criteria.length}` : "–", rest.join(", ")],
