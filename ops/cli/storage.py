@@ -67,7 +67,8 @@ def gc(run: str | None, whole: bool, force: bool, as_json: bool) -> None:
             return finished
         if is_last(run) and (doubtful := (await session.last()).unreadable):
             raise InputError(f"`last` may be run {doubtful[0]}, which is unreadable. Give an id.")
-        if is_last(run) and (whole or force):  # Work may be lost, so it must be the one meant.
+        # Work may be lost, and whoever stands in a repository means that one's last run.
+        if is_last(run) and (whole or force) and session.location.is_in_repository:
             await session.find_to_change(run)
         try:
             view = await session.find(run)

@@ -22,6 +22,10 @@ class Location:
         # A repository inside another is a project of its own.
         self._roots = places[: places.index(self._top) + 1] if self._top else places
 
+    @property
+    def is_in_repository(self) -> bool:
+        return self._top is not None
+
     def is_in(self, root: str) -> bool:
         return Path(root) in self._roots
 

@@ -76,7 +76,7 @@ async def test_it_answers_from_the_run_alone_and_leaves_no_trace(world):
 
     assert done.stdout == "It failed.\\x1b]0;owned\\x07\n" and "tokens" in done.stderr
     first, second, third = world.requests("answerer")
-    for part in ("not_achieved", "c1 pass", "c2 fail", "Chose a zebra", "Why did it fail?"):
+    for part in ("not_achieved", "c1 proved", "c2 failed", "Chose a zebra", "Why did it fail?"):
         assert part in first.opening
     assert first.tools == ["read", "grep", "diff", "recall"]
     seen = ["1\tmade", "a.txt:1:made", "+made", "zebra", str(secret)]

@@ -44,7 +44,7 @@ async def test_the_lead_is_told_which_piece_broke_what_and_continues_its_subagen
     assert "c1 now holds." in mended and "c2" not in mended
     assert view.run.state == "achieved" and not view.run.failures("verdict")
     assert view.run.verdict.exams[0].runs == [], "It reuses the results for its commit."
-    assert "c1 broke when sub-2 (Mend) merged: tester. ImportError" in await printed(world, view)
+    assert "c1 broke when sub-2 (tester) merged. ImportError" in await printed(world, view)
 
 
 async def test_a_run_that_fails_says_why_and_what_is_left_and_its_good_part_can_be_taken(world):
