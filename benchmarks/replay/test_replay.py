@@ -1,4 +1,8 @@
-"""The replay benchmark, as its command, on a repository of three commits."""
+"""The replay benchmark, as its command, on a repository of three commits.
+
+These test a measuring tool and start a stack for each trial, so they are not among the tests that
+CI runs: `tests/run benchmarks/replay`.
+"""
 
 import os
 import subprocess
@@ -15,7 +19,7 @@ from ops.testing import StandIn
 from tests.support.machine import clean_environment, commit_files, git
 from tests.support.scripts import bash, dispatch, play, report
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 CHECK = "sh tests/test_add.sh"
 BROKEN = "echo $(($1 - $2))\n"
 FIXED = "echo $(($1 + $2)) # upstream's own fix\n"
