@@ -11,7 +11,7 @@ from playwright.async_api import Browser, Page
 
 from events import vocabulary as v
 from events.money import Cost, TokenUsage
-from events.spec import Spec, Workflow
+from events.spec import Spec, Step, Workflow
 from events.store.blobs import Blobs
 from events.store.connection import connect
 from events.store.home import Home
@@ -37,7 +37,7 @@ def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
         directory="/project",
         branch="perennial/big",
         origin={"root": "/project"},
-        workflow=Workflow("default", ()),
+        workflow=Workflow("default", (Step("work"),)),
         roles={},
         models={},
     )

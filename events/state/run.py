@@ -209,6 +209,8 @@ class RunState:
             case v.HandedBack() | v.Checkpointed() | v.Conflicted() | v.FilesLost():
                 self.agents[event.agent].apply(self.position, event)
             case v.Claimed():
+                if self.agents[event.agent].reservation:  # Its request's cost will never be known.
+                    self.milestones.tally.lower_bound = self.parts[-1].tally.lower_bound = True
                 self.budget.abandon(self.agents[event.agent])
                 self.agents.claim(self.agents[event.agent], self.position)
             case v.RequestFailed() | v.Warmed():

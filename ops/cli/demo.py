@@ -6,11 +6,13 @@ from functools import partial
 
 from prompt_toolkit.application import get_app_or_none, run_in_terminal
 
+from events.state.view import RunView
 from ops.cli import command
 from ops.cli.running import start_and_follow
 from ops.cli.shared import json_option, tell
 from ops.demo import staged
 from ops.demo.narrator import INTRODUCTION
+from ops.runs import steering
 
 
 @command("perennial demo && perennial report last")
@@ -23,10 +25,16 @@ def demo(as_json: bool) -> int:
     sys.stdin = io.StringIO()  # A script cannot be steered, so the view offers no line to type in.
     with staged(_tell_above_live_view) as (config, options, narrator):
         tell(f"{INTRODUCTION}\nThe sample project is in {config.directory}.\n")
-        status = start_and_follow(config, options, detach=False, as_json=as_json)
+        # The scripted API ends with this process, so a paused demo could never be resumed.
+        status = start_and_follow(config, options, False, as_json, on_interrupt=_cancel)
         if status == 0:
             tell(f"\n{narrator.summary()}")
         return status
+
+
+async def _cancel(view: RunView) -> None:
+    if not view.run.ended:
+        await steering.cancel(view)
 
 
 def _tell_above_live_view(text: str) -> None:

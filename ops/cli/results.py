@@ -23,6 +23,7 @@ from ops.reports.analysis.text import as_text
 from ops.reports.markdown import markdown
 from ops.runs import outcome, work
 from ops.runs.session import Session
+from ops.runs.stalls import stall_of
 from subagent_worker.workspace.git.patches import patch_lines
 
 
@@ -99,9 +100,9 @@ def _nothing_to_apply(view: RunView) -> str:
 
 @command("perennial report last > report.md")
 @with_run
-async def report(_: Session, view: RunView) -> None:
+async def report(session: Session, view: RunView) -> None:
     """Print a run's report: what needs you, what is proved, what it cost, and a handover note."""
-    show((await markdown(view)).rstrip("\n"))
+    show((await markdown(view, await stall_of(session, view.run))).rstrip("\n"))
 
 
 @command("perennial attachment last 5d41402abc4b2a76b9719d911017c592 > output.txt")

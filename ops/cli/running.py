@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,8 @@ from ops.runs.status import event_json, exit_status
 from ops.settings import Config, load, trust
 from ops.settings.credentials import fingerprint
 from ops.settings.textfiles import read_text
+
+Stop = Callable[[RunView], Awaitable[None]]
 
 detach_option = click.option("--detach", is_flag=True, help="Return at once; the run goes on.")
 
@@ -227,16 +229,29 @@ async def fork(
     return await _follow(session, new, new.run.resumed, detach, as_json)
 
 
-def start_and_follow(config: Config, options: StartOptions, detach: bool, as_json: bool) -> int:
+def start_and_follow(
+    config: Config,
+    options: StartOptions,
+    detach: bool,
+    as_json: bool,
+    on_interrupt: Stop = steering.interrupt,
+) -> int:
     async def main(session: Session) -> int:
         after = options.after and (await session.find_to_change(options.after)).run.id
         view = await starting.start(session, structs.replace(options, after=after))
-        return await _follow(session, view, 0, detach, as_json)
+        return await _follow(session, view, 0, detach, as_json, on_interrupt)
 
     return shared.in_session(config, main)
 
 
-async def _follow(session: Session, view: RunView, after: int, detach: bool, as_json: bool) -> int:
+async def _follow(
+    session: Session,
+    view: RunView,
+    after: int,
+    detach: bool,
+    as_json: bool,
+    on_interrupt: Stop = steering.interrupt,
+) -> int:
     """Show a run's progress and return the exit status. Ctrl-C pauses it, to stop the spending."""
     status = 0
     try:
@@ -246,8 +261,8 @@ async def _follow(session: Session, view: RunView, after: int, detach: bool, as_
             await watching.watch(session, view, after)
             status = exit_status(view.run)
     except asyncio.CancelledError:
-        await steering.interrupt(view)
-        tell(f"\nGo on with: perennial resume {view.run.id}" if as_json else "")
+        await on_interrupt(view)
+        tell(f"\nGo on with: perennial resume {view.run.id}" if as_json and view.run.paused else "")
         status = 130
     await show_run(session, view, as_json)
     return status

@@ -11,17 +11,18 @@ from ops.reports import changes, wording
 from ops.reports.changes import ChangeTotal
 from ops.reports.layout import ReportItem, ReportSection, RunReport
 from ops.reports.numbers import counted, dollars, duration, spending
-from ops.runs import status, work
+from ops.runs import status, terms, work
 from ops.runs.outcome import Json
 from ops.runs.standing import STANDINGS
 from subagent_worker.workspace.host import repository_of
 
 CHANGE_ROWS = 8
 _WORDS = {"open": "not yet judged", "holding": "holding so far", "judged": "judged to hold"}
+_RESULTS = {"broken": "fail", "failed": "fail", "holding": "pending"}
 _KINDS = {"task": "The task", "follow_up": "Follow-up", "sync": "Sync"}
 
 
-async def report_of(view: RunView) -> RunReport:
+async def report_of(view: RunView, stalled: str | None = None) -> RunReport:
     shown, run = status.status(view), view.run
     everything = f"perennial status {run.id} --json"
 
@@ -32,8 +33,9 @@ async def report_of(view: RunView) -> RunReport:
     criteria = sorted(shown["criteria"], key=lambda each: STANDINGS.index(each["standing"]))
     findings = sorted(shown["findings"], key=lambda each: not each["blocking"])
     tests = sorted(shown["changed_tests"], key=lambda each: each["standing"] != "doubted")
+    files = await changes.by_file(view)
     sections = [
-        section("Needs you", 20, _needs(view, shown)),
+        section("Needs you", 20, [*filter(None, [stalled]), *_needs(view, shown, files is None)]),
         section("Not proved", 20, (_criterion(c) for c in criteria if c["standing"] != "proved")),
         section(
             "Findings", 8, (ReportItem(wording.finding(f), "", f["evidence"]) for f in findings)
@@ -43,7 +45,7 @@ async def report_of(view: RunView) -> RunReport:
         section("Work that remains", 6, shown["remaining_work"]),
         section("Proved", 10, (_criterion(c) for c in criteria if c["standing"] == "proved")),
         _parts(view, shown, everything),
-        _changes(await changes.by_file(view), run.id),
+        _changes(files, run.id),
         section("Pieces, newest first", 5, _pieces(shown)),
         section("The agents' last account", 5, _lines([shown["result"]])),
         section("Assumptions and notices", 8, _background(view, shown)),
@@ -55,14 +57,14 @@ async def report_of(view: RunView) -> RunReport:
     return RunReport(
         run.title,
         run.id,
-        run.state,
+        "stalled" if stalled else run.state,
         "" if shown["question"] and not run.paused else shown["reason"],
         f"Criteria: {tally}. {figures}" if tally else figures,
         [each for each in sections if each.items],
     )
 
 
-def _needs(view: RunView, shown: Json) -> Iterator[ReportItem]:
+def _needs(view: RunView, shown: Json, is_freed: bool) -> Iterator[ReportItem]:
     run = view.run
 
     def do(what: str, command: str, *arguments: str) -> ReportItem:
@@ -71,16 +73,16 @@ def _needs(view: RunView, shown: Json) -> Iterator[ReportItem]:
     for each in shown["questions"]:
         options = f" ({' / '.join(each['options'])})" if each["options"] else ""
         asker = each["agent_name"] or "The run"
-        yield do(f"{asker} asks: {each['text']}{options}", "answer", "TEXT")
+        yield do(f"{asker} asks: {_both_ends(each['text'])}{options}", "answer", "TEXT")
     if run.paused:
-        yield do("It is paused. Go on once the cause is gone.", "resume")
-    if run.state in ("not_achieved", "failed"):
+        yield do("It is paused. Go on once the cause is gone.", "resume", *terms.to_raise(run))
+    if run.state in ("not_achieved", "failed") and not is_freed:
         yield do("It stopped short of its goal. Say how to go on.", "resume", "TEXT")
-    if (run.ended or run.paused) and not view.is_delivered:
+    if (run.ended or run.paused) and not (view.is_delivered or is_freed):
         if shown["last_good"] not in (None, run.branch.head) and not run.succeeded:
             yield do("The work up to its last good commit can be taken.", "apply", "--last-good")
         elif run.succeeded:
-            yield do("The work is not in your files yet.", "apply")
+            yield do("Take the work, unless you have merged its branch.", "apply")
         if run.ended and run.ended.publishing_error and not run.is_published:
             yield do(f"The branch was not published: {run.ended.publishing_error}", "sync")
     if shown["pull_request"]:
@@ -88,15 +90,25 @@ def _needs(view: RunView, shown: Json) -> Iterator[ReportItem]:
 
 
 def _criterion(shown: Json) -> ReportItem:
-    is_prose = shown["by"] != "check"
-    has_cause = shown["evidence"] and (is_prose or shown["result"] != "pass")
+    """What its check has shown since the verdict comes before what the verdict said."""
+    result: str = _RESULTS.get(shown["standing"]) or shown["result"]
+    failure = shown["failure"]
+    is_current = result == shown["result"] and not failure
+    evidence = failure["evidence"] if failure else shown["evidence"] * is_current
+    is_prose = shown["by"] != "check" and not failure
     return ReportItem(
-        f"{shown['id']}: {shown['result']}{wording.qualifiers(shown)}: {shown['text']}",
-        wording.cause(shown["evidence"], is_prose) if has_cause else "",
-        shown["evidence"],
-        shown["attachments"],
-        "fail" if shown["regression"] else shown["result"],
+        f"{shown['id']}: {result}{wording.qualifiers(shown)}: {shown['text']}",
+        wording.cause(evidence, is_prose) if evidence and (is_prose or result != "pass") else "",
+        evidence,
+        shown["attachments"] * is_current,
+        result,
     )
+
+
+def _both_ends(text: str) -> str:
+    """A long question often ends with what is asked."""
+    words = " ".join(text.split())
+    return words if len(words) <= 120 else f"{words[:40]} … {words[-77:]}"
 
 
 def _parts(view: RunView, shown: Json, command: str) -> ReportSection:

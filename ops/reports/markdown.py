@@ -16,12 +16,13 @@ ROWS, COLUMNS = 100, 100  # On a terminal this wide, a longer line takes two row
 EVIDENCE_ROWS = 12  # Kept free for evidence, which also gets whatever the items leave.
 EVIDENCE_LINES, REASON_LINES = 6, 4
 MOST_ATTACHMENTS = 2
+_SPECIAL, _ESCAPED = re.compile(r"[\\\[\]<>#|]|^(?=```|~~~)."), r"\\\g<0>"
 
 _Place = tuple[int, int]  # The number of a section, and the index of an item in it.
 
 
-async def markdown(view: RunView) -> str:
-    return as_markdown(await report_of(view))
+async def markdown(view: RunView, stalled: str | None = None) -> str:
+    return as_markdown(await report_of(view, stalled))
 
 
 def as_markdown(report: RunReport) -> str:
@@ -76,7 +77,7 @@ def _reason(text: str) -> list[str]:
 
 def _item(item: ReportItem, with_evidence: bool) -> list[str]:
     evidence = item.evidence.strip().splitlines() if with_evidence else []
-    lines = [f"- {_plain(item.text, 2 * COLUMNS - 2)}"]
+    lines = [f"- {_with_code(item.text, 2 * COLUMNS - 2)}"]
     if len(evidence) > 1:
         lines += _quoted(evidence)
     elif note := "".join(evidence) or item.note:
@@ -98,7 +99,15 @@ def _quoted(evidence: list[str]) -> list[str]:
 def _plain(text: str, columns: int) -> str:
     """One line, escaped so that no link, image, tag or fence in a model's text takes effect."""
     words = " ".join(safe(text[: 20 * columns]).split())
-    return _cut(re.sub(r"[\\\[\]<>#|]|^(?=```|~~~).", r"\\\g<0>", words), columns)
+    return _cut(_SPECIAL.sub(_ESCAPED, words), columns)
+
+
+def _with_code(text: str, columns: int) -> str:
+    """As `_plain`, for a paragraph by itself. A code span stays as it is: it may be a command."""
+    words = " ".join(safe(text[: 20 * columns]).split())
+    parts = enumerate(re.split(r"(`[^`]+`)", words))
+    kept = "".join(part if number % 2 else _SPECIAL.sub(_ESCAPED, part) for number, part in parts)
+    return kept if "``" not in words and _width(kept) <= columns else _plain(text, columns)
 
 
 def _cut(text: str, columns: int) -> str:

@@ -30,7 +30,7 @@ def criteria(view: RunView) -> list[Json]:
             "needs": list(criterion.needs),
             "guard": criterion.id in guards,
             "milestone": criterion.milestone,
-            **_along_branch(view.run, criterion.id),
+            **_along_branch(view, criterion.id),
         }
         for criterion in view.criteria
     ]
@@ -100,7 +100,8 @@ def _result(view: RunView, criterion: GoalCriterion, found: Found | None) -> Jso
     }
 
 
-def _along_branch(run: RunState, criterion: str) -> Json:
+def _along_branch(view: RunView, criterion: str) -> Json:
+    run = view.run
     history, regression = run.checks.histories.get(criterion), run.checks.regressions.get(criterion)
     height, answer = history.latest if history else (0, None)
     merge = run.branch.merge_of(regression.commit) if regression else None
@@ -109,6 +110,8 @@ def _along_branch(run: RunState, criterion: str) -> Json:
         "latest": answer if height else None,
         "flaky": criterion in run.checks.flaky,
         "regression": merge and piece(run, merge),
+        "failure": regression
+        and {"evidence": view.text(regression.evidence), "output": regression.output},
     }
 
 

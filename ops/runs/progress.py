@@ -61,8 +61,9 @@ def _account(view: RunView, start: int, end: int) -> str:
     """The summary in the last report of work that began between these positions."""
     for attempt in reversed(view.run.attempts):
         is_work = not view.spec.workflow.step(attempt.step).produces
-        if attempt.ending and is_work and start <= attempt.position < end:
-            return view.text(attempt.ending.summary)
+        ending = attempt.ending
+        if ending and ending.ending != "stopped" and is_work and start <= attempt.position < end:
+            return view.text(ending.summary)
     return ""
 
 

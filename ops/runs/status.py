@@ -112,7 +112,8 @@ def result(view: RunView) -> str:
     """The latest report of a step's agent, leaving out steps that write the brief or goal."""
     for attempt in reversed(view.run.attempts):
         ending = view.run.agents[attempt.agent].ending if attempt.agent else None
-        if ending and not view.spec.workflow.step(attempt.step).produces:
+        is_own = ending and ending.ending != "stopped"  # The words of a stop are perennial's.
+        if ending and is_own and not view.spec.workflow.step(attempt.step).produces:
             return "\n\n".join(view.text(text) for text in (ending.summary, ending.details) if text)
     return ""
 

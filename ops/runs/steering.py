@@ -17,8 +17,6 @@ from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
-LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
-
 
 async def pause(view: RunView) -> None:
     await view.change(lifecycle.pause)
@@ -91,7 +89,7 @@ async def resume(
     # Only a flag changes a limit: a settings file must not undo what the run was started with.
     limits = {
         limit: getattr(starting.wanted_limits(config), limit)
-        for limit, setting in LIMIT_SETTINGS.items()
+        for limit, setting in terms.LIMIT_SETTINGS.items()
         if _is_flag(config, setting)
     }
     await view.change(lambda run: resuming.resume(run, Facts.of(view), text, limits, settings))

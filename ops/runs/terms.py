@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from events.spec import Spec
+from events.state.run import RunState
 from events.vocabulary import LimitsSet
+
+LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
 
 
 def models(spec: Spec) -> str:
@@ -24,6 +27,16 @@ def changed_tools(before: Spec, now: Spec) -> Iterator[str]:
                 yield f"The {name} {verb} {', '.join(sorted(tools))}, as the settings here say."
 
 
+def limits_reached(run: RunState) -> list[str]:
+    """The settings whose flags its pause names as the way on."""
+    return [each for each in LIMIT_SETTINGS.values() if _flag(each) in (run.paused or "")]
+
+
+def to_raise(run: RunState) -> list[str]:
+    """The arguments without which `resume` would pause again at once."""
+    return [f"{_flag(each)} MORE" for each in limits_reached(run)]
+
+
 def limits(wanted: LimitsSet) -> str:
     caps = [
         *([f"${wanted.usd:g}"] if wanted.usd else []),
@@ -31,3 +44,7 @@ def limits(wanted: LimitsSet) -> str:
         *([f"{wanted.hours:g} hours"] if wanted.hours else []),
     ]
     return f"a pause at {' or '.join(caps)}" if caps else "no limit on spending"
+
+
+def _flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"

@@ -20,6 +20,7 @@ from events.state.view import RunView
 from judge.rules.brief import parse_brief
 from ops.runs import steering, syncing, work
 from ops.runs.session import Session
+from ops.runs.terms import LIMIT_SETTINGS, limits_reached
 from ops.settings import load
 from ops.settings.parsing import parse_value
 from ops.web.run_history import RunHistory
@@ -74,9 +75,8 @@ def possible(view: RunView, *, is_stalled: bool) -> list[Verb]:
 
 def limits_to_offer(run: RunState) -> list[str]:
     """The limit that a pause names as its cause, or else the budget and any others that are set."""
-    limits = steering.LIMIT_SETTINGS
-    named = [each for each in limits.values() if f"--{each}".replace("_", "-") in f"{run.paused}"]
-    return named or [limits[n] for n in limits if n == "usd" or getattr(run.budget.limits, n)]
+    is_set = {setting: getattr(run.budget.limits, n) for n, setting in LIMIT_SETTINGS.items()}
+    return limits_reached(run) or [each for each in is_set if each == "budget" or is_set[each]]
 
 
 async def perform(session: Session, history: RunHistory, action: Action) -> None:
@@ -116,14 +116,14 @@ def _rule(view: RunView, action: Action) -> Callable[[RunState], Decision]:
 
 
 def _limits(action: Action) -> dict[str, float | None]:
-    typed = {limit: getattr(action, name) for limit, name in steering.LIMIT_SETTINGS.items()}
+    typed = {limit: getattr(action, name) for limit, name in LIMIT_SETTINGS.items()}
     return {limit: _amount(limit, text.strip()) for limit, text in typed.items() if text.strip()}
 
 
 def _amount(limit: str, text: str) -> float | None:
     if text.lower() == "none":
         return None
-    setting = steering.LIMIT_SETTINGS[limit]
+    setting = LIMIT_SETTINGS[limit]
     plain = text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
     try:
         checked = parse_value(setting, plain, setting)

@@ -45,7 +45,7 @@ def update(history: RunHistory, after: int, stall: str | None, *, read_only: boo
         "task": history.spec.task,
         "wanted": structs.asdict(history.wanted) | {"markdown": history.wanted.markdown()},
         "is_delivered": history.is_delivered,
-        "criteria": [_criterion(history, each) for each in shown["criteria"]],
+        "criteria": list(map(_criterion, shown["criteria"])),
         "findings": list(map(_with_colours, shown["findings"])),
         "holdings": history.holdings.points({each.id for each in history.criteria}),
         "activity": history.activity.since(history, after),
@@ -86,12 +86,8 @@ def thinned(points: list[tuple[int, int, int]], limit: int) -> list[tuple[int, i
     return sorted(kept)
 
 
-def _criterion(history: RunHistory, shown: Json) -> Json:
-    """A check that has regressed since the verdict is shown with that failure's output."""
-    failure = None
-    if broke := history.run.checks.regressions.get(shown["id"]):
-        failure = _with_colours({"output": broke.output, "evidence": history.text(broke.evidence)})
-    return _with_colours(shown) | {"failure": failure}
+def _criterion(shown: Json) -> Json:
+    return _with_colours(shown) | {"failure": shown["failure"] and _with_colours(shown["failure"])}
 
 
 def _with_colours(shown: Json) -> Json:

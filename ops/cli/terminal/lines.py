@@ -5,7 +5,7 @@ from events.state.view import RunView
 from events.text import abridge, one_line
 from ops.reports import wording
 from ops.reports.numbers import duration, spending
-from ops.runs import progress, status
+from ops.runs import progress, status, terms
 from ops.runs.outcome import Json
 from ops.runs.standing import HOLDS
 
@@ -108,7 +108,7 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
         if shown["question"]["topic"] == "verdict":
             steps.append(f"Or: perennial accept {run.id}, perennial amend {run.id} --help")
     if run.paused:
-        steps.append(f"Go on with: perennial resume {run.id}")
+        steps.append(" ".join([f"Go on with: perennial resume {run.id}", *terms.to_raise(run)]))
     if shown["pull_request"]:
         steps.append(f"The pull request: {shown['pull_request']}")
     if run.is_published and not view.is_delivered:

@@ -10,7 +10,7 @@ from events.money import Cost, TokenUsage
 from events.text import Text
 from ops.reports import html
 from ops.reports.markdown import markdown
-from ops.runs import outcome, status
+from ops.runs import outcome, status, steering
 from ops.runs.syncing import sync
 from ops.testing import call
 from tests.support.scripts import bash, dispatch, play, report, write
@@ -100,7 +100,7 @@ async def test_a_run_that_stops_short_leads_with_what_it_needs_and_still_leaves_
         lead=[
             [call("note", text="The parser is next."), dispatch("maker"), dispatch("quitter")],
             report(),
-            call("ask", question="Which port?", options=["80", "8080"]),
+            call("ask", question="Some background. " * 30 + "Which port?", options=["80", "8080"]),
         ],
         maker=[[write("made"), report()]],
         quitter=["I cannot do it."],
@@ -113,9 +113,29 @@ async def test_a_run_that_stops_short_leads_with_what_it_needs_and_still_leaves_
     found, (_, failed) = sections(written), status.status(view)["criteria"]
     assert list(found)[:3] == ["Needs you", "Not proved", "Proved"]
     assert "Criteria: 1 failed, 1 proved." in written
-    assert "lead asks: Which port? (80 / 8080)" in found["Needs you"]
+    assert "Which port? (80 / 8080)" in found["Needs you"]
     assert f"perennial answer {view.run.id} TEXT" in found["Needs you"]
     assert "No port is set\n" in found["Not proved"] and "earlier lines]" in found["Not proved"]
     assert failed["attachments"][0]["id"] in found["Not proved"]
     note = found["For whoever takes over"]
     assert "Not finished: sub-2 (quitter)." in note and "The parser is next." in note
+
+
+async def test_a_broken_criterion_a_stall_a_limit_and_a_cancel_are_told_as_they_are(world):
+    script = play(
+        lead=[dispatch("breaker"), call("ask", question="Go on?")],
+        breaker=[[bash("rm README.md"), report()]],
+    )
+    view = await world.run(script, "cat README.md")
+    await world.until(view, lambda run: run.checks.regressions)
+
+    stalled = await markdown(view, "Nobody works on it.")
+    await view.append(v.RunPaused("The budget is spent. Raise it with --budget."))
+    paused = sections(await markdown(view))
+    await steering.cancel(view)
+
+    assert "**stalled**" in stalled and "Nobody works on it." in sections(stalled)["Needs you"]
+    assert "c1: fail (held before the work; broken by sub-1 (breaker))" in paused["Not proved"]
+    assert "No such file" in paused["Not proved"]
+    assert f"perennial resume {view.run.id} --budget MORE" in paused["Needs you"]
+    assert "The run ended." not in await markdown(view)

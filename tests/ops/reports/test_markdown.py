@@ -48,6 +48,14 @@ def test_a_models_text_stays_text():
     assert "\n  ````\n  ```\n  # Proved\n" in written and "\x1b" not in written
 
 
+def test_a_command_is_shown_as_it_ran():
+    section = ReportSection("Proved", [ReportItem("`cat a | grep '[m]' 2>b` exits <0> `x")], 5, "")
+
+    written = as_markdown(RunReport("Title", "0123abcd", "paused", "", "", [section]))
+
+    assert r"- `cat a | grep '[m]' 2>b` exits \<0\> `x" in written
+
+
 @pytest.mark.parametrize(
     ("paths", "rows"),
     [
