@@ -37,7 +37,7 @@ def history(blobs: Blobs, turns: int) -> Iterator[v.Event]:
         directory="/project",
         branch="perennial/big",
         origin={"root": "/project"},
-        workflow=Workflow("default", (Step("work"),)),
+        workflow=Workflow("default", (Step(name="work"),)),
         roles={},
         models={},
     )
