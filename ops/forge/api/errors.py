@@ -11,7 +11,11 @@ class ForgeError(ReportableError):
         self.status = status
 
 
-class ForgeUnavailableError(ForgeError):
+class ForgeUnusableError(ForgeError):
+    """No request would succeed for now, so the forge is best left alone."""
+
+
+class ForgeUnavailableError(ForgeUnusableError):
     """Try again in `retry_after` seconds. A write that ends so may still have been carried out."""
 
     def __init__(self, message: str, retry_after: float = 30.0) -> None:
@@ -19,7 +23,7 @@ class ForgeUnavailableError(ForgeError):
         self.retry_after = retry_after
 
 
-class TokenRefusedError(ForgeError):
+class TokenRefusedError(ForgeUnusableError):
     """The token is missing, wrong, expired or revoked."""
 
 

@@ -19,7 +19,7 @@ from events.store.connection import connect
 from events.store.log import Log
 from events.text import name_of
 from ops.forge import tokens
-from ops.forge.api.errors import ForgeUnavailableError, TokenRefusedError
+from ops.forge.api.errors import ForgeUnusableError
 from ops.forge.intake import comments, rules
 from ops.forge.intake.comments import Post
 from ops.forge.intake.shared import SharedState
@@ -76,7 +76,7 @@ async def carry_out(config: Config, log: Log, job: ForgeJob) -> None:
                     await _deliver(config, await RunView(log, job.run).latest(), remote, job)
                 else:
                     await _post(remote, job.issue, Post(job.key, job.text))
-    except (ForgeUnavailableError, TokenRefusedError) as error:
+    except ForgeUnusableError as error:
         logger.warning("%s", error)
         await shared.back_off(token, error)
     except ReportableError as error:
@@ -89,7 +89,7 @@ async def _deliver(config: Config, view: RunView, remote: Remote, job: ForgeJob)
         return
     try:
         await deliver(config, view, remote, logger.info, after_merge=False)
-    except (ForgeUnavailableError, TokenRefusedError):
+    except ForgeUnusableError:
         raise
     except ReportableError as error:
         await _post(remote, job.issue, comments.not_pushed(view, error))

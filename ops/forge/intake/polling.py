@@ -16,7 +16,7 @@ from events.state.run import RunState
 from events.state.view import RunView
 from events.text import name_of
 from ops.forge import issues
-from ops.forge.api.errors import ForgeUnavailableError, TokenRefusedError
+from ops.forge.api.errors import ForgeUnusableError
 from ops.forge.api.types import Issue, Labelling
 from ops.forge.intake import comments, reading, rules
 from ops.forge.intake.comments import Post
@@ -60,7 +60,7 @@ class Poll:
         """Trouble with one issue must not keep the others waiting."""
         try:
             await work
-        except (ForgeUnavailableError, TokenRefusedError):
+        except ForgeUnusableError:
             raise
         except (ReportableError, OSError) as error:
             logger.warning("Issue %d of %s: %s", issue, self._forge.address.url, error)

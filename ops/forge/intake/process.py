@@ -11,7 +11,7 @@ from events.errors import InputError, ReportableError
 from events.store.connection import connect_sync
 from events.store.streams import set_clock
 from ops.forge import tokens
-from ops.forge.api.errors import ForgeUnavailableError, TokenRefusedError
+from ops.forge.api.errors import ForgeUnusableError
 from ops.forge.intake import jobs
 from ops.forge.intake.jobs import ForgeJob
 from ops.forge.intake.polling import Poll
@@ -50,7 +50,7 @@ class WatchedRepository:
                 logger.info("Watching %s for %r", self.address.url, config.settings.intake_label)
             async with shared.exclusively("polling", config.settings.lease_seconds):
                 return await Poll(self._session, self._directory, self._remote, shared).run()
-        except (ForgeUnavailableError, TokenRefusedError) as error:
+        except ForgeUnusableError as error:
             logger.warning("%s", error)
             await shared.back_off(self._token, error)
         except ReportableError as error:

@@ -14,7 +14,7 @@ from events.errors import ReportableError
 from events.store.connection import PREFIX
 from events.text import name_of
 from ops.forge.api.address import RepositoryAddress
-from ops.forge.api.errors import ForgeUnavailableError, TokenRefusedError
+from ops.forge.api.errors import ForgeUnavailableError, ForgeUnusableError
 
 TOKEN_RETRY_SECONDS = 300.0
 
@@ -48,7 +48,7 @@ class SharedState:
     async def is_held(self, subject: str) -> bool:
         return bool(await self._redis.exists(f"{self._key}:held:{subject}"))
 
-    async def back_off(self, token: str, error: ForgeUnavailableError | TokenRefusedError) -> None:
+    async def back_off(self, token: str, error: ForgeUnusableError) -> None:
         """Leave the forge alone for a while. A process with a new token need not wait."""
         is_outage = isinstance(error, ForgeUnavailableError)
         seconds = getattr(error, "retry_after", TOKEN_RETRY_SECONDS)
