@@ -1,8 +1,4 @@
-"""The replay benchmark, as its command, on a repository of three commits.
-
-These test a measuring tool and start a stack for each trial, so they are not among the tests that
-CI runs: `tests/run benchmarks/replay`.
-"""
+"""The replay benchmark, as its command, on a repository of three commits."""
 
 import os
 import subprocess

@@ -12,7 +12,7 @@ from benchmarks.relay.script import Relay
 from ops.testing import Request, call
 from tests.support.machine import clean_environment, commit_files, git
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 CASES = """
 [[case]]
 name = "telltale"
