@@ -11,7 +11,7 @@ from tests.support.scripts import dispatch, play, report, write
 
 STEPS = (13, 21, 26, 32, 37, 42, 48, 54, 60, 66, 73, 80, 85, 89, 94, 99, 105, 112, 120, 129, 142)
 STEPS += (162, 205)
-TARGETS = {"claude-opus-5-5": 0.70, "claude-opus-5": 0.58}
+MODELS = ("claude-opus-5-5", "claude-opus-5")
 
 
 def text(tokens):
@@ -81,14 +81,14 @@ def hit_rate(agents):
 
 async def main():
     # With handoffs off no price affects the tokens, so one run serves both models.
-    off, forced = await bills(next(iter(TARGETS)), handoffs=False)
+    off, forced = await bills(MODELS[0], handoffs=False)
     longest = max(off, key=len)
     growth = (longest[-1].context - longest[0].context) / (len(longest) - 1)
     print(
         f"off: {sum(map(len, off)):,} requests, {len(forced)} handoffs; a start of "
         f"{longest[0].context:,} tokens, {growth:,.0f} a step; simulated hits {hit_rate(off):.1%}"
     )
-    for model, target in TARGETS.items():
+    for model in MODELS:
         on, notes = await bills(model, handoffs=True)
         price, longest = list_price(model), max(on, key=len)
         before, after = input_usd(price, off), input_usd(price, on)
@@ -99,8 +99,7 @@ async def main():
             f"{model}: {len(notes)} handoffs, the first at {longest[turn].context:,} tokens, "
             f"{again:,} read again; simulated hits {hit_rate(on):.1%}\n"
             f"  input ${after:.2f} against ${before:.2f}: {after / before:.1%}\n"
-            f"  with the notes' output, ${written:.2f}: {(after + written) / before:.1%} "
-            f"(target {target:.0%})"
+            f"  with the notes' output, ${written:.2f}: {(after + written) / before:.1%}"
         )
 
 
