@@ -120,8 +120,8 @@ class Perennial:
         return Reply(report())
 
     def records(self, place):
-        """Redis's files and the blobs. The project's checkout and repository are not records."""
-        return [place.store / "redis", *place.store.glob("runs/*/blobs")]
+        """Redis's data and the blobs, but not its reserve of disk, a checkout or the repository."""
+        return [place.store / "redis" / "appendonlydir", *place.store.glob("runs/*/blobs")]
 
 
 @dataclass(frozen=True)
