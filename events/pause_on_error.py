@@ -6,15 +6,14 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from events import clock
 from events.commands import Command
-from events.decision import NOTHING, record
 from events.errors import NewerFormatError, ReportableError
+from events.pausing import pause_if_active
 from events.state.view import RunViews
 from events.store.blobs import MissingBlobError
 from events.store.consumer import AT_ONCE, Disposal, Handler
 from events.store.log import LogReplacedError
 from events.store.objects import StoreUnavailableError
 from events.text import one_line
-from events.vocabulary import RunPaused
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +66,7 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
             reason = f"perennial met an error of its own: {error!r}. Its log has the traceback."
         view = await views.current(command.run)
         logger.warning("Pausing: %s", reason, extra=context)
-        paused = RunPaused(one_line(reason, 800))
-        await view.change(lambda run: record(paused) if run.position and run.active else NOTHING)
+        await view.change(lambda run: pause_if_active(run, one_line(reason, 800)))
         return clock.now() + patience if view.run.closing else None
 
     return guarded

@@ -69,7 +69,7 @@ async def _record(view: RunView, exam: Exam, step: Callable[[], Awaitable[list[v
 
 def _is_open(run: RunState, exam: Exam) -> bool:
     """Whether the exam still has to run. One from before a follow-up never does."""
-    return not (exam.closed or run.closing or run.ended) and exam.position > run.reopened
+    return run.is_open and not exam.closed and exam.position > run.reopened
 
 
 @dataclass

@@ -38,8 +38,7 @@ async def publish_so_far(view: RunView) -> None:
     head = view.run.branch.head
 
     def is_due(run: RunState) -> bool:
-        is_open = not (run.closing or run.ended)
-        return is_open and run.branch.head == head and run.branch.awaits_publishing
+        return run.is_open and run.branch.head == head and run.branch.awaits_publishing
 
     if is_due(view.run):
         succeeded, _ = await _publish_if_local(view)

@@ -12,7 +12,7 @@ from subagent_worker.workspace.git.store import Store
 
 
 async def inherit(views: RunViews, view: RunView) -> None:
-    if not view.run.waits_for or view.run.closing or view.run.ended:
+    if not (view.run.waits_for and view.run.is_open):
         return
     other = await views.current(view.run.waits_for)
     if commit := other.run.branch.achieved:

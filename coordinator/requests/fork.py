@@ -50,7 +50,7 @@ def fork(
     turn = agent.turns if turn is None else turn
     cut = _before_turn(entries, agent, turn)
     draft = LogDraft(run, entries[:cut], now, drift)
-    if draft.run.closing or draft.run.ended:
+    if not draft.run.is_open:
         raise InputError(f"The run was ending at turn {turn}. Give an earlier --turn.")
 
     unreported = ", ".join(draft.run.dispatches.open)

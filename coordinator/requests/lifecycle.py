@@ -3,18 +3,19 @@
 from coordinator.workflow.transitions import close
 from events.decision import NOTHING, Decision, record
 from events.errors import InputError
+from events.pausing import pause_if_active
 from events.state.run import RunState
 from events.text import Text
-from events.vocabulary import Answered, RunPaused
+from events.vocabulary import Answered
 
 
 def pause(run: RunState) -> Decision:
     require_open(run)
-    return NOTHING if run.paused else record(RunPaused("Paused by the person."))
+    return pause_if_active(run, "Paused by the person.")
 
 
 def interrupt(run: RunState) -> Decision:
-    return record(RunPaused("Interrupted with Ctrl-C.")) if run.active else NOTHING
+    return pause_if_active(run, "Interrupted with Ctrl-C.")
 
 
 def cancel(run: RunState, reason: str = "Cancelled by the person.") -> Decision:
@@ -40,5 +41,5 @@ def accept(run: RunState) -> Decision:
 
 
 def require_open(run: RunState) -> None:
-    if run.ended or run.closing:
+    if not run.is_open:
         raise InputError(f"Run {run.id} has ended. `perennial resume {run.id} TEXT` follows it up.")

@@ -152,8 +152,13 @@ class RunState:
         return is_recorded or bool(self.ended and self.ended.published)
 
     @property
+    def is_open(self) -> bool:
+        """Whether its outcome is still to be decided. A paused run is open."""
+        return not (self.closing or self.ended)
+
+    @property
     def active(self) -> bool:
-        return not (self.paused or self.closing or self.ended)
+        return self.is_open and not self.paused
 
     @property
     def may_work(self) -> bool:
