@@ -19,7 +19,10 @@ LOOK_AGAIN_SECONDS = 0.5
 async def coordinate(
     views: RunViews, command: Command, max_runs: int | None = None
 ) -> float | None:
-    """`max_runs` holds for the runs that were started without a limit of their own."""
+    """Decide all that is due for a run, and return when to look at it again, if at all.
+
+    `max_runs` holds for the runs that were started without a limit of their own.
+    """
     view = await views.current(command.run)
     while view.run.position:
         seen = view.run.position
@@ -37,29 +40,37 @@ async def coordinate(
 
 
 async def take_turn(views: RunViews, view: RunView, max_runs: int | None) -> Decision | None:
-    """Keep the run's place up to date. None unless the queue decides what it does next."""
+    """Take or give up the run's place among the runs that may work at once.
+
+    Returns the queue's decision, to admit the run or to have it wait. None leaves it to `decide`.
+    """
     run, redis = view.run, view.log.redis
     if run.closing:  # It keeps its place, or a later run could pass one that waits for its result.
         return None
     if not (run.active and queue.wants_place(run, view.spec)):
         await places.leave(redis, run.id, bool(run.ended))
         return None
-    limit = view.spec.max_runs or max_runs
-    ahead = await places.join(redis, run.id, run.started_at) if limit or run.waits_for else []
     if other := run.waits_for:
+        await places.join(redis, run.id, run.started_at)
         return queue.wait_for_result(run, (await views.current(other)).run)
-    room = limit and queue.room_for(limit, [await _awaited(views, each) for each in ahead])
-    if await places.take(redis, run.id, room) or not limit:
+    limit = view.spec.max_runs or max_runs
+    if not limit:  # It takes a place all the same, since another run's limit counts every run.
+        await places.take(redis, run.id, room=None)
         return queue.admit(run)
-    return queue.wait_for_place(run, limit)
+    ahead = await places.join(redis, run.id, run.started_at)
+    room = queue.room_for(limit, [await _awaited(views, each) for each in ahead])
+    has_place = await places.take(redis, run.id, room)
+    return queue.admit(run) if has_place else queue.wait_for_place(run, limit)
 
 
 async def _awaited(views: RunViews, run: str) -> RunState | None:
+    """The run whose result this one waits for, if any."""
     other = (await views.current(run)).run.waits_for
     return (await views.current(other)).run if other else None
 
 
 async def _machines(view: RunView) -> tuple[Machine, ...]:
+    """The machines that have a live judge. Redis is asked only if an exam may need them now."""
     if view.run.agents.live or not any(each.needs or each.mentions for each in view.criteria):
         return ()
     return tuple(member.machine for member in await members(view.log.redis) if member.machine)

@@ -10,7 +10,7 @@ from events.state.run import RunState
 
 
 def wants_place(run: RunState, spec: Spec) -> bool:
-    """An active run that can only wait for its person makes room, so that it holds up no other."""
+    """False if an active run can only wait for its person's answer, so that others may work."""
     if run.queued:
         return True
     blocking = run.dialogue.blocking(spec.ask_timeout)
@@ -20,8 +20,10 @@ def wants_place(run: RunState, spec: Spec) -> bool:
 
 
 def room_for(limit: int, ahead: Sequence[RunState | None]) -> int:
-    """How many places may be taken if a run is to get one. `ahead` has, for each earlier run in
-    the queue, the run that it waits for."""
+    """The limit, less a place for each earlier run in the queue that could start now.
+
+    `ahead` has an item for each earlier run: the run whose result it waits for, or None.
+    """
     return limit - sum(each is None or each.succeeded for each in ahead)
 
 

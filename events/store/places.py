@@ -1,5 +1,7 @@
-"""Which runs are at work and which are queued. It follows from the logs, and is kept beside them
-so that two coordinators cannot give away the same place."""
+"""Which runs are at work and which are queued. Each run at work has one of `max_runs` places.
+
+The logs say the same, but it is kept beside them so that no place can be given away twice.
+"""
 
 from typing import cast
 
@@ -22,7 +24,7 @@ async def join(redis: Redis, run: str, started_at: float) -> list[str]:
 
 
 async def take(redis: Redis, run: str, room: int | None) -> bool:
-    """Give a run a place, if fewer than `room` are taken."""
+    """Give a run a place, if fewer than `room` are taken. With None, it always gets one."""
     arguments = [run, "" if room is None else room]
     return bool(await run_script(redis, "take_place", [WORKING, WAITING], arguments))
 

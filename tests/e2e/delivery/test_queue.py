@@ -113,6 +113,17 @@ async def test_a_failed_run_holds_back_only_those_that_wait_for_it(world):
     assert world.result(b, "CHANGELOG") == "a\nb\n"
 
 
+async def test_a_run_without_a_limit_counts_against_the_limit_of_another(world):
+    world.serve(adds_a_line(gates := {"a": Event()}))
+    await world.until(await add(world, "a"), lambda run: run.agents.live)
+
+    b = await add(world, "b", max_runs="1")
+
+    assert b.run.queued
+    gates["a"].set()
+    assert (await world.settle(b)).run.state == "achieved"
+
+
 async def test_a_run_that_waits_for_its_person_makes_room_and_queues_again(world):
     asks = [call("ask", question="Which?")]
     world.serve(adds_a_line(gates := {"b": Event()}, a=asks))
