@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from events.store.durable import create_once
 from subagent_worker.workspace.git.authoring import Author
@@ -16,6 +17,11 @@ _CONVERTED_DIR = "published"  # Holds a file for each run commit, with its id on
 _ABANDONED_AFTER = 10  # Seconds. Git holds a ref's lock for milliseconds.
 
 
+class Replay(NamedTuple):
+    pieces: list[Piece]  # Oldest first.
+    published: dict[str, str]  # For each of the run's commits, its id on the person's branch.
+
+
 def publish(
     store: Store, origin: Origin, commit: str, branch: str, filters: Filters | None
 ) -> bool:
@@ -23,7 +29,7 @@ def publish(
     if not origin.is_repository or not (person_git.cwd / ".git").exists():
         return False
     ref = f"refs/heads/{branch}"
-    tip = replay(store, origin, commit, filters)[commit]
+    tip = replay(store, origin, commit, filters).published[commit]
     current = person_git.text("rev-parse", "--quiet", "--verify", ref, ok=(0, 1))
     if current == tip:
         return True
@@ -51,27 +57,28 @@ def send(store: Store, origin: Origin, tip: str, known: str | None = None) -> No
 
 
 def is_published(store: Store, origin: Origin, commit: str, branch: str) -> bool:
-    tip = replay(store, origin, commit, None, saves=False)[commit]
+    tip = replay(store, origin, commit, None, saves=False).published[commit]
     return is_ancestor(Git.for_person(Path(origin.root)), tip, f"refs/heads/{branch}")
 
 
 def replay(
     store: Store, origin: Origin, commit: str, filters: Filters | None, *, saves: bool = True
-) -> dict[str, str]:
-    """For each of the run's commits, the one that the person's git would have made.
+) -> Replay:
+    """Make each of the run's commits up to `commit` again, as the person's git would have made it.
 
     Each is made once and its id is saved, because filters and signatures are not deterministic.
     """
     author = Author(store, origin, may_sign=filters is not None)
     published = {origin.base: Foundation.at_start(origin).stored}
-    for piece in pieces(store, origin, commit):
+    replayed = pieces(store, origin, commit)
+    for piece in replayed:
         record, tip = store.path / _CONVERTED_DIR / piece.commit, published[piece.parent]
         if not (made := read_optional(record).decode()):
             parents = [tip, piece.on.upstream] if piece.is_sync and piece.on.upstream else [tip]
             made = author.copy(piece.commit, _tree(store, origin, piece, tip, filters), parents)
             made = saved(record, made) if saves else made
         published[piece.commit] = made
-    return published
+    return Replay(replayed, published)
 
 
 def saved(record: Path, commit: str) -> str:

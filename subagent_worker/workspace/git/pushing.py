@@ -1,4 +1,4 @@
-"""Prepares a run's branch for other people's eyes: without the person's uncommitted work."""
+"""Prepares a run's branch to be pushed, by taking the person's uncommitted work out of it."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from subagent_worker.workspace.git import merging, publishing
 from subagent_worker.workspace.git.authoring import Author
 from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.pieces import Piece, pieces
+from subagent_worker.workspace.git.pieces import Piece
 from subagent_worker.workspace.git.store import SUBMODULE, Store, is_ancestor, read_optional
 
 _COMMITTED_DIR = "pushed"  # Holds a file for each published commit, with its id without that work.
@@ -23,11 +23,11 @@ def pushable(
     store: Store, origin: Origin, commit: str, filters: Filters | None, *, with_uncommitted: bool
 ) -> Pushable:
     assert origin.head, "Only a run that came from a commit has a place on a forge."
-    published = publishing.replay(store, origin, commit, filters)
+    pieces, published = publishing.replay(store, origin, commit, filters)
     author = Author(store, origin, may_sign=filters is not None)
     tip = upstream = committed = origin.head
     entangled: list[str] = []
-    for piece in pieces(store, origin, commit):
+    for piece in pieces:
         own = published[piece.commit]
         if piece.is_sync:
             upstream = str(piece.on.upstream)

@@ -9,7 +9,7 @@ from subagent_worker.workspace.git import merging, person, publishing
 from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.on_disk import OnDisk
 from subagent_worker.workspace.git.origin import Origin
-from subagent_worker.workspace.git.pieces import LAID_OUT, UNCOMMITTED, Foundation, pieces
+from subagent_worker.workspace.git.pieces import LAID_OUT, UNCOMMITTED, Foundation
 from subagent_worker.workspace.git.store import Store, is_ancestor
 
 
@@ -30,13 +30,17 @@ def prepare(
     filters: Filters | None,
     pushed: Mapping[str, str] = {},
 ) -> Prepared | None:
-    """None if the run has all of `upstream`. `pushed` has the ids of its commits on a forge."""
+    """Copy `upstream` in, and work out what the run lacks of it. None if it lacks nothing.
+
+    `pushed` has the ids that the run's commits have on a forge.
+    """
     store, origin = disk.store, disk.origin
-    published = publishing.replay(store, origin, head, filters)
-    if any(is_ancestor(store.git, upstream, tip) for tip in (published[head], *pushed.values())):
+    replay = publishing.replay(store, origin, head, filters)
+    tip = replay.published[head]
+    if any(is_ancestor(store.git, upstream, each) for each in (tip, *pushed.values())):
         return None
-    person.copy_history(store, Path(origin.root), [upstream, f"^{published[head]}"])
-    files, stored = _common_ground(store, origin, head, upstream, published, pushed)
+    person.copy_history(store, Path(origin.root), [upstream, f"^{tip}"])
+    files, stored = _common_ground(store, origin, upstream, replay, pushed)
     if not (ancestor := store.git.text("merge-base", stored, upstream, ok=(0, 1))):
         raise InputError(f"{upstream[:12]} shares no history with the run. Name another --onto.")
 
@@ -63,18 +67,21 @@ def holds_work(store: Store, merged: str, base: str, head: str) -> bool:
 def _common_ground(
     store: Store,
     origin: Origin,
-    head: str,
     upstream: str,
-    published: Mapping[str, str],
+    replay: publishing.Replay,
     pushed: Mapping[str, str],
 ) -> tuple[str, str]:
-    """What the run last took, or a later piece that `upstream` builds on; on disk, and stored."""
-    for piece in reversed(pieces(store, origin, head)):
-        own = published[piece.commit]
+    """The newest files that the run shares with `upstream`: as on disk, and as git stores them.
+
+    They are those of the start, of the last sync, or of a later piece that `upstream` builds on.
+    """
+    for piece in reversed(replay.pieces):
+        own = replay.published[piece.commit]
         if is_ancestor(store.git, own, upstream):
             return piece.commit, own
         if (clean := pushed.get(piece.commit)) and is_ancestor(store.git, clean, upstream):
             return piece.commit, store.commit(store.tree_of(own), clean, UNCOMMITTED)
         if piece.is_sync:
-            return piece.on[:2]
-    return Foundation.at_start(origin)[:2]
+            return piece.on.files, piece.on.stored
+    start = Foundation.at_start(origin)
+    return start.files, start.stored
