@@ -68,7 +68,7 @@ async def _changes_since_it_ended(session: AgentSession) -> str:
 
 
 async def _changes(session: AgentSession, old: str, new: str) -> str:
-    changes = await session.workspace.describe_changes(old, new) if old != new else None
+    changes = await session.workspace.describe_changes(old, new)
     return abridge(session.view.text(changes), FILES_CHARACTERS)
 
 

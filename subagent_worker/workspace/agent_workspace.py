@@ -18,7 +18,7 @@ from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import ShellCommand, stop_commands
 from subagent_worker.workspace import trust
 from subagent_worker.workspace.fence import Stamp
-from subagent_worker.workspace.git import GitError, Origin, TooLargeError, packs
+from subagent_worker.workspace.git import GitError, Repository, TooLargeError, packs
 from subagent_worker.workspace.git.snapshots import Snapshots
 from subagent_worker.workspace.host import Host, WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
@@ -46,6 +46,11 @@ class AgentWorkspace:
         self._opened: Workspace | None = None
         self._snapshots: Snapshots | None = None
         self._fetched: set[str] = set()
+
+    @cached_property
+    def repository(self) -> Repository:
+        """The open workspace's, if there is one. Reading commits does not take a workspace."""
+        return self._opened.repository if self._opened else repository_of(self.view)
 
     @property
     def is_checkpointed(self) -> bool:
@@ -162,23 +167,22 @@ class AgentWorkspace:
 
     def as_seen(self, path: str) -> str:
         """A path of the repository as the agent writes it, from the run's directory."""
-        return self._origin.from_top(path)
-
-    @cached_property
-    def _origin(self) -> Origin:
-        return WorkspaceSpec.of(self.view).origin
+        return self.repository.origin.from_top(path)
 
     async def describe_changes(self, old: str, new: str) -> Text | None:
+        """A list of the files that differ between two commits, or None if none does."""
+        if old == new:
+            return None
         await self.fetch()
-        changes = await asyncio.to_thread(repository_of(self.view).changes, old, new)
+        changes = await asyncio.to_thread(self.repository.changes, old, new)
         listed = ", ".join(f"{self.as_seen(each.path)} ({each.status})" for each in changes)
         return self.view.blobs.keep(listed) if changes else None
 
     async def top_level(self) -> list[str]:
         """The names in the project's folder, with a slash after a folder's."""
         await self.fetch()
-        paths = await asyncio.to_thread(repository_of(self.view).files, self.agent.commit)
-        folder = f"{self._origin.subdirectory}/".removeprefix("/")
+        paths = await asyncio.to_thread(self.repository.files, self.agent.commit)
+        folder = f"{self.repository.origin.subdirectory}/".removeprefix("/")
         inside = (path.removeprefix(folder) for path in paths if path.startswith(folder))
         return sorted({"".join(path.partition("/")[:2]) for path in inside})
 
