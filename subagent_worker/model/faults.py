@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, get_args
 
@@ -15,6 +16,7 @@ TRANSIENT: tuple[Fault, ...] = get_args(TransientFault)
 NEEDS_PERSON: tuple[Fault, ...] = get_args(SetupFault)
 OF_HISTORY: tuple[Fault, ...] = get_args(HistoryFault)
 LONGEST_BACK_OFF = 120.0
+LONGEST_RETRY_AFTER = 86_400.0
 
 _FAULT_OF_STOP: dict[str, tuple[Fault, str]] = {
     "model_context_window_exceeded": ("too_long", "The reply ran into the model's window."),
@@ -164,9 +166,16 @@ def staggered(seconds: float, chance: float) -> float:
 
 
 def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    value = headers.get("retry-after", "")
+    """The wait that the server asks for. It is capped, since a rate limit holds for every run."""
+    seconds = _seconds_until(headers.get("retry-after", ""), now)
+    return None if seconds is None else min(max(0.0, seconds), LONGEST_RETRY_AFTER)
+
+
+def _seconds_until(value: str, now: float) -> float | None:
+    """Read a number of seconds, or an HTTP date, which is in UTC even if it names no zone."""
     with suppress(ValueError):
-        return min(max(0.0, float(value)), 86_400.0)
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - now)
+        return float(value)
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(value)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
     return None

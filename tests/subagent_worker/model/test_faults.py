@@ -47,3 +47,18 @@ def test_back_off_doubles_to_a_cap_and_never_undercuts_retry_after():
     assert (back_off(1, 3600, 0.0), back_off(1, 3600, 1.0)) == (3600, 3630)
     dated = {"retry-after": "Thu, 01 Jan 1970 00:01:00 GMT"}
     assert fault_of(HttpError(429), **dated).retry_after == 50
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("1e9", 86_400),
+        ("Fri, 31 Dec 9999 23:59:59 GMT", 86_400),
+        ("Thu Jan  1 00:01:00 1970", 50),
+        ("Thu, 01 Jan 1970 00:00:00 GMT", 0),
+        ("Thu, 01 Jan 99999999999999999999 00:00:00 GMT", None),
+        ("soon", None),
+    ],
+)
+def test_retry_after_is_a_day_at_most_in_either_form(header, seconds):
+    assert fault_of(HttpError(429), **{"retry-after": header}).retry_after == seconds
