@@ -72,7 +72,7 @@ class AgentSession:
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.run, self.view.spec, clock.now())
+        return Situation(self.run, self.view.spec, clock.now(), clock.drift())
 
     @property
     def model(self) -> Model:

@@ -21,7 +21,8 @@ _SHARES_LEFT = (0.5, 0.25, 0.1)
 class Situation:
     run: RunState
     spec: Spec
-    now: float
+    now: float  # By the steady clock, which leaves out the time that a machine sleeps.
+    drift: float = 0.0  # How far the wall clock is ahead of that.
 
     @property
     def key(self) -> str:
@@ -49,7 +50,7 @@ class Situation:
 
     @property
     def _date(self) -> str:
-        return time.strftime("%Y-%m-%d", time.gmtime(self.now))
+        return time.strftime("%Y-%m-%d", time.gmtime(self.now + self.drift))
 
     @property
     def _round(self) -> str:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
+from events import clock
 from events import vocabulary as v
 from events.text import Text
 from judge.tools import TOOLS
@@ -21,6 +22,7 @@ from subagent_worker.agent.move_kinds import (
     RunTools,
     StartConversation,
 )
+from subagent_worker.agent.session import AgentSession
 from subagent_worker.context.situation import Situation
 from tests.support.story import (
     MODEL,
@@ -327,6 +329,16 @@ def test_an_agent_hears_of_the_budget_again_only_when_that_has_changed_much(late
     chosen = moves.next_move(story.conversation, story.run.agents["lead"], situation, TOOLS.traits)
 
     assert notice in chosen.text if notice else chosen == AskModel()
+
+
+def test_an_agent_is_told_the_date_of_the_wall_clock_after_its_machine_has_slept(monkeypatch):
+    story, week = Story().at_work(), 7 * 86_400
+    monkeypatch.setattr(clock, "now", lambda: 1_000_000_000)
+    monkeypatch.setattr(clock, "drift", lambda: week)
+    view = SimpleNamespace(run=story.run, spec=story.facts.spec)
+    session = AgentSession(None, view, story.run.agents["lead"], story.conversation)
+
+    assert "Today is 2001-09-16" in session.situation.describe(is_first=True)
 
 
 def test_a_reminder_names_the_tool_that_finishes_the_role():
