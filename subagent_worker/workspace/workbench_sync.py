@@ -31,6 +31,25 @@ _COMMENT = re.compile(r"""^\s*(?:#(?!!)|//|--|\"\"\"|''')\s*(\w.*?)["']*\s*$""",
 Record = Mapping[str, tuple[int, WorkbenchChanged]]  # By path, each with its position.
 
 
+def paths_in(workbench: Path) -> Iterator[str]:
+    """The files that agents share, the shallowest first.
+
+    Symlinks, caches, dependencies and names that an event cannot hold are left out.
+    """
+    folders = [workbench]
+    for folder in folders:
+        with suppress(OSError):
+            for path in sorted(folder.iterdir()):
+                if path.is_symlink() or file_kinds.is_cache(path):
+                    continue
+                name = str(path.relative_to(workbench))
+                if not path.is_dir():
+                    if clip(name, LONGEST_PATH) == name:
+                        yield name
+                elif not file_kinds.is_dependency(path):
+                    folders.append(path)
+
+
 def first_comment(content: bytes) -> str:
     """What a script says of itself at its top."""
     comment = _COMMENT.search(to_text(content[:HEAD_BYTES]))
@@ -55,7 +74,7 @@ class WorkbenchCopy:
         return path.read_text()
 
     def due(self, record: Record) -> dict[Path, WorkbenchChanged]:
-        """The versions from other copies that this one has not taken, by the mark that it has."""
+        """The changes from other copies that this one lacks, by the file that marks each taken."""
         in_order = sorted(record.values(), key=lambda each: each[0])
         foreign = ((at, change) for at, change in in_order if change.copy != self.name)
         marks = {self._notes / name_of(repr(each).encode()): each[1] for each in foreign}
@@ -78,9 +97,9 @@ class WorkbenchCopy:
         return [each for each in self.differences(agent, record) if each.path not in awaited]
 
     def differences(self, agent: str, record: Record) -> list[WorkbenchChanged]:
-        """Removals come first, since they may clear the way for a file or a folder."""
+        """How the folder differs from the record. Removals come first, to clear the way."""
         found, room = dict[str, WorkbenchChanged](), MOST_BYTES
-        for path in islice(self._paths(), MOST_FILES):
+        for path in islice(paths_in(self._top), MOST_FILES):
             if read := self._read(path, min(room, MOST_FILE_BYTES)):
                 content, executable = read
                 room -= len(content)
@@ -106,19 +125,6 @@ class WorkbenchCopy:
         with suppress(OSError):
             return not stat.S_ISDIR((self._top / path).lstat().st_mode)
         return False
-
-    def _paths(self) -> Iterator[str]:
-        """The shallowest first."""
-        folders = [self._top]
-        for folder in folders:
-            with suppress(OSError):
-                for path in sorted(folder.iterdir()):
-                    if path.is_symlink() or file_kinds.is_cache(path):
-                        continue
-                    if path.is_dir():
-                        folders += [path] * (not file_kinds.is_dependency(path))
-                    elif clip(name := str(path.relative_to(self._top)), LONGEST_PATH) == name:
-                        yield name
 
     def _read(self, path: str, room: int) -> tuple[bytes, bool] | None:
         """No link is followed, since a command could point one at a secret."""
