@@ -50,8 +50,7 @@ def _submits(role: Role, tools: Traits) -> set[str]:
 def check_steps(workflow: Workflow, roles: Mapping[str, Role], tools: Traits) -> None:
     _refuse(f"The workflow {workflow.name}", {"has no steps": not workflow.steps})
     earlier: dict[str, Step] = {}
-    verdicts = [step for step in workflow.steps if step.exam == "verdict"]
-    unjudged = workflow.after(verdicts[-1]) if verdicts else ()
+    unjudged = workflow.after(workflow.verdicts[-1]) if workflow.has_verdict else ()
     for step in workflow.steps:
         wanted = "verdict" if step.exam == "verdict" else step.produces or "report"
         finisher = next(name for name, traits in tools.items() if traits.submits == wanted)

@@ -1,7 +1,7 @@
 """The state of a run's agents."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import structs
 
@@ -11,6 +11,13 @@ from events.spec import Feature, Model, Spec
 from events.text import BlobName, Text
 
 _CHANGED_FILES_IN_0_1 = ("bash", "write", "edit")  # That release did not record the trait.
+
+
+class UnmergedWork(NamedTuple):
+    """Where an agent left off without its work being merged."""
+
+    checkout: v.CheckedOut  # The one that it worked in.
+    commit: str  # Its files.
 
 
 @dataclass(slots=True)
@@ -57,7 +64,7 @@ class AgentState:
     # What its workspace may be stamped with. There are two while a call may not have begun.
     tokens: tuple[str, ...] = ("",)
     command_folders: dict[str, str] = field(default_factory=dict)  # By call.
-    unmerged: tuple[v.CheckedOut, str] | None = None  # Where it left off, if it did not report.
+    unmerged: UnmergedWork | None = None  # Its next workspace starts from this.
     breach: Text | None = None  # The boundary for which its work was last handed back.
     last_files: str | None = None  # The files that it ended with, until it is told what changed.
     # The text of each command whose end it has not heard of, by its call.
@@ -88,9 +95,14 @@ class AgentState:
         return "queued"
 
     @property
+    def unanswered_mail(self) -> dict[int, v.Event]:
+        """The messages that no reply has followed, delivered or not, by position."""
+        return self.delivered | self.inbox
+
+    @property
     def has_pressing_mail(self) -> bool:
         """Whether it must read something before it may finish. Good news of checks can be left."""
-        unread = (*self.inbox.values(), *self.delivered.values())
+        unread = self.unanswered_mail.values()
         harmless = v.CriterionHeld | v.Flaked | v.FilesLost
         return self.is_unaware_of_loss or any(not isinstance(mail, harmless) for mail in unread)
 
@@ -103,7 +115,7 @@ class AgentState:
     @property
     def is_unaware_of_loss(self) -> bool:
         """Whether its last reply counts on calls whose effects are gone."""
-        unread = (*self.inbox.values(), *self.delivered.values())
+        unread = self.unanswered_mail.values()
         return any(isinstance(mail, v.FilesLost) and mail.calls for mail in unread)
 
     @property
@@ -173,7 +185,7 @@ class AgentState:
                 self.checkout = structs.replace(self.checkout, commit=event.commit)
                 self._note_saved()
                 if self.was_cut_off:  # The checkpoint crossed with the end of the run.
-                    self.unmerged = (self.checkout, event.commit)
+                    self.unmerged = UnmergedWork(self.checkout, event.commit)
             case v.Conflicted():  # Its commit holds all that the agent did.
                 self._note_saved()
             case v.FilesLost():
@@ -190,7 +202,7 @@ class AgentState:
     def leave_workspace(self) -> None:
         """Its next workspace starts from the last checkpoint."""
         if self.checkout and self.checkout.commit != self.checkout.base:
-            self.unmerged = (self.checkout, self.checkout.commit)
+            self.unmerged = UnmergedWork(self.checkout, self.checkout.commit)
         self.checkout, self.changing, self.tokens = None, None, ()
         self.unsaved.clear()
 
@@ -206,7 +218,7 @@ class AgentState:
             self.tokens = (*self.tokens[-1:], event.token or "")
 
     def _redeliver(self) -> None:
-        self.inbox, self.delivered = dict(sorted((self.delivered | self.inbox).items())), {}
+        self.inbox, self.delivered = dict(sorted(self.unanswered_mail.items())), {}
 
 
 class Agents(dict[str, AgentState]):
@@ -262,7 +274,7 @@ class Agents(dict[str, AgentState]):
             agent.last_files = event.files or event.work or agent.checkout.commit
             saved = agent.checkout.commit if agent.checkout.commit != agent.checkout.base else None
             work = event.work or (saved if event.ending != "reported" else None)
-            agent.unmerged = (agent.checkout, work) if work else None
+            agent.unmerged = UnmergedWork(agent.checkout, work) if work else None
             if agent.was_cut_off:
                 self.unsaved_workspaces.add(agent.workspace)
         elif agent.kind == "subagent":

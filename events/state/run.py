@@ -11,7 +11,7 @@ from typing import assert_never
 from events import vocabulary as v
 from events.errors import NewerFormatError
 from events.money import Tally
-from events.state.agents import Agents, AgentState
+from events.state.agents import Agents, AgentState, UnmergedWork
 from events.state.branch import Branch
 from events.state.budget import Budget
 from events.state.checks import Checks
@@ -420,7 +420,7 @@ class RunState:
             both = v.CheckedOut(
                 agent.id, conflict.head, conflict.commit, conflict.paths, conflict.commit
             )
-            agent.commit, agent.unmerged = conflict.head, (both, conflict.commit)
+            agent.commit, agent.unmerged = conflict.head, UnmergedWork(both, conflict.commit)
         elif agent.kind == "subagent":
             agent.commit = self.dispatches.open[agent.id][-1].commit
         else:

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+from events.printable import without_colour
+
 _OF_FILES = re.compile(r"^[ \t]*Test (Files|Suites)\b.*", re.MULTILINE)
 _PASSED = re.compile(
     r"\b(\d+) pass(?:ed|ing)\b"  # pytest, cargo, jest, vitest, mocha
@@ -24,8 +25,6 @@ _RAN = re.compile(r"^Ran (\d+) tests?\b|Tests run: (\d+),.*Skipped: \d+$", re.MU
 _FAILED_OF_RAN = re.compile(
     r"\b(?:failures|errors)=(\d+)|Failures: (\d+), Errors: (\d+), Skipped: \d+$", re.MULTILINE
 )
-
-
 _FAILED = re.compile(
     r"\b(\d+) fail(?:ed|ing)\b|^[^\w\n]+ fail +(\d+)$|\*\*\*Failed\b", re.MULTILINE
 )
@@ -49,7 +48,7 @@ class Counts(NamedTuple):
 
 
 def count_tests(output: str) -> Counts:
-    text = _OF_FILES.sub("", _COLOUR.sub("", output))
+    text = _OF_FILES.sub("", without_colour(output))
     skipped = _total(_SKIPPED, text)
     ran = _total(_RAN, text)  # unittest and Maven say only how many ran.
     passed = max(0, ran - skipped - _total(_FAILED_OF_RAN, text)) if ran else _total(_PASSED, text)
@@ -58,7 +57,7 @@ def count_tests(output: str) -> Counts:
 
 def count_run(output: str) -> int:
     """How many tests ran to a result. Zero if the runner does not say."""
-    text = _OF_FILES.sub("", _COLOUR.sub("", output))
+    text = _OF_FILES.sub("", without_colour(output))
     passed, skipped = count_tests(output)
     if ran := _total(_RAN, text):
         return max(0, ran - skipped)
@@ -67,7 +66,7 @@ def count_run(output: str) -> int:
 
 
 def failed_tests(output: str) -> list[str]:
-    names = ("".join(groups).strip() for groups in _FAILED_NAME.findall(_COLOUR.sub("", output)))
+    names = ("".join(groups).strip() for groups in _FAILED_NAME.findall(without_colour(output)))
     return list(dict.fromkeys(names))
 
 

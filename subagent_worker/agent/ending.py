@@ -25,8 +25,8 @@ async def end_unreported(
         elif agent.checkout:
             work = agent.checkout.commit
         elif agent.unmerged and session.role.writes == "checkout":
-            work = agent.unmerged[1]
-            changed = await workspace.describe_changes(agent.unmerged[0].base, work)
+            work = agent.unmerged.commit
+            changed = await workspace.describe_changes(agent.unmerged.checkout.base, work)
     except (GitError, TooLargeError) as error:
         logger.warning("Could not save a checkout: %s", error, extra=session.ids)
         summary += f" Its files were not saved, and stay in workspace {agent.workspace}: {error}"

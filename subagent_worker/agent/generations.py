@@ -87,7 +87,8 @@ async def _files(session: AgentSession) -> str | None:
     if session.role.writes != "checkout" or not workspace.is_checkpointed:
         return await workspace.snapshot("Handoff")
     await session.checkpoints.save()
-    return agent.checkout.commit if agent.checkout else agent.unmerged and agent.unmerged[1]
+    latest = agent.checkout or agent.unmerged
+    return latest.commit if latest else None
 
 
 async def _project(session: AgentSession) -> str:

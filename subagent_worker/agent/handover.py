@@ -21,7 +21,7 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
     conversation, agent = session.conversation, session.agent
     older = session.view.text(agent.generation.note if agent.generation else None)
     note = abridge(conversation.note or older, session.context_budget.note_characters)
-    checkout = agent.checkout or (agent.unmerged and agent.unmerged[0])
+    checkout = agent.checkout or (agent.unmerged and agent.unmerged.checkout)
     own = await _changes(session, checkout.base, files) if files and checkout else ""
     parts = [
         "You are carrying on your own earlier work in a fresh conversation.",
@@ -54,10 +54,10 @@ async def _changes_since_it_ended(session: AgentSession) -> str:
     base = session.workspace.base_of(agent.commit)
     assert agent.last_files
     if agent.unmerged and session.role.writes != "nothing":  # A reader always sees the head.
-        others = await _changes(session, agent.unmerged[0].base, head)
+        others = await _changes(session, agent.unmerged.checkout.base, head)
         text = "Your files are as you left them."
         text += f" They lack what has been merged since: {others}" if others else ""
-        text += f"\n{_conflict(session, agent.unmerged[0])}".rstrip()
+        text += f"\n{_conflict(session, agent.unmerged.checkout)}".rstrip()
     elif others := await _changes(session, agent.last_files, base):
         text = f"Your copy now holds the merged work. Others have changed: {others}"
     else:

@@ -10,9 +10,8 @@ import msgspec
 from msgspec import Raw
 
 from events.text import abridge
+from subagent_worker.model.features import Json
 from subagent_worker.model.request import Message, encode, text_block
-
-Json = dict[str, Any]
 
 
 def adapted(messages: Iterable[Message], keep: int | None, has_system: bool) -> list[Message]:

@@ -19,8 +19,7 @@ class Briefing:
     def __init__(self, view: RunView, agent: AgentState) -> None:
         self._view, self._agent, self._role = view, agent, view.spec.roles[agent.role]
         self._room = ContextBudget.of(self._role, agent.model(view.spec)).message_bytes
-        # Messages that no reply has followed. `covers` and then the mail deliver them.
-        self._unread = agent.delivered | agent.inbox
+        self._unread = agent.unanswered_mail  # Left out of the text, since they come as mail.
         self.spills: list[BlobName] = []  # The whole of each part that `text` cut short.
 
     @property

@@ -100,19 +100,19 @@ def _files_lost(view: RunView, agent: AgentState, loss: v.FilesLost, size: int) 
             f"ones are there:\n{_within(size, view.text(loss.calls), loss.calls)}\nWhat they did "
             "elsewhere, as over the network, may have happened. Make them again if they are needed."
         )
-    base = agent.unmerged and f" Your work is in its last commit, after {agent.unmerged[0].base}."
+    work = agent.unmerged
+    base = f" Your work is in its last commit, after {work.checkout.base}." if work else ""
     return (
         "Your copy of the project is rebuilt from its last checkpoint, because its machine was "
         f"lost or left, or the run was restored. {effects}\nA checkpoint holds only what would be "
         "merged: no ignored files, build output, .env files or empty folders. Nothing that you "
         "started still runs, the workbench may be a little older or newer, and $TMPDIR and git's "
-        f"state are as new.{base or ''}"
+        f"state are as new.{base}"
     )
 
 
 def _why_continued(view: RunView, agent: AgentState) -> str:
-    unread = (agent.inbox | agent.delivered).values()
-    is_told = any(isinstance(each, v.GoalFrozen) for each in unread)
+    is_told = any(isinstance(each, v.GoalFrozen) for each in agent.unanswered_mail.values())
     wanted = "" if is_told else f"\n\n{documents.all_that_is_wanted(view)}"
     if documents.plans_again(view, agent):
         return documents.PLAN_AGAIN + wanted

@@ -54,7 +54,7 @@ class Situation:
 
     @property
     def _round(self) -> str:
-        step = next((each for each in self.spec.workflow.steps if each.exam == "verdict"), None)
+        step = next(iter(self.spec.workflow.verdicts), None)
         return f"{len(self.run.failures(step.name)) + 1} of {step.retries + 1}" if step else ""
 
     @property

@@ -10,8 +10,7 @@ from msgspec import Struct
 from events.money import TokenUsage
 from events.text import well_formed
 from subagent_worker.model.faults import unreadable
-
-Json = dict[str, Any]
+from subagent_worker.model.features import Json
 
 _STREAMED_BYTES_PER_TOKEN = 4  # Few texts have more, so the count is a lower bound.
 _TOOL_ID = re.compile(r"[\w-]{1,128}", re.ASCII)

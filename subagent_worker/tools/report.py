@@ -12,7 +12,7 @@ from subagent_worker.boundaries.enforcing import breaches
 from subagent_worker.refusal import Refused
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
-from subagent_worker.workspace.git import Conflict, TooLargeError, unheeded, unresolved
+from subagent_worker.workspace.git import Conflict, TooLargeError
 from subagent_worker.workspace.git.pieces import commit_message
 
 
@@ -65,10 +65,10 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         raise Refused(f"Not merged. {error}") from None
     conflicts = context.view.text(agent.checkout.conflicts).splitlines()
     merge = agent.checkout.merge
-    if left := await asyncio.to_thread(unresolved, workspace.repository, work, conflicts, merge):
+    if left := await asyncio.to_thread(workspace.repository.unresolved, work, conflicts, merge):
         names = _listed(context, left)
         raise Refused(f"Both sides of a conflict are still in: {names}. Resolve that.")
-    if merge and (left := await asyncio.to_thread(unheeded, workspace.repository, work, merge)):
+    if merge and (left := await asyncio.to_thread(workspace.repository.unnoticed, work, merge)):
         return _ask_once(
             context, left, v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
         )

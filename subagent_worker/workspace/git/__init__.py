@@ -11,4 +11,4 @@ from subagent_worker.workspace.git.conversion import Filters
 from subagent_worker.workspace.git.limits import TooLargeError
 from subagent_worker.workspace.git.origin import Origin
 from subagent_worker.workspace.git.process import GitError
-from subagent_worker.workspace.git.repository import FileChange, Repository, unheeded, unresolved
+from subagent_worker.workspace.git.repository import FileChange, Repository

@@ -49,7 +49,7 @@ class MergeInProgress(NamedTuple):
 def commit_conflict(
     store: Store, origin: Origin, merge: Merge, head: str, base: str, authors: Mapping[str, str]
 ) -> Conflict:
-    """`authors` says whose work each of the run's commits is."""
+    """Commit both sides of a failed merge. `authors` says who made each of the run's commits."""
     merged, history = store.entries(merge.tree), _history(store, base, head, authors)
     contents = store.blobs(merged[path].oid for path in merge.unmerged if path in merged)
     edits: dict[str, TreeEntry | None] = {}
@@ -90,20 +90,23 @@ def in_progress(store: Store, conflict: str, files: str) -> MergeInProgress | No
 
 
 def unresolved(store: Store, commit: str, paths: Iterable[str], conflict: str | None) -> list[str]:
-    """`paths` count only if `conflict` cannot tell its own: stored text loses odd names."""
+    """The files of a conflict that still hold both sides in `commit`.
+
+    `paths` are used only if the commit `conflict` cannot name them, as stored text loses odd names.
+    """
     own = _unmerged(store, conflict) if conflict else None
     return _with_both_sides(store, commit, own or paths, conflict)
 
 
-def unheeded(store: Store, commit: str, conflict: str) -> list[str]:
+def unnoticed(store: Store, commit: str, conflict: str) -> list[str]:
     """The files in conflict that show no sign of it, if `commit` has changed none of them.
 
     One side deleted or renamed each. To change only some is a choice, as between two new names.
     """
     present = store.entries(conflict).keys() & _unmerged(store, conflict)
     silent = present - set(_with_both_sides(store, conflict, present, conflict))
-    is_heeded = any(each.path in silent for each in store.differences(conflict, commit))
-    return [] if is_heeded else sorted(silent)
+    is_noticed = any(each.path in silent for each in store.differences(conflict, commit))
+    return [] if is_noticed else sorted(silent)
 
 
 def _unmerged(store: Store, conflict: str) -> dict[str, Stages]:

@@ -55,6 +55,16 @@ class Repository:
         # As the person, so that it has the same id on their branch unless their git converts it.
         return self.store.commit(tree, head, message, synced, self.origin.author)
 
+    def unresolved(
+        self, commit: str, paths: Iterable[str], conflict: str | None = None
+    ) -> list[str]:
+        """Return those of a conflict's paths that are still unresolved in `commit`."""
+        return conflicts.unresolved(self.store, commit, paths, conflict)
+
+    def unnoticed(self, commit: str, conflict: str) -> list[str]:
+        """Return the deleted or renamed files of a conflict, if `commit` has touched none."""
+        return conflicts.unnoticed(self.store, commit, conflict)
+
     @file_errors_as_git_errors()
     def rebased(self, commit: str, old_base: str, new_base: str) -> str:
         """The same work on another base, as a tree. If they conflict, the work as it is."""
@@ -138,18 +148,6 @@ class Repository:
     def unbundle(bundle: Path, path: Path) -> None:
         """Create a repository at `path` from a file that `bundle` wrote, checking every object."""
         bundles.unbundle(bundle, path)
-
-
-def unresolved(
-    repository: Repository, commit: str, paths: Iterable[str], conflict: str | None = None
-) -> list[str]:
-    """Return those of a conflict's paths that are still unresolved in `commit`."""
-    return conflicts.unresolved(repository.store, commit, paths, conflict)
-
-
-def unheeded(repository: Repository, commit: str, conflict: str) -> list[str]:
-    """Return the deleted or renamed files of a conflict, if `commit` leaves them all as given."""
-    return conflicts.unheeded(repository.store, commit, conflict)
 
 
 def _summary(difference: TreeDifference) -> FileChange:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from subagent_worker.workspace.git import unheeded, unresolved
 
 LINES = "".join(f"{n}\n" for n in range(1, 21))
 FIRST = 'sub-1 ("Äpfel")'
@@ -35,7 +34,7 @@ def status(agent):
 
 
 def left(run, agent, conflict):
-    return unresolved(run.repository, agent.snapshot(), conflict.paths, conflict.commit)
+    return run.repository.unresolved(agent.snapshot(), conflict.paths, conflict.commit)
 
 
 def test_the_sides_are_named_and_git_can_show_and_choose_them(run):
@@ -79,19 +78,19 @@ def test_every_kind_of_conflict_is_shown_and_told(run, first, second, shown, tol
     assert status(agent) == set(shown.split("|"))
     assert told in conflict.facts and FIRST in conflict.facts and "sub-2" not in conflict.facts
     assert len(left(run, agent, conflict)) == blocks
-    assert bool(unheeded(run.repository, agent.snapshot(), conflict.commit)) != blocks
+    assert bool(run.repository.unnoticed(agent.snapshot(), conflict.commit)) != blocks
 
 
 def test_choosing_one_of_two_new_names_settles_both(run):
     conflict, agent = clash(run, "mv a x", "mv a y")
     agent.sh("rm x")
-    assert unheeded(run.repository, agent.snapshot(), conflict.commit) == []
+    assert run.repository.unnoticed(agent.snapshot(), conflict.commit) == []
 
 
 def test_markers_count_in_a_file_whose_name_no_event_can_hold(run):
     conflict, agent = clash(run, r"echo x > $(printf 'p\fq')", r"echo y > $(printf 'p\fq')")
     stored = "\n".join(conflict.paths).splitlines()
-    assert unresolved(run.repository, agent.snapshot(), stored, conflict.commit) == ["p\fq"]
+    assert run.repository.unresolved(agent.snapshot(), stored, conflict.commit) == ["p\fq"]
 
 
 def test_both_versions_of_a_binary_file_are_there(run):
@@ -132,4 +131,4 @@ def test_a_conflict_of_the_last_release_is_still_guarded(run):
     old = run.work(f"printf '<<<<<<< {run.base}\\nx\\n' > b; echo x > n~{run.base}")
     agent, paths = run.agent(old), ["b", f"n~{run.base}"]
     agent.checkout.show_conflict(old, old)
-    assert unresolved(run.repository, agent.snapshot(), paths, old) == paths
+    assert run.repository.unresolved(agent.snapshot(), paths, old) == paths
