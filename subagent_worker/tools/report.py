@@ -32,29 +32,40 @@ class Report(Struct):
 @tool(submits="report", searchable=False)
 async def report(args: Report, context: ToolContext) -> ToolResult:
     """Merge the agent's work into the run's head and end it, or return the conflict to it."""
-    agent, keep = context.agent, context.view.blobs.keep
+    agent = context.agent
     if isinstance(conflict := context.effect, v.Conflicted):  # Recorded just before a crash.
         return await _return_conflict(context, conflict)
     _refuse_if_early(context)
-    risks = "\n".join(args.risks) if isinstance(args.risks, list) else args.risks
-    ended = v.AgentEnded(
-        agent.id,
-        "reported",
-        keep(args.summary.strip() or "(no summary)"),
-        keep(args.details) if args.details else None,
-        keep(risks) if risks else None,
-        settled_by=next((c.id for c in context.view.criteria if c.id == args.settled_by), None),
-        handover=context.view.blobs.save(items) if (items := _items(args.handover)) else None,
-    )
+    ended = _as_event(args, context)
     await context.workspace.placement.after_report(context.workspace.commands_dir)
     if context.workspace.role.writes != "checkout" or not (agent.checkout or agent.unmerged):
         return _ending(context, ended)
+    return await _merge(context, ended, args.summary)
 
+
+def _as_event(args: Report, context: ToolContext) -> v.AgentEnded:
+    blobs = context.view.blobs
+    risks = "\n".join(args.risks) if isinstance(args.risks, list) else args.risks
+    return v.AgentEnded(
+        context.agent.id,
+        "reported",
+        blobs.keep(args.summary.strip() or "(no summary)"),
+        blobs.keep(args.details) if args.details else None,
+        blobs.keep(risks) if risks else None,
+        settled_by=next((c.id for c in context.view.criteria if c.id == args.settled_by), None),
+        handover=blobs.save(items) if (items := _items(args.handover)) else None,
+    )
+
+
+async def _merge(context: ToolContext, ended: v.AgentEnded, summary: str) -> ToolResult:
+    """Merge the agent's files, unless they hold a conflict, cross a boundary or meet a conflict."""
+    agent, keep = context.agent, context.view.blobs.keep
     workspace = await context.workspace.ready()
     assert agent.checkout
     base, head = context.workspace.base_of(agent.checkout.base), context.run.branch.head
-    message = commit_message(context.run.id, _subject(context), args.summary)
+    message = commit_message(context.run.id, _subject(context), summary)
     sync = context.run.branch.conflict if agent.start.resolves else None
+    # The agent answers for what changed since `given`. Boundaries are measured from `originals`.
     synced, given, originals = None, base, context.run.branch.base_of(base)
     if sync:
         synced, given, originals = sync.incoming.files, sync.commit, sync.incoming.base
@@ -69,9 +80,8 @@ async def report(args: Report, context: ToolContext) -> ToolResult:
         names = _listed(context, left)
         raise Refused(f"Both sides of a conflict are still in: {names}. Resolve that.")
     if merge and (left := await asyncio.to_thread(workspace.repository.unnoticed, work, merge)):
-        return _ask_once(
-            context, left, v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
-        )
+        settled = v.CheckedOut(agent.id, base, work, host=agent.checkout.host)
+        return _ask_once(context, left, settled)
     if crossed := await asyncio.to_thread(breaches, context.view, work, given, originals):
         return _hand_back(context, "; ".join(crossed), originals)
     authors = {
@@ -151,7 +161,7 @@ def _hand_back(context: ToolContext, breach: str, originals: str) -> ToolResult:
 
 
 def _ask_once(context: ToolContext, paths: list[str], settled: v.CheckedOut) -> ToolResult:
-    """To keep such a file may be right, and nothing in the files would show that it was meant."""
+    """Point out conflicts that leave no markers, once. The agent may have meant to leave them."""
     text = (
         "Not merged: one side deleted or renamed these files, and you have not touched them since "
         f"the conflict: {_listed(context, paths)}. If they should stay so, `report` again."
