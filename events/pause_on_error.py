@@ -30,8 +30,8 @@ def is_environmental(error: Exception) -> bool:
     return isinstance(error, OSError | ReportableError | RedisError)
 
 
-def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler:
-    """Wrap a handler. `patience` is how long a blob may take to appear, as on a shared disk."""
+def pause_on_error(views: RunViews, handle: Handler, grace_seconds: float) -> Handler:
+    """Wrap a handler. A blob may take `grace_seconds` to appear, as on a shared disk."""
     missing_since: dict[str, float] = {}
 
     async def guarded(command: Command) -> Disposal:
@@ -53,7 +53,7 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
             raise
         except MissingBlobError as error:
             since = since or clock.now()
-            if clock.now() - since < patience:
+            if clock.now() - since < grace_seconds:
                 missing_since[command.key] = since
                 return clock.now() + BLOB_RETRY_SECONDS
             reason = str(error)
@@ -67,6 +67,6 @@ def pause_on_error(views: RunViews, handle: Handler, patience: float) -> Handler
         view = await views.current(command.run)
         logger.warning("Pausing: %s", reason, extra=context)
         await view.change(lambda run: pause_if_active(run, one_line(reason, 800)))
-        return clock.now() + patience if view.run.closing else None
+        return clock.now() + grace_seconds if view.run.closing else None
 
     return guarded

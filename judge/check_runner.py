@@ -22,7 +22,7 @@ from events.store.log import ClaimLost
 from events.text import abridge
 from judge.roles import JUDGE
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
-from judge.rules.patience import FULL_SECONDS
+from judge.rules.time_limits import FULL_SECONDS
 from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
 from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.workspace.git.checkout import remove
@@ -89,7 +89,7 @@ class CheckRunner:
                 if (failure := problems.install + problems.setup) and disk.explains(failure):
                     await self._give_up(name, DiskFullError(self._host.home))
                 if problems.setup:
-                    await self._discard(workspace.seat)
+                    await self._discard(workspace.directory)
                     return await self._result(None, problems.setup, problems.install, True)
                 process = await self._start(workspace, process, notes, problems, command, seconds)
             while (outcome := await process.wait(LOOK_SECONDS)) is None:

@@ -15,7 +15,7 @@ async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) ->
     """`number` counts this exam's earlier runs of the check."""
     began, blobs = time.monotonic(), work.view.blobs
     epoch = work.view.run.checks.epoch(work.reaches_outside_git)
-    limit = work.patience_for(criterion) if work.exam.opened.purpose == "head" else None
+    limit = work.short_limit_for(criterion) if work.exam.opened.purpose == "head" else None
     checked = await work.run_check(criterion, f"check{number or ''}", work.commit, limit)
     seconds = round(time.monotonic() - began, 3)
     result, by, evidence = _classify(work, criterion, checked)

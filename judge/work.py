@@ -14,7 +14,7 @@ from judge import diagnosis
 from judge.check_runner import CheckRunner
 from judge.rules import checks, inline_tests, manifests, tampering
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
-from judge.rules.patience import patience
+from judge.rules.time_limits import short_limit
 from subagent_worker.workspace.git import packs
 from subagent_worker.workspace.host import WorkspaceSpec, repository_of
 from subagent_worker.workspace.placement import placement_of
@@ -111,11 +111,11 @@ class ExaminedWork:
         }
         return await self.runner.with_originals(self.base, self.commit, paths, mixed)
 
-    def patience_for(self, criterion: GoalCriterion) -> float | None:
-        return patience(self.view.run.checks.histories[criterion.id])
+    def short_limit_for(self, criterion: GoalCriterion) -> float | None:
+        return short_limit(self.view.run.checks.histories[criterion.id])
 
     async def run_control(self, criterion: GoalCriterion, trial: str, commit: str) -> CheckResult:
-        return await self.run_check(criterion, trial, commit, self.patience_for(criterion))
+        return await self.run_check(criterion, trial, commit, self.short_limit_for(criterion))
 
     async def run_check(
         self, criterion: GoalCriterion, trial: str, commit: str, seconds: float | None

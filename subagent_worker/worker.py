@@ -17,7 +17,7 @@ from events.state.view import RunView, RunViews
 from events.store.consumer import AT_ONCE, DRAIN_SECONDS, Consumer, Disposal, Forward
 from events.store.log import LogReplacedError, Writer
 from events.store.objects import StoreUnavailableError
-from events.store.streams import backlog, neighbours
+from events.store.streams import backlog, peers
 from events.text import clip
 from subagent_worker.agent.ending import end_unreported
 from subagent_worker.agent.loop import run_agent
@@ -35,7 +35,7 @@ RETRY_SECONDS = 1.0
 LONGEST_STORE_WAIT = 60.0
 GRACE_SECONDS = 1.5  # For a reply that is nearly paid for, when the worker is told to stop.
 TIME_SLICE_SECONDS = 10.0
-SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 8
+SUSPECT_AFTER, SET_ASIDE_AFTER = 2, 8  # Worker crashes in a row while one agent ran.
 PARKED_CONVERSATIONS = 64
 
 
@@ -49,7 +49,7 @@ class Worker:
         self._crowded: set[str] = set()  # Streams in which others wait for a slot.
         self._outage = (0.0, 0.0)  # When the store first and last failed to answer.
         self._stopping_for = 0.0
-        self._has_heir = False  # Another worker on this host can take over running commands.
+        self._has_peer = False  # Another worker on this host can take over running commands.
         self._indexer = Indexer(unsearchable(services.toolbox.traits))
 
     async def handle(self, command: Command) -> Disposal:
@@ -104,7 +104,7 @@ class Worker:
         host, member = agent.checkout.host if agent.checkout else "", self.consumer.member
         if host in ("", member.host):
             return None
-        free = await neighbours(self.views.log.redis, member, host)
+        free = await peers(self.views.log.redis, member, host)
         if any(free.values()):
             return Forward(max(free, key=free.__getitem__))
         return clock.now() + RETRY_SECONDS if free and (agent.unsaved or agent.background) else None
@@ -170,7 +170,7 @@ class Worker:
         """Whether a stopping worker lets go of an agent. Its commands would end with this host."""
         if not self.consumer.stopping.is_set():
             return False
-        is_last_here = session.view.files.store and not self._has_heir
+        is_last_here = session.view.files.store and not self._has_peer
         is_in_time = self._stopping_for < self.consumer.drain_seconds - DRAIN_SECONDS
         return not (is_last_here and is_in_time and _has_commands(session))
 
@@ -182,7 +182,7 @@ class Worker:
             self._stopping_for += WATCH_SECONDS * self.consumer.stopping.is_set()
             try:
                 if self._stopping_for:
-                    self._has_heir = bool(await neighbours(log.redis, member, member.host))
+                    self._has_peer = bool(await peers(log.redis, member, member.host))
                 views = list({session.view for session in self._sessions})
                 latest = await log.decisive([view.run.id for view in views]) if views else []
                 for view, position in zip(views, latest, strict=True):

@@ -80,7 +80,7 @@ class CachedBlobs(Blobs):
         yield spooled
         self._shared.update(dict.fromkeys([*spooled, *large], True))
         for name in spooled:
-            self._uploads.add(task := asyncio.create_task(self._unspool_patiently(name)))
+            self._uploads.add(task := asyncio.create_task(self._unspool_with_retries(name)))
             task.add_done_callback(self._uploads.discard)
 
     def upload(self, names: Iterable[BlobName]) -> None:
@@ -93,7 +93,7 @@ class CachedBlobs(Blobs):
     async def flush(self) -> None:
         await asyncio.gather(*map(self._unspool, await self._spool.names(self._run)))
 
-    async def _unspool_patiently(self, name: BlobName) -> None:
+    async def _unspool_with_retries(self, name: BlobName) -> None:
         with suppress(RedisError):  # It stays in the spool, for `flush`.
             while True:
                 try:

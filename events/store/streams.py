@@ -47,7 +47,7 @@ async def members(redis: Redis) -> list[Member]:
     return [msgspec.json.decode(member, type=Member) for member in found if member]
 
 
-async def neighbours(redis: Redis, member: Member, host: str) -> dict[str, int]:
+async def peers(redis: Redis, member: Member, host: str) -> dict[str, int]:
     """The free slots of each other process on `host` that could do this member's work."""
 
     def job(each: Member) -> tuple[str, str | None, str | None]:

@@ -16,6 +16,7 @@ from events.store.durable import write_durably
 from events.store.log import ClaimLost
 from subagent_worker.workspace.git.checkout import remove
 
+_PREFIX = "desk-"  # Of a fence's name. It is a stored format.
 _STAMP_BYTES = 256
 
 
@@ -28,19 +29,20 @@ class Stamp(Struct, frozen=True):
 
 
 class Fence:
-    def __init__(self, seat: Path, path: Path | None = None) -> None:
-        """`seat` is the workspace's folder."""
-        self._seat, self.path = seat, path or seat / f"desk-{secrets.token_hex(6)}"
+    def __init__(self, workspace: Path, path: Path | None = None) -> None:
+        self._workspace = workspace
+        self.path = path or workspace / f"{_PREFIX}{secrets.token_hex(6)}"
 
     @classmethod
-    def of(cls, seat: Path) -> "Fence":
-        """The present owner's, to look at."""
-        return cls(seat, next((each.parent for each in seat.glob("desk-*/*")), None))
+    def of(cls, workspace: Path) -> "Fence":
+        """The fence of a workspace's present owner, for reading only."""
+        in_use = (each.parent for each in workspace.glob(f"{_PREFIX}*/*"))
+        return cls(workspace, next(in_use, None))
 
     def announce(self) -> list[Path]:
         """Create the fence, and return the others. The claim must be confirmed after this."""
         self.path.mkdir(parents=True, exist_ok=True)
-        return [each for each in self._seat.glob("desk-*") if each != self.path]
+        return [each for each in self._workspace.glob(f"{_PREFIX}*") if each != self.path]
 
     def take(self, others: list[Path]) -> bool:
         """Lock out their owners. False if one was renamed meanwhile: announce and confirm again."""
@@ -56,7 +58,7 @@ class Fence:
 
     def require(self) -> None:
         if not self.path.exists():
-            raise ClaimLost(self._seat)
+            raise ClaimLost(self._workspace)
 
     @property
     def stamp(self) -> Stamp | None:
@@ -81,12 +83,12 @@ class Fence:
     def folder(self) -> Path:
         """Holds the checkout and all that goes with it."""
         with suppress(FileNotFoundError):
-            return self._seat / (self.path / "folder").read_text()
-        return self._seat
+            return self._workspace / (self.path / "folder").read_text()
+        return self._workspace
 
     def abandon_folder(self) -> None:
         """Go on in a new folder. An earlier owner's git may still write to the old one."""
-        old = [each for each in self._seat.iterdir() if not each.name.startswith("desk-")]
+        old = [each for each in self._workspace.iterdir() if not each.name.startswith(_PREFIX)]
         if not (old or any(self.path.iterdir())):
             return
         self.set_stamp(None)

@@ -21,10 +21,10 @@ def read(folder: Path) -> list[HiddenFile]:
     files, size = [], 0
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
-        is_litter = any(
+        is_skipped = any(
             name == ".git" or file_kinds.is_pure_cache(Path(name)) for name in relative.parts
         )
-        if is_litter or not path.is_file():
+        if is_skipped or not path.is_file():
             continue
         if (size := size + path.stat().st_size) > MOST_BYTES:
             raise InputError(f"--hidden {folder} holds over 100 MB. Leave only the tests in it.")

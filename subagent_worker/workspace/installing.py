@@ -116,7 +116,7 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
         yield workspace
     finally:
         await workspace.stop()
-        await asyncio.to_thread(remove, workspace.seat)
+        await asyncio.to_thread(remove, workspace.directory)
 
 
 def _script(workspace: Workspace, commit: str) -> str:

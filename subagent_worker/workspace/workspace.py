@@ -30,8 +30,8 @@ class Workspace:
         """`commands_dir` holds the agent's shell commands, and so identifies its sandbox."""
         self.spec, self.host, self.role, self.commands_dir = spec, host, role, commands_dir
         self.repository = spec.repository
-        self.seat = spec.files.workspaces / name
-        self.fence = Fence(self.seat)
+        self.directory = spec.files.workspaces / name
+        self.fence = Fence(self.directory)
         self.told_ports: set[int] = set()
         self._shells: dict[bool, tuple[SandboxSetup, Shell]] = {}
 

@@ -12,7 +12,7 @@ from events.documents import Goal, GoalCriterion
 from events.state.checks import CheckHistory, CheckRun
 from events.state.following import last_good, report_waits_until
 from events.text import Text
-from judge.rules.patience import patience
+from judge.rules.time_limits import short_limit
 from subagent_worker.context import check_news
 from tests.support.story import GOAL, Story, blob, dispatched, reported, spec_of
 
@@ -147,7 +147,7 @@ def test_a_failure_stands_against_a_later_pass_unless_only_impatience_caused_it(
         return made
 
     assert (history().answer(1), history(cut_short=True).answer(1)) == ("flaky", "pass")
-    assert (patience(CheckHistory()), patience(history())) == (None, 400)
+    assert (short_limit(CheckHistory()), short_limit(history())) == (None, 400)
 
 
 @pytest.mark.parametrize(("others", "good"), [(fails_at(), "commit3"), (fails_at(3), "commit1")])

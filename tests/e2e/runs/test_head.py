@@ -91,7 +91,7 @@ async def test_a_flaky_check_blames_nobody_and_is_not_tried_until_it_passes(worl
 
 
 async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monkeypatch):
-    monkeypatch.setattr("judge.work.patience", lambda history: 1 if len(history.runs) == 1 else 60)
+    monkeypatch.setattr("judge.work.short_limit", lambda history: 1 if len(history.runs) == 1 else 60)
     monkeypatch.setattr(following, "FAILURES_TO_BLAME", 1)
     world.files({"check": "true\n"})
     script = play(
@@ -106,7 +106,7 @@ async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monke
 
 
 async def test_the_test_of_a_mended_hang_does_not_hold_up_the_verdict(world, monkeypatch):
-    monkeypatch.setattr("judge.work.patience", lambda _: 1)
+    monkeypatch.setattr("judge.work.short_limit", lambda _: 1)
     world.files({"serve.sh": "sleep 600\n"})
     mend = [write("serve.sh", "true\n"), write("tests/test_serve.sh", "sh serve.sh\n"), report()]
 

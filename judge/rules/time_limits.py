@@ -7,10 +7,10 @@ LEAST_SECONDS = 120.0
 TIMES_A_PASS = 10
 
 
-def patience(history: CheckHistory) -> float | None:
-    """The limit for a control, or for following the head. None if it is the full time.
+def short_limit(history: CheckHistory) -> float | None:
+    """Seconds for a control or a check after a merge, from the slowest pass. None means in full.
 
-    Both meet hangs: a piece may bring one in, and the test of a mended one hangs without the work.
+    Both may hang: a merge can bring in a hang, and the test for a fixed one hangs without the fix.
     """
     passes = (run for height in history.runs for run in history.with_result(height, "pass"))
     seconds = TIMES_A_PASS * max((run.event.seconds for run in passes), default=FULL_SECONDS)
