@@ -10,7 +10,7 @@ from events.spec import Model
 from events.state.budget import Budget
 from events.vocabulary import LimitsSet
 
-# Dollars per million tokens, where a price is unknown. A run on the dearest Claude averages less.
+# Dollars per million tokens, where a price is unknown. The costliest Claude averages less.
 CAUTIOUS_RATE = 10.0
 
 
@@ -42,8 +42,9 @@ def changed(
 
 
 def require_prices(models: Mapping[str, Model], instead: str) -> None:
-    for name in (name for name, model in models.items() if model.price is None):
-        raise InputError(
-            f"The price of {name} is unknown, so a budget cannot hold. Give one under "
-            f'[models."{name}".price], or {instead}.'
-        )
+    for name, model in models.items():
+        if model.price is None:
+            raise InputError(
+                f"The price of {name} is unknown, so a budget cannot hold. Give one under "
+                f'[models."{name}".price], or {instead}.'
+            )

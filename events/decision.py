@@ -15,8 +15,12 @@ class Decision(Struct, frozen=True):
     look_again: bool = False  # The rule waits for something that no event will announce.
 
     def __add__(self, other: "Decision") -> "Decision":
-        events, commands = self.events + other.events, self.commands + other.commands
-        return Decision(events, commands, self.blobs + other.blobs)
+        return Decision(
+            self.events + other.events,
+            self.commands + other.commands,
+            self.blobs + other.blobs,
+            self.look_again or other.look_again,
+        )
 
 
 NOTHING = Decision()

@@ -27,11 +27,15 @@ class Brief(Struct, frozen=True):
     source: str = ""  # The person's own text, from which the fields above were read.
 
     def markdown(self) -> str:
+        """The person's own text if there is one, and otherwise the fields under their headings."""
+        if self.source:
+            return self.source
         sections = [f"## Goal\n{self.goal}"]
         for name, heading in HEADINGS.items():
             if items := getattr(self, name):
-                sections.append("\n- ".join([f"## {heading}", *items]))
-        return self.source or "\n\n".join(sections)
+                bullets = "\n".join(f"- {item}" for item in items)
+                sections.append(f"## {heading}\n{bullets}")
+        return "\n\n".join(sections)
 
 
 class GoalCriterion(Struct, frozen=True):
@@ -122,5 +126,6 @@ class Machine(Struct, frozen=True):
 
     @property
     def streams(self) -> list[str]:
-        """Those that its judges read. An exam on the shared one may need an agent."""
-        return [judge_stream(self.name), *[JUDGE] * self.has_model]
+        """The command streams that its judges read. An exam on the shared one may need a model."""
+        own = judge_stream(self.name)
+        return [own, JUDGE] if self.has_model else [own]

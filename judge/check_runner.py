@@ -23,8 +23,7 @@ from events.text import abridge
 from judge.roles import JUDGE
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
 from judge.rules.time_limits import FULL_SECONDS
-from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, stop_commands
-from subagent_worker.sandbox.hints import ports_named
+from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, ports_named, stop_commands
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
 from subagent_worker.workspace.placement import Placement, placement_of
@@ -34,6 +33,10 @@ from subagent_worker.workspace.workspace import Workspace
 TRIES = 3
 LOOK_SECONDS = 0.05  # At the disk, and at whether the judge must stop.
 KEPT_BYTES = 32 * 2**20  # Of longer output, the start and the end.
+_DIED = (
+    f"A check died with its machine or its sandbox {TRIES} times, so it has no result. "
+    "Resume to run it again."
+)
 
 
 class _Notes(NamedTuple):
@@ -99,10 +102,7 @@ class CheckRunner:
             if outcome.ending != "lost":
                 break
         else:
-            why = (
-                f"A check died with its machine or its sandbox {TRIES} times, so it has no result."
-            )
-            await self._give_up(name, ReportableError(f"{why} Resume to run it again."))
+            await self._give_up(name, ReportableError(_DIED))
         known = _Notes()
         with suppress(FileNotFoundError, ValueError):  # A power cut may have emptied it.
             known = _Notes(**json.loads(notes.read_bytes()))
@@ -194,7 +194,7 @@ class CheckRunner:
 
 
 def _attempts(commands_dir: Path) -> Iterator[int]:
-    """Their numbers, but for any that was stopped: its run ended, and was then restored."""
+    """Number a check's attempts. Skip one that was stopped, as by a run that was since restored."""
     for attempt in count():
         outcome = ShellCommand(commands_dir / str(attempt)).outcome()
         if not (outcome and outcome.ending == "stopped"):

@@ -33,10 +33,10 @@ async def _try(runner: CheckRunner, name: str, base: str, check: str) -> Tried:
     command = await diagnosis.wrap_check(runner, base, await runner.files(base), check)
     clean = await runner.run(name, base, command)
     output = abridge(f"{clean.output}\n{clean.install_failure}".strip(), OUTPUT_CHARACTERS)
-    if not clean.setup_failed and (
-        odd := await diagnosis.diagnose(runner, f"{name}-theirs", base, base, check, clean)
-    ):
-        return Tried(False, f"`{check}`: {odd.text}\n{output}", odd.setup)
+    if not clean.setup_failed:
+        cause = await diagnosis.diagnose(runner, f"{name}-theirs", base, base, check, clean)
+        if cause:
+            return Tried(False, f"`{check}`: {cause.text}\n{output}", cause.setup)
     if why := environment.baseline_problem(clean):
         return Tried(False, f"`{check}`: {why}\n{output}")
     if missing := checks.missing_tools(clean.output):

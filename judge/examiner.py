@@ -146,7 +146,7 @@ class _Examiner:
 
     @property
     def _may_run_twice(self) -> bool:
-        """A second run tells a flaky check from a broken one. A dear check is spared it."""
+        """A second run tells flaky from broken. A person with costly checks can switch it off."""
         return self.purpose == "verdict" and self.view.spec.follow_head
 
     def _reused(self, criterion: GoalCriterion) -> list[v.CheckRan]:
@@ -155,19 +155,22 @@ class _Examiner:
         return self.view.run.checks.reusable(criterion.id, self.work.height, self.exam)
 
     async def _unmet(self, criterion: GoalCriterion) -> list[str]:
-        unmet = []
-        for number, need in enumerate(criterion.needs):
-            if need in self.machine.offers:
-                continue
-            kind, _, name = need.partition(":")
-            trial = self.work.name_of(criterion.id, f"need{number}")
-            lookup = f"command -v -- {shlex.quote(name)}"
-            if (
-                kind != "program"
-                or (await self.work.runner.run(trial, self.work.commit, lookup)).status
-            ):
-                unmet.append(need)
-        return unmet
+        """The criterion's needs that this machine does not meet."""
+        return [
+            need
+            for number, need in enumerate(criterion.needs)
+            if not await self._meets(need, self.work.name_of(criterion.id, f"need{number}"))
+        ]
+
+    async def _meets(self, need: str, trial: str) -> bool:
+        """A program that the judge's own PATH lacks may still be on the run's."""
+        if need in self.machine.offers:
+            return True
+        kind, _, name = need.partition(":")
+        if kind != "program":
+            return False
+        lookup = f"command -v -- {shlex.quote(name)}"
+        return not (await self.work.runner.run(trial, self.work.commit, lookup)).status
 
     def _without_check(self, criterion: GoalCriterion) -> v.Found | None:
         branch = self.view.run.branch
@@ -212,10 +215,9 @@ class _Examiner:
             return self._found(criterion, "pass", "\n".join([*controls.notes, shown]), "check")
         paths = ", ".join(controls.depends_on)
         why = f"Its pass rests on changes that the goal did not foresee, to {paths}."
+        evidence = "\n".join([why, *controls.notes, controls.details])
         return structs.replace(
-            self._found(
-                criterion, "unverifiable", "\n".join([why, *controls.notes, controls.details])
-            ),
+            self._found(criterion, "unverifiable", evidence),
             depends_on=self.view.blobs.save([*map(well_formed, controls.depends_on)]),
             provisional=self._judge_may_settle and self.view.spec.changed_tests == "judge",
         )
@@ -230,25 +232,24 @@ class _Examiner:
         if checked.setup_failed or not (is_baseline or has_new_skips):
             return found
         name, hidden = work.name_of(criterion.id, "theirs"), work.hidden_files_for(criterion)
-        odd = await diagnosis.diagnose(
+        cause = await diagnosis.diagnose(
             work.runner, name, work.base, work.commit, check, checked, hidden
         )
-        if odd is None or not (is_baseline or odd.difference.harms_copy):
+        if cause is None or not (is_baseline or cause.difference.harms_copy):
             return found
         if not is_baseline:
-            return self._found(
-                criterion, "unverifiable", f"{odd.text}\n{checked.transcript(check)}"
-            )
-        mismatch = self.view.blobs.keep(odd.text)
+            evidence = f"{cause.text}\n{checked.transcript(check)}"
+            return self._found(criterion, "unverifiable", evidence)
+        mismatch = self.view.blobs.keep(cause.text)
         if criterion.hidden_check:
-            evidence = f"{odd.text}\n{self.view.text(found.hidden_evidence)}"
+            evidence = f"{cause.text}\n{self.view.text(found.hidden_evidence)}"
             found = structs.replace(found, hidden_evidence=self.view.blobs.keep(evidence))
             mismatch = Text(_HIDDEN_MISMATCH)
         return structs.replace(
             found,
             mismatch=mismatch,
-            fails_alone=odd.difference.fails_alone,
-            usual_skips=odd.difference.usual_skips,
+            fails_alone=cause.difference.fails_alone,
+            usual_skips=cause.difference.usual_skips,
         )
 
     def _on_another_platform(

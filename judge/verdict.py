@@ -105,12 +105,11 @@ def _malformed(args: Verdict, work: ExaminedWork) -> list[str]:
     exam, counts = work.exam, Counter(ruling.id for ruling in args.criteria)
     counts |= Counter(_optional(work))
     unclear = [each for each in exam.undecided if each not in exam.findings and counts[each] != 1]
+    has_nul = any("\0" in (each.check or "") for each in args.findings)
     problems = {
         f"Give exactly one result for each of: {', '.join(unclear)}.": unclear,
         f"Give the {MOST_FINDINGS} findings that matter most.": args.findings[MOST_FINDINGS:],
-        "A check cannot contain a NUL character.": any(
-            "\0" in (f.check or "") for f in args.findings
-        ),
+        "A check cannot contain a NUL character.": has_nul,
     }
     return [complaint for complaint, applies in problems.items() if applies]
 
@@ -144,9 +143,10 @@ async def _attachments(
     attached, complaints = [], []
     for ruling in (each for each in args.criteria if each.id in exam.opened.criteria):
         for name in ruling.files[:MOST_FILES]:
-            place = (await context.workspace.ready(), context.view.blobs, exam.id, ruling.id)
+            workspace, blobs = await context.workspace.ready(), context.view.blobs
             try:
-                attached.append(await asyncio.to_thread(attach, *place, name))
+                file = await asyncio.to_thread(attach, workspace, blobs, exam.id, ruling.id, name)
+                attached.append(file)
             except Refused as refusal:
                 complaints.append(str(refusal))
     return attached, complaints

@@ -10,8 +10,7 @@ from events.errors import ReportableError
 from events.state.run import RunState
 from events.state.view import RunView
 from events.text import one_line
-from events.vocabulary import RunEnded
-from events.vocabulary.run import Published
+from events.vocabulary import Published, RunEnded
 from subagent_worker.sandbox import stop_commands
 from subagent_worker.workspace.git import Filters
 from subagent_worker.workspace.host import WorkspaceSpec, repository_of
@@ -55,7 +54,10 @@ async def _publish_if_local(view: RunView) -> tuple[bool, str]:
 
 
 def filters_for(view: RunView, environment: dict[str, str]) -> Filters | None:
-    """Git's filters and signing run unsandboxed, so not if agents could write in the project."""
+    """Permission to run git's filters and signing. None if agents could write in the project.
+
+    They run outside the sandbox, so an agent must not be able to change what they run.
+    """
     spec = WorkspaceSpec.of(view)
     root = Path(spec.origin.root)
     is_exposed = any(
@@ -67,9 +69,9 @@ def filters_for(view: RunView, environment: dict[str, str]) -> Filters | None:
 
 async def publish(view: RunView, commit: str, environment: dict[str, str]) -> tuple[bool, str]:
     """Whether the branch was published, and if not why. The work stays in the run's repository."""
-    publish, filters = repository_of(view).publish, filters_for(view, environment)
+    repository, filters = repository_of(view), filters_for(view, environment)
     try:
-        return await asyncio.to_thread(publish, commit, view.spec.branch, filters), ""
+        return await asyncio.to_thread(repository.publish, commit, view.spec.branch, filters), ""
     except ReportableError as error:
         logger.warning("Could not publish the branch: %s", error, extra={"run": view.run.id})
         return False, one_line(str(error), 500)

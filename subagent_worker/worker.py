@@ -179,7 +179,8 @@ class Worker:
         log, member = self.views.log, self.consumer.member
         while self._sessions:
             await asyncio.sleep(WATCH_SECONDS)
-            self._stopping_for += WATCH_SECONDS * self.consumer.stopping.is_set()
+            if self.consumer.stopping.is_set():
+                self._stopping_for += WATCH_SECONDS
             try:
                 if self._stopping_for:
                     self._has_peer = bool(await peers(log.redis, member, member.host))

@@ -14,13 +14,14 @@ def require_syncable(run: RunState, spec: Spec) -> None:
 
 
 def obstacle(run: RunState, spec: Spec) -> str | None:
+    """Why the run cannot be synced now, in words that follow its name. None if it can."""
+    has_no_result = run.state in ("cancelled", "failed")
     obstacles = {
         "works in place, so `git merge` in its directory does this": spec.in_place,
         "has no verdict that could judge a merge. Use `git merge`": not spec.workflow.has_verdict,
         "changes no file, so there is nothing to merge into": not resolving_role(spec),
         f"starts from the result of run {run.waits_for}. Sync that one": run.waits_for,
-        "ended without a result. Follow it up, and sync it then": run.state
-        in ("cancelled", "failed"),
+        "ended without a result. Follow it up, and sync it then": has_no_result,
         "is just ending. Try again in a moment": run.closing,
         "is still resolving the conflicts of its last sync. Wait for that": run.branch.conflict,
     }

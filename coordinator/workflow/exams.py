@@ -149,7 +149,8 @@ def _fail_round(context: StepContext) -> Decision:
         parts.append("the judge objected")
     if attempt.breach:
         parts.append(one_line(attempt.breach.head, 300))
-    for agent, breach in list(context.run.agents.breaches.items())[-1:]:
+    if handed_back := list(context.run.agents.breaches.items()):
+        agent, breach = handed_back[-1]
         parts.append(f"the work of {agent} was handed back ({one_line(breach.head, 300)})")
     what, rounds = " and ".join(parts), [*context.earlier_failures, attempt]
     progress = [made_progress(each, rounds[:n]) for n, each in enumerate(rounds)]

@@ -8,8 +8,15 @@ from typing import Literal
 
 from coordinator import scheduling
 from coordinator.facts import Facts
-from coordinator.workflow import agreeing, exams, syncing, transitions
-from coordinator.workflow.transitions import StepContext, give_up, next_step, retry
+from coordinator.workflow import agreeing, exams, syncing
+from coordinator.workflow.transitions import (
+    StepContext,
+    give_up,
+    next_step,
+    publish,
+    redo_if_unread,
+    retry,
+)
 from events.decision import NOTHING, Decision, record
 from events.state.run import RunState
 from events.vocabulary import MilestoneEnded, StepBegan, StepEnded
@@ -47,7 +54,9 @@ def _condition(context: StepContext) -> Decision | None:
     passed = exams.probe(context, "condition")
     if isinstance(passed, Decision):
         return passed
-    return None if passed else _end_milestone(context, "skipped") or next_step(context, "skipped")
+    if passed:
+        return None
+    return _end_milestone(context, "skipped") or next_step(context, "skipped")
 
 
 def _work(context: StepContext) -> Decision | None:
@@ -86,7 +95,7 @@ def _gate(context: StepContext) -> Decision | None:
     passed = exams.probe(context, "gate")
     if isinstance(passed, Decision):
         return passed
-    if back := transitions.redo_if_unread(context):
+    if back := redo_if_unread(context):
         return back
     return None if passed else retry(context, f"The gate of {context.step.name} still fails")
 
@@ -102,7 +111,7 @@ def _end_milestone(
     if not context.roadmap.interim:
         return record(MilestoneEnded(title))
     if run.branch.awaits_publishing:
-        return transitions.publish(run)
+        return publish(run)
     assert verdicts[0].back_to, "A verdict without it is not valid."
     ended = StepEnded(context.step.name, result)
     return record(MilestoneEnded(title), ended, StepBegan(verdicts[0].back_to))

@@ -21,13 +21,13 @@ def check_roles(roles: Mapping[str, Role], tools: Traits, network: bool) -> None
         for tool in named:
             require_known(tool, tools, f"tool (in the role {name})")
         traits = [tools[tool] for tool in named]
+        uses_network = any(each.needs_network for each in traits)
+        lacks_writes = role.writes == "nothing" and any(each.needs_writes for each in traits)
         rules = {
             "has an empty prompt": not role.prompt.strip(),
-            "has a web tool, though the network is switched off": not network
-            and any(each.needs_network for each in traits),
+            "has a web tool, though the network is switched off": uses_network and not network,
             "needs the tool handoff": not any(each.hands_off for each in traits),
-            'has write or edit, so it needs writes = "checkout"': role.writes == "nothing"
-            and any(each.needs_writes for each in traits),
+            'has write or edit, so it needs writes = "checkout"': lacks_writes,
             "can name only folders inside the project under `only`": any(
                 path.is_absolute() or ".." in path.parts for path in map(PurePosixPath, role.only)
             ),
@@ -56,18 +56,18 @@ def check_steps(workflow: Workflow, roles: Mapping[str, Role], tools: Traits) ->
         finisher = next(name for name, traits in tools.items() if traits.submits == wanted)
         submitted = _submits(roles[step.role], tools) if step.role else {wanted}
         target = earlier.get(step.back_to or "")
+        has_good_name = step.name not in earlier and 0 < len(step.name) <= 40
+        has_bad_target = bool(step.back_to) and not (target and target.role and not target.exam)
+        escapes_verdict = step in unjudged and _changes_files(step, roles)
         rules = {
-            "needs a short name that no other step has": step.name in earlier
-            or not 0 < len(step.name) <= 40,
+            "needs a short name that no other step has": not has_good_name,
             "needs a role, an exam or a gate": not (step.role or step.exam or step.gate),
             "is a baseline, which takes no role": step.exam == "baseline" and bool(step.role),
             f"needs a role that finishes with {finisher} alone": submitted != {wanted},
             "can take inputs only from earlier steps": not set(step.inputs) <= earlier.keys(),
-            "can go back_to only an earlier step with a role": bool(step.back_to)
-            and not (target and target.role and not target.exam),
+            "can go back_to only an earlier step with a role": has_bad_target,
             "is a verdict, so it needs back_to": step.exam == "verdict" and not step.back_to,
-            "could change files after the last verdict": step in unjudged
-            and _changes_files(step, roles),
+            "could change files after the last verdict": escapes_verdict,
         }
         _refuse(f"The step {step.name!r} of the workflow {workflow.name}", rules)
         earlier[step.name] = step

@@ -81,8 +81,9 @@ class AgentState:
     @property
     def kind(self) -> Literal["step", "subagent", "examiner"]:
         """Whether it does a workflow step (as the lead does), a dispatched piece, or an exam."""
-        is_subagent = self.start.parent or self.start.resolves
-        return "examiner" if self.start.exam else "subagent" if is_subagent else "step"
+        if self.start.exam:
+            return "examiner"
+        return "subagent" if self.start.parent or self.start.resolves else "step"
 
     @property
     def state(self) -> str:
@@ -179,7 +180,9 @@ class AgentState:
                 self.generations += 1
                 self.stalled_generations = 0 if event.progress else self.stalled_generations + 1
             case v.CheckedOut():
-                self.checkout, self.tokens = event, (event.token,) if event.token else self.tokens
+                self.checkout = event
+                if event.token:
+                    self.tokens = (event.token,)
                 self._note_saved()
             case v.Checkpointed() if self.checkout:
                 self.checkout = structs.replace(self.checkout, commit=event.commit)
@@ -267,7 +270,7 @@ class Agents(dict[str, AgentState]):
         agent.ending, agent.ended_at = event, at
         agent.claim, agent.parked, agent.action = 0, None, ""
         self.live.pop(agent.id, None)
-        agent.inbox = {at: m for at, m in agent.inbox.items() if not isinstance(m, v.CheckNews)}
+        agent.inbox = {n: m for n, m in agent.inbox.items() if not isinstance(m, v.CheckNews)}
         if event.ending == "reported":
             agent.breach = None
         if agent.checkout:

@@ -47,9 +47,8 @@ class CheckHistory:
         """An answer that changes with the epoch is not flaky. It makes the older runs useless."""
         new = run.event
         if not new.cut_short:
-            self.runs[height] = [
-                old for old in self.runs.get(height, ()) if not old.event.cut_short
-            ]
+            earlier = self.runs.get(height, ())
+            self.runs[height] = [each for each in earlier if not each.event.cut_short]
         opposite = self.with_result(height, "pass" if new.result == "fail" else "fail")
         if new.result != "unverifiable" and any(each.event.epoch != new.epoch for each in opposite):
             self._forget_before(new.epoch)
@@ -57,7 +56,8 @@ class CheckHistory:
         self.seconds = new.seconds
         if self.with_result(height, "pass") and (failures := self.with_result(height, "fail")):
             self.flaky_signatures |= {each.event.signature for each in failures}
-            self.flaked_at = height if self.flaked_at is None else self.flaked_at
+            if self.flaked_at is None:
+                self.flaked_at = height
 
     def _forget_before(self, epoch: int) -> None:
         kept = {at: [r for r in runs if r.event.epoch >= epoch] for at, runs in self.runs.items()}

@@ -47,16 +47,21 @@ class Roadmap:
             return list(map(describe, self.criteria))
         lines = []
         for number, title in enumerate(self.titles, 1):
-            state = " (current)" * (title == self.current) + " (done)" * (
-                title not in self.remaining
-            )
-            lines += [f"Milestone {number}{state}: {title}", *map(describe, self.of(title))]
+            lines.append(f"Milestone {number}{self._label(title)}: {title}")
+            lines += map(describe, self.of(title))
         others = list(map(describe, self.of(None)))
         return [*lines, "The job as a whole:", *others] if others else lines
 
+    def _label(self, title: str) -> str:
+        if title == self.current:
+            return " (current)"
+        return "" if title in self.remaining else " (done)"
+
     def _is_due_early(self, criterion: GoalCriterion) -> bool:
-        """A milestone's own criteria, and as guards the checks that held at the start or at an
-        earlier one. What a model judged is not judged again until the last."""
+        """Whether a criterion is judged at the current milestone, though that is not the last.
+
+        Its own criteria are, and so are the checks that held at the start or at an earlier one.
+        """
         if criterion.milestone == self.current or criterion.id in self.run.exams.guards:
             return True
         is_behind = criterion.milestone in self.run.milestones.ended

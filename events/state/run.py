@@ -200,7 +200,8 @@ class RunState:
             case v.ToolStarted() | v.ToolFinished() | v.Replied():
                 self.agents[event.agent].apply(self.position, event)
             case v.Told() | v.GenerationBegan():
-                (agent := self.agents[event.agent]).apply(self.position, event)
+                agent = self.agents[event.agent]
+                agent.apply(self.position, event)
                 if isinstance(event, v.GenerationBegan) or event.why == "changes":
                     agent.briefed, agent.words_known = self.position, len(self.dialogue.words)
             case v.Requested():
@@ -209,15 +210,24 @@ class RunState:
                 self.budget.bill(self.agents[event.agent], event)
                 for tally in (self.milestones.tally, self.parts[-1].tally):
                     tally.add(event.usage, event.cost, event.partial)
-            case v.Parked() | v.CheckedOut() | v.FileStaged() | v.Backgrounded() | v.Collected():
-                self.agents[event.agent].apply(self.position, event)
-            case v.HandedBack() | v.Checkpointed() | v.Conflicted() | v.FilesLost():
+            case (
+                v.Parked()
+                | v.CheckedOut()
+                | v.FileStaged()
+                | v.Backgrounded()
+                | v.Collected()
+                | v.HandedBack()
+                | v.Checkpointed()
+                | v.Conflicted()
+                | v.FilesLost()
+            ):
                 self.agents[event.agent].apply(self.position, event)
             case v.Claimed():
-                if self.agents[event.agent].reservation:  # Its request's cost will never be known.
+                agent = self.agents[event.agent]
+                if agent.reservation:  # Its request's cost will never be known.
                     self.milestones.tally.lower_bound = self.parts[-1].tally.lower_bound = True
-                self.budget.abandon(self.agents[event.agent])
-                self.agents.claim(self.agents[event.agent], self.position)
+                self.budget.abandon(agent)
+                self.agents.claim(agent, self.position)
             case v.RequestFailed() | v.Warmed():
                 self.budget.release(self.agents[event.agent])
             case v.WorkbenchChanged():
@@ -260,9 +270,9 @@ class RunState:
                 self.forge.apply(event)
             case v.Applied():
                 self.branch.applied = event.commit
-
             case v.Published():
                 self.branch.published = event
+
             case v.Dispatched():
                 self.dispatches.add(event, self.branch.head)
                 self._post(event, [self.agents[event.child]] if event.child in self.agents else [])
@@ -300,7 +310,8 @@ class RunState:
                 else:
                     self.attempts[-1].exams.append(exam)
             case v.CheckRan():
-                (exam := self.exams[event.exam]).runs.append(event)
+                exam = self.exams[event.exam]
+                exam.runs.append(event)
                 is_of_goal = exam.opened.purpose not in ("condition", "gate")
                 if is_of_goal and self.branch.holds(exam.opened.commit):
                     self.checks.ran(event, exam, self.branch.height(exam.opened.commit), entry.time)
@@ -310,8 +321,8 @@ class RunState:
                 if is_of_goal and event.result == "pass":
                     self._hold(event.criterion)
             case v.ExamClosed():
-                (exam := self.exams[event.exam]).closed = event
-                self.checks.head_exams.pop(exam.id, None)
+                self.exams[event.exam].closed = event
+                self.checks.head_exams.pop(event.exam, None)
             case v.Attached():
                 self.exams[event.exam].attachments.append(event)
             case v.Reviewed():
@@ -386,7 +397,8 @@ class RunState:
             case v.RunEnded():
                 self.ended, self.ended_position, self.closing = event, self.position, None
                 self.parts[-1].ended = event
-                self.branch.achieved = self.branch.head if self.succeeded else self.branch.achieved
+                if self.succeeded:
+                    self.branch.achieved = self.branch.head
                 self.branch.give_up_sync()
                 if not event.published:  # The person may have moved the branch since.
                     self.branch.published = None

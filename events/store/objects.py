@@ -49,9 +49,8 @@ class StoreUrl:
     @classmethod
     def parse(cls, url: str) -> "StoreUrl":
         """No message quotes the URL, since a mistake can put a secret in any part of it."""
-        if not (
-            found := _IN_A_FOLDER.fullmatch(url.strip()) or _IN_A_BUCKET.fullmatch(url.strip())
-        ):
+        found = _IN_A_FOLDER.fullmatch(url.strip()) or _IN_A_BUCKET.fullmatch(url.strip())
+        if not found:
             raise InputError(
                 "PERENNIAL_STORE_URL is not the URL of a store. Use s3://BUCKET/PREFIX, "
                 "s3://KEY:SECRET@BUCKET/PREFIX?endpoint=URL, gs://BUCKET/PREFIX, "

@@ -17,12 +17,14 @@ SHORTEST_KEPT, LONGEST_KEPT = 100, 2_000
 
 
 async def begin(session: AgentSession, move: StartConversation) -> None:
+    """Start a conversation: fix its prompt and tools, and write its first message."""
     agent, conversation, view = session.agent, session.conversation, session.view
     model, features = session.model, session.run.agents.usable_features(session.model)
     prefix = encode(Prefix(session.role.prompt, with_flags(await _tools(session), features)))
     files = await _files(session)
     before = (agent.generation.files if agent.generation else None) or agent.commit
-    has_changed_files = files and await session.workspace.describe_changes(before, files)
+    has_changed_files = bool(files and await session.workspace.describe_changes(before, files))
+    has_progress = move.cause == "start" or conversation.has_dealt_with_others or has_changed_files
     await session.workspace.update_workbench()
     scripts = workbench.index(view.files.workbench) if session.role.writes == "checkout" else ""
     own_work = await handover(session, files, move.why) if agent.turns else ""
@@ -43,9 +45,7 @@ async def begin(session: AgentSession, move: StartConversation) -> None:
             why=clip(move.why),
             lifetime=choose_lifetime(model, session.role.delegates),
             characters=len(prefix) + len(opening),
-            progress=move.cause == "start"
-            or conversation.has_dealt_with_others
-            or bool(has_changed_files),
+            progress=has_progress,
             files=files,
             note=view.blobs.keep(conversation.note) if conversation.note else older_note,
             read=tuple(briefing.covers[:20]),
@@ -58,6 +58,7 @@ async def begin(session: AgentSession, move: StartConversation) -> None:
 
 
 async def adapt(session: AgentSession, move: Adapt) -> None:
+    """Record how the conversation is to be rewritten. `Conversation` does that as it folds."""
     conversation, model, refused_by = session.conversation, session.model, None
     if move.cause == "refusal":
         assert model.fallback

@@ -63,8 +63,9 @@ async def _changes_since_it_ended(session: AgentSession) -> str:
     else:
         text = "The project's files are as you last saw them, with all that was merged."
     had_commands = session.role.writes != "nothing" and not session.view.spec.in_place
-    stopped = "\nYour commands were stopped. $TMPDIR, build output and git's state are as new."
-    return tagged("meanwhile", text + stopped * had_commands)
+    if had_commands:
+        text += "\nYour commands were stopped. $TMPDIR, build output and git's state are as new."
+    return tagged("meanwhile", text)
 
 
 async def _changes(session: AgentSession, old: str, new: str) -> str:

@@ -63,13 +63,13 @@ async def _start(session: AgentSession, call: ToolCall, tool: Tool | None) -> No
     about = one_line(call.subject, 200)
     started = v.ToolStarted(session.agent.id, call.key, clip(call.tool, 80), about)
     if tool and tool.traits.only_reads:
-        return session.hold(started)
+        session.hold(started)
+        return
     changes_files = bool(tool and tool.traits.changes_files)
     if changes_files or (tool and tool.runs_last):
         await session.checkpoints.wait()
     token = secrets.token_hex(4)
     await session.record(structs.replace(started, token=token, changes_files=changes_files))
-    return None
 
 
 def room_for_result(session: AgentSession) -> int:
@@ -128,9 +128,8 @@ async def _run(
     except msgspec.ValidationError as error:
         takes = _outline(tool.definition["input_schema"])
         raise Refused(f"Bad arguments: {error}. `{tool.name}` takes at least {takes}") from None
-    if tool.traits.submits and any(
-        done.failed for done, _ in session.conversation.results.values()
-    ):
+    results = session.conversation.results.values()
+    if tool.traits.submits and any(finished.failed for finished, _ in results):
         raise Refused(f"Not counted, because another call failed. Read that, then `{tool.name}`.")
     try:
         return await tool.run(arguments, _context(session, call))
@@ -159,14 +158,13 @@ async def _finish(
         source = {"type": "base64", "media_type": image.media_type, "data": data}
         blocks.append({"type": "image", "source": source})
     content = await session.store(encode(blocks))
+    signature = name_of(encode([call.tool, call.arguments, content]))[:12]
     finished = v.ToolFinished(
         session.agent.id,
         call.key,
         clip(call.tool, 80),
         content,
-        signature=""
-        if result.waited
-        else name_of(encode([call.tool, call.arguments, content]))[:12],
+        signature="" if result.waited else signature,
         characters=len(text.encode()) + IMAGE_CHARACTERS * bool(image),
         failed=result.failed,
         refused=refused,

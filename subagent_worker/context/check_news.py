@@ -45,10 +45,9 @@ def _regression(view: RunView, news: v.Regressed) -> str:
 
 
 def _unchecked_before(view: RunView, news: v.Regressed) -> list[v.Merged]:
-    height, answers = (
-        view.run.branch.height(news.commit),
-        view.run.checks.histories[news.criterion].answers(),
-    )
+    """The merges just before a regression on which its check gave no answer."""
+    height = view.run.branch.height(news.commit)
+    answers = view.run.checks.histories[news.criterion].answers()
     known = max((each for each in answers if each < height), default=height)
     return view.run.branch.merges[known : height - 1]
 

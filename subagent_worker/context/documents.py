@@ -51,8 +51,9 @@ def boundaries_and_goal(view: RunView) -> str:
         if view.setup:
             lines.append(f"A clean copy is first set up with: {view.setup}")
         parts.append(tagged("goal", "\n".join(lines)))
-    elif own := [*view.spec.checks, *[f"A hidden one. {HIDDEN}"] * bool(view.spec.hidden_checks)]:
-        checks = "\n".join(f"- {check}" for check in own)
+    elif view.spec.checks or view.spec.hidden_checks:
+        hidden = [f"A hidden one. {HIDDEN}"] if view.spec.hidden_checks else []
+        checks = "\n".join(f"- {check}" for check in (*view.spec.checks, *hidden))
         parts.append(tagged("checks", f"The person's own, already part of the goal:\n{checks}"))
     return "\n\n".join(parts)
 
@@ -154,17 +155,22 @@ def _standing(view: RunView, attempt: StepAttempt) -> str:
     results = {found.criterion: found.result for found in attempt.findings("verdict")}
     held = ", ".join(each for each, result in results.items() if result == "pass")
     unjudged = ", ".join(each.id for each in view.roadmap.due if results and each.id not in results)
+    sync = view.run.branch.syncs.get(attempt.commit)
     sentences = [
         "The result was examined, and it is not done.",
-        f"The person's {sync.incoming.name} has moved on, and was merged in. `git diff "
-        f"{sync.commit}^ {sync.commit}` shows what that changed."
-        if (sync := view.run.branch.syncs.get(attempt.commit))
-        else "",
+        _describe_sync(sync) if sync else "",
         "More work has been merged since." if attempt.commit != view.run.branch.head else "",
         f"These hold: {held}." if held else "",
         f"These are judged once the rest holds: {unjudged}." if unjudged else "",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _describe_sync(sync: v.Synced) -> str:
+    return (
+        f"The person's {sync.incoming.name} has moved on, and was merged in. "
+        f"`git diff {sync.commit}^ {sync.commit}` shows what that changed."
+    )
 
 
 def shortfalls(view: RunView, attempt: StepAttempt, room: int = EVIDENCE_CHARACTERS) -> list[str]:

@@ -114,5 +114,7 @@ def _newest(newest_first: Iterator[str], total: int, room: int, can_recall: bool
         if room < 0 and kept:  # One long note must not leave none.
             break
         kept.append(line)
-    older = f"({total - len(kept)} older ones{': `recall` finds them' * can_recall})"
-    return [older] * (len(kept) < total) + kept[::-1]
+    if len(kept) < total:
+        hint = ": `recall` finds them" if can_recall else ""
+        kept.append(f"({total - len(kept)} older ones{hint})")
+    return kept[::-1]

@@ -21,10 +21,12 @@ async def send_trial(
     """What went wrong. As in a run, a feature that is refused is left out of the next try."""
     features, faults = list(model.features), []
     while True:
-        notice = [Message("system", [text_block("Be brief.")])] * ("system_messages" in features)
+        messages = [Message("user", [text_block("Say ok.")])]
+        if "system_messages" in features:
+            messages.append(Message("system", [text_block("Be brief.")]))
         body = request_body(
             prefix=Prefix("This is a test of the connection.", with_flags(tools, features)),
-            messages=[Message("user", [text_block("Say ok.")]), *notice],
+            messages=messages,
             breakpoints=(),
             lifetime="1h",
             model=model,

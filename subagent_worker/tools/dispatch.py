@@ -54,10 +54,12 @@ async def dispatch(args: Dispatch, context: ToolContext) -> ToolResult | Waiting
 async def _stop(context: ToolContext, child: str | None) -> ToolResult | Waiting:
     if child is None:
         raise Refused("`stop` needs the `agent` to stop.")
-    working = context.run.agents.live.get(child)
-    if not working.stopping if working else child in context.run.dispatches.pending:
+    live, dispatches = context.run.agents.live, context.run.dispatches
+    is_working = child in live and not live[child].stopping
+    is_queued = child not in live and child in dispatches.pending
+    if is_working or is_queued:
         await context.record(v.StopRequested(child))
-    if child in context.run.dispatches.open:
+    if child in dispatches.open:
         return Waiting("others", f"stopping {child}")
     report = report_of(context, child)
     return ToolResult(report.text, read=report.read)

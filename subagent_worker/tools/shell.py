@@ -15,9 +15,9 @@ from subagent_worker.sandbox import (
     ShellCommand,
     denial_hint,
     port_notice,
+    ports_named,
     stop_commands,
 )
-from subagent_worker.sandbox.hints import ports_named
 from subagent_worker.tools.tool import ToolContext, ToolResult, tool
 from subagent_worker.workspace.agent_workspace import AgentWorkspace
 
@@ -157,7 +157,7 @@ async def _taken_ports(context: ToolContext, said: str) -> str:
     if not shell.shares_loopback:
         return ""
     taken = await asyncio.to_thread(shell.foreign_ports)
-    news = taken - workspace.told_ports | ports_named(said, taken)
+    news = (taken - workspace.told_ports) | ports_named(said, taken)
     workspace.told_ports = taken
     return f"\n[{port_notice(news)}]" if news else ""
 

@@ -109,9 +109,8 @@ async def _temp_workspace(base: Workspace, commit: str, script: str) -> AsyncIte
         await workspace.reset(commit)
         if script:
             top = shlex.quote(str((await asyncio.to_thread(workspace.sandbox_setup)).top))
-            if (
-                output := await run_setup_command(workspace, "tool", f"cd {top}\n{script}")
-            ) is not None:
+            output = await run_setup_command(workspace, "tool", f"cd {top}\n{script}")
+            if output is not None:
                 raise InstallFailed(output)
         yield workspace
     finally:

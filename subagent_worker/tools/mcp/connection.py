@@ -37,10 +37,8 @@ class Connection:
         return not (self._closing.is_set() or self._task.done())
 
     def matches(self, spec: Spec) -> bool:
-        return (self._server, self._environment) == (
-            spec.mcp.get(self._name),
-            _environment_of(spec),
-        )
+        is_same_server = self._server == spec.mcp.get(self._name)
+        return is_same_server and self._environment == _environment_of(spec)
 
     async def ready(self) -> None:
         """Raises `ConnectionError`, with the server's process ended, if it does not start."""

@@ -96,9 +96,8 @@ def _summary(branch: Schema) -> str:
         schema = each if isinstance(each := properties.get(name), dict) else {}
         values = [schema["const"]] if "const" in schema else schema.get("enum", ())
         fixed = "|".join(json.dumps(value, ensure_ascii=False) for value in values)
-        words.append(
-            name + f"={fixed}" * (0 < len(fixed) < 100) + " (optional)" * (name not in required)
-        )
+        word = f"{name}={fixed}" if 0 < len(fixed) < 100 else name
+        words.append(word if name in required else f"{word} (optional)")
     about = branch.get("description") or branch.get("title")
     return (", ".join(words) or "no further arguments") + (f". {about}" if about else "")
 

@@ -157,5 +157,6 @@ def _attributes_file(rules: Attributes) -> bytes:
             raise ReportableError(
                 f"{path[:80]}… has too long a path for git to give it attributes."
             )
-        lines += [line] * bool(words)
+        if words:
+            lines.append(line)
     return terminated(lines, "\n")
