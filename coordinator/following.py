@@ -1,4 +1,4 @@
-"""Checks follow the head: which check runs on which commit next, and what the lead is told.
+"""Runs checks after each merge, finds the merge that broke one, and tells the lead.
 
 One exam is open at a time, so commits are skipped when merges come faster than results.
 """
@@ -37,7 +37,11 @@ def mark_flaky(run: RunState, _: Facts) -> Decision:
 
 
 def follow_head(run: RunState, facts: Facts) -> Decision:
-    """Only a lead can act on the results. Any other agent's one merge goes to its verdict."""
+    """Run the next check on the branch, or record what the results so far show.
+
+    This happens only under a lead, which can act on them. Any other agent merges once, and a
+    verdict follows.
+    """
     lead, checks = run.step_agent, run.checks
     if not (lead and facts.spec.roles[lead.role].delegates and run.branch.merges):
         return NOTHING

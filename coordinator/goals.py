@@ -57,7 +57,7 @@ def of_plan(
 
 
 def make_goal(spec: Spec, brief: Brief, planned: Sequence[GoalCriterion] = ()) -> Goal:
-    """The person's checks come first. The task is the fallback if none can prove new work."""
+    """A new goal, with the person's checks first and the task itself as the fallback."""
     hidden = [
         GoalCriterion(_DRAFT, "A hidden check passes", hidden_check=check, origin="person")
         for check in spec.hidden_checks
@@ -147,7 +147,7 @@ def _numbered(drafts: Sequence[GoalCriterion], first: int) -> tuple[GoalCriterio
 def _in_milestone_order(
     old: Sequence[GoalCriterion], new: Sequence[GoalCriterion]
 ) -> list[GoalCriterion]:
-    """A new criterion joins its milestone, which so keeps its place even if the old ones go."""
+    """Put each new criterion with its milestone, which keeps its place if the old ones go."""
     first = {each.milestone: n for n, each in reversed(list(enumerate(old))) if each.milestone}
     places = [*enumerate(old), *((first.get(each.milestone or "", len(old)), each) for each in new)]
     return [criterion for _, criterion in sorted(places, key=lambda pair: pair[0])]

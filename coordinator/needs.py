@@ -23,7 +23,10 @@ _PERSON = re.compile(r"\b(person|human|manual|eyes|user)\b")
 
 
 def normalise(need: str) -> str:
-    """ "macOS", "os: Darwin" and "os:macos" are one need; a bare word is a program."""
+    """A need in its standard form: "macOS" and "os: Darwin" both become "os:macos".
+
+    Any other bare word is taken for a program.
+    """
     kind, _, name = (part.strip() for part in need.strip().rpartition(":"))
     kind = kind.lower()
     if kind in ("", "os", "arch", "architecture", "platform"):

@@ -47,7 +47,7 @@ def only_adds(proposal: Proposal) -> bool:
 
 
 def split(proposal: Proposal) -> tuple[Proposal, Proposal]:
-    """Its new criteria, and the rest with a reason that names them."""
+    """Split a proposal into its new criteria, and the rest with a reason that names them."""
     reason = "\n".join([proposal.reason, *_listed("Added:", proposal.add)])
     return Proposal("", add=proposal.add), structs.replace(proposal, reason=reason, add=())
 

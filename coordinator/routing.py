@@ -42,7 +42,7 @@ def streams_for(
 
 
 def review_stream(criteria: Sequence[GoalCriterion], streams: Mapping[str, str]) -> str:
-    """The work is reviewed once, if possible by an agent that has a criterion to decide anyway."""
+    """The stream for the one review: if possible, one whose agent has a criterion to decide."""
     in_order = (streams[each.id] for each in sorted(criteria, key=lambda c: bool(c.command)))
     return next((each for each in in_order if not each.endswith(CHECKS_ONLY)), JUDGE)
 
@@ -55,7 +55,7 @@ def open_exams(
     reviewed_on: str | None = None,
     milestone: str | None = None,
 ) -> Decision:
-    """One exam for each stream. That of `reviewed_on` has the review."""
+    """Open one exam for each stream. The one on the stream `reviewed_on` has the review."""
     routes: dict[str, list[str]] = defaultdict(list)
     for criterion, stream in streams.items():
         routes[stream].append(criterion)

@@ -84,7 +84,10 @@ class Goal(Struct, frozen=True):
     dropped: tuple[str, ...] = ()  # Ids that are never given again.
 
     def in_force(self, guards: Set[str]) -> tuple[GoalCriterion, ...]:
-        """The criteria to judge by. `guards` are those that passed before any work."""
+        """The criteria to judge by, with the fallback if none of the others can prove new work.
+
+        `guards` are the ids of those that passed before any work.
+        """
         stated = (each for each in self.criteria if each.origin != "messages")
         if self.fallback and all(each.id in guards for each in stated):
             return (*self.criteria, self.fallback)

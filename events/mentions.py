@@ -10,10 +10,10 @@ _LIVE = re.compile(r"@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|/(?:issues|pulls?)(?=/\d)", 
 
 
 def closing_nothing(text: str) -> str:
-    """ "Fixes #12" becomes "Fixes issue #12", which closes nothing even in a commit's message."""
+    """Keep a text from closing issues: "Fixes #12" becomes "Fixes issue #12"."""
     return _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", text)
 
 
 def without_references(text: str) -> str:
-    """An invisible character keeps each name and number from becoming a link."""
+    """Keep a text from linking to people and issues, with an invisible character in each."""
     return _LIVE.sub("\\g<0>\N{WORD JOINER}", closing_nothing(text))

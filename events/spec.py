@@ -204,5 +204,8 @@ class Spec(Struct, frozen=True, kw_only=True):
         return self.models[self.roles[role].model]
 
     def may_run_with(self, credentials: str | None) -> bool:
-        """A fingerprint goes on with that of any custom headers, which release 0.1 left out."""
+        """Whether a worker with this fingerprint of its credentials may serve the run.
+
+        A prefix is enough, since release 0.1 left out the part for custom headers.
+        """
         return (credentials or "").startswith(self.credentials or "")

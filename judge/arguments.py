@@ -9,7 +9,7 @@ from subagent_worker.refusal import Refused
 
 @contextmanager
 def refusing_bad_input() -> Iterator[None]:
-    """A model's mistake in what a person could also give is sent back to the model."""
+    """Turn an `InputError`, which is meant for a person, into a refusal for the model."""
     try:
         yield
     except InputError as error:

@@ -23,7 +23,13 @@ from events.text import abridge
 from judge.roles import JUDGE
 from judge.rules.check_result import EXAMINED_CHARACTERS, CheckResult
 from judge.rules.time_limits import FULL_SECONDS
-from subagent_worker.sandbox import ShellCommand, denial_hint, port_notice, ports_named, stop_commands
+from subagent_worker.sandbox import (
+    ShellCommand,
+    denial_hint,
+    port_notice,
+    ports_named,
+    stop_commands,
+)
 from subagent_worker.workspace.git.checkout import remove
 from subagent_worker.workspace.host import Host, WorkspaceSpec
 from subagent_worker.workspace.placement import Placement, placement_of
@@ -47,7 +53,7 @@ class _Notes(NamedTuple):
 
 
 class CheckRunner:
-    """Paths are relative to the directory in which the checks run."""
+    """Runs a run's checks. Paths are relative to the directory in which the checks run."""
 
     def __init__(
         self, spec: WorkspaceSpec, host: Host, placement: Placement, stopping: asyncio.Event

@@ -12,7 +12,7 @@ from judge.work import ExaminedWork
 
 
 async def run_once(work: ExaminedWork, criterion: GoalCriterion, number: int) -> v.CheckRan:
-    """`number` counts this exam's earlier runs of the check."""
+    """Run a criterion's check. `number` counts this exam's earlier runs of it."""
     began, blobs = time.monotonic(), work.view.blobs
     epoch = work.view.run.checks.epoch(work.reaches_outside_git)
     limit = work.short_limit_for(criterion) if work.exam.opened.purpose == "head" else None

@@ -61,7 +61,7 @@ async def _passes_without(work: ExaminedWork, criterion: GoalCriterion, paths: l
 
 
 def _persons_words(view: RunView) -> list[str]:
-    """A brief that a model wrote counts only if the person has said yes to it."""
+    """All that the person has written. A model's brief counts only if they said yes to it."""
     brief = view.wanted if view.run.documents.brief_is_persons else Brief("")
     written = [view.spec.task, brief.goal, *brief.acceptance, *brief.boundaries, *brief.assumptions]
     return [*written, *(view.text(each.text) for each in view.run.dialogue.words)]

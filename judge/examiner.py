@@ -43,7 +43,7 @@ _HIDDEN_MISMATCH = "A hidden check gives another result on a clean copy than in 
 
 
 async def examine(view: RunView, exam: Exam, runner: CheckRunner, machine: Machine) -> None:
-    """Each run and finding is recorded as it is made, so a successor goes on with the next."""
+    """Run an exam. Each run and finding is recorded at once, so another judge can continue."""
     if not (view.run.may_work and _is_open(view.run, exam)):
         return
     examiner = _Examiner(await ExaminedWork.load(view, exam, runner), machine)
@@ -146,7 +146,10 @@ class _Examiner:
 
     @property
     def _may_run_twice(self) -> bool:
-        """A second run tells flaky from broken. A person with costly checks can switch it off."""
+        """Whether a failed check is repeated, to see if it is flaky. A costly one is not.
+
+        The person says that checks are costly by switching `follow_head` off.
+        """
         return self.purpose == "verdict" and self.view.spec.follow_head
 
     def _reused(self, criterion: GoalCriterion) -> list[v.CheckRan]:
@@ -255,7 +258,10 @@ class _Examiner:
     def _on_another_platform(
         self, criterion: GoalCriterion, found: v.Found, unmet: list[str]
     ) -> v.Found:
-        """A pass counts if the judge waives the platform. A failure may be this machine's fault."""
+        """The finding for a check that ran on another platform than its criterion names.
+
+        A pass counts if the judge agent waives the platform. A failure may be this machine's fault.
+        """
         why = f"{_no_judge_offers(unmet)} On this machine: {self.view.text(found.evidence)}"
         return structs.replace(
             self._found(criterion, "unverifiable", why),

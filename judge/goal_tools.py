@@ -103,7 +103,7 @@ async def propose(args: Propose, context: ToolContext) -> ToolResult | Waiting:
 def _drafts(
     proposed: Sequence[ProposedCriterion], milestone: str | None = None
 ) -> list[GoalCriterion]:
-    """`milestone` is for those that name none."""
+    """Turn a model's criteria into the goal's. `milestone` is for those that name none."""
     if any("\0" in word for each in proposed for word in (each.check or "", *each.needs)):
         raise Refused("A check or a need cannot contain a NUL character.")
     return [
@@ -154,7 +154,7 @@ def _replanned(context: ToolContext, change: Proposal) -> list[v.Event]:
 
 
 def _question(context: ToolContext, proposal: Proposal, asker: str | None) -> v.Asked:
-    """Without an `asker`, it outlives the agent that proposes."""
+    """The question that puts a proposal to the person. With no `asker` it outlives the agent."""
     view, call = context.view, context.call.key
     text = view.blobs.keep(f"{proposals.describe(proposal, view.criteria)}\nChange the goal so?")
     stored = view.blobs.save(proposal)

@@ -27,7 +27,7 @@ class Rechecked(NamedTuple):
 async def recheck(
     view: RunView, commit: str, host: Host, machine: Machine, scratch: RunFiles
 ) -> dict[str, Rechecked]:
-    """By criterion. The copies are made in `scratch`, since a finished run's own are deleted."""
+    """Each criterion's result. Copies go in `scratch`, as a finished run's own are deleted."""
     scratch.repository = view.files.repository
     spec = replace(WorkspaceSpec.of(view, host), files=scratch)
     runner = CheckRunner(spec, host, Placement(), asyncio.Event())

@@ -135,7 +135,10 @@ class ExaminedWork:
         return await self.runner.run(name, self.commit, checks.wrap_check(check), seconds=seconds)
 
     def name_of(self, subject: str, trial: str) -> str:
-        """A restored log hands an exam's id out again, and must not find the old one's results."""
+        """A name for one run of a command, under which its result is kept.
+
+        It has a token, since a restored log hands an exam's id out again.
+        """
         token = name_of(f"{self.commit} {self.exam.opened_at}".encode())[:8]
         return f"{self.exam.id}-{subject}-{trial}-{token}"
 

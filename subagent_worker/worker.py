@@ -167,7 +167,10 @@ class Worker:
         return conversation
 
     def _must_leave(self, session: AgentSession) -> bool:
-        """Whether a stopping worker lets go of an agent. Its commands would end with this host."""
+        """Whether a stopping worker lets go of an agent now.
+
+        The last one on a host waits a while for running commands, which would end with the host.
+        """
         if not self.consumer.stopping.is_set():
             return False
         is_last_here = session.view.files.store and not self._has_peer

@@ -42,7 +42,7 @@ def message(text: str, to: str | None = None) -> Decision:
 def answer(
     run: RunState, facts: Facts, question: str, text: str, *, literal: bool = False
 ) -> Decision:
-    """A number picks one of the question's options, unless it is one itself or is `literal`."""
+    """Answer a question. A number picks an option, unless it is one itself or is `literal`."""
     asked, words = open_question(run, question).asked, tidy(text)
     if not (literal or words in asked.options):
         words = {str(n): option for n, option in enumerate(asked.options, 1)}.get(words, words)

@@ -70,7 +70,7 @@ def start(
     hidden_files: BlobName | None = None,
     by: str = "",
 ) -> Decision:
-    """The first events include the brief and the goal, if no step is going to produce them."""
+    """A run's first events, with the brief and the goal if no step is going to produce them."""
     data = json.encode(spec)
     started = v.RunStarted(v.FORMAT, title_of(spec.task), name_of(data), base, hidden_files, by)
     decision = record(started, limits, blobs=[data]) + queue.at_start(options.after, spec.max_runs)
@@ -95,7 +95,7 @@ def branch_name(run: str, title: str) -> str:
 
 
 def require_utf8(*arguments: str) -> None:
-    """Commands and paths are refused, not repaired: a replaced byte changes their meaning."""
+    """Refuse text that is not UTF-8. Repairing a command or a path would change its meaning."""
     for argument in arguments:
         if well_formed(argument) != argument or "\0" in argument:
             raise InputError(f"{argument!r} is not valid UTF-8 text. Type it again.")

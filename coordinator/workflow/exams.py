@@ -108,7 +108,7 @@ def _open(
 
 
 def _baseline_again(context: StepContext) -> Decision | None:
-    """Controls compare with how each check fares without the work, which a sync may change."""
+    """Run the baseline again if a sync has moved the base, since controls compare with it."""
     exams, base = context.run.exams, context.run.branch.base
     if context.attempt.exams_for("baseline"):
         return NOTHING if context.is_under_way else None
@@ -181,9 +181,10 @@ def _put_to_person(context: StepContext, undecided: list[Found]) -> Decision | N
 
 
 def _may_wait_for_last_verdict(context: StepContext, undecided: list[Found]) -> bool:
-    """The last verdict decides everything again, so a doubt need not hold up the work until then.
+    """Whether the work may go on past a milestone that leaves a doubt.
 
-    It does only if the person is there, and has not heard of it before.
+    The last verdict decides everything again. So the work stops only if the person is there to ask,
+    and has not heard of the doubt before.
     """
     run = context.run
     known = {id_ for id_, found in run.exams.baseline.items() if found.result == "unverifiable"}

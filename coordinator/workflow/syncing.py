@@ -36,7 +36,7 @@ def first_step(run: RunState, facts: Facts) -> Step:
 
 
 def judge_again(context: StepContext) -> Decision | None:
-    """A verdict from before a sync says nothing of the merged files."""
+    """Go back to the verdict if a sync came after it, since it has not seen the merged files."""
     run, step, workflow = context.run, context.step, context.facts.spec.workflow
     if (lost := run.branch.unresolved) and run.reopened > max(run.followed_up, run.branch.moved):
         return give_up(context, f"The conflicts with {lost.incoming.name} were not resolved.")
@@ -53,9 +53,9 @@ def judge_again(context: StepContext) -> Decision | None:
 
 
 def carry_over(context: StepContext) -> Decision | None:
-    """After a sync without conflicts the work is the same, so the judge's word on it stands.
+    """Reuse the judge agent's findings after a sync that left the run's work as it was.
 
-    That takes a check, or nothing at all would have looked at the merged files.
+    The goal must have a check, or nothing at all would have looked at the merged files.
     """
     run, attempt = context.run, context.attempt
     earlier = _last_opinion(run) if any(each.command for each in context.roadmap.due) else None

@@ -22,6 +22,8 @@ class UnmergedWork(NamedTuple):
 
 @dataclass(slots=True)
 class AgentState:
+    """One agent: its mail, its claim, its conversation, its costs and its files."""
+
     start: v.AgentStarted
     step: str
     workspace: str
@@ -109,19 +111,19 @@ class AgentState:
 
     @property
     def was_cut_off(self) -> bool:
-        """Whether it ended with no last look at its files, as when its run was cancelled."""
+        """Whether it ended without saving its files, as when its run was cancelled."""
         ending = self.ending
         return bool(self.checkout and ending and ending.ending != "reported" and not ending.work)
 
     @property
     def is_unaware_of_loss(self) -> bool:
-        """Whether its last reply counts on calls whose effects are gone."""
+        """Whether it has yet to hear that the effects of some of its calls were lost."""
         unread = self.unanswered_mail.values()
         return any(isinstance(mail, v.FilesLost) and mail.calls for mail in unread)
 
     @property
     def commits(self) -> set[str]:
-        """Those from which its files are rebuilt, or with which they are compared."""
+        """The commits from which its files are rebuilt, or with which they are compared."""
         checkout, work = self.unmerged or (None, None)
         checkouts = filter(None, (self.checkout, checkout))
         named = (commit for each in checkouts for commit in (each.base, each.commit, each.merge))
@@ -203,7 +205,7 @@ class AgentState:
                 self.unsaved[event.job] = f"bash {self.background.pop(event.job)}"
 
     def leave_workspace(self) -> None:
-        """Its next workspace starts from the last checkpoint."""
+        """Forget its checkout. Its next workspace starts from the last checkpoint."""
         if self.checkout and self.checkout.commit != self.checkout.base:
             self.unmerged = UnmergedWork(self.checkout, self.checkout.commit)
         self.checkout, self.changing, self.tokens = None, None, ()

@@ -9,7 +9,7 @@ SYNC = "sync"  # Stands for the agent of a merge that needed none.
 
 @dataclass(slots=True)
 class Branch:
-    """A commit's height is how many merges it holds. That of the start is 0."""
+    """The branch and its history. A commit's height is its number of merges, 0 at the start."""
 
     start: str = ""
     head: str = ""
@@ -33,7 +33,7 @@ class Branch:
 
     @property
     def commits(self) -> list[str]:
-        """A host that fetches these has the whole branch, and all that it is compared with."""
+        """The commits that a host must fetch to have the whole branch and each of its bases."""
         return [self.head, *(each.incoming.base for each in self.syncs.values())]
 
     @property

@@ -39,7 +39,7 @@ class Budget:
         return inf if self.limits.tokens is None else self.limits.tokens - used
 
     def reserve(self, agent: AgentState, request: v.Requested, at: float) -> None:
-        """Of two requests that race for the last money, the earlier in the log gets it."""
+        """Reserve a request's cost if it fits. Of two that race, the earlier in the log wins."""
         self.release(agent)
         if request.usd <= self.usd_left and request.tokens <= self.tokens_left:
             agent.reservation, agent.last_request_at = request, at
@@ -65,7 +65,7 @@ class Budget:
         self.release(agent)
 
     def abandon(self, agent: AgentState) -> None:
-        """A worker died with a request in flight, so the true cost is unknown from now on."""
+        """Release the request of a worker that died. The known cost is then a lower bound."""
         if agent.reservation:
             self.tally.lower_bound = agent.tally.lower_bound = True
             self.release(agent)

@@ -44,7 +44,10 @@ class CheckHistory:
         return next(reversed(self.answers().items()), (0, None))
 
     def add(self, height: int, run: CheckRun) -> None:
-        """An answer that changes with the epoch is not flaky. It makes the older runs useless."""
+        """Add a run. One that contradicts a run of another epoch drops the older epochs' runs.
+
+        Something outside git has changed in between, so that is no sign of a flaky check.
+        """
         new = run.event
         if not new.cut_short:
             earlier = self.runs.get(height, ())

@@ -1,4 +1,4 @@
-"""What the checks that follow the head say about a run."""
+"""What the checks that run after each merge say about a run, such as its last good commit."""
 
 from collections.abc import Mapping, Sequence, Set
 from itertools import pairwise
@@ -55,8 +55,11 @@ def _is_sound(answers: Mapping[int, Answer], height: int) -> bool:
 
 
 def _suspect(run: RunState, hidden: Set[str]) -> set[int]:
-    """Only a verdict sees a hidden check break, or a pass rest on a changed test. Such a fault
-    may have come in at any commit since the verdict before, and may last until the next."""
+    """The heights that may have a fault which only a verdict can see.
+
+    That is a hidden check that broke, or a pass that rests on a changed test. It may have come in
+    at any commit since the verdict before, and may last until the next.
+    """
 
     def is_fault(found: Found) -> bool:
         has_broken = found.criterion in hidden & run.checks.ever_held

@@ -23,7 +23,7 @@ class Part:
 
 
 class Parts(list[Part]):
-    """Oldest first. There is always one."""
+    """A run's parts, oldest first. There is always one."""
 
     def __init__(self) -> None:
         super().__init__([Part("task", 0)])

@@ -15,7 +15,7 @@ class Roadmap:
 
     @cached_property
     def titles(self) -> list[str]:
-        """Those that have ended, then the others in the order of their first mention."""
+        """The milestones that have ended, then the others in the order of their first mention."""
         named = dict.fromkeys(each.milestone for each in self.criteria if each.milestone)
         ended = [title for title in self.run.milestones.ended if title in named]
         return list(dict.fromkeys([*ended, *named]))

@@ -130,13 +130,13 @@ class RunState:
 
     @property
     def findings(self) -> dict[str, v.Found]:
-        """Each criterion's result in that verdict, or else in that of an earlier milestone."""
+        """Each criterion's result in the latest verdict, or else in an earlier milestone's."""
         verdicts = filter(None, [*self.milestone_verdicts, self.verdict])
         return {found.criterion: found for each in verdicts for found in each.findings("verdict")}
 
     @property
     def milestone_verdicts(self) -> list[StepAttempt]:
-        """Those that have ended a milestone since the last follow-up, oldest first."""
+        """The verdicts that have ended a milestone since the last follow-up, oldest first."""
         ended = self.milestones.ended.values()
         return [each.verdict for each in ended if each.position > self.reopened]
 

@@ -80,7 +80,7 @@ class Blobs:
         return nullcontext({})
 
     def require_store(self) -> None:
-        """Call before making more. It raises if too many wait for a store that takes none."""
+        """Raise if too many blobs wait for an object store that is failing."""
 
     async def flush(self) -> None:
         """Upload what is still in the spool, as when its writer has died."""

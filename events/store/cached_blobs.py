@@ -1,4 +1,4 @@
-"""A run's blobs where the truth is an object store, and the folder only a cache."""
+"""A run's blobs in an object store, with the local folder as a cache."""
 
 import asyncio
 import io

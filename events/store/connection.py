@@ -97,13 +97,13 @@ def _split(url: str) -> SplitResult:
 
 
 def _mix_in(pool: _Pool, behaviour: type, **attributes: Any) -> None:
-    """The URL chose the pool's class of connection: TCP, TLS or a Unix socket."""
+    """Add behaviour to the connection class that the URL chose: TCP, TLS or a Unix socket."""
     pool.connection_class = type("Connection", (behaviour, pool.connection_class), attributes)
 
 
 class _Cancellable(AbstractConnection):
     async def send_packed_command(self, *args: Any, **options: Any) -> None:
-        """redis-py sends inside `wait_for`, which before Python 3.12 can swallow a cancellation."""
+        """Send, and raise any cancellation that redis-py's `wait_for` swallows before 3.12."""
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()

@@ -47,6 +47,8 @@ def process_name(kind: str) -> str:
 
 @dataclass
 class Consumer:
+    """One process's reader of command streams. It handles a command in each of its slots."""
+
     redis: Redis
     member: Member
     streams: Sequence[str]

@@ -15,6 +15,6 @@ class DailyRoom(NamedTuple):
 
 
 async def reserve(redis: Redis, budget: float, run: str, agent: str, usd: float = 0) -> DailyRoom:
-    """The room before this request. It has its reservation if `usd` fits in that."""
+    """Reserve `usd` if it fits, and return the room that there was before."""
     found = await run_script(redis, "daily", [], [budget, clock.now(), f"{run}|{agent}", usd])
     return DailyRoom(*map(float, found))

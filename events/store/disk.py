@@ -25,7 +25,7 @@ def reserve_bytes(path: Path) -> int:
 
 
 def is_nearly_full(path: Path) -> bool:
-    """It still is after the reserve was given up, so that no run uses that."""
+    """Whether runs must pause. It stays true after Redis frees its reserve for its own use."""
     return shutil.disk_usage(path).free < 2 * reserve_bytes(path)
 
 

@@ -98,7 +98,7 @@ class Home:
 
     @property
     def runs(self) -> Path:
-        """A store's cache has a folder of its own, so emptying it never harms what is only here."""
+        """The folder of all runs. A store's cache has its own, so that it is safe to empty."""
         if self.store:
             return self.root / "cached" / name_of(self.store.url.address.encode())[:8]
         return self.root / "runs"

@@ -82,7 +82,7 @@ def _decode(run: str, page: str) -> list[Entry]:
 
 
 def _billed(events: Sequence[Event]) -> float | None:
-    """None if the cost is unknown. All that was reserved then counts against the daily budget."""
+    """What these events bill. If None, that is unknown, and the whole reservation counts."""
     bills = (event for event in events if isinstance(event, Billed))
     costs = [each.cost.total if each.cost else each.budgeted_usd for each in bills]
     return None if None in costs else sum(filter(None, costs))
@@ -93,6 +93,8 @@ def _key(run: str, agent: str | None = None) -> str:
 
 
 class Log:
+    """Reads and appends to the logs of all runs, in Redis or in their archives."""
+
     def __init__(
         self, redis: Redis, home: Home, replicas: int = 0, spool: Spool | None = None
     ) -> None:

@@ -48,7 +48,7 @@ class StoreUrl:
 
     @classmethod
     def parse(cls, url: str) -> "StoreUrl":
-        """No message quotes the URL, since a mistake can put a secret in any part of it."""
+        """Parse a URL. No error quotes it, since a mistake can put a secret in any part."""
         found = _IN_A_FOLDER.fullmatch(url.strip()) or _IN_A_BUCKET.fullmatch(url.strip())
         if not found:
             raise InputError(
@@ -125,7 +125,7 @@ class ObjectStore:
 
     @cached_property
     def _reader(self) -> "Client":
-        """It gives up soon, since an event loop may be waiting."""
+        """The client for reads. It gives up soon, since an event loop may be waiting."""
         return self._client(
             retry_seconds=2, read_timeout=timedelta(seconds=5), timeout=timedelta(days=1)
         )
@@ -168,7 +168,7 @@ class ObjectStore:
 
     @contextmanager
     def _errors(self, *, may_be_missing: bool = True) -> Iterator[None]:
-        """Raises `FileNotFoundError` only for an object that is not in a store that is."""
+        """Translate the client's errors. `FileNotFoundError` means a missing object, not bucket."""
         from obstore import exceptions
 
         refusals = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, OSError)

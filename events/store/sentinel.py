@@ -122,7 +122,7 @@ class FollowsPrimary(Connection):
     sentinels: ClassVar[Sentinels]
 
     async def connect(self) -> None:
-        """The pool calls this before each use. A lost primary would cost each a time-out."""
+        """Drop a connection to a former primary, which would time out. It precedes each use."""
         if self.is_connected and (self.host, self.port) != self.sentinels.primary:
             await self.disconnect(nowait=True)
         await super().connect()  # type: ignore[no-untyped-call]

@@ -42,7 +42,7 @@ def evidence_problems(evidence: str, wanted: str, observations: Sequence[Observa
 
 
 def is_in_diff(quote: str, patch: str) -> bool:
-    """The quote may be indented or wrapped differently, and have the diff's signs or not."""
+    """Whether a patch has this quote, however it is indented or wrapped, with signs or not."""
     lines = patch.split("\n")
     sides = ("\n".join(line[1:] for line in lines if not line.startswith(other)) for other in "+-")
     return bool(quote.strip()) and any(_one_line(quote) in _one_line(s) for s in (patch, *sides))

@@ -33,7 +33,7 @@ _MUST_PASS = re.compile(
 
 
 def is_ordered(wanted: str, path: str, status: str) -> bool:
-    """As by "Change X to 2, and update tests/test_m.py to match"."""
+    """Whether the task orders this change, as in "..., and update tests/test_m.py to match"."""
     for sentence in (_MUST_PASS.sub("", each) for each in sentences(wanted)):
         for verbs, statuses in _STATUSES_BY_VERB.items():
             if status not in statuses or _HEDGE.search(sentence):
@@ -46,7 +46,7 @@ def is_ordered(wanted: str, path: str, status: str) -> bool:
 
 
 def is_subject(wanted: str, path: str) -> bool:
-    """For a file that is not a test: "Fix the Makefile" makes it the subject of the work."""
+    """Whether a file other than a test is what the task is about, as in "Fix the Makefile"."""
     orders = (_MUST_PASS.sub("", each) for each in sentences(wanted) if _WORK.search(each))
     return any(mentions(order, posixpath.basename(path)) for order in orders)
 

@@ -28,14 +28,17 @@ def removes_tests(patch: str) -> bool:
 
 
 def _adds_skip(block: list[str]) -> bool:
-    """A new test may skip itself. A skip on a block's last line is for the old test below it."""
+    """Whether changed lines skip an existing test. A new test may skip itself.
+
+    A skip on the block's last line is for the old test below it.
+    """
     last = next((line for line in reversed(block) if line[1:].strip()), "")
     is_for_new_test = _gain(_DEFINITION, block) > 0 and not _SKIP.search(last[1:])
     return _gain(_SKIP, block) > 0 and not is_for_new_test
 
 
 def _only_drops_assertions(blocks: list[list[str]]) -> bool:
-    """Tests without a framework are just lines, such as asserts in C."""
+    """Whether the diff only removes lines, some of them assertions, as in a plain C test."""
     lines = [line for block in blocks for line in block if line[1:].strip()]
     return all(line[0] == "-" for line in lines) and any(map(_ASSERTION.search, lines))
 

@@ -16,7 +16,7 @@ HOLD_SECONDS = 0.05
 
 
 class Checkpoints:
-    """No call may change the files from `begin` until `wait` returns."""
+    """Makes checkpoints in the background. No call may change files from `begin` to `wait`."""
 
     def __init__(
         self,
@@ -46,13 +46,13 @@ class Checkpoints:
         await self.wait()
 
     async def save_workbench(self) -> None:
-        """For an agent that ends. Its files are saved with its report."""
+        """Save only the workbench, for an agent that ends. Its files go with its report."""
         await self.wait()
         if changes := await self._workspace.workbench_changes():
             await self._record(*changes)
 
     async def try_to_save(self) -> None:
-        """For an agent that parks. What this misses is saved or reported lost when it goes on."""
+        """Save before parking. What this misses is saved or reported lost when it goes on."""
         with suppress(OSError, ReportableError):
             await self.save()
 

@@ -17,7 +17,7 @@ _LEAVES_A_PROCESS = re.compile(r"(?<![&|<>])&(?![&>])(\s|\)|$)")
 
 
 async def handover(session: AgentSession, files: str | None, why_no_note: str) -> str:
-    """For a new generation. `files` is a commit of the agent's files as they are."""
+    """What a new conversation is told of the agent's work. `files` is a commit of its files."""
     conversation, agent = session.conversation, session.agent
     older = session.view.text(agent.generation.note if agent.generation else None)
     note = abridge(conversation.note or older, session.context_budget.note_characters)
@@ -37,7 +37,7 @@ async def handover(session: AgentSession, files: str | None, why_no_note: str) -
 
 
 async def catching_up(session: AgentSession) -> str:
-    """For an agent that is continued in the same conversation."""
+    """What has changed since an agent ended, for when it goes on in the same conversation."""
     view, agent, room = session.view, session.agent, session.context_budget.message_bytes
     parts = [await _changes_since_it_ended(session)]
     if agent.kind == "subagent":  # Other agents get these as mail.
@@ -80,7 +80,7 @@ def _conflict(session: AgentSession, checkout: v.CheckedOut | None) -> str:
 
 
 def _last_actions(session: AgentSession) -> str:
-    """With a note, only the results that came after it was written. Mail is delivered again."""
+    """The latest calls and their results; with a note, only those that came after it."""
     conversation, room = session.conversation, session.context_budget.limit // 50
     unseen = [
         (call, finished)

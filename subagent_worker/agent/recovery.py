@@ -31,7 +31,10 @@ def to_fit(
 def after_faults(
     recent: Sequence[RequestFailed], conversation: Conversation, agent: AgentState, spec: Spec
 ) -> Move | None:
-    """None means to send the request again. `recent` begins at the last reply or resume."""
+    """What to do after failed requests. None means to send the request again.
+
+    `recent` has the failures since the last reply or resume.
+    """
     last = recent[-1]
     if last.feature:
         return Adapt("feature", last.detail, last.feature)

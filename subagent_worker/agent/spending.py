@@ -71,7 +71,7 @@ def out_of_funds(run: RunState, agent: str, context: int, now: float) -> Parked 
 def out_of_daily_funds(
     agent: str, budget: float, room: DailyRoom, now: float
 ) -> Parked | RunPaused:
-    """The daily budget comes back by itself, so a run waits for it and keeps its place."""
+    """What happens when the daily budget has no room: the agent waits, if that can help."""
     if room.reserved:
         detail = "Other requests have reserved the rest of the daily budget"
         return Parked(agent, "budget", detail, now + RETRY_SECONDS)

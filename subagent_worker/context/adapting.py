@@ -15,7 +15,10 @@ from subagent_worker.model.request import Message, encode, text_block
 
 
 def adapted(messages: Iterable[Message], keep: int | None, has_system: bool) -> list[Message]:
-    """With `keep`, no text but the opening is longer than that, and only text and calls stay."""
+    """The messages without their thinking.
+
+    With `keep`, only text and calls stay, and no text but the first is longer than that.
+    """
     result: list[Message] = []
     for message in messages:
         blocks = [msgspec.json.decode(block) for block in message.content]

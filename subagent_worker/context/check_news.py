@@ -1,4 +1,4 @@
-"""Tells the lead what has changed among the checks that follow the head."""
+"""Tells the lead that a check now holds, has broken or is flaky, after a merge."""
 
 from events import vocabulary as v
 from events.state.branch import Branch

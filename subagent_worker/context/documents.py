@@ -144,7 +144,7 @@ def next_milestone(view: RunView) -> str:
 
 
 def last_held(view: RunView) -> str:
-    """For the agent of a run that a follow-up has reopened."""
+    """Which criteria held before a follow-up reopened the run, as a sentence for its agent."""
     before = [a for a in view.run.attempts if a.position < view.run.reopened]
     findings = next(filter(None, (a.findings("verdict") for a in reversed(before))), [])
     held = ", ".join(each.criterion for each in findings if each.result == "pass")

@@ -25,7 +25,7 @@ def ledger(
     risks: Sequence[Risk] = (),
     criteria: Sequence[GoalCriterion] = (),
 ) -> str:
-    """Notes and risks each take a share of `room`, which is in bytes."""
+    """Write the ledger. Notes and risks each take a share of `room`, which is in bytes."""
     finished = [dispatch for dispatch in run.dispatches.all if dispatch.ending]
     older, recent = finished[:-RECENT_DISPATCHES], finished[-RECENT_DISPATCHES:]
     open_risks = (f"{risk.agent}: {one_line(risk.text, 300)}" for risk in reversed(risks))

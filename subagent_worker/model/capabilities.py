@@ -27,7 +27,7 @@ def by_name(name: str) -> Model:
 
 
 def from_listing(name: str, listed: Mapping[str, Any]) -> Model:
-    """A gateway's entry may lack any part. None says who has system messages or resumption."""
+    """A model as the Models API lists it. What the entry lacks is guessed from the name."""
     guess, capabilities = by_name(name), listed.get("capabilities")
 
     def supports(*path: str, otherwise: bool) -> bool:

@@ -53,7 +53,10 @@ def request_body(
     previous: str | None = None,
     token: str | None = None,
 ) -> RequestBody:
-    """With no `max_tokens` it only warms the cache. `token` resumes a reply that was cut off."""
+    """Encode a request. With no `max_tokens` it only warms the cache.
+
+    `token` resumes a reply that was cut off.
+    """
     marker = {"type": "ephemeral"} | ({"ttl": "1h"} if lifetime == model.cache == "1h" else {})
     system = text_block(prefix.system)
     sent = list(messages)

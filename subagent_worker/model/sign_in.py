@@ -80,7 +80,7 @@ def sign_in(provider: str) -> anthropic.AsyncAnthropic:
 
 @cache
 def _certificates(*_places: str | None) -> ssl.SSLContext:
-    """Loading them holds up the event loop, so clients share them."""
+    """The trusted certificates. Loading them blocks the event loop, so clients share them."""
     return httpx2.create_ssl_context()
 
 

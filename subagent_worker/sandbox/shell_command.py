@@ -149,7 +149,7 @@ async def stop_commands(parent: Path) -> None:
 
 
 def _stop_all(parent: Path) -> list[ShellCommand]:
-    """Another process may be removing these folders. `rglob` would fail on that."""
+    """Stop the commands below a folder. Unlike `rglob`, `os.walk` survives their removal."""
     folders = (folder for folder, _, names in os.walk(parent) if records.MARKER in names)
     commands = [ShellCommand(Path(folder)) for folder in folders]
     running = [each for each in commands if each.has_processes() or not each.is_claimed()]

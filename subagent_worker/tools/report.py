@@ -58,7 +58,7 @@ def _as_event(args: Report, context: ToolContext) -> v.AgentEnded:
 
 
 async def _merge(context: ToolContext, ended: v.AgentEnded, summary: str) -> ToolResult:
-    """Merge the agent's files, unless they hold a conflict, cross a boundary or meet a conflict."""
+    """Merge the agent's files, or hand them back for a conflict or a crossed boundary."""
     agent, keep = context.agent, context.view.blobs.keep
     workspace = await context.workspace.ready()
     assert agent.checkout
@@ -140,7 +140,7 @@ def _refuse_if_early(context: ToolContext) -> None:
 
 
 def _ending(context: ToolContext, *events: v.Event, head: str | None = None) -> ToolResult:
-    """The result counts only if no message has come and the head has not moved meanwhile."""
+    """A result that ends the agent, unless a message comes or the head moves meanwhile."""
 
     def holds(run: RunState) -> bool:
         return (

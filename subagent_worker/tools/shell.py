@@ -76,7 +76,7 @@ async def bash(args: Bash, context: ToolContext) -> ToolResult:
 
 
 def time_limit(timeout: float | None, default: float) -> float:
-    """In seconds. One that is taken for milliseconds never shortens the default."""
+    """A command's limit in seconds. A `timeout` in milliseconds never shortens the default."""
     if timeout and timeout >= MILLISECONDS_FROM:
         return max(default, timeout / 1000)
     return timeout or default
@@ -112,7 +112,7 @@ async def _start(context: ToolContext, command: str, seconds: float) -> ShellCom
 
 
 async def _refuse_to_repeat(context: ToolContext) -> NoReturn:
-    """The log was restored to before the checkout in which the command ran."""
+    """Refuse a call whose command ran in a checkout that a restored log does not know."""
     await stop_commands(context.workspace.commands_dir)
     raise Refused("This command ran in files that were lost, so yours have none of its effects.")
 

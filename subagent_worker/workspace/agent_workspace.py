@@ -71,7 +71,7 @@ class AgentWorkspace:
         return ShellCommand(self.commands_dir / self.agent.command_folders.get(call, call))
 
     async def take_over(self) -> None:
-        """Keep the files that the agent had, if this host can vouch for them. Else say so."""
+        """Keep the agent's files if this host still has them intact, or record their loss."""
         if self.is_checkpointed and self.agent.checkout:
             await self.open()
 
@@ -127,7 +127,7 @@ class AgentWorkspace:
         return self._stamped(workspace, CheckedOut(self.agent.id, base, both, paths, merge=both))
 
     async def note_change(self) -> None:
-        """Call before a change to the files, once the log has its call's start or its draft."""
+        """Stamp the workspace with a call's token. Do so after logging it, before any change."""
         if self.is_checkpointed and self.agent.checkout:
             stamp = Stamp(self.agent.id, self.agent.tokens[-1], self.host.epoch)
             (await self.open()).fence.set_stamp(stamp)
@@ -160,7 +160,7 @@ class AgentWorkspace:
         return await asyncio.to_thread(self._workbench.changes, self.agent.id, record)
 
     async def fetch(self, *more: str) -> None:
-        """See that this host has the run's head, and the commits that the agent goes by."""
+        """Fetch the run's head, the agent's commits and `more`, unless this host has them."""
         if wanted := {*self.view.run.branch.commits, *self.agent.commits, *more} - self._fetched:
             await asyncio.to_thread(packs.fetch, self.view.files, wanted)
             self._fetched |= wanted
@@ -240,7 +240,7 @@ class AgentWorkspace:
 
 
 def _unsaved_calls(agent: AgentState) -> str:
-    """A line for each. The unfinished one is marked, since an earlier call may read the same."""
+    """A line for each call that no checkpoint has. The unfinished one is marked as such."""
     calls = [
         f"{words} {_CUT_OFF}" if call == agent.changing else words
         for call, words in agent.unsaved.items()

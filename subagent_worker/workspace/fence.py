@@ -45,7 +45,11 @@ class Fence:
         return [each for each in self._workspace.glob(f"{_PREFIX}*") if each != self.path]
 
     def take(self, others: list[Path]) -> bool:
-        """Lock out their owners. False if one was renamed meanwhile: announce and confirm again."""
+        """Lock out the owners of the other fences.
+
+        False if one was renamed meanwhile. The caller must then announce and confirm its claim
+        again.
+        """
         try:
             for other in others:
                 if not any(self.path.iterdir()):
@@ -62,7 +66,7 @@ class Fence:
 
     @property
     def stamp(self) -> Stamp | None:
-        """None while the files are being replaced, perhaps by a worker that is only frozen."""
+        """What the workspace holds. None while its files are being replaced, by any worker."""
         try:
             return msgspec.json.decode((self.path / "stamp").read_bytes(), type=Stamp)
         except (FileNotFoundError, msgspec.DecodeError):
@@ -81,7 +85,7 @@ class Fence:
 
     @property
     def folder(self) -> Path:
-        """Holds the checkout and all that goes with it."""
+        """The folder that holds the checkout and all that goes with it."""
         with suppress(FileNotFoundError):
             return self._workspace / (self.path / "folder").read_text()
         return self._workspace

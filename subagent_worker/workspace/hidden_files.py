@@ -62,7 +62,7 @@ def places_to_hide(folder: Path, project: Path) -> list[Path]:
 def refuse_old_paths(
     checks: Iterable[str], folder: Path, project: Path, files: Iterable[HiddenFile]
 ) -> None:
-    """A check that looks for the files in `folder` would fail every round, and no agent see why."""
+    """Refuse a check that looks for the files in `folder`. It would fail, unexplained."""
     names = {str(folder), os.path.relpath(folder, project)}
     names -= {str(parent) for file in files for parent in PurePosixPath(file.path).parents}
     for check, name in product(checks, names):
@@ -74,7 +74,7 @@ def refuse_old_paths(
 
 
 def lay_over(top: Path, subdirectory: str, files: Iterable[HiddenFile]) -> None:
-    """Replace whatever is in the way. A link that the work made must not carry a file away."""
+    """Write the files into a copy, replacing what is in the way. No symlink is followed."""
     for file in files:
         path = top
         *folders, name = PurePosixPath(subdirectory, file.path.lstrip("/")).parts

@@ -89,7 +89,7 @@ class WorkspaceSpec:
 
     @classmethod
     def of(cls, view: RunView, host: Host | None = None) -> "WorkspaceSpec":
-        """Give the `host` if commands are to run."""
+        """The settings of a run. Give the `host` if commands are to run."""
         spec, environment = view.spec, view.spec.environment
         if spec.platform != sys.platform:
             names = ("PATH", "HOME", "LANG")
@@ -100,7 +100,7 @@ class WorkspaceSpec:
         return made.on(host, spec.passed_variables) if made.is_remote else made
 
     def on(self, host: Host | None, variables: dict[str, str]) -> "WorkspaceSpec":
-        """As a host sees it that has none of the person's ignored files, and its own tools."""
+        """These settings for a remote host, which has its own tools and no ignored files."""
         origin = structs.replace(self.origin, shared=(), outputs=(), excluded=())
         environment = _remote_environment(host, origin) | variables if host else {}
         return replace(self, origin=origin, environment=environment)
@@ -121,7 +121,7 @@ class WorkspaceSpec:
 
 
 def host_name(home: Path) -> str:
-    """Equal for processes that share this home on one machine."""
+    """A name that is equal for the processes that share this home on one machine."""
     return name_of(f"{host_identity()[0]} {home}".encode(errors="replace"))[:12]
 
 
@@ -134,7 +134,7 @@ def repository_of(view: RunView) -> Repository:
 
 
 def _remote_root(origin: Origin) -> Path:
-    """The same on every host. It is in /tmp, where a sandbox can make a mount point."""
+    """Where every remote host shows the project: in /tmp, where a sandbox can mount it."""
     return TMP / "perennial-project" / (Path(origin.root).name or "project")
 
 

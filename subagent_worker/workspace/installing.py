@@ -151,7 +151,7 @@ def _script(workspace: Workspace, commit: str) -> str:
 
 
 def _record(folder: Path, install: Install) -> None:
-    """Its files are synced first, or a power cut could leave a record of empty ones."""
+    """Mark an install as complete, after syncing its files so that it survives a power cut."""
     folder.mkdir(parents=True, exist_ok=True)
     if install.made_at:
         with tempfile.TemporaryFile(dir=folder) as file:

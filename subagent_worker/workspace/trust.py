@@ -10,12 +10,18 @@ Standing = Literal["sound", "doubtful", "lost"]
 
 
 def belongs_to(stamp: Stamp | None, agent: AgentState) -> bool:
-    """Release 0.1 stamped nothing and made no checkpoints, so its files are taken on trust."""
+    """Whether a stamp is one that the log expects for this agent.
+
+    Release 0.1 stamped nothing and made no checkpoints, so its files are taken on trust.
+    """
     return stamp.agent == agent.id and stamp.token in agent.tokens if stamp else "" in agent.tokens
 
 
 def standing(stamp: Stamp | None, agent: AgentState, epoch: str) -> Standing:
-    """Of a working agent's files. Doubtful ones are sound if they equal its checkpoint."""
+    """How far a working agent's files can be trusted.
+
+    Doubtful ones are sound if they equal its checkpoint.
+    """
     if not belongs_to(stamp, agent):
         return "lost"  # The disk is behind the log, or ahead of it, or was never the agent's.
     if stamp is None or stamp.epoch == epoch:

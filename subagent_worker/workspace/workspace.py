@@ -43,7 +43,10 @@ class Workspace:
 
     @property
     def storage(self) -> Path:
-        """One for each agent, because a sandbox can outlive its agent and overlap with the next."""
+        """The folder for what the agent writes outside the project.
+
+        Each agent has its own, because a sandbox can outlive its agent and overlap with the next.
+        """
         return self.fence.folder / "outside" / self.commands_dir.name
 
     @property

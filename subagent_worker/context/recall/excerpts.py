@@ -35,7 +35,7 @@ def _weight(terms: set[Term]) -> float:
 
 
 def _terms_by_piece(pieces: list[str], terms: Sequence[Term]) -> dict[int, set[Term]]:
-    """Ask SQLite, so that stems and forms match just as they did in the search."""
+    """The terms that each piece has. SQLite is asked, so they match as in the search."""
     texts = (
         indexable(piece + following[:_OVERLAP] * (not piece.endswith(" ")))
         for piece, following in zip(pieces, [*pieces[1:], ""], strict=True)

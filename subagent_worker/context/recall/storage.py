@@ -84,7 +84,7 @@ class SegmentStore:
         return await asyncio.to_thread(self._fetch, name)
 
     def _fetch(self, name: str) -> bool:
-        """Another host may have built it."""
+        """Whether a segment's file is here, after downloading it if another host built it."""
         path = self._folder / name
         return path.is_file() or bool(name and self._view.files.download(path))
 
@@ -127,5 +127,5 @@ class SegmentStore:
 
 
 def _checksum(name: str, body: bytes) -> bytes:
-    """It covers the name too, so a sound file in the wrong place fails."""
+    """A checksum of the body and the name, so that a sound file in the wrong place fails."""
     return name_of(name.encode() + body).encode()

@@ -40,7 +40,10 @@ class Epoch:
         os.close(self._lock)
 
     def _was_left_synced(self) -> bool:
-        """A copy from a back-up says so too, but nobody can give it its old time of change."""
+        """Whether the last process synced the disk as it left.
+
+        A copy from a backup says so too, but cannot have the ctime that the file records.
+        """
         left_at = self._read().partition(_SYNCED)[2].strip()
         return left_at.isdigit() and 0 <= self._changed_at - int(left_at) < _SAME_MOMENT
 

@@ -21,7 +21,7 @@ from subagent_worker.workspace.git.survey import stage
 
 @dataclass(frozen=True)
 class OnDisk:
-    """`may_upload` is as for `capture`. The private files that it refuses stay as stored."""
+    """Lays out commits as on disk. Private files that `may_upload` refuses stay as stored."""
 
     store: Store
     origin: Origin

@@ -55,7 +55,10 @@ def share_start(files: RunFiles, commits: Iterable[str]) -> None:
 
 
 def share(files: RunFiles, commit: str, like: str | None = None) -> None:
-    """Call before an event points to a commit. `like` is a shared one with similar files."""
+    """Make a commit durable, before an event points to it.
+
+    `like` is a commit with similar files that is shared already, which makes the pack smaller.
+    """
     if not files.store:
         with suppress(FileNotFoundError):  # Git has synced its objects, but not their names.
             sync_path(files.repository / "objects" / commit[:2])

@@ -30,7 +30,7 @@ def _all_but(differences: list[TreeDifference]) -> list[str]:
 
 
 def _big_added_or_deleted(store: Store, old: str, new: str) -> list[TreeDifference]:
-    """Git would load each of these whole, only to call it binary."""
+    """The large files that only one side has. Git would load each, only to call it binary."""
     one_sided = [each for each in store.differences(old, new) if not (each.old and each.new)]
     oids = terminated((side.oid for _, *sides in one_sided for side in sides if side), "\n")
     sizes = store.git.text("cat-file", "--batch-check=%(objectsize)", feed=oids).splitlines()

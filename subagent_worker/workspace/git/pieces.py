@@ -49,13 +49,13 @@ class Piece(NamedTuple):
 
 
 def commit_message(run: str, title: str, summary: str = "") -> str:
-    """A model's words in it close no issue, and switch off no CI."""
+    """A piece's commit message, in which a model's words close no issue and skip no CI."""
     words = safe("\n\n".join(filter(None, [title, abridge(summary.strip(), 4000)])))
     return closing_nothing(_SKIPS_CI.sub(r"(\1)", words)) + f"\n\nPerennial-Run: {run}"
 
 
 def pieces(store: Store, origin: Origin, commit: str) -> list[Piece]:
-    """Oldest first."""
+    """The run's commits up to `commit`, oldest first."""
     query = ("rev-list", "--first-parent", "--reverse", "--parents", f"{origin.base}..{commit}")
     found, foundation = [], Foundation.at_start(origin)
     for line in store.git.text(*query).splitlines():

@@ -11,7 +11,7 @@ _NO_SECRET = ("unspecified", "unset", "lfs")  # Any other git filter may be one 
 
 
 def private_files(root: Path, files: Iterable[str]) -> set[str]:
-    """Those with a secret's name, and those that the repository nearest to them keeps to itself."""
+    """The files with a secret's name, and those that git filters, ignores or overlooks."""
     left = set(files)
     found = {path for path in left if file_kinds.is_secret(root / path)}
     for folder in sorted({"", *folders_of(left)}, key=len, reverse=True):

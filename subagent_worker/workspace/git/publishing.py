@@ -89,7 +89,10 @@ def saved(record: Path, commit: str) -> str:
 
 
 def _tree(store: Store, origin: Origin, piece: Piece, tip: str, filters: Filters | None) -> str:
-    """A sync lays all the work so far over the person's new files, and a piece only its own."""
+    """The tree that a piece has on the person's branch.
+
+    A sync lays all the work so far over the person's new files, and any other piece only its own.
+    """
     onto, previous = (piece.on.stored, piece.on.files) if piece.is_sync else (tip, piece.parent)
     edits, undone = _edits(store, origin, piece.on, previous, piece.commit)
     if origin.converts:

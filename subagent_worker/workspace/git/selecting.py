@@ -9,7 +9,10 @@ from subagent_worker.workspace.git.store import Store
 
 
 def selected(store: Store, olds: Iterable[str], new: str, paths: Iterable[str]) -> set[str]:
-    """Of the files that differ between `new` and any of `olds`. A rename counts by either name."""
+    """The files that `paths` name, of those that differ between `new` and any of `olds`.
+
+    A renamed file counts by either name.
+    """
     olds = set(olds)
     changed = {each.path for old in olds for each in store.differences(old, new)}
     files = set[str]()

@@ -198,7 +198,7 @@ class Store:
         return self.commit(tree, parent, message)
 
     def _ask(self, command: str, *objects: str) -> str:
-        """What git says of objects that are named by their ids never changes, so it is kept."""
+        """Run a git query. The answer is cached if all objects are named by their ids."""
         arguments = (*command.split(), *objects)
         if all(map(_OBJECT_ID.fullmatch, objects)):
             return os.fsdecode(_remembered(self.path, *arguments))

@@ -91,7 +91,9 @@ async def test_a_flaky_check_blames_nobody_and_is_not_tried_until_it_passes(worl
 
 
 async def test_a_check_that_hangs_is_cut_short_and_blames_its_piece(world, monkeypatch):
-    monkeypatch.setattr("judge.work.short_limit", lambda history: 1 if len(history.runs) == 1 else 60)
+    monkeypatch.setattr(
+        "judge.work.short_limit", lambda history: 1 if len(history.runs) == 1 else 60
+    )
     monkeypatch.setattr(following, "FAILURES_TO_BLAME", 1)
     world.files({"check": "true\n"})
     script = play(

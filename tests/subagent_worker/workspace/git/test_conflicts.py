@@ -2,7 +2,6 @@
 
 import pytest
 
-
 LINES = "".join(f"{n}\n" for n in range(1, 21))
 FIRST = 'sub-1 ("Äpfel")'
 
