@@ -8,7 +8,7 @@ import pytest
 from coordinator.decide import decide
 from events import vocabulary as v
 from events.commands import COORDINATOR, Command
-from events.decision import NOTHING
+from events.decision import NOTHING, Decision
 from events.documents import Brief, Goal, GoalCriterion, Machine
 from events.text import Text
 from tests.support.story import GOAL, LINUX, Story, blob, dispatched, reported, spec_of
@@ -187,3 +187,9 @@ def test_a_brief_that_is_amended_during_the_verdict_reaches_the_lead():
     story.then(v.BriefFrozen(blob(Brief("Another")), amended=True))
 
     assert v.StepBegan("work", again=True) in story.examine("pass")
+
+
+def test_a_sum_of_decisions_looks_again_if_either_does():
+    waiting = Decision(look_again=True)
+
+    assert NOTHING + waiting == waiting + NOTHING == waiting
