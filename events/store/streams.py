@@ -1,4 +1,4 @@
-"""Read-only queries about the command streams and the processes that read them."""
+"""The command streams and the processes that read them, as others than a consumer see them."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -17,6 +17,8 @@ GROUP = "perennial"
 PRESENT = f"{PREFIX}present"
 MEMBERS = f"{PREFIX}members"
 FREE = f"{PREFIX}free"
+QUEUED = f"{PREFIX}queued"
+TIMERS = f"{PREFIX}timers"
 STOPPING = -1  # In place of a number of free slots.
 
 
@@ -63,11 +65,16 @@ async def set_clock(redis: Redis) -> None:
     clock.adopt(float(await run_script(redis, "clock", [], [], "reads")))
 
 
+async def schedule(redis: Redis, command: Command) -> None:
+    """Queue a command that no event calls for. The next heartbeat hands it out, if it is due."""
+    await redis.zadd(TIMERS, {command.key: command.at})
+
+
 async def outstanding(redis: Redis) -> list[Command]:
     """Every command that is queued, held or on a timer."""
     async with redis.pipeline() as pipe:
-        pipe.hkeys(f"{PREFIX}queued")
-        pipe.zrange(f"{PREFIX}timers", 0, -1)
+        pipe.hkeys(QUEUED)
+        pipe.zrange(TIMERS, 0, -1)
         queued, timers = await pipe.execute()
     return [Command.from_key(key) for key in {*queued, *timers}]
 

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from events.errors import InputError
 from events.state.view import RunView
 from events.store.disk import DiskFullError, is_nearly_full
+from events.vocabulary import Outcome
 from ops.cli import command
 from ops.cli.shared import in_session, json_option, show, show_json, show_run, tell, with_run
 from ops.cli.terminal.listing import listing
@@ -23,10 +24,7 @@ from ops.runs.status import clock, event_json
 from ops.runs.summaries import RunSummary, Summaries, UnreadableRun
 from ops.settings import load
 
-STATES = (
-    *("running", "waiting", "stalled", "paused", "achieved", "accepted"),
-    *("not_achieved", "failed", "cancelled", "unreadable"),
-)
+STATES = ("running", "waiting", "stalled", "paused", *get_args(Outcome), "unreadable")
 
 
 @command("perennial list --here", "perennial list --mine --state paused --state waiting --json")

@@ -9,6 +9,9 @@ from ops.settings import Settings
 Kind = Literal["report", "webhook", "command", "tidy", "archive"]
 EventName = Literal["asked", "paused", "ended"]
 
+# The subjects of a run's commands on the jobs stream. Each has its own set of jobs.
+NEWS, ARCHIVE = "", "archive"
+
 
 class RunJob(NamedTuple):
     """One job for a run. Its fields are stored in Redis, as the RQ job's arguments."""
@@ -43,8 +46,10 @@ def channels(view: RunView, settings: Settings) -> dict[Kind, str]:
     return {kind: target for kind, target in named.items() if target}
 
 
-def needed_jobs(view: RunView, settings: Settings) -> list[RunJob]:
+def needed_jobs(view: RunView, subject: str, settings: Settings) -> list[RunJob]:
     run, notifications = view.run, list(channels(view, settings))
+    if subject == ARCHIVE:
+        return [RunJob(run.id, "archive", "ended", run.position)] if run.ended else []
     kinds: list[Kind] = ["report", *notifications, "tidy"] if run.ended else notifications
     return [
         RunJob(run.id, kind, *occasion) for occasion in events_to_announce(run) for kind in kinds

@@ -14,8 +14,9 @@ from events.commands import JOBS, Command
 from events.errors import ReportableError
 from events.state.view import RunView
 from events.store.connection import PREFIX, connect_sync
+from events.store.streams import schedule
 from ops.jobs import queues
-from ops.jobs.kinds import RunJob, needed_jobs
+from ops.jobs.kinds import ARCHIVE, needed_jobs
 from ops.jobs.workers import run_worker
 from ops.stack import redis_server
 from ops.stack.service import Service
@@ -45,12 +46,8 @@ async def run_jobs(service: Service) -> None:
         view = await service.views.current(command.run)
         if not view.run.position:
             return None  # It was purged.
-        if command.subject == "archive":
-            archive = RunJob(command.run, "archive", "ended", view.run.position)
-            wanted = [archive] if view.run.ended else []
-        else:
-            wanted = needed_jobs(view, config.settings)
-        prefix = f"perennial-{command.run}-{command.subject or 'news'}"
+        wanted = needed_jobs(view, command.subject, config.settings)
+        prefix = queues.id_prefix(command.run, command.subject)
         unfinished = await asyncio.to_thread(queues.submit, redis, prefix, wanted)
         if not unfinished:
             jobs_done.set()
@@ -107,5 +104,5 @@ async def _sweep(service: Service) -> None:
             logger.warning("Not archiving: %s", error, extra={"run": run})
             continue
         if view.run.ended:
-            await log.redis.zadd(f"{PREFIX}timers", {Command(JOBS, run, "archive").key: 0})
+            await schedule(log.redis, Command(JOBS, run, ARCHIVE))
         await log.redis.zrem(QUIET, run)  # It is added again as soon as the log grows.

@@ -13,7 +13,7 @@ from rq.exceptions import InvalidJobOperation
 from rq.job import Job, JobStatus
 
 from events.store.connection import PREFIX, connect_sync
-from ops.jobs.kinds import Kind, RunJob
+from ops.jobs.kinds import ARCHIVE, NEWS, Kind, RunJob
 
 NOTIFICATIONS = "perennial-notifications"  # Apart, so that a webhook that hangs delays no clean-up.
 FILES = "perennial-files"  # Reports, clean-up and archiving.
@@ -28,10 +28,19 @@ def _queue(name: str, redis: Redis) -> Queue:
     return Queue(name, redis, serializer="json")
 
 
+def id_prefix(run: str, subject: str) -> str:
+    """What the ids start with, for the jobs of one of a run's commands."""
+    return f"perennial-{run}-{subject or 'news'}"
+
+
+def _record_key(prefix: str) -> str:
+    """The set of the ids that were ever enqueued. It outlasts the jobs, which RQ deletes."""
+    return f"{PREFIX}handed:{prefix}"
+
+
 def submit(redis: Redis, prefix: str, wanted: Sequence[RunJob]) -> list[tuple[Queue, float]]:
     """Enqueue the jobs that are new. Return the queue and due time of each unfinished job.
 
-    Job ids start with `prefix`. A set in Redis remembers them after RQ has deleted the jobs.
     Release 0.1 used the same ids on a queue named `prefix`, whose jobs are moved over.
     """
     while True:  # Start again if a worker changes one of the jobs meanwhile.
@@ -42,7 +51,7 @@ def submit(redis: Redis, prefix: str, wanted: Sequence[RunJob]) -> list[tuple[Qu
 def _submit(
     redis: Redis, pipe: Pipeline, prefix: str, wanted: Sequence[RunJob]
 ) -> list[tuple[Queue, float]]:
-    key = f"{PREFIX}handed:{prefix}"
+    key = _record_key(prefix)
     pipe.watch(key)  # type: ignore[no-untyped-call]
     known = sorted(name.decode() for name in cast(set[bytes], redis.smembers(key)))
     pipe.watch(key, *map(Job.key_for, known))  # type: ignore[no-untyped-call]
@@ -110,8 +119,8 @@ def _is_lost(job: Job, queue: Queue) -> bool:
 def forget(url: str, run: str) -> None:
     """Delete the run's RQ jobs, the record of which were enqueued, and release 0.1's queues."""
     with connect_sync(url, retries=0) as client:
-        for prefix in (f"perennial-{run}-news", f"perennial-{run}-archive"):
-            key = f"{PREFIX}handed:{prefix}"
+        for prefix in (id_prefix(run, NEWS), id_prefix(run, ARCHIVE)):
+            key = _record_key(prefix)
             names = [name.decode() for name in cast(set[bytes], client.smembers(key))]
             for job in filter(None, Job.fetch_many(names, client, serializer="json")):
                 with suppress(InvalidJobOperation):  # It has just finished.

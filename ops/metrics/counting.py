@@ -10,8 +10,18 @@ from events.state.run import RunState
 from ops.metrics.samples import Samples
 
 TOKEN_KINDS = ("input", "output", "cache_read", "cache_write")
-_MOVES = (v.RunStarted, v.RunResumed, v.RunReopened, v.Forked, v.Admitted, v.StepBegan, v.Answered)
-_PROGRESS = (*_MOVES, v.Replied, v.ToolFinished, v.Found)
+_PROGRESS = (
+    v.RunStarted,
+    v.RunResumed,
+    v.RunReopened,
+    v.Forked,
+    v.Admitted,
+    v.StepBegan,
+    v.Answered,
+    v.Replied,
+    v.ToolFinished,
+    v.Found,
+)
 
 
 class RunMetrics(Struct, omit_defaults=True):

@@ -17,6 +17,7 @@ from typing import IO, Literal
 from redis import Redis
 
 from events.errors import InputError, ReportableError
+from events.store.streams import QUEUED, TIMERS
 from ops.settings import Config
 from ops.settings.credentials import fingerprint
 from ops.stack import programs, redis_server, reserve
@@ -93,7 +94,7 @@ def supervise_store(config: Config, report_to: int) -> None:
 def supervise_services(config: Config) -> None:
     """Keep the services up until no command is pending. Its lock is inherited too."""
     redis = Redis.from_url(redis_server.url_of(config), protocol=2, socket_timeout=2)
-    idleness = Idleness(config, lambda: bool(redis.exists("perennial:queued", "perennial:timers")))
+    idleness = Idleness(config, lambda: bool(redis.exists(QUEUED, TIMERS)))
     Supervisor(SERVICES, os.environ).run(idleness.is_over)
     os._exit(0)
 

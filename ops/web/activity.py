@@ -14,12 +14,31 @@ MOST_CHARACTERS = 20_000
 
 # After one of these, a page that has not shown it offers actions that may no longer be meant.
 _OUTDATING = {
-    *(v.Asked, v.Answered, v.Said, v.BriefFrozen, v.GoalFrozen, v.Synced, v.SyncConflicted),
-    *(v.RunPaused, v.RunResumed, v.LimitsSet, v.RunClosing, v.RunReopened),
+    v.Asked,
+    v.Answered,
+    v.Said,
+    v.BriefFrozen,
+    v.GoalFrozen,
+    v.Synced,
+    v.SyncConflicted,
+    v.RunPaused,
+    v.RunResumed,
+    v.LimitsSet,
+    v.RunClosing,
+    v.RunReopened,
 }
 _LISTED = _OUTDATING | {
-    *(v.RunStarted, v.Forked, v.RunEnded, v.Queued, v.Admitted, v.Applied, v.PullRequested),
-    *(v.StepEnded, v.MilestoneEnded, v.Regressed, v.Assumed),
+    v.RunStarted,
+    v.Forked,
+    v.RunEnded,
+    v.Queued,
+    v.Admitted,
+    v.Applied,
+    v.PullRequested,
+    v.StepEnded,
+    v.MilestoneEnded,
+    v.Regressed,
+    v.Assumed,
 }
 
 

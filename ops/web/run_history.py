@@ -9,8 +9,17 @@ from events.store.log import Log
 from ops.web.activity import Activity
 from ops.web.holdings import Holdings
 
-_CONVERSATION = {v.GenerationBegan, v.Told, v.Replied, v.ToolFinished, v.AgentEnded}
-_SHOWN = _CONVERSATION | {v.Billed, v.RequestFailed, v.CacheMissed, v.Adapted}
+_IN_TRANSCRIPT = {
+    v.GenerationBegan,
+    v.Told,
+    v.Replied,
+    v.ToolFinished,
+    v.AgentEnded,
+    v.Billed,
+    v.RequestFailed,
+    v.CacheMissed,
+    v.Adapted,
+}
 
 
 class RunHistory(RunView):
@@ -49,7 +58,7 @@ class RunHistory(RunView):
         self.activity.apply(entry)
         if agent := getattr(event, "child", None) or getattr(event, "agent", None):
             self._changed_at[agent] = entry.position
-            if type(event) in _SHOWN:
+            if type(event) in _IN_TRANSCRIPT:
                 self.transcripts[agent].append(entry)
         match event:
             case v.GenerationBegan() if event.cause != "start":
