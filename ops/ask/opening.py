@@ -19,7 +19,6 @@ SHARES = 16
 async def opening(view: RunView, question: str, stalled: str | None, room: int) -> str:
     """`room` is in bytes. Each part has a share, so that none can crowd out the others."""
     run, share = view.run, min(room, STATE_BYTES) // SHARES
-    risks = status.status(view)["risks"]
     parts = {
         "state": (1, "\n".join(_state(view, stalled))),
         "brief": (2, view.wanted.markdown()),
@@ -27,7 +26,7 @@ async def opening(view: RunView, question: str, stalled: str | None, room: int) 
         "agents": (3, "\n".join(_agents(view))),
         "notes": (2, notes(run, view.text, True, 3 * share)),
         "last_report": (2, status.result(view)),
-        "open_risks": (1, "\n".join(risks)),
+        "open_risks": (1, "\n".join(status.open_risks(view))),
         "latest_steps": (2, "\n".join(await _latest(view))),
     }
     shown = (tagged(tag, abridge_bytes(text, n * share)) for tag, (n, text) in parts.items())
@@ -51,10 +50,11 @@ def _criteria(view: RunView) -> Iterator[str]:
     """Not `status`'s, which has the commands and the output of hidden checks."""
     run, findings = view.run, view.run.findings
     for criterion in view.criteria:
-        stands = standing(run, criterion.id) + ", flaky" * (criterion.id in run.checks.flaky)
-        yield f"{criterion.id} {stands}: {one_line(criterion.text, 200)}"
+        flaky = ", flaky" if criterion.id in run.checks.flaky else ""
+        text = one_line(criterion.text, 200)
+        yield f"{criterion.id} {standing(run, criterion.id)}{flaky}: {text}"
         if regression := run.checks.regressions.get(criterion.id):
-            yield f"  Broken by {roster.author_of(run, run.branch.merge_of(regression.commit))}."
+            yield f"  Broken by {roster.author_at(run, regression.commit)}."
         if (found := findings.get(criterion.id)) and found.result != "pass":
             output = None if criterion.hidden_check else run.exams.output(found)
             yield f"  At the last verdict: {one_line(view.text(found.evidence), 400)}"

@@ -1,7 +1,6 @@
 """Commands that show the state and the events of runs."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,9 +16,9 @@ from ops.cli.terminal.listing import listing
 from ops.runs.filters import RunFilter
 from ops.runs.location import Location
 from ops.runs.outcome import Json
-from ops.runs.person import who_is_here
+from ops.runs.person import user_of, who_is_here
 from ops.runs.session import Session
-from ops.runs.stalls import OPEN_STATES, stalls
+from ops.runs.stalls import Stalls
 from ops.runs.status import clock, event_json
 from ops.runs.summaries import RunSummary, Summaries, UnreadableRun
 from ops.settings import load
@@ -46,8 +45,8 @@ def list_(as_json: bool, **filters: Any) -> None:
     config, wanted = load(), _filter(**filters)
 
     async def main(session: Session) -> None:
-        summaries, stalled = await Summaries(session.log).all(), await stalls(session)
-        every = [(each, _shown(each, stalled)) for each in summaries]
+        summaries, stalls = await Summaries(session.log).all(), await Stalls.find(session)
+        every = [(each, _shown(each, stalls)) for each in summaries]
         chosen = [(each, shown) for each, shown in every if wanted.admits(shown)]
         if as_json:
             return show_json([shown for _, shown in chosen])
@@ -73,13 +72,13 @@ def _filter(
         location=Location(Path(place)) if place and is_path else None,
         name=None if is_path else place,
         states=states,
-        owner=who_is_here().rpartition("@")[0] if mine else owner,
+        owner=user_of(who_is_here()) if mine else owner,
     )
 
 
-def _shown(summary: RunSummary | UnreadableRun, stalled: Mapping[str, str]) -> Json:
+def _shown(summary: RunSummary | UnreadableRun, stalls: Stalls) -> Json:
     shown = summary.shown
-    return shown | {"stalled": stalled.get(shown["id"]) if shown["state"] in OPEN_STATES else None}
+    return shown | {"stalled": stalls.of(shown["id"], shown["state"])}
 
 
 @command("perennial status last --json")

@@ -129,7 +129,7 @@ def _row(criterion: Json) -> str:
     check, text = criterion["check"], criterion["text"]
     command = f": `{check}`" if check and check not in text else ""
     cells = [
-        f"{MARKS[criterion['result']]}&nbsp;{criterion['id']}",
+        f"{MARKS[wording.result_now(criterion)]}&nbsp;{criterion['id']}",
         plain(one_line(text, 300) + command + wording.qualifiers(criterion), 500),
         _DECIDERS[criterion["by"]],
     ]

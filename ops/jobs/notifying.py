@@ -33,8 +33,8 @@ async def send(job: RunJob, view: RunView, config: Config) -> None:
 
 
 def _payload(job: RunJob, view: RunView) -> dict[str, Any]:
-    run, shown = view.run, status.status(view)
-    asked = zip(run.dialogue.open.values(), shown["questions"], strict=True)
+    run = view.run
+    asked = zip(run.dialogue.open.values(), status.questions(view), strict=True)
     question = next((each for open_, each in asked if open_.position == job.position), None)
     headline = {"asked": "has a question", "paused": "is paused", "ended": f"ended: {run.state}"}
     report = view.files.html_report

@@ -14,6 +14,7 @@ from events.store.log import Log
 from events.store.streams import backlog, members, outstanding
 from ops.metrics.checkpoint import catch_up
 from ops.metrics.samples import Families, Samples
+from ops.runs.standing import HOLDS, standing
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -50,12 +51,12 @@ def _measure(view: RunView, now: float, progressed_at: float, gauges: Samples) -
 
 
 def _standing(run: RunState, criterion: str) -> str:
-    """By the last run of its check, or else by the judge's last word."""
-    if criterion in run.checks.regressions:
+    """The metric has fewer standings than a person is shown."""
+    if (now := standing(run, criterion)) == "broken":
         return "regressed"
-    history, found = run.checks.histories.get(criterion), run.findings.get(criterion)
-    result = (history.latest[1] if history else None) or (found.result if found else "")
-    return {"pass": "holding", "flaky": "flaky"}.get(result, "open")
+    if run.checks.histories[criterion].latest[1] == "flaky":
+        return "flaky"
+    return "holding" if now in HOLDS else "open"
 
 
 async def _load(redis: Redis) -> Samples:

@@ -18,7 +18,6 @@ from subagent_worker.workspace.host import repository_of
 
 CHANGE_ROWS = 8
 _WORDS = {"open": "not yet judged", "holding": "holding so far", "judged": "judged to hold"}
-_RESULTS = {"broken": "fail", "failed": "fail", "holding": "pending"}
 _KINDS = {"task": "The task", "follow_up": "Follow-up", "sync": "Sync"}
 
 
@@ -90,17 +89,16 @@ def _needs(view: RunView, shown: Json, is_freed: bool) -> Iterator[ReportItem]:
 
 
 def _criterion(shown: Json) -> ReportItem:
-    """What its check has shown since the verdict comes before what the verdict said."""
-    result: str = _RESULTS.get(shown["standing"]) or shown["result"]
-    failure = shown["failure"]
-    is_current = result == shown["result"] and not failure
-    evidence = failure["evidence"] if failure else shown["evidence"] * is_current
+    result, failure = wording.result_now(shown), shown["failure"]
+    evidence, attachments = shown["evidence"], shown["attachments"]
+    if failure or result != shown["result"]:  # The verdict's evidence is out of date.
+        evidence, attachments = failure["evidence"] if failure else "", []
     is_prose = shown["by"] != "check" and not failure
     return ReportItem(
         f"{shown['id']}: {result}{wording.qualifiers(shown)}: {shown['text']}",
         wording.cause(evidence, is_prose) if evidence and (is_prose or result != "pass") else "",
         evidence,
-        shown["attachments"] * is_current,
+        attachments,
         result,
     )
 

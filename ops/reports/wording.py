@@ -15,6 +15,12 @@ _STANDINGS = {
 }
 
 
+def result_now(criterion: Json) -> str:
+    """What its check has shown since the verdict comes before what the verdict said."""
+    since = {"broken": "fail", "failed": "fail", "holding": "pending"}
+    return since.get(criterion["standing"]) or str(criterion["result"])
+
+
 def qualifiers(criterion: Json) -> str:
     """What limits a criterion's result, in brackets."""
     merge = criterion["regression"] or {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ops.runs.location import Location
 from ops.runs.outcome import Json
+from ops.runs.person import user_of
 
 
 @dataclass(frozen=True)
@@ -24,5 +25,5 @@ class RunFilter:
             (self.location is None or bool(root and self.location.distance(root) is not None))
             and (self.name is None or bool(root and Path(root).name == self.name))
             and (not self.states or not states.isdisjoint(self.states))
-            and self.owner in (None, starter, starter.rpartition("@")[0])
+            and self.owner in (None, starter, user_of(starter))
         )

@@ -120,8 +120,12 @@ def piece(run: RunState, merge: Merged) -> Json:
 
 
 def attachment(run: RunState, name: str) -> Attached | None:
-    """A file that was kept with a criterion, or one of the workbench."""
+    """A file that was kept with a criterion, a regression's output, or a file of the workbench."""
     kept = [each for exam in run.exams.values() for each in exam.attachments]
+    kept += [
+        Attached("", each.criterion, "output", each.output)
+        for each in run.checks.regressions.values()
+    ]
     kept += [
         Attached("", "", f.path, f.content) for f in handover.workbench_files(run) if f.content
     ]

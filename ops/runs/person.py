@@ -16,6 +16,10 @@ def who_is_here() -> str:
     return one_line(f"{user}@{socket.gethostname()}")
 
 
+def user_of(someone: str) -> str:
+    return someone.rpartition("@")[0]
+
+
 def is_here(someone: str) -> bool:
     """By the user alone, since a laptop or a container changes its name."""
-    return someone.rpartition("@")[0] == who_is_here().rpartition("@")[0]
+    return user_of(someone) == user_of(who_is_here())

@@ -20,6 +20,11 @@ def author_of(run: RunState, piece: Merged) -> str:
     return name_of(run, piece.agent, piece.title)
 
 
+def author_at(run: RunState, commit: str) -> str:
+    """Of the piece that made this commit of the branch."""
+    return author_of(run, run.branch.merge_of(commit))
+
+
 def everyone(view: RunView) -> dict[str, AgentState]:
     """By id, in the order in which they first started or were dispatched."""
     return view.run.agents | queued(view)

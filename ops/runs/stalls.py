@@ -5,7 +5,8 @@ A log cannot show this: it says "running" until somebody appends to it.
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from events.commands import COORDINATOR, JOBS, JUDGE, WORK, Command
 from events.state.run import RunState
@@ -13,24 +14,29 @@ from events.store.streams import Member, members, outstanding
 from ops.runs.session import START_SECONDS, Session
 from ops.stack.locks import ProcessLocks
 
-OPEN_STATES = ("running", "waiting")  # A command of any other run can be left for later.
+_OPEN_STATES = ("running", "waiting")  # A command of any other run can be left for later.
 _READERS = {COORDINATOR: "coordinator", WORK: "worker", JUDGE: "judge"}
 
 
-async def stalls(session: Session) -> dict[str, str]:
-    """Why nobody works on a run, by its id. This counts only in one of the `OPEN_STATES`."""
-    redis = session.log.redis
-    missing = missing_processes(await outstanding(redis), await members(redis))
-    if not missing or _is_starting(session):
-        return {}
-    return {
-        run: f"Nobody works on it: no {' or '.join(kinds)} is up. {_advice(session, run, kinds)}"
-        for run, kinds in missing.items()
-    }
+@dataclass(frozen=True)
+class Stalls:
+    _reasons: Mapping[str, str]
+
+    @classmethod
+    async def find(cls, session: Session) -> "Stalls":
+        redis = session.log.redis
+        missing = missing_processes(await outstanding(redis), await members(redis))
+        if not missing or _is_starting(session):
+            return cls({})
+        return cls({run: _reason(session, run, kinds) for run, kinds in missing.items()})
+
+    def of(self, run: str, state: str) -> str | None:
+        """Why nobody works on this run, if that is so."""
+        return self._reasons.get(run) if state in _OPEN_STATES else None
 
 
 async def stall_of(session: Session, run: RunState) -> str | None:
-    return (await stalls(session)).get(run.id) if run.state in OPEN_STATES else None
+    return (await Stalls.find(session)).of(run.id, run.state)
 
 
 def missing_processes(
@@ -60,6 +66,10 @@ def _is_starting(session: Session) -> bool:
         and services.holder()
         and 0 <= time.time() - services.path.stat().st_mtime < START_SECONDS
     )
+
+
+def _reason(session: Session, run: str, kinds: list[str]) -> str:
+    return f"Nobody works on it: no {' or '.join(kinds)} is up. {_advice(session, run, kinds)}"
 
 
 def _advice(session: Session, run: str, kinds: list[str]) -> str:

@@ -1,6 +1,7 @@
 """A run as the public JSON shows it."""
 
 import time
+from collections.abc import Iterator
 from itertools import groupby
 
 import msgspec
@@ -46,9 +47,14 @@ def summary(view: RunView) -> Json:
 
 
 def status(view: RunView) -> Json:
-    run = view.run
-    questions = [_question(view, each) for each in run.dialogue.open.values()]
-    return summary(view) | {
+    agents = [_agent(view.run, agent) for agent in roster.everyone(view).values()]
+    return summary(view) | details(view) | {"agents": agents}
+
+
+def details(view: RunView) -> Json:
+    """What the status adds to the summary, except for the agents, of which there can be many."""
+    run, asked = view.run, questions(view)
+    return {
         "step": run.attempt.step if run.attempt else None,
         "base": run.branch.base,
         "commit": run.branch.head,
@@ -56,8 +62,8 @@ def status(view: RunView) -> Json:
         "after": run.after,
         "issue": run.forge.issue,
         "pull_request": run.forge.pull and run.forge.pull.url,
-        "question": questions[0] if questions else None,
-        "questions": questions,
+        "question": asked[0] if asked else None,
+        "questions": asked,
         "last_good": None if view.spec.in_place else last_good(run, view.criteria),
         "brief": view.brief.markdown() if view.brief else None,
         "milestones": list(map(_milestone, progress.milestones(view))),
@@ -67,30 +73,33 @@ def status(view: RunView) -> Json:
         "boundaries": boundaries_of(view),
         "findings": outcome.findings(view),
         "changed_tests": outcome.changed_tests(view),
-        "agents": [_agent(run, agent) for agent in roster.everyone(view).values()],
         "result": result(view),
         "handover": handover.items(view),
-        **_risks(view),
+        "risks": open_risks(view),
+        "settled_risks": [
+            {"text": each.text, "by": each.settled_by}
+            for each in risks.disclosed(view)
+            if each.settled_by
+        ],
         "assumptions": [
             *(view.brief.assumptions if view.brief else ()),
             *map(view.text, run.dialogue.assumptions),
         ],
-        "notices": [*run.agents.downgrades, *_missing_plan(run), *_unresolved(run)],
+        "notices": list(_notices(run)),
         "limits": msgspec.structs.asdict(run.budget.limits),
     }
 
 
-def _missing_plan(run: RunState) -> list[str]:
-    planner = run.agents.get(run.documents.planner or "")
-    has_failed = planner and planner.ending and planner.ending.ending != "reported"
-    return ["The planner gave no new plan, so the criteria are the earlier ones."] * bool(
-        has_failed
-    )
+def questions(view: RunView) -> list[Json]:
+    """Those that are open, oldest first."""
+    return [_question(view, each) for each in view.run.dialogue.open.values()]
 
 
-def _unresolved(run: RunState) -> list[str]:
-    lost = run.branch.unresolved
-    return [f"{lost.incoming.name} is not merged: its conflicts were not resolved."] if lost else []
+def open_risks(view: RunView) -> list[str]:
+    """Those of one report are one text."""
+    unsettled = (each for each in risks.disclosed(view) if not each.settled_by)
+    reports = groupby(unsettled, lambda each: each.report)
+    return ["\n".join(each.text for each in group) for _, group in reports]
 
 
 def reason(view: RunView) -> str:
@@ -164,14 +173,13 @@ def _part(run: RunState, each: progress.PartProgress) -> Json:
     }
 
 
-def _risks(view: RunView) -> Json:
-    """The open risks of one report are one text."""
-    disclosed = risks.disclosed(view)
-    reports = groupby((each for each in disclosed if not each.settled_by), lambda each: each.report)
-    return {
-        "risks": ["\n".join(each.text for each in group) for _, group in reports],
-        "settled_risks": [{"text": r.text, "by": r.settled_by} for r in disclosed if r.settled_by],
-    }
+def _notices(run: RunState) -> Iterator[str]:
+    yield from run.agents.downgrades
+    planner = run.agents.get(run.documents.planner or "")
+    if planner and planner.ending and planner.ending.ending != "reported":
+        yield "The planner gave no new plan, so the criteria are the earlier ones."
+    if lost := run.branch.unresolved:
+        yield f"{lost.incoming.name} is not merged: its conflicts were not resolved."
 
 
 def _agent(run: RunState, agent: AgentState) -> Json:

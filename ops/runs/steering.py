@@ -17,20 +17,36 @@ from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
 from subagent_worker.tools.mcp.names import has_variables
 
+Rule = Callable[[RunState], Decision]
+
+
+async def store(view: RunView, rule: Rule) -> None:
+    """Store what a rule decides, and publish or close the run if that follows: no worker may be up.
+
+    It starts no stack. After a `down`, stopping one run must not set the others to work.
+    """
+    await view.change(rule)
+    await work.publish_if_paused(view)
+    await close_run(view)
+
+
+async def carry_out(session: Session, view: RunView, rule: Rule) -> None:
+    """`store`, for a request after which work may go on."""
+    await store(view, rule)
+    await session.wake_stack(view)
+    await session.wake_queue()
+
 
 async def pause(view: RunView) -> None:
-    await view.change(lifecycle.pause)
-    await work.publish_if_paused(view)
+    await store(view, lifecycle.pause)
 
 
 async def interrupt(view: RunView) -> None:
-    await view.change(lifecycle.interrupt)
-    await work.publish_if_paused(view)
+    await store(view, lifecycle.interrupt)
 
 
 async def cancel(view: RunView) -> None:
-    await view.change(lifecycle.cancel)
-    await close_run(view)  # The decision asks a worker to do this too, but none may be up.
+    await store(view, lifecycle.cancel)
 
 
 async def accept(session: Session, view: RunView) -> None:
@@ -50,15 +66,6 @@ async def answer(session: Session, view: RunView, text: str, question: str | Non
 async def amend(session: Session, view: RunView, **changes: Any) -> None:
     amendment = amending.Amendment(**changes)
     await carry_out(session, view, lambda run: amending.amend(run, Facts.of(view), amendment))
-
-
-async def carry_out(session: Session, view: RunView, rule: Callable[[RunState], Decision]) -> None:
-    """Store what a rule decides. Then do what follows from it, since no worker may be up."""
-    await view.change(rule)
-    await work.publish_if_paused(view)
-    await close_run(view)
-    await session.wake_stack(view)
-    await session.wake_queue()
 
 
 async def resume(

@@ -1,7 +1,6 @@
 """What the person can do to a run from the page."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -95,10 +94,12 @@ async def perform(session: Session, history: RunHistory, action: Action) -> None
         require_current(run)
         return rule(run)
 
+    if action.do in ("pause", "cancel"):
+        return await steering.store(history, if_current)
     return await steering.carry_out(session, history, if_current)
 
 
-def _rule(view: RunView, action: Action) -> Callable[[RunState], Decision]:
+def _rule(view: RunView, action: Action) -> steering.Rule:
     match action.do:
         case "answer":
             meant = messages.open_question(view.run, action.question).asked.question
@@ -112,7 +113,12 @@ def _rule(view: RunView, action: Action) -> Callable[[RunState], Decision]:
             return lambda run: resume(run, Facts.of(view), action.text, _limits(action))
         case "amend":
             return lambda run: amend(run, Facts.of(view), _amendment(action))
-    return {"pause": lifecycle.pause, "accept": lifecycle.accept}.get(action.do, lifecycle.cancel)
+    plain: dict[Verb, steering.Rule] = {
+        "pause": lifecycle.pause,
+        "cancel": lifecycle.cancel,
+        "accept": lifecycle.accept,
+    }
+    return plain[action.do]
 
 
 def _limits(action: Action) -> dict[str, float | None]:
@@ -153,7 +159,7 @@ def _in_project(session: Session, view: RunView) -> Session:
     return replace(session, config=load(Path(view.spec.directory), {}, session.config.environment))
 
 
-def _has_effect(rule: Callable[[RunState], Decision], run: RunState) -> bool:
+def _has_effect(rule: steering.Rule, run: RunState) -> bool:
     try:
         return bool(rule(run).events)
     except InputError:

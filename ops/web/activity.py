@@ -117,8 +117,7 @@ def _describe(view: RunView, event: v.Event) -> tuple[str, str] | None:
         case v.StepEnded() if event.why:
             return "Sent back", event.why
         case v.Regressed():
-            piece = run.branch.merge_of(event.commit)
-            return f"{event.criterion} was broken by {roster.author_of(run, piece)}", ""
+            return f"{event.criterion} was broken by {roster.author_at(run, event.commit)}", ""
         case v.MilestoneEnded():
             return "Milestone done", event.title
         case v.RunEnded():

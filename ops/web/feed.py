@@ -36,12 +36,13 @@ async def of_run(
     """A message's id is a position in the log, so any server can go on from it."""
     sent = None
     while True:
-        stall = (await runs_cache.stalls()).get(history.run.id)
-        if (history.run.position, stall) == sent:
+        stalls, run = await runs_cache.stalls(), history.run
+        now = run.position, stalls.of(run.id, run.state)
+        if now == sent:
             yield _NO_NEWS
         else:
-            update = payloads.update(history, after, stall, read_only=read_only)
-            sent = (after := history.run.position, stall)
+            update = payloads.update(history, after, stalls, read_only=read_only)
+            sent, after = now, run.position
             yield b"id: %d\n" % after + _message(update)
         await asyncio.sleep(RUN_SECONDS)
         await history.refresh()

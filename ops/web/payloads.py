@@ -7,7 +7,7 @@ from events import vocabulary as v
 from events.state.agents import AgentState
 from ops.runs import roster, status
 from ops.runs.outcome import Json
-from ops.runs.stalls import OPEN_STATES
+from ops.runs.stalls import Stalls
 from ops.runs.summaries import RunSummary, UnreadableRun
 from ops.web import actions, outputs
 from ops.web.run_history import RunHistory
@@ -15,11 +15,11 @@ from ops.web.run_history import RunHistory
 CURVE_POINTS = 600
 
 
-def line(summary: RunSummary | UnreadableRun, stall: str | None) -> Json:
+def line(summary: RunSummary | UnreadableRun, stalls: Stalls) -> Json:
     """One row of the list. `seconds` was right at the time `at`, and grows unless `resting`."""
     if isinstance(summary, UnreadableRun):
         return summary.shown
-    stalled = stall if summary.shown["state"] in OPEN_STATES else None
+    stalled = stalls.of(summary.shown["id"], summary.shown["state"])
     return summary.shown | {
         "at": summary.at,
         "resting": summary.is_stopped or bool(stalled),
@@ -29,20 +29,19 @@ def line(summary: RunSummary | UnreadableRun, stall: str | None) -> Json:
     }
 
 
-def update(history: RunHistory, after: int, stall: str | None, *, read_only: bool) -> Json:
+def update(history: RunHistory, after: int, stalls: Stalls, *, read_only: bool) -> Json:
     """The run as it is now. Of its agents and its activity, only what is new since a position."""
     run = history.run
     after = after if after <= run.position else 0  # The log was restored from a back-up.
-    shown = status.status(history) | line(RunSummary.of(history), stall)
-    offered = actions.possible(history, is_stalled=bool(shown["stalled"]))
+    shown = line(RunSummary.of(history), stalls) | status.details(history)
+    is_stalled = bool(shown["stalled"])
     return shown | {
         "position": run.position,
         "after_position": after,
         "updated_at": run.updated_at,
         "read_only": read_only,
-        "actions": [] if read_only else offered,
+        "actions": [] if read_only else actions.possible(history, is_stalled=is_stalled),
         "limits_to_offer": actions.limits_to_offer(run),
-        "task": history.spec.task,
         "wanted": structs.asdict(history.wanted) | {"markdown": history.wanted.markdown()},
         "is_delivered": history.is_delivered,
         "criteria": list(map(_criterion, shown["criteria"])),
@@ -51,7 +50,7 @@ def update(history: RunHistory, after: int, stall: str | None, *, read_only: boo
         "activity": history.activity.since(history, after),
         "unread": list(history.activity.unread),
         "pieces": len(run.branch.merges),
-        "axis": _axis(history, is_stalled=bool(shown["stalled"])),
+        "axis": _axis(history, is_stalled=is_stalled),
         "steps": [(each.step, each.started_at, each.ended_at) for each in run.attempts],
         "agents": [_lane(history, agent) for agent in history.changed_since(after)],
         "queued": [_lane(history, agent) for agent in roster.queued(history).values()],

@@ -8,7 +8,7 @@ from cachetools import LRUCache, TTLCache
 from events.store.connection import OUTAGE
 from ops.runs.outcome import Json
 from ops.runs.session import Session
-from ops.runs.stalls import stalls
+from ops.runs.stalls import Stalls
 from ops.runs.summaries import Summaries
 from ops.web import payloads
 from ops.web.run_history import RunHistory
@@ -21,7 +21,7 @@ STALL_SECONDS = 0.5
 class RunCache:
     def __init__(self, session: Session) -> None:
         self._session, self._log = session, session.log
-        self._stalls: TTLCache[None, dict[str, str]] = TTLCache(1, STALL_SECONDS)
+        self._stalls: TTLCache[None, Stalls] = TTLCache(1, STALL_SECONDS)
         self._active: dict[str, RunHistory] = {}
         self._stopped = LRUCache[str, RunHistory](STOPPED_RUNS)
         self._summaries = Summaries(self._log, self._current)
@@ -34,13 +34,13 @@ class RunCache:
     async def lines(self) -> list[Json]:
         """Newest first. A run is read only if it has grown since the last call."""
         async with self._listing:
-            summaries, stalled = await self._summaries.all(), await self.stalls()
-        return [payloads.line(each, stalled.get(each.shown["id"])) for each in reversed(summaries)]
+            summaries, stalls = await self._summaries.all(), await self.stalls()
+        return [payloads.line(each, stalls) for each in reversed(summaries)]
 
-    async def stalls(self) -> dict[str, str]:
+    async def stalls(self) -> Stalls:
         """Every open page asks for these, several times a second."""
         if (found := self._stalls.get(None)) is None:
-            found = self._stalls[None] = await stalls(self._session)
+            found = self._stalls[None] = await Stalls.find(self._session)
         return found
 
     async def read_ahead(self) -> None:

@@ -35,7 +35,9 @@ class _HeadedList(NamedTuple):
         by_rank = sorted(range(len(self.items)), key=lambda n: self.items[n].rank)
         shown = sorted(by_rank[: max(0, rows - 1)])
         left_out = len(self.items) - len(shown)
-        heading = self.heading.copy().append(f" ({left_out} not shown)" * bool(left_out), "dim")
+        heading = self.heading.copy()
+        if left_out:
+            heading.append(f" ({left_out} not shown)", "dim")
         return [heading, *(self.items[n].text for n in shown)][:rows]
 
 
@@ -50,7 +52,7 @@ def frame(view: RunView, width: int, height: int, stalled: str | None = None) ->
     tree_rows, *rows = share(height - 1 - len(alerts), wanted)
     return Group(
         *(text for each, given in zip(lists, rows, strict=True) for text in each.lines(given)),
-        *[tree.table(width, tree_rows)] * bool(tree_rows),
+        *([tree.table(width, tree_rows)] if tree_rows else []),
         *alerts,
         footer(view.run, bool(stalled)),
     )
@@ -82,7 +84,8 @@ def _criteria(view: RunView) -> _HeadedList | None:
     for criterion in view.criteria:
         now = standing(view.run, criterion.id)
         mark, note = MARKS[now], _note(view.run, criterion.id, now)
-        text = f"{criterion.id} {f'({note}) ' * bool(note)}{outcome.text_of(criterion)[:400]}"
+        label = f"{criterion.id} ({note})" if note else criterion.id
+        text = f"{label} {outcome.text_of(criterion)[:400]}"
         rank = 2 * list(_COLOURS).index(mark) + (criterion.milestone != current)
         items.append(_item(rank, mark, _COLOURS[mark], text))
         held += now in HOLDS
@@ -92,8 +95,10 @@ def _criteria(view: RunView) -> _HeadedList | None:
 
 def _note(run: RunState, criterion: str, now: Standing) -> str:
     if regression := run.checks.regressions.get(criterion):
-        return f"broken by {roster.author_of(run, run.branch.merge_of(regression.commit))}"
-    return "judged, not proved" if now == "judged" else "flaky" * (criterion in run.checks.flaky)
+        return f"broken by {roster.author_at(run, regression.commit)}"
+    if now == "judged":
+        return "judged, not proved"
+    return "flaky" if criterion in run.checks.flaky else ""
 
 
 def _failed_round(view: RunView) -> _HeadedList | None:

@@ -34,13 +34,13 @@ class LiveView:
         self._addressee = Addressee()
         self._question: Json | None = None  # The open one, once it has been printed.
         self._stalled: str | None = None
-        self._orders = asyncio.Queue[TypedLine]()
+        self._steering = asyncio.Queue[TypedLine]()
         self._asks = asyncio.Queue[TypedLine]()  # Apart, so that steering never waits for a model.
         self._is_asking = self._is_answering = self._is_editing = False
         self._has_input_ended = keyboard.can_read() and keyboard.has_input_ended()
 
     async def follow(self, after: int) -> None:
-        helpers = [self._draw(), self._look_for_stalls(), self._obey(), self._explain()]
+        helpers = [self._draw(), self._look_for_stalls(), self._steer(), self._ask()]
         tasks = [asyncio.create_task(each) for each in (self._print_events(after), *helpers)]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -72,7 +72,7 @@ class LiveView:
                 if view.needs_person and not self._takes_answers:
                     break
                 await asyncio.sleep(FRAME_SECONDS)
-        await self._orders.join()
+        await self._steering.join()
         await self._asks.join()  # An answer that is being paid for is worth the wait.
 
     async def _draw(self) -> None:
@@ -97,7 +97,7 @@ class LiveView:
         if oldest is None:
             self._question = None
         elif self._question is None or self._question["id"] != oldest:
-            self._question = question = status.status(self._view)["question"]
+            self._question = question = status.questions(self._view)[0]
             self._screen.print(f"\n{lines.question(question)}")
 
     async def _look_for_stalls(self) -> None:
@@ -113,7 +113,8 @@ class LiveView:
             return tree.footer(self._view.run)  # Nothing goes on until it is answered.
         if self._question:  # It is printed above, and must stay in sight.
             text = Text(lines.question(self._question))
-            height = max(1 + 2 * bool(self._stalled), height - len(text.wrap(self._console, width)))
+            least = 3 if self._stalled else 1
+            height = max(least, height - len(text.wrap(self._console, width)))
         return frame(self._view, width, height, self._stalled)
 
     def _hint(self) -> str:
@@ -145,14 +146,14 @@ class LiveView:
             return bool(text.strip())
         self._is_answering |= line.kind == "answer"
         self._screen.print(f"you: {abridge(text.strip() or line.text, 2000)}")
-        (self._asks if line.kind == "ask" else self._orders).put_nowait(line)
+        (self._asks if line.kind == "ask" else self._steering).put_nowait(line)
         return False
 
     def _end_input(self) -> None:
         self._has_input_ended = True
 
-    async def _obey(self) -> None:
-        while line := await self._orders.get():
+    async def _steer(self) -> None:
+        while line := await self._steering.get():
             try:
                 if line.question:
                     await self._answer(line.question, line.text)
@@ -162,7 +163,7 @@ class LiveView:
             except (ReportableError, *OUTAGE) as error:
                 self._screen.print(f"Not sent. {error}")
             finally:
-                self._orders.task_done()
+                self._steering.task_done()
 
     async def _answer(self, question: Json, text: str) -> None:
         try:
@@ -173,7 +174,7 @@ class LiveView:
         finally:
             self._is_answering = self._is_editing = False
 
-    async def _explain(self) -> None:
+    async def _ask(self) -> None:
         while line := await self._asks.get():
             from ops.ask.asking import ask  # Most runs are never asked about.
 
@@ -191,9 +192,7 @@ class LiveView:
         """The tree stays as the record of who did what. The summary that follows has the rest."""
         if unsent := self._screen.text.strip():
             self._screen.print(f"Not sent: {unsent}")
-        agents, (width, height) = (
-            tree.AgentTree(self._view, bool(self._stalled)),
-            self._console.size,
-        )
+        agents = tree.AgentTree(self._view, bool(self._stalled))
+        width, height = self._console.size
         if self._view.run.agents and not keyboard.is_in_background(sys.stderr.fileno()):
             self._console.print(agents.table(width, min(len(agents), max(1, height // 2))))

@@ -33,7 +33,7 @@ async def follow(session: Session, view: RunView, after: int) -> None:
 
 async def _ask(session: Session, view: RunView) -> bool:
     """Prompt until the open question is answered, here or elsewhere. False at the end of input."""
-    question = status.status(view)["question"]
+    question = status.questions(view)[0]
     click.echo(safe(f"\n{lines.question(question)}"), err=True)
     while answering.is_open(view, question):
         click.echo(answering.prompt(view, question), nl=False, err=True)

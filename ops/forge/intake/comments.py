@@ -66,8 +66,9 @@ def progress(view: RunView) -> Post:
 
 def question(view: RunView) -> Post | None:
     """One at a time, so that it is plain which a reply answers."""
-    if not (asked := status.status(view)["question"]):
+    if not view.run.dialogue.open:
         return None
+    asked = status.questions(view)[0]
     options = (f"{n}. {plain(each)}" for n, each in enumerate(asked["options"], 1))
     parts = [
         f"perennial run `{view.run.id}` asks:",
@@ -96,12 +97,12 @@ def not_pushed(view: RunView, error: Exception) -> Post:
         key = f"{view.run.id}-not-pushed-{view.run.ended_position}"
         return Post(key, f"The work is not pushed yet. {plain(one_line(str(error), 900))}")
     digest = error.change.digest
+    rest = f"**That is not all of it.** Read the rest with `perennial diff {view.run.id}`."
     parts = [
         "The work is not pushed, because it changes files that the CI would run with its secrets:",
         bullets(error.change.paths),
         fenced(error.diff, MOST_QUOTED),
-        f"**That is not all of it.** Read the rest with `perennial diff {view.run.id}`."
-        * (len(error.diff) > MOST_QUOTED),
+        rest if len(error.diff) > MOST_QUOTED else "",
         f"To allow exactly this, comment `/perennial allow-ci {digest}`. {_WRITERS}",
     ]
     return Post(f"{view.run.id}-ci-{digest}", "\n\n".join(filter(None, parts)))

@@ -7,7 +7,6 @@ from aiohttp import web
 
 from events.text import well_formed
 from ops.runs import lag, outcome
-from ops.runs.person import who_is_here
 from ops.runs.session import Session
 from ops.web import actions, feed, new_run, payloads
 from ops.web.guard import Guard
@@ -36,8 +35,7 @@ class RunRoutes:
         ]
 
     async def server(self, _: web.Request) -> web.Response:
-        directory = well_formed(str(self.session.config.directory))
-        return as_json({"directory": directory, "person": who_is_here()})
+        return as_json({"directory": well_formed(str(self.session.config.directory))})
 
     async def runs(self, request: web.Request) -> web.Response:
         return as_json(await request.app[RUNS].lines())
@@ -47,9 +45,8 @@ class RunRoutes:
 
     async def run(self, request: web.Request) -> web.Response:
         after, read_only = number(request.query.get("after")), not self.guard.is_owner(request)
-        history = await run_of(request)
-        stall = (await request.app[RUNS].stalls()).get(history.run.id)
-        return as_json(payloads.update(history, after or 0, stall, read_only=read_only))
+        history, stalls = await run_of(request), await request.app[RUNS].stalls()
+        return as_json(payloads.update(history, after or 0, stalls, read_only=read_only))
 
     async def run_events(self, request: web.Request) -> web.StreamResponse:
         after = number(request.headers.get("Last-Event-ID") or request.query.get("after"))
@@ -83,19 +80,18 @@ class RunRoutes:
         return as_json({"token": self.guard.reading_token((await run_of(request)).run.id)})
 
     async def attachment(self, request: web.Request) -> web.Response:
-        content, media_type = await self._kept(request)
+        content, media_type = await _kept(request)
         return web.Response(body=content, content_type=media_type, charset="utf-8")
 
     async def output(self, request: web.Request) -> web.Response:
-        content, _ = await self._kept(request)
+        content, _ = await _kept(request)
         return as_json(await asyncio.to_thread(part_of, content, request))
 
-    async def _kept(self, request: web.Request) -> tuple[bytes, str]:
-        """An attachment, or the output of a check that has regressed, with its media type."""
-        history, name = await run_of(request), request.match_info["id"]
-        kept = {each.output: "text/plain" for each in history.run.checks.regressions.values()}
-        if found := outcome.attachment(history.run, name):
-            kept[found.content] = found.media_type
-        for blob in (each for each in kept if each == name):
-            return await asyncio.to_thread(history.blobs.get, blob), kept[blob]
+
+async def _kept(request: web.Request) -> tuple[bytes, str]:
+    """An attachment's content and media type."""
+    history = await run_of(request)
+    found = outcome.attachment(history.run, request.match_info["id"])
+    if found is None:
         raise web.HTTPNotFound(text="This run has no such attachment.")
+    return await asyncio.to_thread(history.blobs.get, found.content), found.media_type

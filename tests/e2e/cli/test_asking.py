@@ -10,7 +10,7 @@ from ops.ask.asking import ask
 from ops.ask.cap import MOST_TOKENS, MOST_TURNS, Cap
 from ops.gc import free
 from ops.runs import steering
-from ops.runs.stalls import stalls
+from ops.runs.stalls import stall_of
 from ops.settings import load
 from ops.testing import HttpError, Reply, StandIn, call, thinking
 from tests.support.commands import printed_json, typed
@@ -149,7 +149,7 @@ async def test_a_run_that_is_paused_or_that_nobody_works_on_says_so(world):
     assert "stalled" not in await printed("list")
 
     await steering.resume(world.session, await view.latest())
-    await eventually(lambda: stalls(world.session))
+    await eventually(lambda: stall_of(world.session, view.run))
     why = "Nobody works on it: no worker is up. It goes on when one is started: perennial up"
     assert f"stalled. {why}" in await printed("status", "last") and why in await printed("list")
     (listed,) = await printed_json(world.project, "list", "--state", "stalled")
@@ -157,4 +157,4 @@ async def test_a_run_that_is_paused_or_that_nobody_works_on_says_so(world):
     assert [(each["state"], each["stalled"]) for each in (listed, shown)] == [("running", why)] * 2
 
     world.session.config = load(world.project, environment=clean_environment(world.folder))
-    assert (await stalls(world.session))[view.run.id].endswith(f"perennial resume {view.run.id}")
+    assert (await stall_of(world.session, view.run)).endswith(f"perennial resume {view.run.id}")
