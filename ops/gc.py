@@ -53,7 +53,9 @@ async def free(view: RunView, *, force: bool) -> GcResult:
     reasons = await _reasons_to_keep(view)
     paths = [files.search_index]  # It holds no work, so there is never a reason to keep it.
     if force or not reasons:
-        paths += [files.commands_dir, *[files.workspaces, files.workbench] * force]
+        paths.append(files.commands_dir)
+        if force:
+            paths += [files.workspaces, files.workbench]
         paths += [files.packs, files.repository]  # Last: without these, it counts as freed.
         reasons = []
     if not await discard(view, paths):
@@ -119,7 +121,8 @@ async def purge_unread(session: Session, run: str, branch: str = _ANY_BRANCH) ->
     with suppress(OutOfMemoryError):
         await catch_up(session.views, purged=run)
     out_of_reach = [f"{branch}, and files that were applied or changed in place", *_OUT_OF_REACH]
-    out_of_reach += [_OUT_OF_REACH_OF_A_STORE] * bool(files.store)
+    if files.store:
+        out_of_reach.append(_OUT_OF_REACH_OF_A_STORE)
     try:
         await _rewrite_append_only_file(log.redis)
     except (ResponseError, ReportableError) as error:

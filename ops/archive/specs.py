@@ -12,11 +12,18 @@ from subagent_worker.workspace.git import Origin
 
 def portable(spec: Spec) -> Spec:
     """The part of a spec that is exported. A new field is left out until it is named here."""
-    origin = structs.replace(msgspec.convert(spec.origin, Origin), root="", is_repository=False)
     origin = structs.replace(
-        origin, shared=(), outputs=(), empty_folders=(), excluded=(), kept_back=()
+        msgspec.convert(spec.origin, Origin),
+        root="",
+        is_repository=False,
+        shared=(),
+        outputs=(),
+        empty_folders=(),
+        excluded=(),
+        kept_back=(),
+        author=None,
+        installed_for=None,
     )
-    origin = structs.replace(origin, author=None, installed_for=None)
     return Spec(
         task=spec.task,
         branch=spec.branch,

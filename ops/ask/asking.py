@@ -78,7 +78,8 @@ async def _model(catalog: models.Catalog, view: RunView, name: str | None) -> Mo
 
 
 def _at_cap(view: RunView, cap: Cap) -> str:
-    run, fix = view.run, ", or raise `ask_budget`" * bool(cap.model.price)
+    run = view.run
+    fix = ", or raise `ask_budget`" if cap.model.price else ""
     return (
         f"The cap on one question ({cap}) came before a whole answer. Ask something narrower{fix}. "
         f"`perennial report {run.id}` costs nothing. The run is {run.state}. {status.reason(view)}"

@@ -97,7 +97,7 @@ class Answerer:
         """None after a fault that another try may not meet."""
         *earlier, last = self._messages
         model, draft = self._cap.model, PartialReply()
-        notice = [text_block(LAST_TURN)] * allowance.is_last
+        notice = [text_block(LAST_TURN)] if allowance.is_last else []
         body = request_body(
             prefix=Prefix(PROMPT, with_flags(tools.DEFINITIONS, self._features)),
             messages=[*earlier, Message("user", [*last.content, *notice])],
@@ -138,7 +138,7 @@ class Answerer:
         wait = faults.back_off(self._faults, fault.retry_after, random.random())
         if fault.fault in faults.TRANSIENT and self._faults < MOST_FAULTS and wait <= LONGEST_WAIT:
             return await asyncio.sleep(wait)
-        cost = f" The question used {spending(self.tally)}." * bool(self.tally.tokens)
+        cost = f" The question used {spending(self.tally)}." if self.tally.tokens else ""
         kind = InputError if fault.fault in ("key", "setting") else ReportableError
         raise kind(f"There is no answer. {fault.detail.rstrip('.')}.{cost}")
 

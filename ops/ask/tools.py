@@ -142,7 +142,8 @@ class RunReader:
     def _pathspec(self, path: str) -> list[str]:
         hidden = (f":(exclude,literal){each}" for each in self._hidden)
         inside = self._inside(path)
-        return ["--", *[f":(literal){inside}"] * (inside != "."), *hidden]
+        wanted = [] if inside == "." else [f":(literal){inside}"]
+        return ["--", *wanted, *hidden]
 
     def _inside(self, path: str) -> str:
         inside = posixpath.relpath(self._root / path, self._root)

@@ -28,8 +28,9 @@ async def run_worker(
     """Run an RQ worker until it exits or this task is cancelled. It gets these settings too."""
     reading, writing = os.pipe()  # It stops when the pipe closes, so also if we are killed.
     with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as pipe:
+        command = (sys.executable, "-P", "-m", module, queue)
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", module, queue),
+            *command,
             env=environment_with(config, (*_JOB_SETTINGS, *settings)) | {PARENT_VARIABLE: "1"},
             stdin=stdin,
             process_group=0,

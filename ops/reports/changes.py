@@ -57,5 +57,6 @@ def _by_folder(files: Sequence[ChangeTotal], depth: int) -> list[ChangeTotal]:
     folders = defaultdict[str, list[ChangeTotal]](list)
     for each in files:
         parents = each.path.split("/")[:-1]
-        folders["/".join([*parents[:depth], "*" * (len(parents) < depth)])].append(each)
+        ending = "*" if len(parents) < depth else ""
+        folders["/".join([*parents[:depth], ending])].append(each)
     return [total(name, held) if held[1:] else held[0] for name, held in folders.items()]

@@ -25,8 +25,8 @@ class ReportSection:
     sum_up: Callable[[int], str] = lambda _: ""
 
     def left_out(self, shown: int) -> str:
-        summed = self.sum_up(shown)
-        return f"… and {len(self.items) - shown:,} more" + f" ({summed})" * bool(summed)
+        more, summed = f"… and {len(self.items) - shown:,} more", self.sum_up(shown)
+        return f"{more} ({summed})" if summed else more
 
 
 class RunReport(NamedTuple):

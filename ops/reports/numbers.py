@@ -11,13 +11,13 @@ def count(number: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def dollars(tally: Tally) -> str:
     if tally.usd is None:
         return "cost unknown"
-    return f"{'at least ' * tally.lower_bound}${tally.usd:.2f}"
+    return f"at least ${tally.usd:.2f}" if tally.lower_bound else f"${tally.usd:.2f}"
 
 
 def spending(tally: Tally) -> str:

@@ -134,7 +134,7 @@ def _save_workspace(view: RunView, agent: AgentState) -> list[str]:
 
 
 def _save_patch(view: RunView, name: str, base: str, commit: str, is_local: bool = False) -> None:
-    repository = work.repository(view, base, *[commit] * (not is_local))
+    repository = work.repository(view, base) if is_local else work.repository(view, base, commit)
     if repository.changes(base, commit):
         path = view.files.patches / f"{name}.patch"
         path.parent.mkdir(exist_ok=True)

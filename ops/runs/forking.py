@@ -25,9 +25,9 @@ async def fork(
     if text is not None and not text.strip():
         raise InputError("The text is empty. Say what the fork should do, or leave it out.")
     run, entries = secrets.token_hex(4), await session.log.read(parent.run.id)
+    plan = partial(request.fork, now=clock.now(), drift=clock.drift(), by=who_is_here())
     draft, agent, turn, is_exact = await asyncio.to_thread(
-        partial(request.fork, now=clock.now(), drift=clock.drift(), by=who_is_here()),
-        *(run, parent.run, parent.spec, entries, turn, TOOLS.traits),
+        plan, run, parent.run, parent.spec, entries, turn, TOOLS.traits
     )
     await asyncio.to_thread(work.repository, parent)  # Refuses a run whose files were freed.
     require_approval(session.config)

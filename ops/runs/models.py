@@ -81,9 +81,10 @@ class Catalog:
         overrides["price"] = _price(own.price) if own.price else listed_price or model.price
         model = structs.replace(model, **overrides, has_own_price=bool(own.price), fallback=None)
         if not (model.listed or own.window or known):
+            thinking = "thinking" if model.thinking else "no thinking"
             self.tell(
                 f"{name} is taken to have a window of {model.window:,} tokens, replies of "
-                f"{model.max_output:,} and {'no ' * (not model.thinking)}thinking, since the "
+                f"{model.max_output:,} and {thinking}, since the "
                 f'Models API did not say ({why}). Correct that under [models."{name}"].'
             )
         return model

@@ -187,7 +187,8 @@ class Session:
         busy = []
         for run in sorted(map(str, runs)):
             with suppress(ReportableError):  # A damaged run is not at work.
-                busy += [run] * (await self.views.current(run)).run.active
+                if (await self.views.current(run)).run.active:
+                    busy.append(run)
         return busy
 
 
@@ -197,7 +198,8 @@ async def open_session(config: Config, tell: Callable[[str], None]) -> AsyncIter
     if not external:
         embedded.ensure_store(config, tell)
     is_due = not external or "+sentinel:" in url  # It is starting, or may be failing over.
-    deadline, failures = time.monotonic() + START_SECONDS * is_due, list[Exception]()
+    deadline = time.monotonic() + (START_SECONDS if is_due else 0)
+    failures: list[Exception] = []
 
     def keep_trying(error: Exception) -> bool:
         failures[:] = [error]

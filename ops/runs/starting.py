@@ -82,7 +82,7 @@ async def start(session: Session, options: StartOptions, run: str | None = None)
         )
         repository = Repository(files.repository, origin)
         paths = [*repository.files(origin.base), *origin.shared]
-        unread = [*hidden_places, *sharing.left_here(origin) * is_remote]
+        unread = hidden_places + sharing.left_here(origin) if is_remote else hidden_places
         room = min(ContextBudget.of(role, described[role.model]).limit for role in roles.values())
         known = await asyncio.to_thread(
             instructions.for_run, config, repository, paths, confinement_of(config, unread), room
@@ -146,7 +146,8 @@ async def start(session: Session, options: StartOptions, run: str | None = None)
 
 
 def require_approval(config: Config) -> None:
-    for wanted in config.unapproved:
+    if config.unapproved:
+        wanted = config.unapproved[0]
         raise InputError(
             f"{wanted.path} sets {', '.join(wanted.values)}, which a repository may not do until "
             "you approve it. Read it, then run `perennial trust`."

@@ -12,7 +12,7 @@ LIMIT_SETTINGS = {"usd": "budget", "tokens": "max_tokens", "hours": "max_hours"}
 def models(spec: Spec) -> str:
     def named(names: Iterable[str | None]) -> str:
         used = (spec.models[name] for name in sorted(set(filter(None, names))))
-        return ", ".join(each.name + " (price unknown)" * (each.price is None) for each in used)
+        return ", ".join(m.name if m.price else f"{m.name} (price unknown)" for m in used)
 
     usual = named(role.model for role in spec.roles.values())
     fallbacks = named(model.fallback for model in spec.models.values())
@@ -38,11 +38,8 @@ def to_raise(run: RunState) -> list[str]:
 
 
 def limits(wanted: LimitsSet) -> str:
-    caps = [
-        *([f"${wanted.usd:g}"] if wanted.usd else []),
-        *([f"{wanted.tokens:,} tokens"] if wanted.tokens else []),
-        *([f"{wanted.hours:g} hours"] if wanted.hours else []),
-    ]
+    forms = {"${:g}": wanted.usd, "{:,} tokens": wanted.tokens, "{:g} hours": wanted.hours}
+    caps = [form.format(amount) for form, amount in forms.items() if amount]
     return f"a pause at {' or '.join(caps)}" if caps else "no limit on spending"
 
 

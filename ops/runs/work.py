@@ -62,7 +62,7 @@ def taken_from_working_tree(origin: Origin) -> list[str]:
 
 
 def named(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - MOST_NAMED:,} more" * (len(paths) > MOST_NAMED)
+    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
     return ", ".join(one_line(path) for path in paths[:MOST_NAMED]) + more
 
 

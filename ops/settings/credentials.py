@@ -53,7 +53,7 @@ def fingerprint(config: Config) -> str | None:
             return None
         values.append(identity)
     headers = [environment.get(name, "") for name in (HEADERS, "ANTHROPIC_WORKSPACE_ID")]
-    return _hash([provider, *values]) + _hash(headers) * any(headers)
+    return _hash([provider, *values]) + (_hash(headers) if any(headers) else "")
 
 
 def _hash(values: list[str]) -> str:

@@ -47,7 +47,7 @@ def template() -> str:
     for field in fields_of(Settings).values():
         if not is_table(field.type):
             value = _EXAMPLES.get(field.name, field.default)
-            note = " Needs `perennial trust`." * field.risky
+            note = " Needs `perennial trust`." if field.risky else ""
             parts.append(f"# {field.about}{note}\n# {field.name} = {toml_value(value)}\n")
     return "\n".join([*parts, _TABLES])
 

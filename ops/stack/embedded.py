@@ -30,9 +30,11 @@ Part = Literal["store", "crew"]
 
 LOG_BYTES = 20 * 2**20
 _READY = "ready"
-_WORKER_SETTINGS = ("provider", "slots", "lease_seconds", "judge_offers")
 _STACK_SETTINGS = (
-    *_WORKER_SETTINGS,
+    "provider",
+    "slots",
+    "lease_seconds",
+    "judge_offers",
     "idle_seconds",
     "log_format",
     "archive_after_hours",

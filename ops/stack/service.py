@@ -47,7 +47,9 @@ class Service:
     ) -> Consumer:
         settings, credentials = self.config.settings, fingerprint(self.config)
         member = Member(process_name(self.kind), self.kind, slots, credentials, machine, host)
-        drain = DRAIN_SECONDS + settings.drain_seconds * bool(host and self.config.home.store)
+        drain = DRAIN_SECONDS
+        if host and self.config.home.store:  # No other host can take over a running command.
+            drain += settings.drain_seconds
         redis = self.views.log.redis
         return Consumer(redis, member, streams, settings.lease_seconds, self.stopping, drain)
 

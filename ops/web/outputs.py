@@ -61,4 +61,4 @@ def _classes(style: Style | None) -> str:
         return ""
     colour = style.color.downgrade(ColorSystem.STANDARD).number if style.color else None
     names = [] if colour is None else [f"colour-{colour % 8}"]
-    return " ".join([*names, *["bold"] * bool(style.bold), *["dim"] * bool(style.dim)])
+    return " ".join(names + [name for name in ("bold", "dim") if getattr(style, name)])

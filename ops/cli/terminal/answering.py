@@ -10,7 +10,9 @@ _HINTS = {"confirm": "Enter for yes", "baseline": "yes, or Ctrl-D to leave it", 
 
 
 def prompt(view: RunView, question: Json) -> str:
-    hint = _HINTS.get(question["topic"], "") + ", or edit" * _is_editable(view, question)
+    hint = _HINTS.get(question["topic"], "")
+    if _is_editable(view, question):
+        hint += ", or edit"
     return f"[{hint}] > " if hint else "> "
 
 

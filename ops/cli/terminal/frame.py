@@ -59,8 +59,7 @@ def frame(view: RunView, width: int, height: int, stalled: str | None = None) ->
 
 
 def share(rows: int, wanted: Sequence[int]) -> list[int]:
-    """Deal rows in turn to those that want more. The first gets two a turn, and ties go
-    to the later ones."""
+    """Share out rows in turn. The first list gets two a turn, and ties go to the later ones."""
     given = [0] * len(wanted)
     while rows > 0 and given != list(wanted):
         for part in (0, *reversed(range(len(wanted)))):

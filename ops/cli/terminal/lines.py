@@ -27,7 +27,7 @@ def question(shown: Json) -> str:
 def say_receipt(run: RunState) -> str:
     if run.paused:
         return f"Said. {_kept(run)}"
-    return "Said." + " The open question still waits for its answer." * bool(run.dialogue.open)
+    return "Said. The open question still waits for its answer." if run.dialogue.open else "Said."
 
 
 def answer_receipt(run: RunState) -> str:
@@ -46,11 +46,7 @@ def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
     lines = [f"Run {run.id}: {state}".strip(), f"  {run.title}", ""]
     if run.paused and run.paused_after_plan > run.resumed:
         lines += [progress.plan(view), "", *_baseline(view)]
-    elif not (
-        shown["question"]
-        and shown["question"]["topic"] == "confirm"
-        and shown["commit"] == shown["base"]
-    ):
+    elif not _asks_about_plan(shown):  # That question has the criteria in it.
         lines += [line for each in shown["criteria"] for line in _criterion(each)]
         lines += [f"milestone {one_line(each, 300)}" for each in wording.milestones(view)]
     lines += filter(None, [wording.proved_and_left(shown)])
@@ -66,11 +62,17 @@ def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
     ]
     lines += [f"! risk: {one_line(risk, 300)}" for risk in shown["risks"][-5:]]
     lines += [f"! {notice}" for notice in shown["notices"][-5:]]
-    lines += [_agent(each, bool(stalled)) for each in shown["agents"][-MOST_AGENTS:] if agents]
+    if agents:
+        lines += [_agent(each, bool(stalled)) for each in shown["agents"][-MOST_AGENTS:]]
     lines += ["", f"{spending(run.budget.tally)}, {duration(shown['seconds'])}"]
     if shown["question"]:
         lines += ["", question(shown["question"]), ""]
     return "\n".join([*lines, *_next_steps(view, shown)]).replace("\n\n\n", "\n\n")
+
+
+def _asks_about_plan(shown: Json) -> bool:
+    asked = shown["question"]
+    return bool(asked and asked["topic"] == "confirm" and shown["commit"] == shown["base"])
 
 
 def _agent(shown: Json, is_stalled: bool) -> str:

@@ -86,7 +86,7 @@ def _obey(run: RunState, facts: Facts, words: Words) -> Decision:
 
 
 def _feedback(reviews: list[Words], failures: list[CommitCheck]) -> str:
-    parts = ["Deal with these review comments on the pull request."] * bool(reviews)
+    parts = ["Deal with these review comments on the pull request."] if reviews else []
     parts += [f"{each.author}: {each.text}" for each in reviews]
     if failures:
         parts.append(

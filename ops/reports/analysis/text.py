@@ -79,7 +79,8 @@ def _spent(row: Json) -> tuple[str, str]:
 
 def _cost(row: Json) -> str:
     usd = row["usage"]["cost_usd"]
-    return "at least " * (usd is not None and row["usage"]["cost_is_lower_bound"]) + _dollars(usd)
+    is_partial = usd is not None and row["usage"]["cost_is_lower_bound"]
+    return f"at least {_dollars(usd)}" if is_partial else _dollars(usd)
 
 
 def _dollars(usd: float | None) -> str:

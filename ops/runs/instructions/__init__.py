@@ -45,7 +45,7 @@ def for_run(
         # At one byte for each token, instructions take at most a third of a context.
         found = gather(top, origin.subdirectory, files, inside, room=context_tokens)
     shown, rest = found.notices[:MOST_NOTICES], len(found.notices) - MOST_NOTICES
-    more = [f"There are {rest} more such notices about instructions."] * (rest > 0)
+    more = [f"There are {rest} more such notices about instructions."] if rest > 0 else []
     return found._replace(notices=shown + more)
 
 

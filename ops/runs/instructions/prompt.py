@@ -93,7 +93,7 @@ def _shares(instructions: Sequence[Instruction], room: int) -> dict[Instruction,
 
 def _excerpt(instruction: Instruction, size: int) -> str:
     name, text = instruction.name, instruction.text
-    rest = f"\n[Read {name} for the rest.]" * (_size(text) > size)
+    rest = f"\n[Read {name} for the rest.]" if _size(text) > size else ""
     return f"From {name}:\n{_start(text, size)}{rest}"
 
 
@@ -122,5 +122,5 @@ def _skill_lines(skills: Sequence[ProjectSkill], room: int) -> list[str]:
 
 
 def _listing(tag: str, lead_in: str, lines: list[str]) -> str:
-    more = [f"… and {len(lines) - MOST_LISTED} more"] * (len(lines) > MOST_LISTED)
+    more = [f"… and {len(lines) - MOST_LISTED} more"] if len(lines) > MOST_LISTED else []
     return tagged(tag, "\n".join([lead_in, *lines[:MOST_LISTED], *more]) if lines else "")
