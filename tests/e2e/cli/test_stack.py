@@ -103,6 +103,18 @@ def test_the_demo_needs_no_key_even_beside_packages_named_like_ours(shell):
     assert "no run 'zzz'" in shell.perennial("status", "zzz").stderr
 
 
+def test_ctrl_c_cancels_the_demo_since_its_model_ends_with_it(shell):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    demo = shell.spawn("perennial", "demo", "--json", **pipes)
+    assert any("clarifier started" in line for line in demo.stderr)
+
+    demo.send_signal(signal.SIGINT)
+
+    output, told = demo.communicate()
+    assert (demo.returncode, json.loads(output)["state"]) == (130, "cancelled")
+    assert "perennial resume" not in told
+
+
 def test_the_embedded_stack_restarts_what_dies_and_goes_away_when_idle(shell):
     stalled = Reply(bash("true"), fault="stall")
     shell.serve(play(subagent=[in_turn(stalled, write("a")), report()]))

@@ -4,10 +4,12 @@ import re
 from html import escape
 
 import pytest
+from msgspec import structs
 
 from events import vocabulary as v
 from events.money import Cost, TokenUsage
 from events.text import Text
+from ops.forge.description import criteria_table
 from ops.reports import html
 from ops.reports.markdown import markdown
 from ops.runs import outcome, status, steering
@@ -94,6 +96,11 @@ async def test_a_large_run_fits_and_every_part_of_it_is_accounted_for(world):
     for whole in (*risks, "Follow-up number 59", "gen/2/317.txt"):
         assert escape(whole) in page
 
+    cut_off = structs.replace(bill, partial=True)
+    await view.append(*asked, cut_off, v.RunEnded("cancelled", "", published=False))
+    story = sections(await markdown(view))["The whole run"]
+    assert "follow-ups, at least $" in story and story.count("at least") == 1
+
 
 async def test_a_run_that_stops_short_leads_with_what_it_needs_and_still_leaves_a_note(world):
     script = play(
@@ -134,6 +141,10 @@ async def test_a_broken_criterion_a_stall_a_limit_and_a_cancel_are_told_as_they_
     paused = sections(await markdown(view))
     await steering.cancel(view)
 
+    broken = status.status(view)["criteria"][0]
+    output = outcome.attachment(view.run, broken["failure"]["output"])
+    assert b"No such file" in view.blobs.get(output.content)
+    assert "| ❌&nbsp;c1 |" in criteria_table([broken | {"result": "pass"}])
     assert "**stalled**" in stalled and "Nobody works on it." in sections(stalled)["Needs you"]
     assert "c1: fail (held before the work; broken by sub-1 (breaker))" in paused["Not proved"]
     assert "No such file" in paused["Not proved"]

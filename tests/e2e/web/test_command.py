@@ -6,6 +6,8 @@ from subprocess import PIPE
 from threading import Event
 from urllib.request import ProxyHandler, build_opener
 
+from events.store.home import Home
+from ops.stack.locks import ProcessLocks
 from tests.support.machine import PATIENCE, wait_for
 from tests.support.scripts import after, play, report
 
@@ -55,6 +57,7 @@ def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
     order = ("Wait", "--no-clarify", "--rounds", "1", "--check", "false", "--detach")
     run = shell.json("run", *order)["id"]
     wait_for(lambda: shell.api.requests)
+    shell.json("run", *order, "--after", run)
     shell.perennial("down")
     url, token = announced(shell.spawn("perennial", "serve", "--port", "0", stdout=PIPE))
 
@@ -64,6 +67,8 @@ def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
 
     assert "Resume it" in ask()["stalled"]
     assert "resume" in ask()["actions"]
+    ask(b'{"do": "pause"}')  # It must not set the queue to work.
+    assert ask()["state"] == "paused" and not ProcessLocks(Home(shell.home)).services.holder()
     shell.perennial("down")
     gate.set()
     assert ask(b'{"do": "resume"}') == {"notices": []}

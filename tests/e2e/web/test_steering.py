@@ -52,6 +52,25 @@ async def test_each_action_does_what_was_seen_and_meant_and_only_once(world, sit
     await expect(state(page)).to_have_text("cancelled")
 
 
+async def test_a_question_takes_no_click_that_was_aimed_at_the_one_before(world, site, page):
+    asks = [call("ask", question=text, options=["Yes", "No"]) for text in ("Keep?", "Delete?")]
+    view, posts = await world.run(play(lead=[*asks, report()]), "false"), []
+    page.on("request", lambda sent: sent.method == "POST" and posts.append(sent.post_data_json))
+    await page.clock.install(time=0)
+    await page.goto(site.address_of(view))
+    await expect(button(page, "Yes")).to_be_enabled()
+    await page.clock.pause_at(3600)
+
+    await steering.answer(world.session, view, "Yes")
+    await expect(page.locator(".question")).to_contain_text("Delete?")
+    await button(page, "Yes").click(force=True)
+    await page.clock.resume()
+    await button(page, "No").click()
+
+    await expect(notice(page)).to_contain_text("Answered")
+    assert [each["text"] for each in posts] == ["No"]
+
+
 async def test_a_stale_page_is_refused_and_keeps_what_was_typed(world, site, page):
     view = await world.run(play(lead=[call("ask", question="Well?")]), "false")
     await page.goto(site.address_of(view))
