@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from contextlib import AsyncExitStack
 
 from coordinator.requests.start import StartOptions
@@ -19,6 +20,7 @@ from ops.stack.connecting import log_of
 from ops.stack.service import Service, run_coordinator
 from ops.stack.wiring import run_judge, run_worker
 from ops.testing import StandIn
+from subagent_worker.context.situation import Situation
 from subagent_worker.sandbox import stop_commands
 from tests.support.machine import RedisServer, clean_environment, commit_files, eventually
 
@@ -69,6 +71,9 @@ class World:
         )
         if self.store_url:
             self.setenv(PERENNIAL_STORE_URL=self.store_url)
+        # Agents are told when the date changes, which no test expects at midnight.
+        self.today = time.strftime("%Y-%m-%d", time.gmtime())
+        self._monkeypatch.setattr(Situation, "_date", self.today)
         self.files({"README.md": "A project.\n"})
         self.session = await self._exits.enter_async_context(
             open_session(load(self.project), self.told.append)

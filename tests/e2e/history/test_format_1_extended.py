@@ -102,9 +102,11 @@ async def test_a_home_opens_and_its_killed_and_queued_runs_finish(restored, monk
         for view in (killed, queued):
             assert (await world.settle(view)).run.state == "achieved"
         assert git(world.project, "show", f"{queued.spec.branch}:e") == "shell"
-        for part, added in (("lead", 2), ("slow", 0)):
+        for part, added in (("lead", ["assistant", "user"]), ("slow", [])):
             first = next(each for each in world.requests(part) if each.body["max_tokens"])
             before, after = cached_part(sent[part]), cached_part(first.body)
-            assert after[: len(before)] == before and len(after) == len(before) + added
-        assert world.requests("slow")[1].latest == "made\nwritten\nshell"
+            turns = [role for role, _ in after[len(before) :] if role != "system"]
+            assert (after[: len(before)], turns) == (before, added)
+            assert f"Today is {world.today}" in world.requests(part)[1].text
+        assert world.requests("slow")[1].results[0].text == "made\nwritten\nshell"
         assert world.api.rejections == []

@@ -1,7 +1,6 @@
 """What an agent is told, and when."""
 
 import re
-import time
 
 from coordinator.requests import messages
 from events import vocabulary as v
@@ -23,7 +22,7 @@ async def test_a_subagent_starts_with_its_brief_then_the_job_the_notes_and_the_s
 
     request = world.requests("two")[0]
     parts = ["two goes", "Paint the shed", CHECK, "We use tabs.", "sub-1: Tests need make."]
-    parts += [time.strftime("Today is %Y-", time.gmtime()), "Commands run on", "round 1 of 3"]
+    parts += [f"Today is {world.today}", "Commands run on", "round 1 of 3"]
     assert re.search(".*".join(map(re.escape, [*parts, "of $50.00"])), request.opening, re.DOTALL)
     assert "Today is" not in request.system
 
