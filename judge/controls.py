@@ -154,5 +154,5 @@ def _new_failures(before: str | None, alone: CheckResult) -> str:
     new = [name for name in counts.failed_tests(alone.output) if name not in known]
     if not new:
         return "With the changed tests alone, and the original code, it fails."
-    more = f" and {len(new) - MOST_NAMED} more" * (len(new) > MOST_NAMED)
+    more = f" and {len(new) - MOST_NAMED} more" if len(new) > MOST_NAMED else ""
     return f"These new or changed tests fail without the work: {', '.join(new[:MOST_NAMED])}{more}."

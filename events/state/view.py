@@ -163,13 +163,15 @@ class RunView:
             with suppress(ConflictError):
                 return await self.commit(decide(self.run))
 
-    def absorb(self, entries: list[Entry]) -> list[Entry]:
+    def absorb(self, entries: list[Entry]) -> None:
         """Fold those of these entries that are new. They must leave no gap."""
-        new = [entry for entry in entries if entry.position > self.run.position]
-        for entry in new:
-            self.run.apply(entry)
-            self.last_read = entry
-        return new
+        for entry in entries:
+            if entry.position > self.run.position:
+                self._fold(entry)
+
+    def _fold(self, entry: Entry) -> None:
+        self.run.apply(entry)
+        self.last_read = entry
 
 
 class RunViews:

@@ -62,7 +62,8 @@ def count_run(output: str) -> int:
     if ran := _total(_RAN, text):
         return max(0, ran - skipped)
     # Without -v, go lists only the tests that fail.
-    return passed + _total(_FAILED, text) + text.count("--- FAIL:") * ("=== RUN" in text)
+    failed_in_go = text.count("--- FAIL:") if "=== RUN" in text else 0
+    return passed + _total(_FAILED, text) + failed_in_go
 
 
 def failed_tests(output: str) -> list[str]:

@@ -134,7 +134,7 @@ class RunReader:
             return run.branch.base, run.branch.head
         agent = run.agents.get(name)
         if agent and agent.unmerged:
-            return agent.unmerged[0].base, agent.unmerged[1]
+            return agent.unmerged.checkout.base, agent.unmerged.commit
         if agent and agent.checkout and agent.kind != "examiner":
             return agent.checkout.base, agent.checkout.commit
         raise Refused(f"{name} has no work of its own. Leave `agent` out.")

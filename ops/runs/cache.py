@@ -91,7 +91,7 @@ class CacheKeeper:
         return [home.run(folder.name) for folder in home.runs.glob("[!.]*")]
 
     async def _follow(self, view: RunView) -> None:
-        if view.run.closing or view.run.ended:
+        if not view.run.is_open:
             await stop_commands(view.files.commands_dir)
         if view.run.ended:
             await cleanup.tidy(view)

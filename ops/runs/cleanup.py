@@ -102,7 +102,7 @@ def _save_work(view: RunView) -> dict[Path, str]:
     for agent in (each for each in agents if view.spec.roles[each.role].writes == "checkout"):
         if agent.unmerged and not packs.is_freed(files):
             try:
-                _save_patch(view, agent.id, agent.unmerged[0].base, agent.unmerged[1])
+                _save_patch(view, agent.id, agent.unmerged.checkout.base, agent.unmerged.commit)
             except (ReportableError, OSError) as error:
                 kept[files.repository] = f"The work of {agent.id} could not be saved: {error}"
         if _was_cut_off_here(view, agent):

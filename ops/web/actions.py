@@ -56,16 +56,16 @@ class StalePageError(InputError):
 
 def possible(view: RunView, *, is_stalled: bool) -> list[Verb]:
     """The actions that the run allows now, found by trying the coordinator's rules."""
-    run, is_open = view.run, not (view.run.closing or view.run.ended)
+    run = view.run
     has_commits = bool(view.spec.origin.get("is_repository") and view.spec.origin.get("head"))
     allowed: dict[Verb, bool] = {
         "accept": _has_effect(lifecycle.accept, run),
         "resume": bool(run.paused) or is_stalled,
         "pause": _has_effect(lifecycle.pause, run),
         "cancel": _has_effect(lifecycle.cancel, run),
-        "say": is_open,
+        "say": run.is_open,
         "answer": bool(run.dialogue.open),
-        "amend": is_open,
+        "amend": run.is_open,
         "follow_up": bool(run.ended),
         "sync": has_commits and not sync.obstacle(run, view.spec),
     }

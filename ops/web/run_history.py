@@ -36,25 +36,17 @@ class RunHistory(RunView):
         self._changed_at: dict[str, int] = {}
         self._all_changed_at = 0
 
-    def absorb(self, entries: list[v.Entry]) -> list[v.Entry]:
-        new = []
-        for entry in entries:
-            stopped_since = self.run.stopped_since
-            if super().absorb([entry]):
-                new.append(entry)
-                if stopped_since and not self.run.stopped_since:
-                    self.stops.append((stopped_since, entry.time))
-                self._remember(entry)
-        return new
-
     def changed_since(self, position: int) -> list[AgentState]:
         agents = self.run.agents.values()
         if not self._all_changed_at <= position <= self.run.position:
             return list(agents)
         return [agent for agent in agents if self._changed_at[agent.id] > position]
 
-    def _remember(self, entry: v.Entry) -> None:
-        event = entry.event
+    def _fold(self, entry: v.Entry) -> None:
+        event, stopped_since = entry.event, self.run.stopped_since
+        super()._fold(entry)
+        if stopped_since and not self.run.stopped_since:
+            self.stops.append((stopped_since, entry.time))
         self.activity.apply(entry)
         if agent := getattr(event, "child", None) or getattr(event, "agent", None):
             self._changed_at[agent] = entry.position

@@ -61,7 +61,7 @@ def out_of_funds(run: RunState, agent: str, context: int, now: float) -> Parked 
             f"{budget.tokens_used:,} of {budget.limits.tokens:,} tokens are used, and the next "
             "request could pass the limit. Raise it with --max-tokens."
         )
-    estimate = " (in part an estimate, for replies of unknown cost)" * bool(budget.unbilled_usd)
+    estimate = " (in part an estimate, for replies of unknown cost)" if budget.unbilled_usd else ""
     return RunPaused(
         f"${budget.usd_used:.2f} of the ${budget.limits.usd:g} budget is spent{estimate}, and the "
         "next request could pass it. Raise it with --budget."

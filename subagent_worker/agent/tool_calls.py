@@ -165,7 +165,7 @@ async def _finish(
         clip(call.tool, 80),
         content,
         signature="" if result.waited else signature,
-        characters=len(text.encode()) + IMAGE_CHARACTERS * bool(image),
+        characters=len(text.encode()) + (IMAGE_CHARACTERS if image else 0),
         failed=result.failed,
         refused=refused,
         spill=spill,

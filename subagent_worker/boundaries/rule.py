@@ -25,6 +25,8 @@ def crossings(rules: Iterable[Rule], changes: Mapping[str, str]) -> list[str]:
     lines = []
     for rule in rules:
         if crossed := [path for path, status in changes.items() if rule.forbids(path, status)]:
-            names = ", ".join(crossed[:MOST_NAMED]) + " and more" * (len(crossed) > MOST_NAMED)
+            names = ", ".join(crossed[:MOST_NAMED])
+            if len(crossed) > MOST_NAMED:
+                names += " and more"
             lines.append(f"the boundary “{rule.source}” is crossed by {names}")
     return lines

@@ -38,10 +38,8 @@ def boundaries_and_goal(view: RunView) -> str:
     if boundaries := boundaries_of(view):
         parts.append(tagged("boundaries", "\n".join(f"- {each}" for each in boundaries)))
     if view.criteria:
-        guards = view.run.exams.guards
-        lines = view.roadmap.outline(
-            lambda each: each.markdown() + "\n  (passed before any work)" * (each.id in guards)
-        )
+        notes = dict.fromkeys(view.run.exams.guards, "\n  (passed before any work)")
+        lines = view.roadmap.outline(lambda each: each.markdown() + notes.get(each.id, ""))
         if long := [c for c in view.criteria if len(c.check or "") > LONG_CHECK_CHARACTERS]:
             lines.append(BY_ID.format(id=long[0].id))
         if any(each.hidden_check for each in view.criteria):

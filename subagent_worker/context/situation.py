@@ -40,8 +40,8 @@ class Situation:
         network = "" if self.spec.confinement.network else ", with no network"
         sentences = [
             f"Today is {self._date} (UTC).",
-            f"Commands run on {_this_system()}{network}." * is_first,
-            f"This is round {self._round}; a failed verdict uses one up." * bool(self._round),
+            f"Commands run on {_this_system()}{network}." if is_first else "",
+            f"This is round {self._round}; a failed verdict uses one up." if self._round else "",
             f"Left for all agents together, before the run pauses: {'; '.join(left)}."
             if left
             else "The budget has no limit.",

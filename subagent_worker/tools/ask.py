@@ -50,7 +50,7 @@ async def put_to_person(context: ToolContext, asked: v.Asked, alone: str) -> Too
     question = dialogue.questions[asked.question]
     if answer := question.answer:
         read = tuple(at for at, mail in context.agent.inbox.items() if mail == answer)
-        stays = "\nThe goal stays as it is." * bool(asked.proposal and not answer.agreed)
+        stays = "\nThe goal stays as it is." if asked.proposal and not answer.agreed else ""
         return ToolResult(f"The person answers: {view.text(answer.text)}{stays}", read=read)
     if asked.question not in dialogue.open:
         return ToolResult("The question was withdrawn unanswered. Ask again if it still matters.")

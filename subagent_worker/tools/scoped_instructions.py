@@ -36,7 +36,7 @@ def unseen_text(
         if shown and len(shown) + len(heading) + len(text) > room:
             waiting.append(name)
             continue
-        rest = f"\n[Read {name} for the rest.]" * (len(text) > room)
+        rest = f"\n[Read {name} for the rest.]" if len(text) > room else ""
         shown += "\n\n" + tagged("instructions", f"{heading}\n{text[:room]}{rest}")
     if waiting:
         names = one_line(", ".join(waiting), 160)
@@ -62,7 +62,7 @@ def _compiled(globs: tuple[str, ...]) -> GitIgnoreSpec:
 
 def _anchored(glob: str) -> str:
     """Unlike in `.gitignore`, `*.md` means only the files at the top."""
-    negation = "!" * glob.startswith("!")
+    negation = "!" if glob.startswith("!") else ""
     return f"{negation}/{glob.removeprefix('!').removeprefix('./').lstrip('/')}"
 
 

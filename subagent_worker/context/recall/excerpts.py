@@ -26,7 +26,8 @@ def excerpt(text: str, terms: Sequence[Term], characters: int) -> str:
         return _weight(shown), _weight(found[middle])
 
     start = max(0, min(max(sorted(found), key=merit, default=0) - 1, len(pieces) - 3))
-    before, after = "…" * (start > 0), "…" * (start + 3 < len(pieces))
+    before = "…" if start > 0 else ""
+    after = "…" if start + 3 < len(pieces) else ""
     return before + "".join(pieces[start : start + 3]).strip() + after
 
 
@@ -37,7 +38,7 @@ def _weight(terms: set[Term]) -> float:
 def _terms_by_piece(pieces: list[str], terms: Sequence[Term]) -> dict[int, set[Term]]:
     """The terms that each piece has. SQLite is asked, so they match as in the search."""
     texts = (
-        indexable(piece + following[:_OVERLAP] * (not piece.endswith(" ")))
+        indexable(piece if piece.endswith(" ") else piece + following[:_OVERLAP])
         for piece, following in zip(pieces, [*pieces[1:], ""], strict=True)
     )
     found = defaultdict(set)

@@ -61,7 +61,7 @@ def scope_signals(*, is_confined: bool) -> None:
     """If the kernel supports it, let this thread and its children signal only each other."""
     if landlock_abi() >= SCOPES_ABI:
         # Once files are confined, each further ruleset must allow moves between folders anew.
-        ruleset = _ruleset(_REFER * is_confined, _ABSTRACT_SOCKETS_AND_SIGNALS)
+        ruleset = _ruleset(_REFER if is_confined else 0, _ABSTRACT_SOCKETS_AND_SIGNALS)
         if is_confined:
             _grant(ruleset, "/", _REFER)
         libc.call("syscall", _RESTRICT_SELF, ruleset, 0)

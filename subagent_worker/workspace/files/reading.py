@@ -43,5 +43,5 @@ def read_file(
 
 def _listing(folder: int) -> str:
     with os.scandir(folder) as entries:
-        names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+        names = (f"{e.name}/" if e.is_dir(follow_symlinks=False) else e.name for e in entries)
         return "\n".join(sorted(names))

@@ -158,7 +158,7 @@ def _whose(history: Sequence[tuple[str, TreeDifference]], path: str, stages: Sta
     by_path = [name for name, change in history if f"{change.path}/".startswith(f"{path}/")]
     by_content = [name for name, change in history if change.old and change.old == stages.get(BASE)]
     names = list(dict.fromkeys(by_path or by_content))
-    more = " and others" * (len(names) > _MOST_AUTHORS)
+    more = " and others" if len(names) > _MOST_AUTHORS else ""
     return f" from {', '.join(names[:_MOST_AUTHORS])}{more}" if names else ""
 
 
