@@ -33,11 +33,9 @@ def wait_for_result(run: RunState, other: RunState) -> Decision:
     if other.succeeded:  # A worker copies the result.
         return NOTHING if run.woken > run.resumed else wake_run(run)
     if other.ended:
-        return _queued(
-            run,
-            f"It starts from run {other.id}, which ended {other.state}. Follow that one up or "
-            "accept it, or cancel this one.",
-        )
+        fix = "Follow that one up" + (" or accept it" if other.state == "not_achieved" else "")
+        why = f"It starts from run {other.id}, which ended {other.state}."
+        return _queued(run, f"{why} {fix}, or cancel this one.", needs_person=True)
     return _queued(run, _for_run(other.id))
 
 
@@ -63,5 +61,6 @@ def _for_place(limit: int) -> str:
     return f"It is queued until it is its turn: {limit} at most may work at once (max_runs)."
 
 
-def _queued(run: RunState, reason: str) -> Decision:
-    return NOTHING if run.queued and run.queued.reason == reason else record(v.Queued(reason))
+def _queued(run: RunState, reason: str, *, needs_person: bool = False) -> Decision:
+    is_known = run.queued and run.queued.reason == reason
+    return NOTHING if is_known else record(v.Queued(reason, needs_person=needs_person))

@@ -14,11 +14,14 @@ from events.state.run import RunState
 from events.text import Text, well_formed
 from events.vocabulary import Answered, Asked, Said
 
-_YES = re.compile(
-    "y|yes|yep|ok(ay)?|sure|(yes )?please|go( on| ahead)?( anyway)?|continue|proceed|confirm|lgtm"
-    "|looks good|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네"
+_YES = (
+    "y|yes|yep|yeah|ok(ay)?|sure|please|go( on| ahead)?( anyway)?|continue|proceed|confirm|lgtm"
+    "|(looks|sounds) (good|right)|(that['\N{RIGHT SINGLE QUOTATION MARK}]s |that is )?"
+    "(right|correct)|ja|oui|s[ií]|да|是的?|好的?|可以|继续|はい|네"
 )
-_YES_TO_PROPOSAL = re.compile(f"{_YES.pattern}|(drop|apply|do|change) (it|that)")
+# What may follow a yes without adding anything to it.
+_THANKS = "thanks|thank you|danke|merci|gracias|спасибо|谢谢"
+_DO_IT = "(drop|apply|do|change) (it|that)"
 _NO = frozenset(("n", "no", "stop"))
 
 
@@ -88,7 +91,6 @@ def _is_about_plan(run: RunState, spec: Spec, asked: Asked) -> bool:
 
 def _is_plain_yes(text: str, asked: Asked) -> bool:
     """Whether it says yes and nothing else: "Yes, go on." does, and "yes, but later" does not."""
-    parts = re.split("[,.!、。]", unicodedata.normalize("NFKC", text).casefold())
-    said = [part.strip() for part in parts if part.strip()]
-    further = _YES_TO_PROPOSAL if asked.proposal else _YES
-    return bool(said and _YES.fullmatch(said[0])) and all(map(further.fullmatch, said[1:]))
+    words = re.sub(r"[\s,.!、。]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
+    further = [_YES, _THANKS, _DO_IT] if asked.proposal else [_YES, _THANKS]
+    return bool(re.fullmatch(f"({_YES})( ({'|'.join(further)}))*", words))

@@ -48,6 +48,7 @@ class Queued(BaseEvent, frozen=True, tag="queued"):
 
     reason: str
     after: Id | None = None
+    needs_person: bool = False  # That run has ended without a result to start from.
 
 
 class Based(BaseEvent, frozen=True, tag="based"):

@@ -52,7 +52,7 @@ def _criteria(view: RunView) -> Iterator[str]:
     for criterion in view.criteria:
         flaky = ", flaky" if criterion.id in run.checks.flaky else ""
         text = one_line(criterion.text, 200)
-        yield f"{criterion.id} {standing(run, criterion.id)}{flaky}: {text}"
+        yield f"{criterion.id} {standing(view, criterion)}{flaky}: {text}"
         if regression := run.checks.regressions.get(criterion.id):
             yield f"  Broken by {roster.author_at(run, regression.commit)}."
         if (found := findings.get(criterion.id)) and found.result != "pass":

@@ -75,7 +75,9 @@ async def apply(
     branch, commit = view.run.branch, work.require_last_good(view) if last_good else None
     if commit:
         pieces = f"{branch.height(commit)} of {len(branch.merges)} pieces"
-        tell(f"Taking {pieces}, up to {commit[:12]}. No criterion had regressed there.")
+        tell(f"Taking {pieces}, up to {commit[:12]}. No check had found a regression there.")
+        if any(each.hidden_check for each in view.criteria) and not view.run.succeeded:
+            tell("Hidden checks run only at a verdict, so they may not have seen this commit.")
     elif not view.run.succeeded:
         tell(f"The run is {view.run.state}, so this work is not proved.")
     if (other := view.run.after) and not (await session.views.current(other)).is_delivered:

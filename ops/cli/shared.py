@@ -16,6 +16,7 @@ from events.errors import ReportableError
 from events.printable import safe
 from events.state.view import RunView
 from ops.cli.terminal.lines import overview
+from ops.runs import removals
 from ops.runs.lag import behind
 from ops.runs.session import Session, open_session
 from ops.runs.stalls import stall_of
@@ -41,10 +42,11 @@ def show_json(value: Any) -> None:
 
 
 async def show_run(session: Session, view: RunView, as_json: bool, *, agents: bool = False) -> None:
-    lag, stalled = behind(view), await stall_of(session, view.run)
+    is_freed, stalled = await removals.is_freed(view), await stall_of(session, view.run)
+    lag = None if is_freed else behind(view)
     if as_json:
         return show_json(status(view) | {"behind": lag and lag._asdict(), "stalled": stalled})
-    show(overview(view, agents=agents, stalled=stalled))
+    show(overview(view, agents=agents, stalled=stalled, is_freed=is_freed))
     return show(lag.sentence(view.run.id)) if lag else None
 
 

@@ -7,8 +7,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from redis.asyncio import Redis
 
 from events import clock
+from events.documents import GoalCriterion
 from events.errors import ReportableError
-from events.state.run import RunState
 from events.state.view import RunView, RunViews
 from events.store.log import Log
 from events.store.streams import backlog, members, outstanding
@@ -42,7 +42,7 @@ def _measure(view: RunView, now: float, progressed_at: float, gauges: Samples) -
         gauges.at_least("seconds_since_progress", value=now - progressed_at)
         gauges.at_least("usd_since_progress", value=run.budget.usd_used - run.usd_at_progress)
     for criterion in view.criteria:
-        gauges.add("criteria", _standing(run, criterion.id))
+        gauges.add("criteria", _standing(view, criterion))
     for question in run.dialogue.open.values():
         gauges.at_least("oldest_question_seconds", value=now - question.at)
     for agent in run.agents.live.values():
@@ -50,11 +50,11 @@ def _measure(view: RunView, now: float, progressed_at: float, gauges: Samples) -
         gauges.at_least("context_window_ratio", value=agent.context / window)
 
 
-def _standing(run: RunState, criterion: str) -> str:
+def _standing(view: RunView, criterion: GoalCriterion) -> str:
     """The metric has fewer standings than a person is shown."""
-    if (now := standing(run, criterion)) == "broken":
+    if (now := standing(view, criterion)) == "broken":
         return "regressed"
-    if run.checks.histories[criterion].latest[1] == "flaky":
+    if view.run.checks.histories[criterion.id].latest[1] == "flaky":
         return "flaky"
     return "holding" if now in HOLDS else "open"
 

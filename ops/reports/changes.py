@@ -50,6 +50,8 @@ def summed_up(files: Sequence[ChangeTotal], rows: int) -> list[ChangeTotal]:
             if len(deeper) > rows and len(groups) > 2:  # One or two rows would say too little.
                 break
             groups = deeper
+    if len(groups) == 1:  # It would only repeat the total, so the largest files say more.
+        groups = list(files)
     return sorted(groups, key=lambda each: (-each.added - each.removed, each.path))
 
 

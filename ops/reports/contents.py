@@ -1,5 +1,6 @@
 """What a run's report says, in the order in which its reader needs it."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +12,7 @@ from ops.reports import changes, wording
 from ops.reports.changes import ChangeTotal
 from ops.reports.layout import ReportItem, ReportSection, RunReport
 from ops.reports.numbers import counted, dollars, duration, spending
-from ops.runs import status, terms, work
+from ops.runs import lag, status, terms, work
 from ops.runs.outcome import Json
 from ops.runs.standing import STANDINGS
 from subagent_worker.workspace.host import repository_of
@@ -33,8 +34,10 @@ async def report_of(view: RunView, stalled: str | None = None) -> RunReport:
     findings = sorted(shown["findings"], key=lambda each: not each["blocking"])
     tests = sorted(shown["changed_tests"], key=lambda each: each["standing"] != "doubted")
     files = await changes.by_file(view)
+    behind = None if files is None else await asyncio.to_thread(lag.behind, view)
+    alerts = filter(None, [stalled, behind and behind.sentence(run.id)])
     sections = [
-        section("Needs you", 20, [*filter(None, [stalled]), *_needs(view, shown, files is None)]),
+        section("Needs you", 20, [*alerts, *_needs(view, shown, files is None)]),
         section("Not proved", 20, (_criterion(c) for c in criteria if c["standing"] != "proved")),
         section(
             "Findings", 8, (ReportItem(wording.finding(f), "", f["evidence"]) for f in findings)
@@ -75,6 +78,8 @@ def _needs(view: RunView, shown: Json, is_freed: bool) -> Iterator[ReportItem]:
         yield do(f"{asker} asks: {_both_ends(each['text'])}{options}", "answer", "TEXT")
     if run.paused:
         yield do("It is paused. Go on once the cause is gone.", "resume", *terms.to_raise(run))
+    if run.active and run.queued and run.queued.needs_person:
+        yield ReportItem(run.queued.reason)
     if run.state in ("not_achieved", "failed") and not is_freed:
         yield do("It stopped short of its goal. Say how to go on.", "resume", "TEXT")
     if (run.ended or run.paused) and not (view.is_delivered or is_freed):

@@ -92,8 +92,7 @@ def _item(item: ReportItem, with_evidence: bool) -> list[str]:
 def _quoted(evidence: list[str]) -> list[str]:
     """Its end, where a check says what failed."""
     last = [_cut(safe(line).expandtabs(4), COLUMNS - 2) for line in evidence[-EVIDENCE_LINES:]]
-    left_out = len(evidence) - len(last)
-    earlier = [f"[{left_out:,} earlier lines]"] if left_out else []
+    earlier = ["[… earlier lines]"] if len(evidence) > len(last) else []
     return [f"  {line}".rstrip() for line in fenced("\n".join(earlier + last)).split("\n")]
 
 

@@ -30,6 +30,7 @@ def criteria(view: RunView) -> list[Json]:
             "needs": list(criterion.needs),
             "guard": criterion.id in guards,
             "milestone": criterion.milestone,
+            "standing": standing(view, criterion),
             **_along_branch(view, criterion.id),
         }
         for criterion in view.criteria
@@ -106,7 +107,6 @@ def _along_branch(view: RunView, criterion: str) -> Json:
     height, answer = history.latest if history else (0, None)
     merge = run.branch.merge_of(regression.commit) if regression else None
     return {
-        "standing": standing(run, criterion),
         "latest": answer if height else None,
         "flaky": criterion in run.checks.flaky,
         "regression": merge and piece(run, merge),

@@ -5,6 +5,7 @@ from typing import Literal, cast
 
 from redis.asyncio import Redis
 
+from events.state.view import RunView
 from events.store.connection import PREFIX
 from events.store.scripts import run_anyway
 from events.text import name_of
@@ -22,6 +23,15 @@ async def announce(redis: Redis, run: str, removal: Removal) -> None:
 async def of(redis: Redis, runs: Sequence[str]) -> list[Removal | None]:
     found = await redis.hmget(_REMOVED, [name_of(run.encode()) for run in runs]) if runs else []
     return cast(list[Removal | None], found)
+
+
+async def is_freed(view: RunView) -> bool:
+    """For showing a run. Unlike `work.is_freed`, it never waits for the object store."""
+    if not view.run.ended:
+        return False
+    if view.files.store:
+        return await of(view.log.redis, [view.run.id]) == ["freed"]
+    return not view.files.repository.exists()
 
 
 async def begin_purge(redis: Redis, run: str) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from events.commands import COORDINATOR, JOBS, JUDGE, WORK, Command
 from events.state.run import RunState
+from events.store import places
 from events.store.streams import Member, members, outstanding
 from ops.runs.session import START_SECONDS, Session
 from ops.stack.locks import ProcessLocks
@@ -25,7 +26,10 @@ class Stalls:
     @classmethod
     async def find(cls, session: Session) -> "Stalls":
         redis = session.log.redis
-        missing = missing_processes(await outstanding(redis), await members(redis))
+        commands = await outstanding(redis)
+        if commands:  # A queued run holds none, and needs a coordinator once any other run moves.
+            commands += [Command(COORDINATOR, run) for run in await places.waiting(redis)]
+        missing = missing_processes(commands, await members(redis))
         if not missing or _is_starting(session):
             return cls({})
         return cls({run: _reason(session, run, kinds) for run, kinds in missing.items()})

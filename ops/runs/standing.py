@@ -2,7 +2,9 @@
 
 from typing import Literal, get_args
 
-from events.state.run import RunState
+from events.documents import GoalCriterion
+from events.state.following import followed
+from events.state.view import RunView
 
 # What needs a look comes first.
 Standing = Literal["broken", "failed", "unverifiable", "open", "holding", "judged", "proved"]
@@ -11,14 +13,17 @@ STANDINGS: tuple[Standing, ...] = get_args(Standing)
 HOLDS = STANDINGS[STANDINGS.index("holding") :]
 
 
-def standing(run: RunState, criterion: str) -> Standing:
+def standing(view: RunView, criterion: GoalCriterion) -> Standing:
     """Only a verdict proves. A check that passes without one is holding."""
-    if criterion in run.checks.regressions:
+    run = view.run
+    if criterion.id in run.checks.regressions:
         return "broken"
-    height, answer = run.checks.histories[criterion].latest
-    found = run.findings.get(criterion)
+    height, answer = run.checks.histories[criterion.id].latest
+    found = run.findings.get(criterion.id)
     if found is None:
-        return "holding" if answer == "pass" else "open"
+        # A check that does not run after merges, such as a hidden one, says nothing of new work.
+        is_current = height == len(run.branch.merges) or followed(run, view.spec, [criterion])
+        return "holding" if answer == "pass" and is_current else "open"
     is_newer = height > run.branch.height(run.exams.commit_of(found))
     if is_newer and answer == "fail":
         return "failed"

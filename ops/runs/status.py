@@ -37,7 +37,7 @@ def summary(view: RunView) -> Json:
         "workspace": view.spec.directory,
         "repository": view.spec.origin["root"],
         "branch": view.spec.branch,
-        "needs_person": bool(run.paused or (run.active and run.dialogue.open)),
+        "needs_person": _needs_person(run),
         "started_at": run.created_at,
         "ended_at": run.ended and run.stopped_since and _by_wall(run.stopped_since),
         "started_by": run.started_by or None,
@@ -171,6 +171,11 @@ def _part(run: RunState, each: progress.PartProgress) -> Json:
         "account": each.account,
         "usage": usage(part.tally),
     }
+
+
+def _needs_person(run: RunState) -> bool:
+    is_held_up = run.dialogue.open or (run.queued and run.queued.needs_person)
+    return bool(run.paused or (run.active and is_held_up))
 
 
 def _notices(run: RunState) -> Iterator[str]:

@@ -54,7 +54,7 @@ class RunSummary(Struct, frozen=True):
                 findings[each.id].result if each.id in findings else "pending"
                 for each in view.criteria
             ],
-            standings=[standing(run, each.id) for each in view.criteria],
+            standings=[standing(view, each) for each in view.criteria],
             writes_in=view.spec.origin["root"] if view.spec.in_place and not run.ended else None,
             spec=run.documents.spec,
         )

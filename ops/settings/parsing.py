@@ -60,6 +60,8 @@ def _checked(value: Any, kind: inspect.Type, keys: tuple[str, ...]) -> Any:
             return [value]
         case inspect.BoolType(), str():
             return {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
+        case inspect.IntType(), str() if re.fullmatch(r"\s*\d+\.\d{3}\s*", value):
+            raise _BadSetting(keys, f"{keys[-1]} cannot be {value!r}. Write it without the point.")
         case inspect.LiteralType(), str():
             return value.strip().lower()
         case inspect.UnionType(), str():  # An amount of dollars, or "none".

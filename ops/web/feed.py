@@ -41,8 +41,8 @@ async def of_run(
         if now == sent:
             yield _NO_NEWS
         else:
-            update = payloads.update(history, after, stalls, read_only=read_only)
-            sent, after = now, run.position
+            update = await payloads.update(history, after, stalls, read_only=read_only)
+            sent, after = now, update["position"]
             yield b"id: %d\n" % after + _message(update)
         await asyncio.sleep(RUN_SECONDS)
         await history.refresh()

@@ -1,10 +1,12 @@
 """How many criteria held at each point of a run's spending."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from events import vocabulary as v
+from events.money import Tally
 from events.state.run import RunState
+from ops.runs.standing import HOLDS, Standing
 
 
 class Holding(NamedTuple):
@@ -29,12 +31,19 @@ class Holdings:
     def forget_costs(self) -> None:
         self._changes = [Holding(each, True, 0.0, 0) for each in self._holding]
 
-    def points(self, criteria: Collection[str]) -> list[tuple[float, int, int]]:
-        """As (dollars, tokens, how many of these criteria held from then on)."""
+    def points(
+        self, standings: Mapping[str, Standing], spent: Tally
+    ) -> list[tuple[float, int, int]]:
+        """As (dollars, tokens, how many of these criteria held from then on).
+
+        The last is as they stand now: a follow-up or a sync reopens some without any finding.
+        """
         points, count = [], 0
-        for change in (each for each in self._changes if each.criterion in criteria):
+        for change in (each for each in self._changes if each.criterion in standings):
             count += 1 if change.holds else -1
             points.append((round(change.usd, 4), change.tokens, count))
+        if (now := sum(each in HOLDS for each in standings.values())) != count:
+            points.append((round(spent.known_usd, 4), spent.tokens, now))
         return points
 
 

@@ -5,7 +5,7 @@ from msgspec import structs
 from events import clock
 from events import vocabulary as v
 from events.state.agents import AgentState
-from ops.runs import roster, status
+from ops.runs import removals, roster, status
 from ops.runs.outcome import Json
 from ops.runs.stalls import Stalls
 from ops.runs.summaries import RunSummary, UnreadableRun
@@ -29,24 +29,27 @@ def line(summary: RunSummary | UnreadableRun, stalls: Stalls) -> Json:
     }
 
 
-def update(history: RunHistory, after: int, stalls: Stalls, *, read_only: bool) -> Json:
+async def update(history: RunHistory, after: int, stalls: Stalls, *, read_only: bool) -> Json:
     """The run as it is now. Of its agents and its activity, only what is new since a position."""
-    run = history.run
+    is_freed, run = await removals.is_freed(history), history.run
     after = after if after <= run.position else 0  # The log was restored from a back-up.
     shown = line(RunSummary.of(history), stalls) | status.details(history)
     is_stalled = bool(shown["stalled"])
+    offered = [] if read_only or is_freed else actions.possible(history, is_stalled=is_stalled)
+    standings = {each["id"]: each["standing"] for each in shown["criteria"]}
     return shown | {
         "position": run.position,
         "after_position": after,
         "updated_at": run.updated_at,
         "read_only": read_only,
-        "actions": [] if read_only else actions.possible(history, is_stalled=is_stalled),
+        "actions": offered,
+        "is_freed": is_freed,
         "limits_to_offer": actions.limits_to_offer(run),
         "wanted": structs.asdict(history.wanted) | {"markdown": history.wanted.markdown()},
         "is_delivered": history.is_delivered,
         "criteria": list(map(_criterion, shown["criteria"])),
         "findings": list(map(_with_colours, shown["findings"])),
-        "holdings": history.holdings.points({each.id for each in history.criteria}),
+        "holdings": history.holdings.points(standings, run.budget.tally),
         "activity": history.activity.since(history, after),
         "unread": list(history.activity.unread),
         "pieces": len(run.branch.merges),

@@ -81,7 +81,7 @@ def _milestones(view: RunView) -> _HeadedList | None:
 def _criteria(view: RunView) -> _HeadedList | None:
     items, held, current = [], 0, view.roadmap.current
     for criterion in view.criteria:
-        now = standing(view.run, criterion.id)
+        now = standing(view, criterion)
         mark, note = MARKS[now], _note(view.run, criterion.id, now)
         label = f"{criterion.id} ({note})" if note else criterion.id
         text = f"{label} {outcome.text_of(criterion)[:400]}"

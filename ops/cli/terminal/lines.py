@@ -39,7 +39,9 @@ def _kept(run: RunState) -> str:
     return f"The run is paused, so this is kept until it is resumed: perennial resume {run.id}"
 
 
-def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
+def overview(
+    view: RunView, *, agents: bool, stalled: str | None = None, is_freed: bool = False
+) -> str:
     shown, run = status.status(view), view.run
     reason = "" if shown["question"] and not run.paused else shown["reason"]
     state = f"stalled. {stalled}" if stalled else f"{run.state}. {reason}"
@@ -67,7 +69,9 @@ def overview(view: RunView, *, agents: bool, stalled: str | None = None) -> str:
     lines += ["", f"{spending(run.budget.tally)}, {duration(shown['seconds'])}"]
     if shown["question"]:
         lines += ["", question(shown["question"]), ""]
-    return "\n".join([*lines, *_next_steps(view, shown)]).replace("\n\n\n", "\n\n")
+    lines += _next_steps(view, shown)
+    lines += ["`perennial gc` has freed its files."] if is_freed else _ways_to_take(view, shown)
+    return "\n".join(lines).replace("\n\n\n", "\n\n")
 
 
 def _asks_about_plan(shown: Json) -> bool:
@@ -115,6 +119,11 @@ def _next_steps(view: RunView, shown: Json) -> list[str]:
         steps.append(f"The pull request: {shown['pull_request']}")
     if run.is_published and not view.is_delivered:
         steps.append(f"The work is on the branch {view.spec.branch}.")
+    return steps
+
+
+def _ways_to_take(view: RunView, shown: Json) -> list[str]:
+    run, steps = view.run, []
     if run.ended and not view.is_delivered:
         if (error := run.ended.publishing_error) and not run.is_published:
             steps.append(f"The branch was not published: {error}")

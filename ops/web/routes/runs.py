@@ -46,7 +46,7 @@ class RunRoutes:
     async def run(self, request: web.Request) -> web.Response:
         after, read_only = number(request.query.get("after")), not self.guard.is_owner(request)
         history, stalls = await run_of(request), await request.app[RUNS].stalls()
-        return as_json(payloads.update(history, after or 0, stalls, read_only=read_only))
+        return as_json(await payloads.update(history, after or 0, stalls, read_only=read_only))
 
     async def run_events(self, request: web.Request) -> web.StreamResponse:
         after = number(request.headers.get("Last-Event-ID") or request.query.get("after"))

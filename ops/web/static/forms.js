@@ -29,25 +29,31 @@ export function form(selector, fields, label, send) {
     isSending = true;
     const data = new FormData(element);
     await holding(send(data)).finally(() => (isSending = false));
-    for (const field of element.querySelectorAll("textarea")) {
-      // What was typed while it was being sent stays.
-      const sent = data.get(field.name);
-      if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length);
-      field.dispatchEvent(new Event("input"));
-    }
+    for (const field of element.querySelectorAll("textarea, input")) clear(field, data);
   }
   const element = h(selector, { onsubmit }, fields, actingButton("button.primary", label));
   return element;
 }
 
-/** Keeps what is typed in a field across links and reloads. `purpose` tells it from others. */
+/** Keeps what is entered in a field across links and reloads. `purpose` tells it from others. */
 export function withDraft(field, purpose) {
   const key = `draft ${current().run} ${purpose}`;
-  field.value = sessionStorage.getItem(key) ?? field.value;
-  field.addEventListener("input", () =>
-    field.value ? sessionStorage.setItem(key, field.value) : sessionStorage.removeItem(key),
-  );
+  const property = field.type === "checkbox" ? "checked" : "value";
+  const usual = field[property];
+  field[property] = JSON.parse(sessionStorage.getItem(key)) ?? usual;
+  field.addEventListener("input", () => {
+    if (["", usual].includes(field[property])) sessionStorage.removeItem(key);
+    else sessionStorage.setItem(key, JSON.stringify(field[property]));
+  });
   return field;
+}
+
+/** Takes out of a field what was sent. What was typed while it was being sent stays. */
+function clear(field, data) {
+  const sent = data.get(field.name);
+  if (field.type === "checkbox") field.checked = field.defaultChecked;
+  else if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length);
+  field.dispatchEvent(new Event("input"));
 }
 
 /** Enter sends it, and Shift+Enter starts a new line. */
@@ -58,23 +64,20 @@ export function messageBox(label) {
 
 export function field(label, name, attributes = {}) {
   const input = h("input", { name, autocomplete: "off", onkeydown: sendOnEnter, ...attributes });
-  return h("label.field", h("span", label), input);
+  return h("label.field", h("span", label), withDraft(input, label));
 }
 
 export function textField(label, name, text = "", attributes = {}) {
   return h(
     "label.field",
     h("span", label),
-    withDraft(h("textarea", { name, dir: "auto", ...attributes }, text), `${label} ${text}`),
+    withDraft(h("textarea", { name, dir: "auto", ...attributes }, text), label),
   );
 }
 
 export function checkbox(label, name, attributes = {}) {
-  return h(
-    "label.checkbox",
-    h("input", { type: "checkbox", name, ...attributes }),
-    h("span", label),
-  );
+  const input = h("input", { type: "checkbox", name, ...attributes });
+  return h("label.checkbox", withDraft(input, label), h("span", label));
 }
 
 /** The lines of a field that are not blank. */

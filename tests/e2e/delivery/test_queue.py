@@ -10,6 +10,7 @@ from events.errors import InputError
 from events.store import places
 from events.store.streams import outstanding
 from ops import gc
+from ops.reports.markdown import markdown
 from ops.runs import status, steering, work
 from ops.runs.syncing import sync
 from ops.testing import Reply, call
@@ -104,7 +105,8 @@ async def test_a_failed_run_holds_back_only_those_that_wait_for_it(world):
 
     assert (await world.settle(c)).run.state == "achieved"
     await world.until(b, lambda run: "ended not_achieved" in run.queued.reason)
-    assert b.run.state == "waiting"
+    assert b.run.state == "waiting" and status.summary(b)["needs_person"]
+    assert f"## Needs you\n- It starts from run {a.run.id}" in await markdown(b)
     kept = await gc.free(await world.settle(a), force=False)
     assert kept.kept_because == [f"Run {b.run.id} is queued to start from its result."]
 

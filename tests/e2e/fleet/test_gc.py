@@ -1,12 +1,15 @@
 """Freeing a run's files never costs work."""
 
+import re
 import shutil
 
 import pytest
 
 from events.errors import InputError
+from ops.cli.shared import show_run
 from ops.gc import free, purge
 from ops.reports.analysis.figures import analyze
+from ops.reports.markdown import markdown
 from ops.runs import status, work
 from ops.runs.cleanup import tidy
 from ops.testing import call
@@ -15,14 +18,19 @@ from tests.support.machine import eventually, git
 from tests.support.scripts import play
 
 
-async def test_a_published_run_is_freed_and_can_still_be_read(world):
+async def test_a_published_run_is_freed_and_can_still_be_read(world, capsys):
     view = await finished_run(world)
+    world.files({"later": "On main.\n"})
+    assert "its proof is older than your branch" in await markdown(view)
 
     collected = await free(view, force=False)
 
     assert collected.result == "freed" and collected.freed_bytes > 0
     with pytest.raises(InputError, match="freed by gc"):
         await work.diff(view)
+    await show_run(world.session, view, as_json=False)
+    told = capsys.readouterr().out + await markdown(view)
+    assert "has freed its files" in told and not re.search("perennial (diff|apply|sync)", told)
     assert status.status(view)["result"] == "Done."
     assert (await analyze(view))["usage"]["output_tokens"] > 0
 

@@ -5,12 +5,13 @@ import json
 
 from events.text import Text
 from events.vocabulary import AgentEnded, AgentStarted, Dispatched, RunStarted
+from ops.gc import free
 from ops.reports.analysis.figures import analyze
 from ops.runs import forking, steering, work
 from ops.testing import call
 from tests.support.machine import eventually
 from tests.support.runs import add_run
-from tests.support.scripts import dispatch, play, report, write
+from tests.support.scripts import dispatch, play, report, verdict, write
 
 
 async def next_message(response):
@@ -147,6 +148,28 @@ async def test_the_time_line_and_the_curve_count_only_the_runs_own_work(world, c
     assert after["axis"] == before["axis"]
     analyzed = (await analyze(fork))["main_thread"]["context_curve"]
     assert [tokens for _, tokens, _ in lead["curve"]["points"]] == analyzed != []
+
+
+async def test_the_chart_ends_as_the_criteria_stand_and_a_freed_run_offers_nothing(world, client):
+    script = play(
+        lead=[dispatch("maker"), report()],
+        maker=[[write("a.txt"), report()]],
+        judge=[verdict("pass", "The diff has `diff --git`", "c1")],
+    )
+    view = await world.run(script)
+    path = f"/api/runs/{view.run.id}"
+    for process in world.processes:
+        await process.kill()
+
+    await client.post(path, json={"do": "follow_up", "text": "More"})
+    reopened = await json_of(client, path)
+    await steering.cancel(view)
+    await free(view, force=True)
+    freed = await json_of(client, path)
+
+    assert [held for _, _, held in reopened["holdings"]] == [1, 0]
+    assert set(reopened["standings"]) == {"open"}
+    assert (freed["is_freed"], freed["actions"]) == (True, [])
 
 
 async def test_the_list_follows_changes_and_outlives_archiving_and_damage(world, site, client):

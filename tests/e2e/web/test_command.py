@@ -57,7 +57,7 @@ def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
     order = ("Wait", "--no-clarify", "--rounds", "1", "--check", "false", "--detach")
     run = shell.json("run", *order)["id"]
     wait_for(lambda: shell.api.requests)
-    shell.json("run", *order, "--after", run)
+    queued = shell.json("run", *order, "--after", run)["id"]
     shell.perennial("down")
     url, token = announced(shell.spawn("perennial", "serve", "--port", "0", stdout=PIPE))
 
@@ -69,6 +69,7 @@ def test_after_down_a_run_is_stalled_and_resume_starts_the_stack_again(shell):
     assert "resume" in ask()["actions"]
     ask(b'{"do": "pause"}')  # It must not set the queue to work.
     assert ask()["state"] == "paused" and not ProcessLocks(Home(shell.home)).services.holder()
+    assert "Resume it" in shell.json("status", queued)["stalled"]
     shell.perennial("down")
     gate.set()
     assert ask(b'{"do": "resume"}') == {"notices": []}

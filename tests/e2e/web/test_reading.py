@@ -108,6 +108,9 @@ async def test_the_work_is_reviewed_and_a_comment_follows_it_up(world, site, pag
     last = page.locator(".file").first.locator("tr").last
     await expect(last).to_have_text(re.compile(r"^\s*1999\s+\+\s+1999\s*$"))
 
+    await page.get_by_label("Filter files").fill("OLD")
+    await page.reload()
+    await expect(page.locator(".file > summary code")).to_have_text(["old.txt → new.txt"])
     await page.get_by_role("link", name="sub-1 (mover)").click()
     await page.reload()
     await expect(page.locator(".account")).to_contain_text("The account of sub-1 (mover)Moved it.")

@@ -3,6 +3,7 @@
 from playwright.async_api import expect
 
 from events import vocabulary as v
+from events.documents import Brief
 from ops.runs import steering
 from ops.testing import Reply, call
 from tests.e2e.web.support import button, double_click, notice, state
@@ -101,10 +102,11 @@ async def test_the_limit_that_paused_it_is_raised_and_a_stall_is_shown(world, si
     await page.goto(site.address_of(view))
     field = page.locator(".banner").get_by_role("textbox")
 
-    await field.fill("plenty")
+    await field.fill("200.000")
     await button(page, "Resume").click()
     await expect(notice(page)).to_contain_text("Use a whole number")
-    await expect(field).to_have_value("plenty")
+    await page.reload()
+    await expect(field).to_have_value("200.000")
     await world.process("worker").drain()
     await field.fill("200,000")
     await button(page, "Resume").click()
@@ -141,9 +143,14 @@ async def test_a_run_is_started_amended_followed_up_and_synced(world, site, page
     await page.get_by_label("Project folder").fill("nowhere")
     await button(page, "Start").click()
     await expect(notice(page)).to_contain_text("has no folder 'nowhere'")
+    await page.reload()
+    await button(page, "New run").click()
+    await expect(page.get_by_label("Project folder")).to_have_value("nowhere")
+    await expect(page.get_by_label("Agree on a brief")).not_to_be_checked()
     await page.get_by_label("Project folder").fill(str(world.project))
     await button(page, "Start").dblclick()
     await expect(page.locator(".question")).to_contain_text("Now?")
+    assert await page.evaluate("sessionStorage.length") == 0
 
     (run,) = await world.session.log.runs()
     view = await world.session.find(run)
@@ -181,3 +188,20 @@ async def test_a_run_is_started_amended_followed_up_and_synced(world, site, page
     await expect(page.locator(".criteria")).to_contain_text("Now make it blue")
     await view.refresh()
     assert (len(view.run.follow_ups), world.result(view, "newer.txt")) == (1, "Mine.\n")
+
+
+async def test_an_edit_of_the_brief_outlasts_anothers_amendment_and_is_shown_beside_it(
+    world, site, page
+):
+    view = await world.run(play(lead=[call("ask", question="Well?")]), "false")
+    await steering.pause(view)
+    await page.goto(site.address_of(view))
+    await button(page, "Amend").click()
+    await page.locator("dialog textarea").first.fill("Mine")
+
+    await steering.amend(world.session, view, brief=Brief("Theirs"))
+    await page.reload()
+    await button(page, "Amend").click()
+
+    await expect(page.locator("dialog textarea").first).to_have_value("Mine")
+    await expect(page.locator("dialog pre")).to_have_text("## Goal\nTheirs")

@@ -50,7 +50,20 @@ def test_enter_is_a_yes_only_once_there_was_time_to_see_the_question():
     assert addressee.read("", now=7 + READING_SECONDS) == ("answer", "yes", CONFIRM)
 
 
-@pytest.mark.parametrize(("words", "agreed"), [("Yes, go ahead", True), ("Yes, but in Go", False)])
+@pytest.mark.parametrize(
+    ("words", "agreed"),
+    [
+        ("Yes, go ahead", True),
+        ("Yes go ahead", True),
+        ("yes, that\N{RIGHT SINGLE QUOTATION MARK}s right. Thanks!", True),
+        ("好的\N{FULLWIDTH COMMA}继续", True),
+        ("Yes, but in Go", False),
+        ("yes go on with Go", False),
+        ("Thanks", False),
+        ("Yes, drop that", False),
+        ("yes please " * 50 + "no", False),
+    ],
+)
 def test_yes_go_ahead_confirms_a_brief(words, agreed):
     story = Story().at_work()
     story.add(v.Asked("q1", "confirm", Text("Is this brief right?")), answered(words))

@@ -63,7 +63,7 @@ def test_a_command_is_shown_as_it_ran():
         (["README", *(f"src/{n % 2}/{n}" for n in range(9))], ["src/0/", "src/1/", "README"]),
         ([f"src/{n % 9}/{n}" for n in range(18)], [f"src/{n}/" for n in range(9)]),
         (["src/a", "src/b", *(f"src/lib/{n}" for n in range(9))], ["src/lib/", "src/*"]),
-        ([f"{n}" for n in range(9)], ["*"]),
+        ([f"{n}" for n in range(9)], [f"{n}" for n in range(9)]),
     ],
 )
 def test_changes_are_summed_up_at_the_depth_that_says_most(paths, rows):

@@ -1,14 +1,25 @@
 """How a criterion stands, from its verdict and from the checks that follow the head."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from events import vocabulary as v
+from events.documents import GoalCriterion
 from events.state.run import RunState
 from events.text import Text
 from ops.runs.standing import standing
 
 BEGUN = [v.RunStarted(v.FORMAT, "Task", "spec", "start"), v.StepBegan("work")]
 STARTED = v.AgentStarted("sub", "subagent", "Piece", "seat", "work")
+VISIBLE = GoalCriterion("c1", "It works", check="true")
+HIDDEN = GoalCriterion("c1", "It works", hidden_check="true")
+
+
+def view_after(events, follow_head=True):
+    entries = (v.Entry(n, 1.0, None, event) for n, event in enumerate([*BEGUN, *events], 1))
+    spec = SimpleNamespace(follow_head=follow_head)
+    return SimpleNamespace(run=RunState.of("run", entries), spec=spec)
 
 
 def judged(result, by="check"):
@@ -39,6 +50,18 @@ def checked_later(result):
     ],
 )
 def test_the_newest_word_counts_and_only_a_verdict_proves(events, expected):
-    entries = (v.Entry(n, 1.0, None, event) for n, event in enumerate([*BEGUN, *events], 1))
+    assert standing(view_after(events), VISIBLE) == expected
 
-    assert standing(RunState.of("run", entries), "c1") == expected
+
+@pytest.mark.parametrize(
+    ("criterion", "follow_head", "expected"),
+    [(VISIBLE, True, "holding"), (VISIBLE, False, "open"), (HIDDEN, True, "open")],
+)
+def test_a_check_that_merges_do_not_run_says_nothing_of_newer_work(
+    criterion, follow_head, expected
+):
+    passed = checked_later("pass")
+    merged = [*passed, v.Merged("sub", "latest", "Another")]
+
+    assert standing(view_after(passed, follow_head), criterion) == "holding"
+    assert standing(view_after(merged, follow_head), criterion) == expected

@@ -17,10 +17,16 @@ const MODES = {
 
 export function fileList(files, change) {
   const [index, sections] = [h("ul"), h("div.stack")];
-  const filter = h("input", { type: "search", "aria-label": "Filter files", oninput: draw });
+  const filter = h("input", { type: "search", "aria-label": "Filter files", oninput });
   const made = new Map();
   let [limit, room, revealed] = [FILES_AT_ONCE, OPEN_LINES];
   filter.placeholder = "Filter files";
+  filter.value = current().chosen.filter ?? "";
+
+  function oninput() {
+    choose({ filter: filter.value, file: "" });
+    draw();
+  }
 
   function sectionOf(file) {
     if (!made.has(file)) {
@@ -70,8 +76,13 @@ export function fileList(files, change) {
     if (path === revealed) return;
     revealed = path;
     const file = files.find((each) => each.path === path);
-    if (file && !made.get(file)?.isConnected) ((filter.value = ""), draw());
-    if (file) open(file);
+    if (!file) return;
+    if (!made.get(file)?.isConnected) {
+      filter.value = "";
+      choose({ filter: "" });
+      draw();
+    }
+    open(file);
   }
 
   const sum = (side) => files.reduce((total, file) => total + file[side], 0);

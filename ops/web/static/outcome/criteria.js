@@ -65,7 +65,7 @@ function evidence(shown, path) {
 function notes({ result, standing, milestone, guard, flaky, judged_on, any_machine }) {
   return [
     milestone && `Milestone: ${milestone}`,
-    result === "pending" && "It has had no verdict yet.",
+    result === "pending" && "It awaits a verdict.",
     standing === "holding" && "It holds as last checked.",
     guard && "It held before any work, so it proves none.",
     standing === "judged" && "It is judged, not proved.",

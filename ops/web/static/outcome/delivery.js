@@ -1,9 +1,9 @@
 // Where the work is, how to take it, and whether the person's branch has moved on since.
 
+import { linkTo } from "../address.js";
 import { get } from "../api.js";
 import { h, region } from "../dom.js";
 import { plural } from "../figures.js";
-import { linkTo } from "../address.js";
 import { openSync } from "../steering/controls.js";
 
 const ASK_MS = 30_000; // No event says that the person has made a commit.
@@ -21,6 +21,7 @@ export function delivery(context) {
     const { id, pull_request, issue, after, published, branch, is_delivered, pieces } = run;
     const maySync = run.actions.includes("sync");
     const lastGood = run.last_good && run.last_good !== run.commit;
+    const isFreed = run.is_freed;
     const isOffered = run.resting && !is_delivered;
     const isApplied = is_delivered && pieces > 0;
     card.show({
@@ -28,7 +29,8 @@ export function delivery(context) {
       pull_request,
       issue,
       after,
-      behind,
+      behind: !isFreed && behind,
+      isFreed,
       maySync,
       lastGood,
       isOffered,
@@ -41,6 +43,7 @@ export function delivery(context) {
 
 function draw({ id, behind, branch, ...facts }, context) {
   const command = (text) => h("code", `perennial ${text}`);
+  const mayApply = facts.isOffered && !facts.isFreed;
   const lines = [
     behind && [
       `${behind.branch} has ${plural(behind.commits, "commit")} that this run has not seen, so its proof is older than your branch. `,
@@ -54,9 +57,9 @@ function draw({ id, behind, branch, ...facts }, context) {
     facts.pull_request && ["The pull request is ", outside(facts.pull_request)],
     facts.isApplied && "All of this work was applied to your files.",
     facts.isOffered && branch && ["It is on the branch ", h("code", branch)],
-    facts.isOffered && ["Take it with ", command(`apply ${id}`)],
-    facts.isOffered &&
-      facts.lastGood && ["Or without any regression: ", command(`apply ${id} --last-good`)],
+    facts.isFreed && [command("gc"), " has freed its files."],
+    mayApply && ["Take it with ", command(`apply ${id}`)],
+    mayApply && facts.lastGood && ["Or before a regression: ", command(`apply ${id} --last-good`)],
   ].filter(Boolean);
   return lines.length > 0 && [h("h2", "The work"), lines.map((line) => h("p", line))];
 }
