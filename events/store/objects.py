@@ -1,5 +1,6 @@
 """The object store that PERENNIAL_STORE_URL names. Every call blocks."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from events.errors import InputError, ReportableError
 from events.store.durable import sync_path
@@ -30,6 +31,7 @@ _PLAIN_OPTIONS = (
     "virtual_hosted_style_request",
     "allow_http",
 )
+_ENDPOINT = re.compile(r"(AWS|AZURE)_\w*ENDPOINT\w*")
 _FIX = "Check PERENNIAL_STORE_URL and the store's credentials."
 # An answer that trying again would not change.
 _REFUSAL = re.compile(r"status code: (3|4(?!08|29))\d\d|redirect", re.IGNORECASE)
@@ -138,7 +140,7 @@ class ObjectStore:
         from obstore import exceptions, store
 
         http: dict[str, Any] = {"connect_timeout": timedelta(seconds=3), **limits}
-        if urlsplit(self.url.options.get("endpoint", "")).scheme == "http":
+        if any(each.startswith("http://") for each in self._endpoints()):
             http["allow_http"] = True
         settings: dict[str, Any] = {
             "config": {k: value for k, value in self.url.options.items() if k != "allow_http"},
@@ -152,6 +154,11 @@ class ObjectStore:
         except (exceptions.BaseError, ValueError, OSError) as error:
             raise InputError(self._describe("cannot be used", error) + f" {_FIX}") from None
         return client
+
+    def _endpoints(self) -> list[str]:
+        """obstore takes the endpoint from the URL's options, or else from the environment."""
+        variables = (value for name, value in os.environ.items() if _ENDPOINT.fullmatch(name))
+        return [self.url.options.get("endpoint", ""), *variables]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

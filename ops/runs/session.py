@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from redis.exceptions import BusyLoadingError, RedisError
 
 from events.commands import COORDINATOR, JOBS
 from events.errors import InputError, ReportableError
+from events.spec import McpServer
 from events.state.view import RunView, RunViews
 from events.store import places
 from events.store.connection import OUTAGE, address_of, connect
@@ -24,6 +25,7 @@ from ops.stack import embedded, redis_server
 from ops.stack.connecting import log_of
 from ops.stack.locks import ProcessLocks
 from ops.stack.wait_for_redis import wait_for_redis
+from subagent_worker.tools.mcp.names import has_variables
 
 START_SECONDS = 30.0
 RETRIES = 20  # About ten seconds: enough for a restart.
@@ -120,9 +122,9 @@ class Session:
             return await self.ensure_stack(taking_over=taking_over)
         return ours
 
-    async def drop_old_variables(self) -> None:
-        """Stop the embedded services if they are idle. They keep the variables they began with."""
-        if not self.is_embedded:
+    async def drop_old_variables(self, servers: Iterable[McpServer]) -> None:
+        """Stop idle embedded services, which would give these servers an earlier shell's values."""
+        if not (self.is_embedded and any(map(has_variables, servers))):
             return
         if busy := await self._busy_runs(None):
             self.tell(f"Run {busy[0]} is at work, so MCP servers keep their variables' old values.")

@@ -51,14 +51,16 @@ async def start(session: Session, options: StartOptions, run: str | None = None)
     require_approval(config)
     other = await session.find(options.after) if options.after is not None else None
     options = structs.replace(options, after=other and other.run.id)
-    credentials = await session.ensure_stack()
     is_remote, has_sandbox = config.home.store is not None, settings.sandbox != "none"
     if is_remote and options.in_place:
         raise InputError("With PERENNIAL_STORE_URL no host sees this directory. Drop --in-place.")
-    # The hosts that do the work each try their own.
-    sandbox = None if is_remote else await asyncio.to_thread(try_sandbox, config, session.tell)
     workflow, roles = planning.plan(settings, solo=options.solo, has_shell=has_sandbox)
     options.require_fit(workflow)
+    servers = mcp.servers(config, planning.granted_servers(roles))
+    await session.drop_old_variables(servers.values())
+    credentials = await session.ensure_stack()
+    # The hosts that do the work each try their own.
+    sandbox = None if is_remote else await asyncio.to_thread(try_sandbox, config, session.tell)
     _check_paths(config)
     if options.hidden_checks and not has_sandbox:
         raise InputError("Only a sandbox can hide a check. Use --check, or leave out --no-sandbox.")
@@ -67,7 +69,6 @@ async def start(session: Session, options: StartOptions, run: str | None = None)
         destination = catalog.destination()
     limits = limits_of(config, described)
     task = well_formed(options.task.strip())
-    servers = mcp.servers(config, planning.granted_servers(roles))
     if options.in_place:
         await refuse_second_writer(session)
 

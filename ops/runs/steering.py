@@ -15,7 +15,6 @@ from ops.runs import models, planning, starting, terms, work
 from ops.runs.session import Session
 from ops.settings import Config, mcp
 from subagent_worker.closing import close_run
-from subagent_worker.tools.mcp.names import has_variables
 
 Rule = Callable[[RunState], Decision]
 
@@ -84,8 +83,7 @@ async def resume(
     async with models.open_catalog(config, session.tell) as catalog:
         described = await catalog.describe((r.model for r in roles.values()), view.spec.models)
         destination = catalog.destination()
-    if any(map(has_variables, servers.values())):
-        await session.drop_old_variables()
+    await session.drop_old_variables(servers.values())
     credentials = await session.ensure_stack(taking_over=view.run.id)
     writable = starting.absolute(config.settings.allow_write, config)
     given = {"max_runs": config.settings.max_runs, "daily_budget": config.settings.daily_usd}

@@ -88,7 +88,8 @@ def detailed(view: RunView, entry: v.Entry) -> str | None:
         case v.Found(provisional=False):
             purpose = view.run.exams[event.exam].opened.purpose
             first_line = (event.hidden_evidence or event.evidence).head.partition("\n")[0]
-            return f"{purpose} {event.criterion} {event.result}: {one_line(first_line)}"
+            what = purpose if purpose == event.criterion else f"{purpose} {event.criterion}"
+            return f"{what} {event.result}: {one_line(first_line)}"
     return notable(view, entry)
 
 

@@ -12,10 +12,12 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
+from coordinator.requests.start import StartOptions
 from events.errors import InputError
 from events.spec import McpServer
 from ops.runs import status, steering
 from ops.runs.session import Session
+from ops.runs.starting import start
 from ops.settings import mcp, trust
 from ops.stack.locks import ProcessLock
 from ops.testing import HttpError, call
@@ -132,7 +134,7 @@ async def test_a_call_that_was_cut_off_is_never_repeated(world):
     )
 
 
-async def test_a_resume_replaces_idle_workers_that_hold_a_servers_old_variables(world, monkeypatch):
+async def test_idle_workers_that_hold_a_servers_old_variables_are_replaced(world, monkeypatch):
     grant(world, {"command": "false", "env": {"JOURNAL": "${JOURNAL}"}})
     view = await world.run(play(subagent=[HttpError(402)]), CHECK, solo=True)
     steps = []
@@ -143,8 +145,12 @@ async def test_a_resume_replaces_idle_workers_that_hold_a_servers_old_variables(
     monkeypatch.setattr(Session, "is_embedded", True)
     monkeypatch.setattr(Session, "ensure_stack", ensure_stack)
     monkeypatch.setattr(ProcessLock, "stop_holder", lambda _: steps.append("stop"))
-    await steering.resume(world.session, view)
+    await start(world.session, StartOptions("Another", (CHECK,), clarify=False, solo=True))
+    assert steps[:2] == ["stop", "start"]
 
+    await world.settle(await world.session.find("last"))
+    steps.clear()
+    await steering.resume(world.session, view)
     assert steps[:2] == ["stop", "start"]
 
 

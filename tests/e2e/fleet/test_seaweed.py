@@ -4,6 +4,7 @@ import psutil
 import pytest
 from obstore.exceptions import GenericError, PermissionDeniedError
 
+from events.store.objects import ObjectStore, StoreUrl
 from tests.support.seaweed import SeaweedServer
 from tests.support.slow_proxy import SlowProxy
 
@@ -14,7 +15,7 @@ def store(tmp_path):
         yield server
 
 
-def test_the_store_wants_its_keys_stays_on_its_address_and_survives_a_kill(store):
+def test_the_store_wants_its_keys_stays_on_its_address_and_survives_a_kill(store, monkeypatch):
     with SlowProxy(store, delay=0) as proxy:
         client = store.client(endpoint=proxy.endpoint)
         client.put("name", b"kept")
@@ -32,3 +33,7 @@ def test_the_store_wants_its_keys_stays_on_its_address_and_survives_a_kill(store
         store.client().get("name")
     store.start()
     assert store.client().get("name").bytes() == b"kept"
+
+    for name, value in store.environment.items():  # The endpoint is among them.
+        monkeypatch.setenv(name, value)
+    assert ObjectStore(StoreUrl.parse(store.url)).has("name")
