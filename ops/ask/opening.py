@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from events.clock import now
 from events.state.view import RunView
 from events.text import abridge_bytes, one_line, pointer, tagged
+from judge.tools import TOOLS
 from ops.reports.numbers import dollars, duration, spending
 from ops.runs import progress, roster, status
 from ops.runs.standing import standing
 from subagent_worker.context.ledger import notes
-from subagent_worker.context.recall.records import record_of
+from subagent_worker.context.recall.records import record_of, unsearchable
 
 MOST_AGENTS, LATEST_EVENTS = 30, 100
 STATE_BYTES = 24_000
@@ -43,6 +44,7 @@ def _state(view: RunView, stalled: str | None) -> Iterator[str]:
         yield f"Its agents work in {folder}/, and name paths from there."
     for milestone in progress.milestones(view):
         yield f"Milestone {milestone.title}: {milestone.state} ({', '.join(milestone.criteria)})"
+    yield from (why for part in reversed(progress.parts(view)) for why in part.failures)
     yield from (f"To do: {item}" for item in view.text(run.agents.remaining_work).splitlines())
 
 
@@ -71,9 +73,9 @@ def _agents(view: RunView) -> Iterator[str]:
 
 
 async def _latest(view: RunView) -> list[str]:
-    lines = []
+    lines, skipped = [], unsearchable(TOOLS.traits)  # So that `recall` can show each of these.
     for entry in await view.log.read(view.run.id, max(0, view.run.position - LATEST_EVENTS)):
-        if record := record_of(entry.event, view.blobs, frozenset()):
+        if record := record_of(entry.event, view.blobs, skipped):
             lines.append(
                 f"#{entry.position} {record.kind}, {record.agent}: {one_line(record.text)}"
             )
