@@ -106,7 +106,8 @@ class _Cancellable(AbstractConnection):
         """Send, and raise any cancellation that redis-py's `wait_for` swallows before 3.12."""
         task = asyncio.current_task()
         assert task
-        cancellations = task.cancelling()
+        if cancellations := task.cancelling():
+            await asyncio.sleep(0)  # Raises one that came while the task ran, as Ctrl-C's can.
         try:
             await super().send_packed_command(*args, **options)
         finally:

@@ -254,6 +254,17 @@ async def test_a_task_that_talks_to_redis_can_be_cancelled_at_any_moment(log, se
         assert await log.redis.echo("fresh") == "fresh"
 
 
+async def test_a_task_that_is_cancelled_while_it_runs_as_by_ctrl_c_is_cancelled(log):
+    async def interrupted():
+        await log.redis.ping()
+        asyncio.current_task().cancel()  # A signal's handler does this between any two lines.
+        await log.redis.ping()
+
+    await asyncio.wait([task := asyncio.create_task(interrupted())])
+
+    assert task.cancelled()
+
+
 async def test_a_forwarded_command_comes_back_if_its_new_holder_is_dead(log, consume):
     handled = []
 
