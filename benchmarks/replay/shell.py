@@ -3,7 +3,9 @@
 import os
 import shlex
 import subprocess
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TextIO
 
 COMMAND_SECONDS = 1800
@@ -22,7 +24,10 @@ def persons_environment(cache):
     """This process's, with the tools, and without perennial's settings, key or virtualenv."""
     dropped = ("ANTHROPIC_", "PERENNIAL_", "VIRTUAL_ENV")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    return kept | {"PATH": f"{cache.tools / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    # `uv run` puts the virtualenv first, and its Python has no pip.
+    own = Path(sys.prefix, "bin") if sys.prefix != sys.base_prefix else None
+    folders = (each for each in os.get_exec_path() if Path(each) != own)
+    return kept | {"PATH": os.pathsep.join([str(cache.tools / "bin"), *folders])}
 
 
 @dataclass(frozen=True)
