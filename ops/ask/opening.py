@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from events.clock import now
+from events.state import risks
 from events.state.view import RunView
 from events.text import abridge_bytes, one_line, pointer, tagged
 from judge.tools import TOOLS
@@ -27,7 +28,7 @@ async def opening(view: RunView, question: str, stalled: str | None, room: int) 
         "agents": (3, "\n".join(_agents(view))),
         "notes": (2, notes(run, view.text, True, 3 * share)),
         "last_report": (2, status.result(view)),
-        "open_risks": (1, "\n".join(status.open_risks(view))),
+        "open_risks": (1, "\n".join(status.open_risks(risks.disclosed(view)))),
         "latest_steps": (2, "\n".join(await _latest(view))),
     }
     shown = (tagged(tag, abridge_bytes(text, n * share)) for tag, (n, text) in parts.items())

@@ -47,9 +47,10 @@ def channels(view: RunView, settings: Settings) -> dict[Kind, str]:
 
 
 def needed_jobs(view: RunView, subject: str, settings: Settings) -> list[RunJob]:
-    run, notifications = view.run, list(channels(view, settings))
+    run = view.run
     if subject == ARCHIVE:
         return [RunJob(run.id, "archive", "ended", run.position)] if run.ended else []
+    notifications = list(channels(view, settings))
     kinds: list[Kind] = ["report", *notifications, "tidy"] if run.ended else notifications
     return [
         RunJob(run.id, kind, *occasion) for occasion in events_to_announce(run) for kind in kinds

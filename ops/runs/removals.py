@@ -9,6 +9,7 @@ from events.state.view import RunView
 from events.store.connection import PREFIX
 from events.store.scripts import run_anyway
 from events.text import name_of
+from subagent_worker.workspace.git import packs
 
 Removal = Literal["freed", "purged"]
 
@@ -31,7 +32,7 @@ async def is_freed(view: RunView) -> bool:
         return False
     if view.files.store:
         return await of(view.log.redis, [view.run.id]) == ["freed"]
-    return not view.files.repository.exists()
+    return packs.is_freed(view.files)
 
 
 async def begin_purge(redis: Redis, run: str) -> None:

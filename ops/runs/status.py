@@ -1,7 +1,7 @@
 """A run as the public JSON shows it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import msgspec
@@ -53,7 +53,7 @@ def status(view: RunView) -> Json:
 
 def details(view: RunView) -> Json:
     """What the status adds to the summary, except for the agents, of which there can be many."""
-    run, asked = view.run, questions(view)
+    run, asked, disclosed = view.run, questions(view), risks.disclosed(view)
     return {
         "step": run.attempt.step if run.attempt else None,
         "base": run.branch.base,
@@ -75,11 +75,9 @@ def details(view: RunView) -> Json:
         "changed_tests": outcome.changed_tests(view),
         "result": result(view),
         "handover": handover.items(view),
-        "risks": open_risks(view),
+        "risks": open_risks(disclosed),
         "settled_risks": [
-            {"text": each.text, "by": each.settled_by}
-            for each in risks.disclosed(view)
-            if each.settled_by
+            {"text": each.text, "by": each.settled_by} for each in disclosed if each.settled_by
         ],
         "assumptions": [
             *(view.brief.assumptions if view.brief else ()),
@@ -95,9 +93,9 @@ def questions(view: RunView) -> list[Json]:
     return [_question(view, each) for each in view.run.dialogue.open.values()]
 
 
-def open_risks(view: RunView) -> list[str]:
+def open_risks(disclosed: Iterable[risks.Risk]) -> list[str]:
     """Those of one report are one text."""
-    unsettled = (each for each in risks.disclosed(view) if not each.settled_by)
+    unsettled = (each for each in disclosed if not each.settled_by)
     reports = groupby(unsettled, lambda each: each.report)
     return ["\n".join(each.text for each in group) for _, group in reports]
 
